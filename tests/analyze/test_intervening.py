@@ -24,7 +24,7 @@ def run(model, **fields):
 
 
 def log_probability(model, text, token):
-    return float(model.next_logits(model.encode(text)).log_softmax(-1)[0, model.one_token(token, "target")])
+    return float(model.next_logits(model.encode(text)).log_softmax(-1)[0, model.encode(token)[-1]])
 
 
 def last_of(model, text):

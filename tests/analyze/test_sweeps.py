@@ -15,7 +15,7 @@ ONLY_PLAIN = {"gpt_bigcode", "bloom", "lfm2"}
 
 
 def pair_in(model):
-    tokens = model.one_token("Mary", "answer"), model.one_token("John", "foil")
+    tokens = model.encode("Mary")[-1], model.encode("John")[-1]
     return Pair(model, model.encode(CLEAN), model.encode(CORRUPT), tokens, ["residual", "attention", "mlp", "heads"])
 
 
@@ -30,16 +30,6 @@ def test_a_sweep_equals_plain_hooks_in_every_cell(architecture):
     moved = {cell.site.stream for cell, value in plain.items() if abs(value - pair.corrupt) > 2e-3}
     assert moved == {"residual", "attention", "mlp", "heads"}
     assert plain[Cell(Site("residual", 0), 2)] == pytest.approx(pair.corrupt, abs=1e-4)
-
-
-@pytest.mark.parametrize("architecture", ["gpt2", "llama", "opt", "bloom", "mixtral"])
-def test_attention_and_mlp_outputs_are_what_a_layer_adds_to_the_stream(architecture):
-    model = tiny(architecture, DEVICE)
-    sites = [Site("residual", 1), Site("attention", 1), Site("mlp", 1), Site("residual", 2)]
-
-    before, attention, mlp, after = map(model.read(model.encode(CLEAN), sites).get, sites)
-
-    torch.testing.assert_close(before + attention + mlp, after)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

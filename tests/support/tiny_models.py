@@ -22,6 +22,7 @@ ARCHITECTURES = {
     "granite": _GATED | {"logits_scaling": 4.0, "residual_multiplier": 0.5},
     "gpt_bigcode": {},
     "bloom": {},
+    "falcon": {},
     "lfm2": _GATED | {"layer_types": ["conv", "full_attention"] * 2, "block_multiple_of": 8},
 }
 
@@ -42,9 +43,23 @@ def network(architecture="llama", **changes):
     from transformers import AutoConfig, AutoModelForCausalLM
 
     tokens = {"vocab_size": len(WORDS.split()), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
-    settings = _SMALL | tokens | {"initializer_range": 0.2} | ARCHITECTURES[architecture] | changes
+    settings = _SMALL | tokens | {"initializer_range": 0.2} | ARCHITECTURES.get(architecture, {}) | changes
+    config = AutoConfig.for_model(architecture, **settings)
+    with torch.device("meta"):
+        assert AutoModelForCausalLM.from_config(config).num_parameters() < 2e7
     torch.manual_seed(0)
-    return AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **settings), attn_implementation="eager")
+    return AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+
+
+def any_network(architecture):
+    """With the usual names of sizes, which do not make every architecture small, or one that runs."""
+    import torch
+
+    sizes = {"intermediate_size": 48, "num_key_value_heads": 4, "moe_intermediate_size": 16}
+    made = network(architecture, **({} if architecture in ARCHITECTURES else sizes))
+    with torch.no_grad():
+        made(torch.tensor([[3, 4, 5]]), use_cache=False)
+    return made
 
 
 def tiny(architecture="llama", device="cpu", **changes):

@@ -41,8 +41,7 @@ def intervene(model: Loaded, request: Intervention, watch: Watcher, saved: Saved
     strengths = sorted({float(each) for each in request.strengths or _STRENGTHS[request.action]} - {neutral})
     if not strengths:
         raise BadInput(f"A strength of {neutral:g} changes nothing, and is always run as a control.", "Give another.")
-    target = model.tokenizer.encode(request.target, add_special_tokens=False)
-    prompts = _prompts(model, request, target)
+    prompts, targets = _tokens(model, request)
     direction = _direction(model, request, site, saved, watch)
     random = torch.randn(request.controls, model.width, generator=torch.Generator().manual_seed(request.seed))
     controls = torch.nn.functional.normalize(random)
@@ -50,7 +49,7 @@ def intervene(model: Loaded, request: Intervention, watch: Watcher, saved: Saved
     continued = [Condition(neutral), *(each for each in conditions if not each.control)]
 
     untouched, found, texts = [], [], []
-    for done, prompt in enumerate(prompts):
+    for done, (prompt, target) in enumerate(zip(prompts, targets, strict=True)):
         watch(Progress("Running the prompts", done, len(prompts)))
         first = 0 if request.positions == "all" else len(prompt) - 1
         trial = Trial(model, prompt, site, _change(model, request, site, prompt, direction), first, controls)
@@ -74,7 +73,8 @@ def intervene(model: Loaded, request: Intervention, watch: Watcher, saved: Saved
     drift = np.abs(arrays["no_op"] - untouched).max()
     about = {
         "Strength": _MEANINGS[request.action],
-        "Target": f"{model.spelt(target)}, whose mean probability is {percent(np.exp(untouched).mean())} untouched",
+        "Target": f"{' or '.join(dict.fromkeys(map(model.spelt, targets)))}, whose mean probability is "
+        f"{percent(np.exp(untouched).mean())} untouched",
         "No-op": f"With a hook that changes nothing, its log-probability is within {drift:.1g} of that",
     }
     blocks = [
@@ -94,17 +94,17 @@ def intervene(model: Loaded, request: Intervention, watch: Watcher, saved: Saved
     return Findings(title, _summary(request, effects), blocks, arrays, values)
 
 
-def _prompts(model: Loaded, request: Intervention, target: list[int]) -> list[list[int]]:
-    if not target:
-        raise BadInput("The target has no tokens.")
+def _tokens(model: Loaded, request: Intervention) -> tuple[list[list[int]], list[list[int]]]:
+    """Of each prompt, and of the target after it."""
     prompts = [model.encode(prompt, chat=request.chat) for prompt in request.prompts]
-    needed = max(map(len, prompts)) + max(len(target), request.new_tokens) - 1
+    targets = [model.continuation(prompt, request.target) for prompt in prompts]
+    needed = max(map(len, prompts)) + max(*map(len, targets), request.new_tokens) - 1
     if not model.can_read(needed):
         raise TooLarge(
             f"A prompt and what follows it take {needed:,} tokens, and {model.name} reads {model.context:,}.",
             "Shorten the prompt, the target or the continuations.",
         )
-    return prompts
+    return prompts, targets
 
 
 def _direction(

@@ -11,7 +11,7 @@ from jinja2 import TemplateError
 from torch import Tensor, nn
 from transformers import Cache, PreTrainedModel, PreTrainedTokenizerBase
 
-from carnet.analyze.anatomy import layers_of, parts_of
+from carnet.analyze.anatomy import Tap, additions, check_one_stream, layers_of, parts_of
 from carnet.base.errors import BadInput, TooLarge
 
 Stream = Literal["residual", "attention", "mlp", "heads"]
@@ -23,7 +23,8 @@ Message = Mapping[str, str]
 class Site(NamedTuple):
     """`residual` is the stream before a layer; at `depth`, it is the stream after the last, before the final norm.
 
-    `attention` and `mlp` are a layer's outputs, and `heads` is its heads' outputs side by side, before they are mixed.
+    `attention` and `mlp` are what a layer adds to the stream, after any norm or factor of their own. `heads` is its
+    heads' outputs side by side, before they are mixed.
     """
 
     stream: Stream
@@ -53,6 +54,8 @@ class Loaded:
         # transformers 5 renamed it.
         self.cache_keyword = "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
         self._batch = 1
+        check_one_stream(network)
+        self.additions = additions(self.layers, lambda: self.next_logits([3, 4, 5]))
         for layer in self.layers:
             layer.register_forward_pre_hook(self._entering, with_kwargs=True)
 
@@ -75,8 +78,21 @@ class Loaded:
             raise BadInput(f"The chat template of {self.name} refuses this conversation: {error}") from None
         return self._fitting(self.tokenizer.encode(str(text), add_special_tokens=False, verbose=False))
 
-    def one_token(self, text: str, role: str) -> int:
-        ids = self.tokenizer.encode(text, add_special_tokens=False)
+    def continuation(self, prompt: Sequence[int], text: str) -> list[int]:
+        """The tokens of a text that follows the prompt. On its own, some tokenizers would give it a leading space.
+
+        The prompt's tokens stay. Where the text would merge with the last of them, it is read after a line's end.
+        """
+        encode = partial(self.tokenizer.encode, add_special_tokens=False)
+        ending = str(self.tokenizer.decode(list(prompt[-8:]), clean_up_tokenization_spaces=False))
+        for lead in (ending, "\n", "0"):
+            before, whole = encode(lead), encode(lead + text)
+            if len(whole) > len(before) and whole[: len(before)] == before:
+                return list(whole[len(before) :])
+        raise BadInput(f"{text!r} has no tokens of its own after the prompt.", "Give a whole word, with its space.")
+
+    def one_token(self, prompt: Sequence[int], text: str, role: str) -> int:
+        ids = self.continuation(prompt, text)
         if len(ids) != 1:
             raise BadInput(
                 f"The {role} must be one token, and {text!r} is {len(ids)}: {self.spelt(ids)}.",
@@ -100,23 +116,21 @@ class Loaded:
         return not 0 < (self.context or 0) < tokens
 
     def has(self, site: Site) -> bool:
-        return self._module(site) is not None
+        return self._tap(site) is not None
 
     @contextmanager
     def editing(self, edits: Mapping[Site, Edit]) -> Iterator[None]:
         """Within this, every forward pass goes through the edits."""
         with ExitStack() as hooks:
             for site, edit in edits.items():
-                if (module := self._module(site)) is None:
-                    raise BadInput(
-                        f"{self.name} has no {site.stream} at layer {site.layer}.",
-                        f"Its layers are 0 to {self.depth - 1}.",
-                    )
+                if (tap := self._tap(site)) is None:
+                    raise self._lack_of(site)
                 if site.stream == "heads" or (site.stream == "residual" and site.layer < self.depth):
                     hook = partial(self._edit_input, edit)
-                    hooks.enter_context(module.register_forward_pre_hook(hook, with_kwargs=True))
+                    hooks.enter_context(tap.module.register_forward_pre_hook(hook, with_kwargs=True))
                 else:
-                    hooks.enter_context(module.register_forward_hook(partial(self._edit_output, edit)))
+                    scaled = edit if tap.scale == 1 else partial(_at_scale, tap.scale, edit)
+                    hooks.enter_context(tap.module.register_forward_hook(partial(self._edit_output, scaled)))
             yield
 
     @contextmanager
@@ -162,13 +176,24 @@ class Loaded:
             self.next_logits(ids)
         return {site: value[0] for site, value in seen.items()}
 
-    def _module(self, site: Site) -> nn.Module | None:
+    def _tap(self, site: Site) -> Tap | None:
         if not 0 <= site.layer < self.depth + (site.stream == "residual"):
             return None
         if site.stream == "residual":
-            return self.layers[min(site.layer, self.depth - 1)]
-        parts = self.parts[site.layer]
-        return parts.mlp if site.stream == "mlp" else parts.projection
+            return Tap(self.layers[min(site.layer, self.depth - 1)])
+        if site.stream == "heads":
+            return Tap(projection) if (projection := self.parts[site.layer].projection) else None
+        return self.additions[site.layer].get(site.stream)
+
+    def _lack_of(self, site: Site) -> BadInput:
+        if 0 <= site.layer < self.depth and site.stream != "heads" and not self.additions[site.layer]:
+            return BadInput(
+                f"In {self.name}, layer {site.layer}'s change of the stream is not its attention plus its MLP.",
+                "Use the residual stream.",
+            )
+        return BadInput(
+            f"{self.name} has no {site.stream} at layer {site.layer}.", f"Its layers are 0 to {self.depth - 1}."
+        )
 
     def _entering(self, layer: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.checkpoint()
@@ -192,3 +217,7 @@ class Loaded:
         if not self.can_read(len(ids)):
             raise TooLarge(f"The text has {len(ids):,} tokens, and {self.name} reads {self.context:,}.", "Shorten it.")
         return ids
+
+
+def _at_scale(scale: float, edit: Edit, value: Tensor) -> Tensor:
+    return edit(value * scale) / scale

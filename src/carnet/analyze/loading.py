@@ -8,10 +8,17 @@ from typing import Any, NamedTuple
 import psutil
 import torch
 from safetensors import SafetensorError
-from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+)
 from transformers.models.auto.configuration_auto import CONFIG_MAPPING
 
-from carnet.analyze.anatomy import layers_of
+from carnet.analyze.anatomy import SUITABLE, check_one_stream
 from carnet.analyze.loaded import Loaded
 from carnet.analyze.method import Device, Precision
 from carnet.analyze.sources import Source
@@ -28,21 +35,23 @@ class Plan(NamedTuple):
     device: str
     dtype: torch.dtype
     size: int
+    maker: Any
 
 
 def plan(source: Source, device: Device, precision: Precision) -> Plan:
     """Reads only config.json."""
     config = _config(source)
+    maker = _maker(source, config)
     with torch.device("meta"):
-        skeleton = AutoModelForCausalLM.from_config(config, trust_remote_code=False)  # type: ignore[no-untyped-call]
-    layers_of(skeleton)
+        skeleton = maker.from_config(config, trust_remote_code=False)
+    check_one_stream(skeleton)
     count, place = skeleton.num_parameters(), _device(device)
     wanted = [torch.float32, config.dtype or torch.float32] if precision == "auto" else [getattr(torch, precision)]
     for dtype in wanted:
         # Weights are mapped from their file, unless they have to be converted, which happens in main memory.
         free, where = min((_free_bytes(each), each) for each in {place, place if dtype == config.dtype else "cpu"})
         if count * dtype.itemsize * _ROOM_TO_WORK <= free:
-            return Plan(place, dtype, count * dtype.itemsize)
+            return Plan(place, dtype, count * dtype.itemsize, maker)
     raise TooLarge(
         f"{source.name} needs about {count * wanted[-1].itemsize * _ROOM_TO_WORK / 1e9:,.1f} GB of "
         f"{where.upper()} memory, where {free / 1e9:,.1f} GB are free. {SECOND_COPY}",
@@ -55,7 +64,7 @@ def load(source: Source, planned: Plan, watch: Watcher) -> Loaded:
     try:
         tokenizer = AutoTokenizer.from_pretrained(source.folder, **_ONLY_DATA)
         # Only eager attention gives its patterns, and caps its scores where a model asks for that.
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = planned.maker.from_pretrained(
             source.folder,
             dtype=planned.dtype,
             use_safetensors=True,
@@ -85,14 +94,19 @@ def _config(source: Source) -> Any:
         )
     if stated.get("quantization_config") or stated.get("quantization") or stated.get("transformers_weights"):
         raise BadInput(f"{source.name} is quantised or repacked.", "Name the model that it was made from.")
-    config = AutoConfig.from_pretrained(source.folder, **_ONLY_DATA)
-    is_encoder = config.is_encoder_decoder or any(name.endswith(_NOT_CAUSAL) for name in config.architectures or ())
-    if is_encoder or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
-        raise BadInput(
-            f"{source.name} is a {kind} model, and not a causal language model.",
-            "Choose a decoder such as GPT-2, Llama, Qwen, Mistral or Gemma.",
-        )
-    return config
+    return AutoConfig.from_pretrained(source.folder, **_ONLY_DATA)
+
+
+def _maker(source: Source, config: Any) -> Any:
+    """The class that builds it. A model that also takes images, as Mistral 3 does, is given only text."""
+    if not config.is_encoder_decoder and not any(name.endswith(_NOT_CAUSAL) for name in config.architectures or ()):
+        if type(config) in MODEL_FOR_CAUSAL_LM_MAPPING:
+            return AutoModelForCausalLM
+        if type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+            if type(config.get_text_config()) in MODEL_FOR_CAUSAL_LM_MAPPING:
+                return AutoModelForImageTextToText
+            raise BadInput(f"The language model inside a {config.model_type} model does not run alone.", SUITABLE)
+    raise BadInput(f"{source.name} is a {config.model_type} model, and not a causal language model.", SUITABLE)
 
 
 def _device(wanted: Device) -> str:

@@ -30,7 +30,7 @@ _LEAST_GAP = 1e-3
 
 def patch(model: Loaded, request: Patch, watch: Watcher) -> Findings:
     clean, corrupt = (model.encode(text, chat=request.chat) for text in (request.clean, request.corrupt))
-    tokens = model.one_token(request.answer, "answer"), model.one_token(request.foil, "foil")
+    tokens = model.one_token(clean, request.answer, "answer"), model.one_token(clean, request.foil, "foil")
     _check(model, clean, corrupt, tokens)
     streams = [stream for stream in _PLACES if stream in request.sweeps]
     pair = Pair(model, clean, corrupt, tokens, streams)

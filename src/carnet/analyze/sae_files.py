@@ -29,7 +29,7 @@ _HOOKS: dict[str, tuple[Output, int]] = {
     r"blocks\.(\d+)\.hook_resid_pre": ("residual", 0),
     r"blocks\.(\d+)\.hook_resid_post|\w+\.(?:layers|h)\.(\d+)": ("residual", 1),
     r"blocks\.(\d+)\.hook_attn_out": ("attention", 0),
-    r"blocks\.(\d+)\.hook_mlp_out|\w+\.(?:layers|h)\.(\d+)\.mlp": ("mlp", 0),
+    r"blocks\.(\d+)\.hook_mlp_out|\w+\.(?:layers|h)\.(\d+)\.(?:mlp|post_feedforward_layernorm)": ("mlp", 0),
 }
 
 

@@ -94,6 +94,13 @@ def sandbox(
 
 
 def _fitting(model: Loaded, folder: Path, config: SaeConfig) -> Autoencoder:
+    layer = config.hook.layer
+    is_raw = config.hook_name.endswith(".mlp") and model.has(Site("mlp", layer))
+    if is_raw and model.additions[layer]["mlp"] != (model.parts[layer].mlp, 1):
+        raise BadInput(
+            f"The autoencoder reads {config.hook_name}, which {model.name} rescales before adding it to the stream.",
+            "Choose one on what is added: hook_mlp_out, or post_feedforward_layernorm.",
+        )
     if config.d_in != model.width:
         raise BadInput(
             f"The autoencoder reads {config.d_in} numbers a token, and {model.name} has {model.width}.",

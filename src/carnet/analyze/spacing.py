@@ -12,11 +12,14 @@ _PROMPTS_TRIED = 8
 
 
 def forgotten_space(model: Loaded, prompts: Sequence[list[int]], text: str, role: str) -> list[Note]:
-    bare, spaced = (model.tokenizer.encode(each, add_special_tokens=False) for each in (text, f" {text}"))
-    if text[0].isspace() or spaced == bare or not model.can_read(max(map(len, prompts)) + len(spaced) - 1):
+    if text[0].isspace():
         return []
-    gaps = (model.log_probability(ids, spaced) - model.log_probability(ids, bare) for ids in prompts[:_PROMPTS_TRIED])
-    if not mean(gaps) >= math.log(_TIMES_LIKELIER):
+    gaps = [
+        model.log_probability(ids, spaced) - model.log_probability(ids, model.continuation(ids, text))
+        for ids in prompts[:_PROMPTS_TRIED]
+        if model.can_read(len(ids) + len(spaced := model.continuation(ids, f" {text}")) - 1)
+    ]
+    if not (gaps and mean(gaps) >= math.log(_TIMES_LIKELIER)):
         return []
     warning = (
         f"Was a leading space forgotten? The {role} is “{text}”, and “ {text}”, with a space, is over "
