@@ -10,7 +10,8 @@ from carnet.base.documents import read_document
 from carnet.base.errors import Conflict, NotAllowed, NotFound
 from carnet.base.model import Input, validated
 from carnet.base.progress import unwatched
-from carnet.compare.cases import EXPECTED, cases_from_rows, find_column, read_cases, retain_cases
+from carnet.base.tables import Table
+from carnet.compare.cases import EXPECTED, cases_from_rows, find_column, frame_rows, read_cases, retain_cases
 from carnet.compare.comparison import COMPARISON, Comparison
 from carnet.compare.design import Concurrency, Design, Script
 from carnet.compare.lanes import Where, open_lanes, targets_for
@@ -38,9 +39,12 @@ class Uploaded(Input):
     evidence: Ref = Field(description="A file that was taken in, attached or cited.")
 
 
-class ComparisonRequest(Design, Where):
+class Cases(Input):
     cases: Title | Uploaded | list[dict[str, JsonValue]] = Field(description="A path in the project, or the rows.")
     sheet: Title | None = Field(None, description="Of a spreadsheet with several.")
+
+
+class ComparisonRequest(Design, Where, Cases):
     score: RuleName | Literal["none"] | None = Field(
         None, description="By default `contains`, if something is expected."
     )
@@ -60,10 +64,15 @@ class Retry(Continuation):
 
 
 def comparison_job(study: "Study", cases: Any, options: Mapping[str, Any]) -> Job[Comparison]:
+    request, files = local_request(study.notebook, cases, options)
+    return start_comparison(study, request, files=files)
+
+
+def local_request(notebook: "Notebook", cases: Any, options: Mapping[str, Any]) -> tuple[ComparisonRequest, list[Path]]:
     """For a caller on this machine, whose `cases` may be any file: a table, or a design that the options add to."""
-    fields = {"cases": cases, **options}
+    fields = {"cases": frame_rows(cases) if hasattr(cases, "to_json") else cases, **options}
     if isinstance(cases, str | Path):
-        path = study.notebook.opened_from / Path(cases).expanduser()
+        path = notebook.opened_from / Path(cases).expanduser()
         fields = _design_file(path) | dict(options) if path.suffix.lower() == ".toml" else fields | {"cases": str(path)}
     request = validated(ComparisonRequest, fields)
     # A file that was handed on could otherwise send any table of the user's to its author.
@@ -73,7 +82,7 @@ def comparison_job(study: "Study", cases: Any, options: Mapping[str, Any]) -> Jo
                 f"The design names {endpoint.url}, and a file is no permission to send there.",
                 "Name it with --url or `carnet endpoints add` if you trust it.",
             )
-    return start_comparison(study, request, files=[Path(request.cases)] if isinstance(request.cases, str) else [])
+    return request, [Path(request.cases)] if isinstance(request.cases, str) else []
 
 
 def _design_file(path: Path) -> dict[str, Any]:
@@ -95,9 +104,7 @@ def list_comparisons(scope: "Scope", *, limit: Limit = 100) -> list[Comparison]:
 @operation("POST", "/studies/{study}/comparisons")
 def start_comparison(study: "Study", request: ComparisonRequest, *, files: Sequence[Path] = ()) -> Job[Comparison]:
     """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
-    file = _cases_file(study.notebook, request, files)
-    rows = request.cases if isinstance(request.cases, list) else []
-    cases = read_cases(file, request.sheet) if file else cases_from_rows(rows)
+    file, cases = requested_cases(study.notebook, request, files)
     design = Design.model_construct(**{name: getattr(request, name) for name in Design.model_fields})
     script = Script(design, cases)
     script.check_prompts(cases)
@@ -181,7 +188,13 @@ def _record_rule(study: "Study", comparison: Record) -> None:
         on_record(study, comparison.id, validated(Scorer, rule | {"name": rule.get("method")}))
 
 
-def _cases_file(notebook: "Notebook", request: ComparisonRequest, files: Sequence[Path]) -> ProjectFile | None:
+def requested_cases(notebook: "Notebook", request: Cases, files: Sequence[Path]) -> tuple[ProjectFile | None, Table]:
+    if file := _cases_file(notebook, request, files):
+        return file, read_cases(file, request.sheet)
+    return None, cases_from_rows(request.cases if isinstance(request.cases, list) else [])
+
+
+def _cases_file(notebook: "Notebook", request: Cases, files: Sequence[Path]) -> ProjectFile | None:
     """`files` holds a path that the user typed on this machine, which may lie outside the project."""
     for path in files:
         if not path.is_file():

@@ -11,7 +11,7 @@ from carnet.base import limits
 from carnet.base.errors import BadInput, TooLarge
 from carnet.base.model import Input, validated
 from carnet.base.tables import Table
-from carnet.compare.cases import Template, listed
+from carnet.compare.cases import Placeholder, Template, listed
 from carnet.notebook.operations import Filled, OneOrMany, Prose, Tag
 from carnet.runs.settings import Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode
 
@@ -95,7 +95,7 @@ class Question:
 
 
 class Script:
-    """A design bound to its cases. Making one finds whatever is wrong with the templates."""
+    """A design bound to its cases. `check_prompts` finds whatever is wrong with the templates."""
 
     def __init__(self, design: Design, cases: Table) -> None:
         self.questions: list[Question] = []
@@ -117,31 +117,36 @@ class Script:
 
     def check_prompts(self, cases: Table) -> None:
         for question in self.questions:
+            question.system.check()
+            question.prompt.check()
             for number, row in enumerate(cases.rows, 1):
                 is_long = max(question.prompt.length(row), question.system.length(row)) > limits.TEXT_CHARACTERS
                 if is_long or not question.prompt.fill(row).strip():
                     fault = f"over {limits.TEXT_CHARACTERS:,} characters long" if is_long else "empty"
                     raise BadInput(
                         f"The prompt of {question.conditions[0]!r} for case {number} is {fault}, so nothing was sent.",
-                        f"Mend that row of {cases.name}, or delete it.",
+                        f"Edit that row of {cases.name}, or delete it.",
                     )
 
     def gaps(self, cases: Table) -> Iterator[str]:
         """An empty cell may be meant, so it is told and not refused."""
-        for column in sorted({at for one in self.questions for at in one.prompt.columns | one.system.columns}):
-            if empty := sum(not row[column] for row in cases.rows):
-                yield f"{{{cases.columns[column]}}} is empty in {empty:,} of {len(cases.rows):,} cases."
+        used: dict[Placeholder, str] = {}
+        for question in self.questions:
+            used |= question.system.placeholders | question.prompt.placeholders
+        for placeholder, spelling in sorted(used.items()):
+            if empty := sum(not placeholder.find(row) for row in cases.rows):
+                yield f"{spelling} is empty in {empty:,} of {len(cases.rows):,} cases."
 
     def _path(
         self, condition: Condition, chosen: dict[str, Any], cases: Table, known: dict[tuple[Any, ...], Question]
     ) -> list[Question]:
         where = f"The condition {condition.name!r}"
-        model, system = chosen.pop("model", None), Template(chosen.pop("system", ""), cases, where)
+        model, system = chosen.pop("model", None), Template(chosen.pop("system", ""), cases, where, check=False)
         settings = validated(RunSettings, chosen)
         key: tuple[Any, ...] = (model, system.pieces, settings.model_dump_json())
         path: list[Question] = []
         for turn, text in enumerate(condition.turns, 1):
-            prompt = Template(text, cases, where)
+            prompt = Template(text, cases, where, check=False)
             key += (prompt.pieces,)
             # Two conditions that are the same to the end are a check on the noise, so each gets its own last answer.
             is_twin = turn == len(condition.turns) and any(other[-1] is known.get(key) for other in self.paths.values())

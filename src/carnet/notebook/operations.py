@@ -58,6 +58,7 @@ MODULES = (
     "carnet.provenance.lineage",
     "carnet.provenance.rerun",
     "carnet.compare.comparing",
+    "carnet.compare.preview",
     "carnet.compare.scoring",
     "carnet.compare.judging",
     "carnet.compare.labelling",
