@@ -1,38 +1,48 @@
 """Keeping keys out of text that is about to be recorded, and finding them in files that are about to leave.
 
 A key is known by the name that it is given, by the shape that its issuer gives it, or by being the value of an
-environment variable with such a name. One that has none of these passes, and `carnet redact` is the cure.
+environment variable or of a setting in a credential file. One that has none of these passes, and `carnet redact` is
+the cure.
 """
 
+import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote
 
+from carnet.base.credentials import credential_files, secret_values
 from carnet.base.settings import load_settings
+from carnet.base.unpacking import Source, Unsearchable, contents
 
 if TYPE_CHECKING:
     from hyperscan import Database
 
 MASK = "[key removed]"
-_SHORTEST_KEY = 8
+UNSEARCHABLE = "compressed data that cannot be searched"
+SHORTEST_KEY = 8
+_SHORTEST_PASSWORD = 6
 
 # `max_tokens`, `tokenizer` and `sort_key` are not keys, so the telling word must end the name.
-_NAME = (
+KEY_NAME = (
     r"(?:(?:api|access|secret|private|auth|account|license|master|signing|subscription)[-_]?key"
     r"|(?<![a-z])(?<!eos.)(?<!bos.)(?<!pad.)(?<!unk.)(?<!sep.)(?<!cls.)(?<!mask.)(?<!next.)(?<!stop.)token"
     r"|(?:api|access|auth|refresh)token|secret|password|passwd|passphrase)"
 )
-_SECRET_VARIABLE = re.compile(rf"(?i)(?:{_NAME}|(?:^|_)(?:key|pass|pat|credentials?)|_pwd)(?:_?\d+)?$")
-_SECRET_OPTION = re.compile(rf"(?i)(--?[\w-]{{0,40}}{_NAME})(=.+)?", re.DOTALL)
-# What follows a name is a key only if it could be one: `token: the` and `key=os.environ[…]` are left alone.
-_VALUE = r"(?=[\w+/=~.-]{0,200}?\d)[\w+/=~-][\w+/=~.-]{7,}+(?![(\[])"
-# The same without looking ahead: eight characters or more, one of them a digit.
-_SIEVED_VALUE = "(?:{})".format("|".join(["C{7,}D", *(f"{'C' * n}D{'C' * (7 - n)}" for n in range(7))]))
-_SIEVED_VALUE = _SIEVED_VALUE.replace("C", r"[\w+/=~.-]").replace("D", r"\d")
+_SECRET_VARIABLE = re.compile(rf"(?i)(?:{KEY_NAME}|(?:^|_)(?:key|pass|pat|credentials?)|_pwd)(?:_?\d+)?$")
+# What follows a name is a key only if it could be one: eight characters or more, one of them a digit, and no call.
+# So `token: the` and `key=os.environ[…]` are left alone. The places of the digit are spelt out, as Hyperscan
+# skips what a pattern looks ahead for.
+_C = r"[\w+/=~.-]"
+_WITH_A_DIGIT = "|".join([rf"{_C}{{7,200}}\d", *(rf"{_C * n}\d{_C * (7 - n)}" for n in range(7))])
+_VALUE = rf"(?!\.)(?:{_WITH_A_DIGIT}){_C}*(?!{_C}|[(\[])"
 _QUOTE = r"\\?[\"']"  # Inside a JSON text, it is escaped.
 _LONGEST_KEY = 8192
+# Python's engine reads 2.5 MB a second. Hyperscan reads over 300, once it has spent 0.2 s on compiling the rules.
+_WORTH_COMPILING = 256 * 1024
 
 
 class _Rule(NamedTuple):
@@ -55,6 +65,14 @@ _RULES = (
     ),
     _Rule("a password in an address", r"(://[^\s/:@\"]{0,200}:)[^\s/@\"]{1,500}(?=@)", 1024),
     _Rule(
+        "a token in an address",
+        r"(https?://)(?=[a-z_.-]*[\dA-Z]|[\w.-]{20})[\w.~%+=-]{5,200}(?=@|:(?:x-oauth-basic|\[key removed\])?@)",
+    ),
+    # As in ODBC. Not the shell's PWD, which is a path, nor a variable in a program.
+    _Rule(
+        "a password", r"(?i)((?<=[;\"'])pwd=|; pwd=|\bpwd=(?=\S{1,99};))(?![$/\[]|\{\w*\})(?:\{.{1,99}?\}|[^\s;\"']+)"
+    ),
+    _Rule(
         "an authorization header",
         rf"(?i)(authorization(?:{_QUOTE})?\s?[:=]\s?(?:{_QUOTE})?(?:bearer|basic|token) )(?![$\{{])[\w+/=~.-]+",
     ),
@@ -64,8 +82,10 @@ _RULES = (
         rf"(?i)(pass(?:word|wd|phrase)(?:{_QUOTE})?(?:=|\s?[:=]\s?{_QUOTE}))"
         rf"(?![$\{{\[]|\w+[.(\[])(?:(?!{_QUOTE})[^\s&,;)])+",
     ),
-    _Rule("a value named as a key", rf"(?i)({_NAME}(?:{_QUOTE})?\s?[:= ]\s?(?:{_QUOTE})?){_VALUE}"),
+    _Rule("a value named as a key", rf"(?i)({KEY_NAME}(?:{_QUOTE})?\s?[:= ]\s?(?:{_QUOTE})?){_VALUE}"),
 )
+Keys = Collection[str]
+"""Values that are secret wherever they stand. Where none are given, those of the environment are meant."""
 
 
 class Secret(NamedTuple):
@@ -73,9 +93,11 @@ class Secret(NamedTuple):
 
     kind: str
     line: int
+    member: str = ""
+    """The file in an archive that the line is of."""
 
     def __str__(self) -> str:
-        return f"{self.kind} on line {self.line:,}"
+        return self.kind + f" on line {self.line:,}" * bool(self.line) + f" of {self.member}" * bool(self.member)
 
 
 def is_secret_variable(name: str) -> bool:
@@ -90,13 +112,38 @@ def key_variables() -> list[str]:
     ]
 
 
-def unmistakable_keys() -> list[bytes]:
-    """The keys in the environment, less a password such as "postgres", which is also a word of many files."""
-    return [
-        os.fsencode(value)
-        for value in _secret_values(os.environ)
-        if len(value) >= 2 * _SHORTEST_KEY or not (value.isalpha() or value.isdecimal())
-    ]
+def environment_keys(environment: Mapping[str, str] = os.environ) -> frozenset[str]:
+    chosen = _endpoint_variables()
+    named = (value.strip() for name, value in environment.items() if name in chosen or is_secret_variable(name))
+    # A variable such as SSL_KEY holds where a key is, which is no secret.
+    return spellings(v for v in named if len(v) >= SHORTEST_KEY and not os.path.exists(v))  # noqa: PTH110
+
+
+def known_keys(project: Path) -> frozenset[str]:
+    """The keys of the environment and of the project's credential files."""
+    held = (value for file in credential_files(project) for value in secret_values(file))
+    return environment_keys() | spellings(unmistakable(held))
+
+
+def unmistakable(keys: Iterable[str]) -> list[str]:
+    """Less a password such as "postgres", which is also a word of many files."""
+    shortest = {True: 2 * SHORTEST_KEY, False: _SHORTEST_PASSWORD}
+    return [key for key in keys if len(key) >= shortest[key.isalpha() or key.isdecimal()]]
+
+
+def spellings(texts: Iterable[str]) -> frozenset[str]:
+    """Each text as it is, and as it stands in JSON, in Python's `repr`, in XML and in an address."""
+    return frozenset(
+        spelling
+        for text in texts
+        for spelling in (
+            text,
+            *(json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (True, False)),
+            repr(text)[1:-1],
+            text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"),
+            quote(text, safe="", errors="replace"),
+        )
+    )
 
 
 def _endpoint_variables() -> set[str | None]:
@@ -104,73 +151,93 @@ def _endpoint_variables() -> set[str | None]:
     return {endpoint.key_env for endpoint in load_settings().endpoints.values()}
 
 
-def scrubbed(text: str, environment: Mapping[str, str] = os.environ) -> str:
+def scrubbed(text: str, keys: Keys | None = None) -> str:
     """The text with MASK in place of each key."""
-    for value in sorted(_secret_values(environment), key=len, reverse=True):
-        text = text.replace(value, MASK)
+    for key in sorted(environment_keys() if keys is None else keys, key=len, reverse=True):
+        if len(key) >= _SHORTEST_PASSWORD:
+            text = text.replace(key, MASK)
+        elif key in text:
+            text = re.sub(rf"(?<![^\W_]){re.escape(key)}(?![^\W_])", MASK, text)
     for rule in _RULES:
         text = re.sub(rule.pattern, rf"\1{MASK}", text)
     return text
 
 
-def scrubbed_command(words: Sequence[str], environment: Mapping[str, str] = os.environ) -> list[str]:
-    """The same for a command's words, where `--password` makes a key of whatever comes next."""
-    clean: list[str] = []
-    announced = False
-    for word in words:
-        option = _SECRET_OPTION.fullmatch(word)
-        name, _, value = word.partition("=")
-        if announced and not word.startswith("-") and not _is_plain_token(clean[-1], word):
-            clean.append(MASK)
-        elif value and (option or (name.isupper() and is_secret_variable(name))) and not _is_plain_token(name, value):
-            clean.append(f"{name}={MASK}")
-        else:
-            clean.append(scrubbed(word, environment))
-        announced = bool(option and not option[2])
-    return clean
+def find_secrets(source: Source, keys: Keys | None = None) -> Iterator[Secret]:
+    """The lines of a file or a stream that hold what `scrubbed` would remove. It reads only as far as it is asked.
 
-
-def find_secrets(chunks: Iterable[bytes], environment: Mapping[str, str] = os.environ) -> Iterator[Secret]:
-    """The lines of a stream that hold what `scrubbed` would remove, in order. It reads only as far as it is asked.
-
-    It sees UTF-8 text, in a binary file too, and nothing that is compressed or encoded.
+    It sees UTF-8 text, in a binary file and through compression too. What cannot be unpacked counts as a finding.
     """
-    return scanner(environment)(chunks)
+    return scanner(keys)(source)
 
 
-def scanner(environment: Mapping[str, str] = os.environ) -> Callable[[Iterable[bytes]], Iterator[Secret]]:
-    """`find_secrets` for many small streams, where reading the environment for each would be most of the work."""
-    return partial(_scan, *_sieve(frozenset(_secret_values(environment))))
+def scanner(keys: Keys | None = None) -> Callable[[Source], Iterator[Secret]]:
+    """`find_secrets` for many sources, which share the work of preparing."""
+    return _Scanner(environment_keys() if keys is None else keys).scan
 
 
-def _scan(rules: list[_Rule], sieve: "Database", chunks: Iterable[bytes]) -> Iterator[Secret]:
-    import hyperscan
+class _Scanner:
+    """The rules decide. In much data, Hyperscan first finds the places where they need to be tried."""
 
-    scratch = hyperscan.Scratch(sieve)
-    suspects: list[tuple[int, int]] = []
-    line, reported = 1, 0
-    for window, done in _windows(chunks):
-        suspects.clear()
-        sieve.scan(window, lambda rule, start, end, *_: suspects.append((rule, end)), scratch=scratch)
-        at, at_line = 0, line
-        for start, kind in sorted(_confirmed(rules, window, suspects)):
-            at, at_line = start, at_line + window.count(b"\n", at, start)
-            if at_line > reported:
-                yield Secret(kind, reported := at_line)
-        line += _line_ends(window, done)
+    def __init__(self, keys: Keys) -> None:
+        spelt = ("".join(f"\\x{byte:02x}" for byte in os.fsencode(key)[:200]) for key in sorted(keys))
+        self._rules = (
+            *_RULES,
+            *(_Rule("the value of a key in your environment or a credential file", p) for p in spelt),
+        )
+        self._patterns = [re.compile(rule.pattern.encode()) for rule in self._rules]
+        self._read = 0
+
+    def scan(self, source: Source) -> Iterator[Secret]:
+        try:
+            for member, chunks in contents(source):
+                line, reported = 1, 0
+                for window, done in _windows(chunks):
+                    at, at_line = 0, line
+                    for start, kind in sorted(self._matches(window)):
+                        at, at_line = start, at_line + window.count(b"\n", at, start)
+                        if at_line > reported:
+                            yield Secret(kind, reported := at_line, member)
+                    line += _line_ends(window, done)
+        except Unsearchable:
+            yield Secret(UNSEARCHABLE, 0)
+
+    def _matches(self, window: bytes) -> Iterator[tuple[int, str]]:
+        for number, start, end in self._suspects(window):
+            for match in self._patterns[number].finditer(window, start, end):
+                # Among gigabytes of weights, some noise has the shape of an address with a password.
+                text = "".join(match[0].decode(errors="replace")[:27].split())
+                is_noise = not text.isprintable() or "\N{REPLACEMENT CHARACTER}" in text
+                if not is_noise or number >= len(_RULES):
+                    yield match.start(), self._rules[number].kind
+
+    def _suspects(self, window: bytes) -> list[tuple[int, int, int]]:
+        """Each rule that may match, and between which places."""
+        self._read += len(window)
+        if self._read < _WORTH_COMPILING:
+            return [(number, 0, len(window)) for number in range(len(self._rules))]
+        import hyperscan
+
+        suspects, looked_until = [], [0] * len(self._rules)
+
+        def suspect(number: int, start: int, end: int, *_: object) -> None:
+            if end > looked_until[number]:
+                reach = self._rules[number].reach
+                looked_until[number] = end + reach
+                suspects.append((number, max(0, end - reach), end + 2 * reach))
+
+        sieve = _sieve(self._rules)
+        sieve.scan(window, suspect, scratch=hyperscan.Scratch(sieve))
+        return suspects
 
 
 @lru_cache(maxsize=1)
-def _sieve(values: frozenset[str]) -> tuple[list[_Rule], "Database"]:
-    """Hyperscan reads gigabytes a second, by leaving out what a pattern looks ahead or behind for."""
+def _sieve(rules: tuple[_Rule, ...]) -> "Database":
     import hyperscan
 
-    spelt = ("".join(f"\\x{byte:02x}" for byte in os.fsencode(value)[:200]) for value in values)
-    rules = [*_RULES, *(_Rule("the value of a key in your environment", pattern) for pattern in spelt)]
-    sieve = hyperscan.Database()
-    expressions = [rule.pattern.replace(_VALUE, _SIEVED_VALUE).encode() for rule in rules]
+    sieve, expressions = hyperscan.Database(), [rule.pattern.encode() for rule in rules]
     sieve.compile(expressions, ids=list(range(len(rules))), flags=hyperscan.HS_FLAG_PREFILTER)
-    return rules, sieve
+    return sieve
 
 
 def _windows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
@@ -184,34 +251,9 @@ def _windows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
     yield window, len(window)
 
 
-def _confirmed(rules: list[_Rule], window: bytes, suspects: list[tuple[int, int]]) -> Iterator[tuple[int, str]]:
-    looked_until = [0] * len(rules)
-    for number, end in suspects:
-        if end > looked_until[number]:
-            kind, pattern, reach = rules[number]
-            looked_until[number] = end + reach
-            for match in re.compile(pattern.encode()).finditer(window, max(0, end - reach), end + reach + 1):
-                # Among gigabytes of weights, some noise has the shape of an address with a password.
-                text = "".join(match[0].decode(errors="replace")[:27].split())
-                if text.isprintable() and "\N{REPLACEMENT CHARACTER}" not in text:
-                    yield match.start(), kind
-
-
 def _line_ends(window: bytes, until: int) -> int:
     if until < 2**16:
         return window.count(b"\n", 0, until)
     import numpy  # Ten times as fast, which is worth its import for a large file.
 
     return int(numpy.count_nonzero(numpy.frombuffer(window, numpy.uint8, until) == ord("\n")))
-
-
-def _is_plain_token(name: str, value: str) -> bool:
-    """In research on language models, `--token Paris` is seldom a key."""
-    return name.lower().endswith("token") and len(value) < _SHORTEST_KEY
-
-
-def _secret_values(environment: Mapping[str, str]) -> set[str]:
-    chosen = _endpoint_variables()
-    named = (value.strip() for name, value in environment.items() if name in chosen or is_secret_variable(name))
-    # A variable such as SSL_KEY holds where a key is, which is no secret.
-    return {value for value in named if len(value) >= _SHORTEST_KEY and not os.path.exists(value)}  # noqa: PTH110

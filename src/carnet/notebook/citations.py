@@ -1,13 +1,15 @@
 """Citing a file or a folder: its identity now, and a copy of its bytes or of its manifest."""
 
 import logging
+import os
 from collections.abc import Iterable
-from fnmatch import fnmatch
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from carnet.base import disk, limits
+from carnet.base.credentials import is_credential_name
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import load_settings
 from carnet.notebook.digests import Digests, sha256_of
@@ -20,12 +22,6 @@ if TYPE_CHECKING:
     from carnet.notebook.notebook import Notebook, Study
 
 log = logging.getLogger("carnet")
-# Hashed when cited, and never copied into a study, which may be shared.
-CREDENTIAL_FILES = (
-    *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".renviron"),
-    *("*.pem", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
-    *("credentials", "credentials.*", "secrets.*", "client_secret*.json", "service-account*.json", "kaggle.json"),
-)
 
 
 def cite_files(study: "Study", paths: Iterable[str | Path], watch: Watcher) -> tuple[Citation, ...]:
@@ -38,8 +34,8 @@ def cite_files(study: "Study", paths: Iterable[str | Path], watch: Watcher) -> t
 
 
 def is_credential(file: ProjectFile) -> bool:
-    names = {Path(file.name).name.lower(), file.path.name.lower()}
-    return any(fnmatch(name, pattern) for name in names for pattern in CREDENTIAL_FILES)
+    """Such a file is hashed when cited, and never copied into a study, which may be shared."""
+    return bool(is_credential_name(Path(file.name).name) or is_credential_name(file.path.name))
 
 
 class Citer:
@@ -86,7 +82,10 @@ class Citer:
         if known and (not retained or self.has_copy(cited)):
             return cited
         if retained and self._holds_a_key(file):
-            log.warning("%s holds a key from your environment, so it is hashed and no copy is kept.", file.name)
+            log.warning(
+                "%s holds a key from your environment or a credential file, so it is hashed and no copy is kept.",
+                file.name,
+            )
             retained, cited = False, cited.model_copy(update={"retained": False, "local": False})
 
         def copy(chunks: Iterable[bytes]) -> str:
@@ -96,15 +95,19 @@ class Citer:
         return cited.model_copy(update={"sha256": sha256})
 
     @cached_property
-    def _keys(self) -> list[bytes]:
-        from carnet.base.secrets import unmistakable_keys
+    def keys(self) -> set[str]:
+        """A file that holds one of these is not copied."""
+        from carnet.base.secrets import known_keys, unmistakable
 
-        return unmistakable_keys()
+        return set(unmistakable(known_keys(self._study.notebook.project)))
 
     def _holds_a_key(self, file: ProjectFile) -> bool:
         """As a script's dump of its own configuration does."""
-        with disk.explained(f"read {file.name}"):
-            return bool(self._keys) and disk.holds_any(file.path, self._keys)
+        from carnet.base.unpacking import Unsearchable, first_match
+
+        with disk.explained(f"read {file.name}"), suppress(Unsearchable):
+            return bool(first_match(file.path, list(map(os.fsencode, self.keys))))
+        return False
 
     def _cite_folder(self, name: str, role: str | None, local: bool) -> Citation:
         files = members(self.places, name)

@@ -13,9 +13,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from carnet.base.command_keys import scrubbed_command
 from carnet.base.errors import BadInput, NotFound
 from carnet.base.progress import Watcher, unwatched
-from carnet.base.secrets import scrubbed, scrubbed_command
+from carnet.base.secrets import scrubbed
 from carnet.notebook.jobs import Job, Result
 from carnet.notebook.paths import Places
 from carnet.provenance.edges import Edges
