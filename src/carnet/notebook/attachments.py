@@ -45,8 +45,9 @@ def attach_upload(study: "Study", upload: Upload, caption: Caption) -> Attachmen
     links = links_about(study.notebook, caption.on)  # Before the copy, so that a mistyped id leaves nothing behind.
     tags = tuple(dict.fromkeys(caption.tags))
     with study.notebook.store.retaining(study.id, upload.name, upload) as file:
+        files = [file.model_copy(update={"origin": upload.origin}) if upload.origin else file]
         [saved] = study.append(
-            study.compose(ATTACHMENT, title=file.name, body=caption.body, tags=tags, links=links, files=[file])
+            study.compose(ATTACHMENT, title=file.name, body=caption.body, tags=tags, links=links, files=files)
         )
     return read_as(Attachment, study.notebook, saved)
 

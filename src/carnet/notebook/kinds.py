@@ -1,10 +1,11 @@
 """The one table of record kinds. A kind that is not here is kept, and shown plainly."""
 
+from collections.abc import Callable
 from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from carnet.store.record import OUTCOME
+from carnet.store.record import OUTCOME, Record
 
 if TYPE_CHECKING:
     from carnet.notebook.items import Item
@@ -67,6 +68,37 @@ KINDS: dict[str, Kind] = {
     "chat": Kind("carnet.notebook.items:Item", "chat"),
     "download": Kind("carnet.notebook.jobs:JobItem", "plain", is_job=True),
     "start": Kind("carnet.notebook.jobs:JobItem", "plain", is_job=True),
+}
+
+
+class Quotes(NamedTuple):
+    """Where a kind of record repeats what its work read. Its outcome repeats it in the same places."""
+
+    fields: tuple[str, ...] = ()
+    """Among its texts and its data. `*` is all of those, and its body."""
+    files: bool = False
+    """Whether its own files do, except pictures."""
+    through: tuple[str, ...] = ()
+    """The relations to other records whose reading counts as its own, as that of its whole does."""
+    unless: Callable[[Record], bool] = lambda record: False
+    source: str | None = None
+    """The field of its data that names the file which it read, where it cites none."""
+
+
+def _holds_only_results(record: Record) -> bool:
+    card = record.data.get("card")
+    kind = card.get("kind") if isinstance(card, dict) else None
+    return bool(record.parent) or kind in ("plot", "artifact-list", "statistical-test")
+
+
+QUOTES: dict[str, Quotes] = {
+    "run": Quotes(("*",), files=True, through=("follows", "revises")),
+    "comparison": Quotes(files=True, source="cases_name"),
+    "step": Quotes(("output", "error"), files=True, through=("after",)),
+    "rerun": Quotes(("output", "error", "differences"), files=True, through=("reruns",)),
+    "attempt": Quotes(("log", "reason", "notes")),
+    "analysis": Quotes(("error",)),
+    CARD: Quotes(("card",), files=True, unless=_holds_only_results),
 }
 
 

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from carnet.base import limits
-from carnet.base.errors import BadInput, NotAllowed, NotFound, TooLarge
+from carnet.base.errors import BadInput, CarnetError, NotAllowed, NotFound, TooLarge
 from carnet.base.progress import Watcher
 from carnet.notebook.citations import is_credential
 from carnet.notebook.digests import watched_chunks
-from carnet.notebook.paths import ProjectFile
+from carnet.notebook.paths import Places, ProjectFile
 from carnet.store.journal import Stamp
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ class Upload:
     def __init__(self, name: str, chunks: Iterable[bytes], size: int | None = None) -> None:
         self.name = "".join(character if character.isprintable() else " " for character in name).strip()
         self._chunks = chunks
+        self.origin: str | None = None
+        """Where it lay, if in the project or a data root."""
         if not 0 < len(self.name) <= _NAME_CHARACTERS:
             raise BadInput(f"A file needs a name of 1 to {_NAME_CHARACTERS} characters.")
         _refuse_credentials(self.name, Path(self.name))
@@ -41,7 +44,10 @@ class Upload:
             raise BadInput(f"{path} is not a regular file.", "Name the files in it, or zip it." * path.is_dir())
         _refuse_credentials(path.name, path.resolve())
         before = Stamp.of(path.stat())
-        return cls(name or path.name, watched_chunks(path.name, path, before, watch), before.size)
+        upload = cls(name or path.name, watched_chunks(path.name, path, before, watch), before.size)
+        with suppress(CarnetError):
+            upload.origin = Places(notebook).name_of(typed)
+        return upload
 
     def __iter__(self) -> Iterator[bytes]:
         size = 0

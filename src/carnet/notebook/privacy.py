@@ -1,0 +1,308 @@
+"""What may leave: for git, an export or a package, decided when it would leave. docs/privacy.md states the rule.
+
+    privacy = Privacy(notebook, "git", include=["data/sample.csv"])
+    for record, line, files in privacy.judge(records):    # Written already, or about to be.
+        ...
+    blocks = Listing.of(judged).blocks()                  # For a review.
+
+Whoever leaves a retained file out of a study that goes as it is stored says so with `store.held_back.declare`.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+from weakref import WeakKeyDictionary
+
+from pydantic import Field
+
+from carnet.base import disk
+from carnet.base.model import Model
+from carnet.base.secrets import Secret, scanner
+from carnet.base.wording import counted
+from carnet.notebook import kinds
+from carnet.notebook.cards.blocks import Cell, Note, Scalar, Table
+from carnet.notebook.private_data import OWN, Held, PrivateData, Reason, is_picture, is_under
+from carnet.store.index import Cited
+from carnet.store.journal import Stamp
+from carnet.store.record import OUTCOME, PART_OF, Citation, File, Record
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from carnet.notebook.cards.plots import Block
+    from carnet.notebook.notebook import Notebook
+    from carnet.store.store import Store
+
+__all__ = ["Destination", "Held", "Judged", "JudgedFile", "Listing", "Privacy", "why"]
+
+Destination = Literal["git", "export", "package"]
+_BATCH = 5_000
+_ROWS = 100
+_WHY: dict[Reason, str] = {
+    "ignored": "Git ignores it.",
+    "data-root": "It lies in a data root.",
+    "credential": "It is a credential file.",
+    "secret": "It holds a likely secret: {detail}.",
+    "made-from": "It was made from {source}, which is held back, and no entry cites it.",
+    "quotes": "It repeats {source}, which is held back.",
+}
+# A review is made again at its approval, and a file that has not been touched since need not be read again.
+_scanned: "WeakKeyDictionary[Store, dict[Path, tuple[object, Secret | None]]]" = WeakKeyDictionary()
+
+
+class JudgedFile(NamedTuple):
+    file: Citation | File
+    name: str
+    """What a person includes it by: its path, or for a record's own file `records/ID/NAME`."""
+    copy: Path | None
+    """Where the notebook has its bytes, if it has."""
+    held: Held | None
+
+
+class Judged(NamedTuple):
+    record: Record
+    line: Held | None
+    """Why its own line may not go as it is: it `quotes` held-back data, or holds a `secret`."""
+    files: list[JudgedFile]
+
+
+def why(held: Held, name: str = "") -> str:
+    """As a sentence about the file or record of that name."""
+    if name and held.source != name and held.reason in ("ignored", "data-root", "credential"):
+        return f"It is a copy of {held.source}, which is held back."
+    return _WHY[held.reason].format(**held._asdict())
+
+
+class Privacy:
+    """Its answers are as of its making, so make one for each piece of work."""
+
+    def __init__(self, notebook: "Notebook", destination: Destination, include: Collection[str] = ()) -> None:
+        """`include` holds recorded paths of files or folders, and `records/ID` for a record's line and own files."""
+        self.notebook, self.destination, self.include = notebook, destination, frozenset(include)
+        self._index = notebook.refreshed(warn=False)
+        self._data = PrivateData(notebook, self.include, takes_figures=destination != "git")
+        self._known: dict[str, _Work] = {}
+        self._read: dict[str, Held | None] = {}
+        self._scanned = _scanned.setdefault(notebook.store, {})
+
+    def judge(self, records: Iterable[Record], *, secrets: bool = True) -> Iterator[Judged]:
+        """In order. Without `secrets` nothing is scanned, which is far quicker."""
+        remaining = iter(records)
+        while batch := list(islice(remaining, _BATCH)):
+            self._learn(batch)
+            lines = (record.model_dump_json().encode() + b"\n" for record in batch)
+            found = {secret.line - 1: secret.kind for secret in self._scan(lines)} if secrets else {}
+            for place, record in enumerate(batch):
+                name = own_name(record)
+                secret = Held("secret", name, found[place]) if place in found and name not in self.include else None
+                files = [self._file(record, file, secret, scan=secrets) for file in _files_of(record)]
+                is_quoted = self.quoted_fields(record) and name not in self.include
+                yield Judged(record, (self.read_by(record) if is_quoted else None) or secret, files)
+
+    def read_by(self, record: Record) -> Held | None:
+        """The held-back data that the work of this record read, if any, as the reason for what repeats it."""
+        if record.id not in self._known:
+            self._learn([record])
+        reached, seen = [record.id], {record.id}
+        for id in reached:
+            if id in self._read:
+                held = self._read[id]
+            else:
+                held = self._data.read_by(id) or self._known[id].source
+                further = [one for one in self._known[id].through if one in self._known and one not in seen]
+                reached += further
+                seen.update(further)
+            if held:
+                self._read[id] = self._read[record.id] = Held("quotes", held.source)
+                return self._read[id]
+        self._read |= dict.fromkeys(reached)
+        return None
+
+    def quoted_fields(self, record: Record) -> list[str]:
+        """Those of its texts and data that would repeat what its work read. `*` is all, and its body."""
+        if not (quotes := self._known[record.id].quotes) or quotes.unless(record):
+            return []
+        return [name for name in quotes.fields if name == "*" or record.texts.get(name) or record.data.get(name)]
+
+    def member(self, record: Record, cited: Citation) -> Held | None:
+        """For a file on the list of a folder that a judged record cites."""
+        return self._counted(self._data.of(_as_cited(record, cited)))
+
+    def secret_in(self, path: Path, name: str) -> Held | None:
+        """Only including the file itself lets a secret go, and not including its folder."""
+        stamp = Stamp.of(path.stat())
+        if path not in self._scanned or self._scanned[path][0] != stamp:
+            with disk.explained(f"read {name}"), path.open("rb") as opened:
+                self._scanned[path] = stamp, next(self._scan(disk.chunks_of(opened)), None)
+        secret = self._scanned[path][1]
+        return Held("secret", name, str(secret)) if secret and name not in self.include else None
+
+    @cached_property
+    def _scan(self) -> "Callable[[Iterable[bytes]], Iterator[Secret]]":
+        return scanner(os.environ)
+
+    def _file(self, record: Record, file: Citation | File, secret: Held | None, *, scan: bool) -> JudgedFile:
+        layout, use = self.notebook.store.layout, _as_cited(record, file)
+        held = self._counted(self._data.of(use))
+        if isinstance(file, Citation):
+            copy = layout.stored_file(record.study, file.stored_as, file.local) if file.retained else None
+        else:
+            copy = layout.stored_file(record.study, file.stored_as)
+            held = held or self._own_file(record, file, use.path, secret)
+        copy = copy if copy and copy.is_file() else None
+        return JudgedFile(file, use.path, copy, held or (self.secret_in(copy, use.path) if copy and scan else None))
+
+    def _counted(self, held: Held | None) -> Held | None:
+        """A made table that git does not ignore lies in the project for git to take, so its copy may go too."""
+        return None if held and held.reason == "made-from" and self.destination == "git" else held
+
+    def _own_file(self, record: Record, file: File, name: str, secret: Held | None) -> Held | None:
+        if is_under(name, self.include):
+            return None
+        if secret and record.kind == OUTCOME:  # A raw reply has the key in pieces, which no scan finds.
+            return secret._replace(source=name)
+        quotes = self._known[record.id].quotes
+        if quotes and quotes.files and not is_picture(file.name):
+            return self.read_by(record)
+        is_untraced = record.kind == "attachment" and name.startswith("records/")
+        return self._data.named_like(file.name) if is_untraced else None
+
+    def _learn(self, records: Sequence[Record]) -> None:
+        """These, and the records whose reading counts as theirs."""
+        found = {record.id: record for record in records if record.id not in self._known}
+        newest = list(found.values())
+        links: dict[str, list[str]] = {}
+        while newest:
+            for record in newest:
+                through = kinds.QUOTES[record.kind].through if record.kind in kinds.QUOTES else ()
+                links[record.id] = [link.to for link in record.links if link.rel in (PART_OF, *through)]
+            ends = self._index.incoming([one.id for one in newest if one.kind in kinds.QUOTES], PART_OF)
+            wanted = {link.source for link in ends if link.kind == OUTCOME and link.leads_further}
+            wanted.update(id for record in newest for id in links[record.id])
+            newest = list(self._index.records([id for id in wanted if not (id in found or id in self._known)]).values())
+            found |= {record.id: record for record in newest}
+        self._data.learn(_as_cited(one, file) for one in found.values() for file in _files_of(one))
+        for id, record in sorted(found.items(), key=lambda pair: pair[1].kind == OUTCOME):
+            job = self._known.get(record.parent or "") if record.kind == OUTCOME else None
+            quotes = job.quotes if job else kinds.QUOTES.get(record.kind)
+            name = record.data.get(quotes.source) if quotes and quotes.source and not record.citations else None
+            self._known[id] = _Work(quotes, links[id], self._data.named_like(name) if isinstance(name, str) else None)
+            if job and record.citations:  # What a step read is known only at its end.
+                job.through.append(id)
+
+
+class _Work(NamedTuple):
+    quotes: kinds.Quotes | None
+    through: list[str]
+    """The records whose reading counts as its own."""
+    source: Held | None
+    """The private file that it names and does not cite."""
+
+
+def own_name(record: Record) -> str:
+    """What a person includes a record by. An outcome goes by its job."""
+    return f"records/{(record.parent if record.kind == OUTCOME and record.parent else record.id)[:8]}"
+
+
+def _files_of(record: Record) -> list[Citation | File]:
+    return [*record.citations, *record.files]
+
+
+def _as_cited(record: Record, file: Citation | File) -> Cited:
+    head = record.id, record.parent, record.kind, record.study
+    if isinstance(file, Citation):
+        return Cited(*head, file.path, file.size, file.sha256, file.folder, file.role)
+    name = getattr(file, "origin", None) or f"{own_name(record)}/{file.name}"
+    return Cited(*head, str(name), file.size, file.sha256, False, OWN)
+
+
+class Listed(Model):
+    path: str = Field(description="Give it to `include`. A record and its own files are under `records/ID`.")
+    size: int | None = None
+    sha256: str | None = None
+    reason: Reason | None = Field(None, description="Null for what goes.")
+    source: str | None = Field(None, description="The path whose inclusion would let it go.")
+    why: str = ""
+
+
+class Listing(Model):
+    """What goes, and what stays."""
+
+    goes: list[Listed] = Field(default_factory=list, description="Files.")
+    held_back: list[Listed] = Field(default_factory=list, description="Files.")
+    held_back_records: list[Listed] = Field(default_factory=list, description="Those whose text cannot go as it is.")
+
+    @classmethod
+    def of(cls, judged: Iterable[Judged]) -> "Listing":
+        """Of the files, only those whose bytes the notebook has."""
+        files: dict[tuple[str, str | None], Listed] = {}
+        records: dict[str, Listed] = {}
+        for record, line, its_files in judged:
+            if line:
+                records.setdefault(own_name(record), listed(own_name(record), line))
+            for file, name, copy, held in its_files:
+                if copy:
+                    files[name, file.sha256] = listed(name, held, file.size, file.sha256)
+        return cls.of_files(files.values(), records.values())
+
+    @classmethod
+    def of_files(cls, files: Iterable[Listed], records: Iterable[Listed] = ()) -> "Listing":
+        files = sorted(files, key=lambda file: file.path)
+        goes, stay = [file for file in files if not file.why], [file for file in files if file.why]
+        return cls(goes=goes, held_back=stay, held_back_records=list(records))
+
+    def blocks(self) -> "list[Block]":
+        """What stays comes first. A row's first cell names, as its `file`, what to give to include or exclude it."""
+        blocks: list[Block] = []
+        if self.held_back:
+            blocks += [Note(text=f"Held back: {counted(len(self.held_back), 'file')}.", warns=True)]
+            blocks += _by_folder(self.held_back, "Held back", "file")
+        if self.held_back_records:
+            count = counted(len(self.held_back_records), "record")
+            blocks += [Note(text=f"Held-back data or a likely secret is in the text of {count}.", warns=True)]
+            blocks += _by_folder(self.held_back_records, "Record", "record")
+        return blocks + (_by_folder(self.goes, "Goes", "file") if self.goes else [])
+
+
+def listed(name: str, held: Held | None, size: int | None = None, sha256: str | None = None) -> Listed:
+    if not held:
+        return Listed(path=name, size=size, sha256=sha256)
+    return Listed(path=name, size=size, sha256=sha256, reason=held.reason, source=held.source, why=why(held, name))
+
+
+def grouped(files: Iterable[Listed], few: int = 5) -> list[tuple[str, list[Listed]]]:
+    """By folder and reason, each group under its deepest common folder. A few files stay apart, and so do secrets."""
+    groups: defaultdict[tuple[str, str], list[Listed]] = defaultdict(list)
+    for file in files:
+        top = file.path if file.reason == "secret" else file.path.partition("/")[0] if "/" in file.path else "."
+        groups[top, file.why].append(file)
+    rows: list[tuple[str, list[Listed]]] = []
+    for (top, _), members in sorted(groups.items(), key=lambda group: group[0]):
+        by_path: defaultdict[str, list[Listed]] = defaultdict(list)
+        for file in members:
+            by_path[file.path].append(file)
+        if len(by_path) <= few:
+            rows += by_path.items()
+        else:
+            shared = os.path.commonprefix([path.split("/")[:-1] for path in by_path])  # noqa: RUF071
+            rows.append((f"{'/'.join(shared) or top}/", members))
+    return rows
+
+
+def _by_folder(files: list[Listed], heading: str, noun: str) -> "list[Block]":
+    groups = grouped(files)
+    rows: Iterator[dict[str, Scalar | Cell]] = (
+        {
+            heading: Cell(text=name, file=None if name in ("./", "records/") else name.rstrip("/")),
+            f"{noun.capitalize()}s": f"{len(members):,}",
+            "Bytes": f"{size:,}" if (size := sum(one.size or 0 for one in members)) else "",
+            "Why": members[0].why,
+        }
+        for name, members in groups[:_ROWS]
+    )
+    rest = sum(len(members) for _, members in groups[_ROWS:])
+    return [Table.of(rows), *([Note(text=f"And {counted(rest, f'more {noun}')}.")] if rest else [])]
