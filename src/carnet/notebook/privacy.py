@@ -21,7 +21,7 @@ from pydantic import Field
 
 from carnet.base import disk
 from carnet.base.model import Model
-from carnet.base.secrets import Secret, scanner
+from carnet.base.secrets import Secret, known_keys, scanner
 from carnet.base.wording import counted
 from carnet.notebook import kinds
 from carnet.notebook.cards.blocks import Cell, Note, Scalar, Table
@@ -95,7 +95,7 @@ class Privacy:
         while batch := list(islice(remaining, _BATCH)):
             self._learn(batch)
             lines = (record.model_dump_json().encode() + b"\n" for record in batch)
-            found = {secret.line - 1: secret.kind for secret in self._scan(lines)} if secrets else {}
+            found = {secret.line - 1: secret.kind for secret in self.scan(lines)} if secrets else {}
             for place, record in enumerate(batch):
                 name = own_name(record)
                 secret = Held("secret", name, found[place]) if place in found and name not in self.include else None
@@ -134,16 +134,20 @@ class Privacy:
 
     def secret_in(self, path: Path, name: str) -> Held | None:
         """Only including the file itself lets a secret go, and not including its folder."""
-        stamp = Stamp.of(path.stat())
+        stamp = Stamp.of(path.stat()), self.keys
         if path not in self._scanned or self._scanned[path][0] != stamp:
-            with disk.explained(f"read {name}"), path.open("rb") as opened:
-                self._scanned[path] = stamp, next(self._scan(disk.chunks_of(opened)), None)
+            with disk.explained(f"read {name}"):
+                self._scanned[path] = stamp, next(self.scan(path), None)
         secret = self._scanned[path][1]
         return Held("secret", name, str(secret)) if secret and name not in self.include else None
 
     @cached_property
-    def _scan(self) -> "Callable[[Iterable[bytes]], Iterator[Secret]]":
-        return scanner(os.environ)
+    def keys(self) -> frozenset[str]:
+        return known_keys(self.notebook.project)
+
+    @cached_property
+    def scan(self) -> "Callable[[Path | Iterable[bytes]], Iterator[Secret]]":
+        return scanner(self.keys)
 
     def _file(self, record: Record, file: Citation | File, secret: Held | None, *, scan: bool) -> JudgedFile:
         layout, use = self.notebook.store.layout, _as_cited(record, file)
