@@ -188,6 +188,14 @@ def test_changed_annotations_follow_and_an_older_export_takes_nothing_back(noteb
     assert [item.title for item in items.values() if item.archived] == ["Greenhouse"]
 
 
+def test_a_time_in_seconds_is_the_same_moment(notebook, sandbox):
+    append_rows(sandbox, LOAM, {"id": "milliseconds", "timestamp": LATER}, {"id": "seconds", "timestamp": LATER / 1000})
+    carnet.import_from(notebook, ".")
+
+    items = by_origin(notebook)
+    assert items[LOAM, "seconds"].at == items[LOAM, "milliseconds"].at
+
+
 def test_an_older_export_that_comes_second_does_not_replace_a_newer_comment(notebook, sandbox):
     append_rows(sandbox, LOAM, {"id": "later", "timestamp": LATER})
     edit_json(margin_of(sandbox), lambda margin: margin["annotations"][1].update(body="Photographed."))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from carnet.base import limits
@@ -16,7 +16,10 @@ from carnet.exchange.importing.documents import Damaged
 
 M = TypeVar("M", bound=BaseModel)
 IMPORTED = "imported"
-Milliseconds = Annotated[float, Field(strict=True, ge=0, lt=2.5e14)]
+Milliseconds = Annotated[
+    float, Field(strict=True, ge=0, lt=2.5e14), AfterValidator(lambda time: time * 1000 if 1e8 <= time < 1e11 else time)
+]
+"""Since 1970. A time that would lie before March 1973, long before any source was written, is in seconds."""
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _AS_RANDOM_IDS = str.maketrans("ilou", "wxyz")  # They leave out the letters that read as digits.
 
