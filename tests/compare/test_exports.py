@@ -125,6 +125,20 @@ def test_names_stay_text_in_the_latex_table(carnet, project, study, quiz):
     assert r"\caption{\#1 \textasciitilde{} Answers of " + f"{compared.design.model}. 10 cases" in table
 
 
+def test_every_export_takes_any_name_and_holds_no_control_character(carnet, project, study, quiz):
+    compared = quiz.run(study, {r"$\xi$": ASK, "red\x1b[31m": ASK}, title='"β" ≥ 1', body="\x1b[2J")
+
+    for name in ("all.html", "all.md"):
+        library.export(study, project / name)
+    table = comparisons.export(study.notebook, compared.id, "table.tex").read_text()
+    figure = comparisons.export(study.notebook, compared.id, "figure.svg", figure="differences").read_text()
+
+    assert r"\caption{``$\beta$'' $\geq$ 1." in table
+    assert "\x1b" not in table + (project / "all.md").read_text()
+    assert r"Difference from $\xi$" in figure
+    assert re.search(r'aria-label="red .31m: 0 \(', figure)
+
+
 @pytest.mark.parametrize(("name", "cause"), [("sums.csv", "rests on"), ("rows.txt", "gives no format")])
 def test_an_export_that_cannot_be_right_is_refused(carnet, project, quiz, compared, name, cause):
     before = quiz.path.read_bytes()

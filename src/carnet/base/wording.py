@@ -1,5 +1,13 @@
 """Fitting a text or a count into a sentence."""
 
+_CONTROL_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
+_CONTROL_PICTURES |= {0x7F: 0x2421} | dict.fromkeys(range(0x80, 0xA0), 0xFFFD)
+
+
+def printable(text: str) -> str:
+    """With each control character as its symbol, such as ␛, so that a terminal that shows the text obeys none."""
+    return text if text.isprintable() else text.translate(_CONTROL_PICTURES)
+
 
 def abridged(text: str, most: int) -> str:
     """On one line, in at most that many characters. Of a very long text, only the start is looked at."""

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic_core import to_json
 
 from carnet.base.errors import Conflict
+from carnet.base.latex import escaped
 from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.compare.cases import listed
 from carnet.compare.ledger import Attempt, in_pieces, read_runs
@@ -23,12 +24,7 @@ log = logging.getLogger("carnet")
 Format = Literal["csv", "jsonl", "svg", "pdf", "tex"]
 FigureName = Literal["rates", "differences", "flips"]
 
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "−": "$-$", "→": r"$\to$"}
-    | {"“": "``", "”": "''", "–": "--", "κ": r"$\kappa$"}
-)
+_WIDEST_NAME = 30
 
 
 def exported(
@@ -129,17 +125,15 @@ def latex(card: ComparisonCard) -> str:
     opening = [
         r"\begin{table}",
         r"\centering\footnotesize\setlength{\tabcolsep}{5pt}",
-        rf"\caption{{{_escaped(' '.join(caption))}}}",
+        rf"\caption{{{escaped(' '.join(caption))}}}",
+        rf"\label{{tab:{'-'.join(re.findall('[a-z0-9]+', card.title.lower())[:8]) or 'comparison'}}}",
     ]
     return "\n".join([*opening, "\n\\par\\medskip\n".join(map(_tabular, tables)), r"\end{table}", ""])
 
 
 def _tabular(table: Table) -> str:
     cells = [table.columns, *(list(map(str, row)) for row in table.rows)]
-    header, *lines = (" & ".join(map(_escaped, row)) + r" \\" for row in cells)
-    opening = rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}"
+    header, *lines = (" & ".join(map(escaped, row)) + r" \\" for row in cells)
+    names = r"p{0.25\linewidth}" if any(len(row[0]) > _WIDEST_NAME for row in cells) else "l"
+    opening = rf"\begin{{tabular}}{{{names}{'r' * (len(table.columns) - 1)}}}"
     return "\n".join([opening, r"\toprule", header, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}"])
-
-
-def _escaped(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)

@@ -15,7 +15,8 @@ _THEME = {
     "background": "transparent",
     "font": "Helvetica, Arial, sans-serif",
     "view": {"stroke": None},
-    "mark": {"color": ACCENT},
+    # Vega-Lite would describe each mark in an expression that holds the axes' titles, with backslashes unescaped.
+    "mark": {"color": ACCENT, "description": {"expr": "datum.hover"}},
     "rule": {"color": ACCENT},
     "text": {"color": INK},
     "axis": {**_GUIDE, "domainColor": RULE, "gridColor": RULE, "tickColor": RULE},

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from carnet.base import limits
+from carnet.base.wording import printable
 from carnet.notebook.cards.blocks import Code
 from carnet.notebook.cards.markdown import quoted_address, to_markdown
 from carnet.notebook.markup import Pictures, keep_to_deadline, within_deadline
@@ -27,7 +28,7 @@ _END = "\n\n# end"
 
 def inert(text: str, pictures: Pictures = ()) -> str:
     """With `pictures`, the record's own are shown from those addresses."""
-    text = re.sub(r"\r\n?", "\n", text)
+    text = printable(re.sub(r"\r\n?", "\n", text))
     if not _MAY_BE_LIVE.search(text):
         return text
     try:

@@ -6,6 +6,7 @@ from textwrap import indent
 from typing import assert_never
 from urllib.parse import quote
 
+from carnet.base.wording import printable
 from carnet.notebook.cards.blocks import Cell, Code, Facts, Media, Note, Table, Tokens
 from carnet.notebook.cards.plots import Block, Figure
 
@@ -31,7 +32,7 @@ def card_markdown(title: str, summary: str, blocks: Iterable[Block], locate: Loc
 
 
 def escaped(text: str) -> str:
-    return _SYNTAX.sub(r"\\\g<0>", _one_line(text))
+    return _SYNTAX.sub(r"\\\g<0>", printable(_one_line(text)))
 
 
 def unescaped(text: str) -> str:
@@ -45,7 +46,7 @@ def _block(block: Block, locate: Locate) -> str:
             return _paragraph(block.text)
         case Code():
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
-            return f"{fence}{block.language}\n{block.text.rstrip()}\n{fence}"
+            return f"{fence}{block.language}\n{printable(block.text.rstrip())}\n{fence}"
         case Facts():
             return "\n".join(f"- **{escaped(name)}**: {_cell(value, locate)}" for name, value in block.facts)
         case Table():
