@@ -3,6 +3,7 @@
 import json
 from itertools import islice
 
+from support.commands import eventually
 from support.model_server import content, delta
 
 from carnet.notebook.operations import all_operations
@@ -15,6 +16,25 @@ def events(response):
             name = line.removeprefix("event: ")
         elif line.startswith("data: "):
             yield name, json.loads(line.removeprefix("data: "))
+
+
+def test_a_request_that_is_repeated_with_its_key_is_carried_out_once(client, study, model_server):
+    writes = [
+        (f"studies/{study.id}/entries", {"json": {"kind": "note", "title": "Once"}}),
+        (f"studies/{study.id}/runs", {"json": {"prompt": "Once?", "url": model_server.url}}),
+        (f"studies/{study.id}/attachments?name=a.txt", {"content": b"once"}),
+        ("studies", {"json": {"title": "Once"}}),
+        ("evidence?name=a.txt", {"content": b"once"}),
+    ]
+    for path, body in writes:
+        first, again = (client.post(f"/api/{path}", **body, headers={"Idempotency-Key": "k"}).json() for _ in range(2))
+        assert first["id"] == again["id"]
+    for key, title in [("k", "Twice"), ("other", "Once"), ("", "Once"), ("", "Once")]:
+        client.post(f"/api/{writes[0][0]}", json={"kind": "note", "title": title}, headers={"Idempotency-Key": key})
+
+    assert len(study.entries(kind="note")) == 5
+    eventually(lambda: [run.state for run in study.entries(kind="run")] == ["completed"])
+    assert len(model_server.completions) == 1
 
 
 def test_an_entry_posted_with_the_token_is_listed_and_found(client):

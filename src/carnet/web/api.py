@@ -18,7 +18,7 @@ from carnet.base.errors import TooLarge
 from carnet.base.model import Input
 from carnet.notebook.jobs import Job
 from carnet.notebook.operations import Operation, all_operations
-from carnet.web.caller import TheNotebook, TheStudy
+from carnet.web.caller import Once, TheNotebook, TheOnce, TheStudy
 from carnet.web.failures import Failure
 
 
@@ -78,6 +78,8 @@ def _endpoint(operation: Operation, path: str) -> Callable[..., Response]:
     others: dict[str, Any] = {name: (field.annotation, field) for name, field in fields.items() if name not in in_path}
     parameters = [_parameter("scope", TheStudy if "{study}" in path else TheNotebook)]
     parameters += [_parameter(name, str) for name in in_path]
+    if operation.method in ("POST", "PATCH"):  # The others are safe to repeat as they are.
+        parameters.append(_parameter("once", TheOnce))
     if "request" in others:
         parameters.append(_parameter("request", _body(name, others["request"][0], {})))
     elif others and operation.method in ("GET", "DELETE"):
@@ -90,10 +92,15 @@ def _endpoint(operation: Operation, path: str) -> Callable[..., Response]:
             _parameter("given", Annotated[body, Body()], inspect.Parameter.empty if is_required else None)
         )
 
-    def endpoint(scope: object, given: BaseModel | None = None, **named: Any) -> Response:
+    def endpoint(scope: object, given: BaseModel | None = None, once: Once | None = None, **named: Any) -> Response:
         chosen = {name: getattr(given, name) for name in given.model_fields_set} if given else {}
-        result = operation(scope, **named, **chosen)
-        return json_response(result.start() if isinstance(result, Job) else result)
+
+        def call() -> object:
+            result = operation(scope, **named, **chosen)
+            return result.start() if isinstance(result, Job) else result
+
+        # As a repr, because a body that JSON cannot hold is for the operation to refuse.
+        return json_response(once(call, ascii([named, given])) if once else call())
 
     endpoint.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return endpoint

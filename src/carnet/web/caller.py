@@ -1,5 +1,6 @@
 """The notebook and the study of a request, as route dependencies."""
 
+from collections.abc import Callable
 from typing import Annotated
 from urllib.parse import unquote
 
@@ -7,6 +8,7 @@ from fastapi import Depends, Header, Path, Request
 
 from carnet.base import limits
 from carnet.notebook.notebook import Notebook, Study
+from carnet.notebook.retries import once
 from carnet.store.record import Author
 
 
@@ -30,3 +32,20 @@ def _study(notebook: TheNotebook, study: Annotated[str, Path(description="An id,
 
 
 TheStudy = Annotated[Study, Depends(_study)]
+Once = Callable[[Callable[[], object], str], object]
+"""Given a write and what tells its request's body from another of that length, the write's result."""
+
+
+async def _once(
+    request: Request,
+    notebook: TheNotebook,
+    idempotency_key: Annotated[str, Header(description="The same request with the same key is carried out once.")] = "",
+) -> Once:
+    def write_once(write: Callable[[], object], body: str) -> object:
+        call = [request.method, request.url.path, request.url.query, request.headers.get("content-length"), body]
+        return once(notebook, call, write, key=idempotency_key)[0] if idempotency_key else write()
+
+    return write_once
+
+
+TheOnce = Annotated[Once, Depends(_once)]

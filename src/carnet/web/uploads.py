@@ -19,7 +19,7 @@ from carnet.notebook.files import OpenedFile
 from carnet.notebook.uploads import Upload
 from carnet.voice import notes
 from carnet.web.api import json_response
-from carnet.web.caller import TheNotebook, TheStudy
+from carnet.web.caller import TheNotebook, TheOnce, TheStudy
 from carnet.web.failures import Failure
 from carnet.web.files import download
 
@@ -43,30 +43,32 @@ TheUpload = Annotated[Upload, Depends(_upload)]
 def attach(
     study: TheStudy,
     upload: TheUpload,
+    once: TheOnce,
     body: Annotated[str, Query(description="A note on the file, in Markdown.")] = "",
     on: Annotated[str | None, Query(description="The entry or run that this is about.")] = None,
     tags: Annotated[tuple[str, ...], Query()] = (),
 ) -> Response:
     """Copy the request's body into a study."""
-    return json_response(attach_upload(study, upload, validated(Caption, {"body": body, "on": on, "tags": tags})))
+    caption = validated(Caption, {"body": body, "on": on, "tags": tags})
+    return json_response(once(lambda: attach_upload(study, upload, caption), upload.name))
 
 
 @router.post("/evidence", response_model=library.Artifact, openapi_extra=_TAKES_A_FILE)
-def take_in(notebook: TheNotebook, upload: TheUpload) -> Response:
+def take_in(notebook: TheNotebook, upload: TheUpload, once: TheOnce) -> Response:
     """Take in the request's body as a file to look at. It belongs to no study."""
-    return json_response(library.take_in_upload(notebook, upload))
+    return json_response(once(lambda: library.take_in_upload(notebook, upload), upload.name))
 
 
 @router.post("/recordings", response_model=notes.Recording, openapi_extra=_TAKES_A_FILE)
-def keep_recording(notebook: TheNotebook, upload: TheUpload) -> Response:
+def keep_recording(notebook: TheNotebook, upload: TheUpload, once: TheOnce) -> Response:
     """Take in the request's body as audio, to transcribe and review."""
-    return json_response(notes.keep_upload(notebook, upload))
+    return json_response(once(lambda: notes.keep_upload(notebook, upload), upload.name))
 
 
 @router.post("/imports/upload", response_model=Imported, openapi_extra=_TAKES_A_FILE)
-def import_file(notebook: TheNotebook, upload: TheUpload, dry_run: bool = False) -> Response:
+def import_file(notebook: TheNotebook, upload: TheUpload, once: TheOnce, dry_run: bool = False) -> Response:
     """Bring in what the request's body holds and the notebook lacks. A folder is sent as a ZIP."""
-    return json_response(import_upload(notebook, upload, dry_run=dry_run))
+    return json_response(once(lambda: import_upload(notebook, upload, dry_run=dry_run), upload.name))
 
 
 @router.get("/evidence/{id}/file", response_class=FileResponse)

@@ -8,7 +8,6 @@ from pydantic import Field, WithJsonSchema
 from carnet.agent.conversation import Conversation
 from carnet.agent.proposals import proposing
 from carnet.agent.tools.replies import fitting, shortened, stated
-from carnet.agent.tools.retries import once
 from carnet.agent.tools.tool import brief_schema, fields_of, signature, tool
 from carnet.attention.doubts import doubts_about
 from carnet.base import limits
@@ -26,6 +25,7 @@ from carnet.notebook.jobs import Job
 from carnet.notebook.notebook import Study
 from carnet.notebook.operations import Ref, Tag, Title
 from carnet.notebook.resemblance import RESEMBLES
+from carnet.notebook.retries import once
 from carnet.notebook.reviews import Review, dismiss, waiting_reviews
 from carnet.notebook.studies import StudyItem, create_study, read_study
 from carnet.plans import deviations, freezing
@@ -54,7 +54,7 @@ _A_CARD = {
 def notebook(conversation: Conversation, **given: Any) -> dict[str, Any]:
     """Write a notebook entry as you work: one claim, in the title. Link evidence to hypotheses by id (supports,
     challenges, inconclusive), `cite` the files it rests on, and state its limitations. Record null results and
-    failures too. Entries are never edited: correct one with `supersedes`."""
+    failures too. Entries are never edited: correct one with `supersedes` and `keep_links`."""
     entry, reply = _written(conversation, given, lambda study, **fields: add_entry(study, **fields))
     judged = dict.fromkeys(link.id for link in entry.links if link.rel in RELATIONS and link.kind == "hypothesis")
     conversation.notebook.refreshed(warn=False)
@@ -64,9 +64,11 @@ def notebook(conversation: Conversation, **given: Any) -> dict[str, Any]:
         )
     if judged:
         reply["hypotheses_now"] = [stated(conversation.notebook.get(id), "id", "status") for id in list(judged)[:10]]
+    if isinstance(entry, Entry) and entry.correction and (effects := list(entry.correction.sentences())):
+        reply["correction"] = shortened(effects[:10], 600)
     if isinstance(entry, Entry) and (newer := newer_cards(conversation.notebook, entry.results)):
         reply["cards_superseded_by"] = newer
-    if isinstance(entry, Entry) and entry.execution and entry.execution.status != given.get("execution"):
+    if isinstance(entry, Entry) and entry.execution and given.get("execution") not in (None, entry.execution.status):
         reply["execution"] = f"Recorded as {entry.execution.status}. Only `executed_by` a completed step or run, "
         reply["execution"] += "or `execution_evidence`, shows completion."
     return reply | _resemblances(conversation, entry)
@@ -87,7 +89,7 @@ def study(conversation: Conversation, id: str | None = None, **given: Any) -> di
     if id:
         chosen = read_study(conversation.notebook.study(id))
     elif "title" in given:
-        chosen, _ = once(conversation, given, lambda: create_study(conversation.notebook, **given))
+        chosen, _ = _once(conversation, given, lambda: create_study(conversation.notebook, **given))
     else:
         raise BadInput("A new study needs a title.", "Give `title`.")
     conversation.use(chosen.id)
@@ -189,6 +191,11 @@ def _waiting(conversation: Conversation, review: Review) -> dict[str, Any]:
     }
 
 
+def _once(conversation: Conversation, call: object, write: Callable[[], Item]) -> tuple[Item, bool]:
+    """The chat is no part of a call's identity, since a host that reconnects starts another."""
+    return once(conversation.notebook, [conversation.turn, call], write)
+
+
 def _written(
     conversation: Conversation, given: dict[str, Any], write: Callable[..., Item]
 ) -> tuple[Item, dict[str, Any]]:
@@ -196,7 +203,7 @@ def _written(
     if specialist := fields.pop("specialist", None):
         conversation = conversation.as_specialist(specialist)
     call = [conversation.study_id, fields]
-    item, is_retry = once(conversation, call, lambda: write(conversation.study, watch=conversation.watch, **fields))
+    item, is_retry = _once(conversation, call, lambda: write(conversation.study, watch=conversation.watch, **fields))
     reply: dict[str, Any] = shortened(stated(item, "id", "kind", "title", "study", "status"), 200)
     if item.citations:
         reply["cited"] = shortened([stated(cited, "path", "sha256") for cited in item.citations], 200)

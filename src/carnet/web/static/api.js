@@ -13,21 +13,38 @@ export function headers() {
   return { Authorization: `Bearer ${localStorage.getItem("token")}`, "Carnet-Chat": encodeURIComponent(chat) };
 }
 
-/** Resolves to the answer's JSON, or rejects with an Error that a person can read. */
-export async function api(method, path, body, options = {}) {
-  let response;
+/**
+ * The header that makes a write safe to repeat. It stays the same, through a reload too, until `settle` says that the
+ * write has succeeded. Until then, the server answers the same request with its first result.
+ */
+export function retryKey(write) {
+  const name = `unanswered ${write}`;
+  const key = localStorage.getItem(name) ?? crypto.randomUUID();
+  localStorage.setItem(name, key);
+  return { header: { "Idempotency-Key": key }, settle: () => localStorage.removeItem(name) };
+}
+
+/**
+ * Resolves to the answer's JSON, or rejects with an Error that a person can read.
+ * `repeatable` says of a POST or a PATCH that doing it twice does no harm.
+ */
+export async function api(method, path, body, { repeatable, ...options } = {}) {
+  const retry = ["POST", "PATCH"].includes(method) && !repeatable ? retryKey(`${method} ${path}`) : null;
+  let response, text;
   try {
     response = await fetch(path, {
       method,
-      headers: { ...headers(), ...(body && { "Content-Type": "application/json" }) },
+      headers: { ...headers(), ...retry?.header, ...(body && { "Content-Type": "application/json" }) },
       body: body && JSON.stringify(body),
       ...options,
     });
+    text = await response.text();
   } catch {
     throw new Error(NO_ANSWER);
   }
-  const answer = await response.text().then(parse).catch(() => null);
+  const answer = await Promise.resolve(text).then(parse).catch(() => null);
   if (!response.ok) throw new Error(answer?.error ?? `The server answered ${response.status} ${response.statusText}.`);
+  retry?.settle();
   return answer;
 }
 

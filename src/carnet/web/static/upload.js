@@ -1,5 +1,5 @@
 // Sending files, with progress, and the three ways in which a person hands them over.
-import { headers } from "./api.js";
+import { headers, retryKey } from "./api.js";
 import { made } from "./elements.js";
 
 /** Resolves to the answer's JSON. It is an XMLHttpRequest because fetch reports no progress of what it sends. */
@@ -7,6 +7,7 @@ export function upload(path, file, { limit = Infinity, ...query } = {}) {
   if (file.size > limit) {
     return Promise.reject(new Error(`${file.name} is larger than ${limit / 2 ** 30} GiB. Leave it in the project and cite it.`));
   }
+  const retry = retryKey(`POST ${path} ${file.name} ${file.lastModified}`);
   const request = new XMLHttpRequest();
   const line = progressLine(file.name, () => request.abort());
   request.upload.onprogress = ({ loaded, total }) => (line.querySelector("progress").value = loaded / (total || 1));
@@ -21,10 +22,12 @@ export function upload(path, file, { limit = Infinity, ...query } = {}) {
     request.onabort = () => fail(`The upload of ${file.name} was cancelled.`);
     request.open("POST", `${path}?${new URLSearchParams({ name: file.name, ...query })}`);
     request.responseType = "json";
-    for (const header of Object.entries(headers())) request.setRequestHeader(...header);
+    for (const header of Object.entries({ ...headers(), ...retry.header })) request.setRequestHeader(...header);
     request.setRequestHeader("Content-Type", "application/octet-stream");
     request.send(file);
-  }).finally(() => line.remove());
+  })
+    .then((answer) => (retry.settle(), answer))
+    .finally(() => line.remove());
 }
 
 /** One after another. A file that is refused does not hold up the rest, and every refusal is told. */
