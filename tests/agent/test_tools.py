@@ -46,6 +46,15 @@ def test_a_retried_call_writes_once_even_at_the_same_moment_or_in_a_new_chat(cha
     assert sum("note" in reply for reply in replies) == 4
 
 
+def test_a_correction_tells_an_agent_what_it_dropped(chat, study):
+    wrong = study.add("observation", "It fliped", supports=study.hypothesis.id)
+    kept = call(chat, "notebook", kind="observation", title="It flippd", supersedes=wrong.id, keep_links=True)
+    bare = call(chat, "notebook", kind="observation", title="It flipped", supersedes=kept["id"])
+
+    assert "correction" not in kept
+    assert "was supported and is now open" in bare["correction"][-1]
+
+
 def test_the_same_words_about_a_changed_file_are_a_new_entry(chat, project):
     ids = set()
     for text in ("1", "22"):

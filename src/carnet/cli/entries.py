@@ -42,6 +42,8 @@ class Word(click.Choice[str]):
 @click.option("--rationale", help="Why it bears on those hypotheses.")
 @click.option("--outcome", type=Word(get_args(Outcome)), help="A technical failure counts neither way.")
 @click.option("--supersedes", metavar="ID", help="The entry that it corrects. No link is inherited.")
+@click.option("--keep-links", is_flag=True, help="Keep its links, files, outcome and execution, unless restated.")
+@click.option("--keep", metavar="REL:ID|file:NAME", multiple=True, help="Keep one of its links or attached files.")
 @click.option("--keep-cited", metavar="PATH", multiple=True, help="Cite a file as the corrected entry did.")
 @click.option("--execution", type=Word(get_args(Execution)), help="Whether the work was carried out.")
 @click.option("--executed-by", metavar="ID", help="The step or run that shows it.")
@@ -55,7 +57,10 @@ def add(call: Call, /, kind: Any, title: str, **options: Any) -> None:
 
     KIND is hypothesis, plan, method, observation, interpretation, alternative, decision, next-step or note.
     """
-    call.present(call.study.add(kind, title, watch=call.watch, **given(options)), one_line)
+    entry = call.study.add(kind, title, watch=call.watch, **given(options))
+    if entry.correction and entry.correction.dropped:
+        say("With --keep-links, a correction keeps all that it does not restate.", tone="dim")
+    call.present(entry, one_line)
 
 
 @command()

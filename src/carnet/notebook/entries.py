@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,6 +13,7 @@ from carnet.base import limits
 from carnet.base.errors import BadInput
 from carnet.base.progress import Watcher, unwatched
 from carnet.notebook.citations import cite_files
+from carnet.notebook.corrections import Correction, append_correction, kept_from
 from carnet.notebook.evidence import DECIDING, PLANNING_KINDS, RELATIONS, Counts, Outcome, Status
 from carnet.notebook.execution import EXECUTED, Execution, ExecutionReport, report_of
 from carnet.notebook.freshness import Checker
@@ -19,7 +21,7 @@ from carnet.notebook.items import Item, Surroundings, a, expect, rationale_key, 
 from carnet.notebook.kinds import CARD, ENTRY_KINDS, RESULT, EntryKind
 from carnet.notebook.operations import OneOrMany, Prose, Ref, Tag, Title, operation
 from carnet.notebook.resemblance import RESEMBLES, already_challenged
-from carnet.store.record import PINS, STUDY, SUPERSEDES, Citation, File, Link, Record
+from carnet.store.record import PINS, STUDY, SUPERSEDES, File, Link, Record
 
 if TYPE_CHECKING:
     from carnet.notebook.notebook import Notebook, Study
@@ -50,6 +52,9 @@ class Entry(Item):
     reconsider_when: str = ""
     results: dict[str, str] = Field(default_factory=dict, description="The digest that pins each cited result card.")
     execution: ExecutionReport | None = None
+    correction: Correction | None = Field(
+        None, exclude_if=lambda value: value is None, description="Only in the answer to writing a correction."
+    )
 
     @classmethod
     def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
@@ -94,6 +99,10 @@ def add_entry(
     rationale: Annotated[Prose | dict[Ref, Prose], Field(description="Why, for every evidence link or by id.")] = "",
     outcome: Annotated[Outcome | None, AnySpelling] = None,
     supersedes: Annotated[Ref | None, Field(description="The entry that this corrects. No link is inherited.")] = None,
+    keep_links: Annotated[
+        bool, Field(description="Keep the corrected entry's links, files, outcome and execution, unless restated.")
+    ] = False,
+    keep: Annotated[Sequence[Prose], Field(description="Keep only these: `relation:id`, `file:name`."), OneOrMany] = (),
     keep_cited: Annotated[
         Sequence[Prose], Field(description="Paths to cite in the version that the corrected entry did."), OneOrMany
     ] = (),
@@ -115,13 +124,26 @@ def add_entry(
     typed_links += [(rel, ref) for rel, ref in single.items() if ref is not None]
     found = study.notebook.records([ref for _, ref in typed_links])
     targets = {(rel, found[ref].id): _checked_target(kind, rel, found[ref]) for rel, ref in typed_links}
+    corrected = found[supersedes] if supersedes else None
+    kept = kept_from(study, corrected, everything=keep_links, names=keep, paths=keep_cited)
     texts = {"code": code, "limitations": limitations, "applies_to": applies_to, "reconsider_when": reconsider_when}
     texts["execution_evidence"] = execution_evidence.strip()
-    execution = _claimed(execution, is_shown=bool(executed_by or texts["execution_evidence"]))
-    kept = _kept(study, found[supersedes] if supersedes else None, keep_cited)
     pins = {found[ref].id: found[ref].digest for ref in results}
+    inherited = [(link.rel, link.to) for link in kept.links]
+    if keep_links:
+        restated = {_slot(*link) for link in targets} | ({EXECUTED} if execution else set())
+        inherited = [link for link in inherited if _slot(*link) not in restated]
+    if corrected:
+        texts |= {name: corrected.texts.get(name, "") for name in starmap(rationale_key, inherited)}
+        pins |= {card: pin for card, pin in corrected.data.get(PINS, {}).items() if (RESULT, card) in inherited}
+    is_shown = bool(executed_by or texts["execution_evidence"] or EXECUTED in dict(inherited))
+    if corrected and keep_links and not (execution or executed_by or texts["execution_evidence"]):
+        execution = corrected.data.get("execution")
+        texts["execution_evidence"] = corrected.texts.get("execution_evidence", "")
+    else:
+        execution = _claimed(execution, is_shown=is_shown)
     if kind == "hypothesis":
-        for alike in already_challenged(study.notebook, title, corrects=supersedes and found[supersedes].id):
+        for alike in already_challenged(study.notebook, title, corrects=corrected.id if corrected else None):
             targets[RESEMBLES, alike.hypothesis.id] = alike.hypothesis
             texts[rationale_key(RESEMBLES, alike.hypothesis.id)] = alike.rationale
     record = study.compose(
@@ -131,18 +153,22 @@ def add_entry(
         texts=_given(texts | _rationales(study, rationale, list(targets))),
         data=_given({"language": language, "confidence": confidence, PINS: pins, "execution": execution}),
         tags=tuple(dict.fromkeys(tags)),
-        links=[Link(rel=rel, to=target) for rel, target in targets],
-        outcome=outcome,
-        files=files,
-        citations=_with_kept(kept, cite_files(study, cite, watch)),
+        links=[Link(rel=rel, to=target) for rel, target in dict.fromkeys([*inherited, *targets])],
+        outcome=outcome or (corrected.outcome if corrected and keep_links else None),
+        files=[*kept.files, *files],
+        citations=list({cited.path: cited for cited in (*kept.citations, *cite_files(study, cite, watch))}.values()),
     )
-    [saved] = study.append(record)
+    saved, correction = append_correction(study, record, corrected) if corrected else (study.append(record)[0], None)
+    for sentence in correction.sentences() if correction else ():
+        log.warning("%s", sentence)
     for old, new in newer_cards(study.notebook, pins).items():
         log.warning("The card %s is superseded. The newer one is %s.", old[:8], new[:8])
     # Nothing can link to a record this new, so reading it needs no index.
     with Checker(study.notebook) as checker:
         linked = {target.id: target for target in targets.values()}
-        return expect(Entry, read_item(saved, Surroundings(study.notebook, (), linked, checker)))
+        linked |= study.notebook.store.index.records({target for _, target in inherited}) if inherited else {}
+        entry = expect(Entry, read_item(saved, Surroundings(study.notebook, (), linked, checker)))
+    return entry.model_copy(update={"correction": correction}) if correction else entry
 
 
 def newer_cards(notebook: "Notebook", cards: Iterable[str]) -> dict[str, str]:
@@ -156,17 +182,9 @@ def newer_cards(notebook: "Notebook", cards: Iterable[str]) -> dict[str, str]:
     return newest
 
 
-def _kept(study: "Study", corrected: Record | None, paths: Sequence[str]) -> list[Citation]:
-    earlier = {cited.path: cited for cited in corrected.citations} if corrected else {}
-    if paths and corrected and corrected.study != study.id:
-        raise BadInput("Cited versions are kept in their own study.", f"Write the correction in {corrected.study}.")
-    if unknown := [path for path in paths if path not in earlier]:
-        raise BadInput(f"No entry that this one corrects cites {unknown[0]}.", "Cite it as it is now instead.")
-    return [earlier[path] for path in paths]
-
-
-def _with_kept(kept: list[Citation], fresh: Sequence[Citation]) -> list[Citation]:
-    return list({cited.path: cited for cited in (*kept, *fresh)}.values())
+def _slot(rel: str, target: str) -> str:
+    """A link that a correction states replaces the kept one of the same slot."""
+    return f"evidence:{target}" if rel in RELATIONS else rel if rel in (ABOUT, EXECUTED) else f"{rel}:{target}"
 
 
 def _claimed(execution: Execution | None, *, is_shown: bool) -> Execution | None:
