@@ -199,7 +199,7 @@ def test_a_page_with_cited_files_looks_at_them_again_by_itself(visit, study, pro
     expect(page.locator(".chip.file")).to_contain_text("Missing")
 
 
-def test_a_correction_takes_its_evidence_away_and_leaves_the_entry_readable(visit, study):
+def test_a_correction_can_take_its_evidence_away_and_leaves_the_entry_readable(visit, study):
     claim = study.hypothesis
     wrong = study.add("observation", "It flipped", body="17 of 40", supports=claim.id, tags=["flips"])
     study.add("observation", "It held", challenges=claim.id, rationale="Same seed")
@@ -210,6 +210,7 @@ def test_a_correction_takes_its_evidence_away_and_leaves_the_entry_readable(visi
     card(page, wrong).get_by_role("link", name="Correct").click()
     expect(page.get_by_label("Body")).to_have_value("17 of 40")
     page.locator("#note-form").get_by_label("Title").fill("It flipped less")
+    page.locator("#note-form").get_by_role("button", name="Remove").click()
     page.get_by_role("button", name="Save note").click()
 
     expect(card(page, claim)).to_contain_text("Challenged")

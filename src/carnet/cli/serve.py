@@ -9,7 +9,9 @@ from carnet.cli.terminal import say
 
 
 @command()
-@click.option("--port", type=click.IntRange(0, 65535), help="0 picks a free one. Default: 7171, if it is free.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help="0 picks a free one. Default: this notebook's last, or else 7171."
+)
 @click.option("--no-open", is_flag=True, help="Print the address, and start no browser.")
 def serve(call: Call, port: int | None, no_open: bool) -> None:
     """Open the notebook in the browser."""

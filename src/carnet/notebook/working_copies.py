@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import Field, JsonValue, ValidationError, computed_field
 from pydantic_core import PydanticSerializationError
 
 from carnet.base import disk
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Form = Literal["prompt", "note"]
 _CHOICES = {"kind", "endpoint", "thinking", "temperature", "seed", "max_tokens"}
+_LINKS = {"on", "supersedes", "revise", "follow_up"}
 
 
 class WorkingCopy(Model):
@@ -31,6 +32,17 @@ class WorkingCopy(Model):
     def writing(self) -> dict[str, JsonValue]:
         """The fields that someone typed, as opposed to chose."""
         return {name: value for name, value in self.fields.items() if value and name not in _CHOICES}
+
+    @computed_field(description="The start of its text, to list it by. Empty if it has none.")  # type: ignore[prop-decorator]
+    @property
+    def start(self) -> str:
+        writing = self.writing
+        for name in ("title", "prompt", "body", *(name for name in writing if name not in _LINKS)):
+            rows = value if isinstance(value := writing.get(name), list) else [{"content": value}]
+            for text in (row.get("content") or row.get("rationale") for row in rows if isinstance(row, dict)):
+                if isinstance(text, str) and text.strip():
+                    return text.strip()[:60]
+        return ""
 
     def holds_all_of(self, other: "WorkingCopy") -> bool:
         return all(
@@ -54,28 +66,31 @@ def save_working_copy(
     form: Form,
     fields: dict[str, JsonValue],
     *,
-    id: Annotated[Id | None, Field(description="The window's own copy, if it has one.")] = None,
+    id: Annotated[Id | None, Field(description="The window's own copy, which need not exist yet.")] = None,
     revision: Annotated[int, Field(description="The revision of it that the window last saw.")] = 0,
     origin: Annotated[Id | None, Field(description="The copy that the window began from.")] = None,
 ) -> WorkingCopy:
     """Save a window's unsent text. If its copy has moved on meanwhile, both are kept."""
     study.notebook.store.prepare()
     with disk.explained("save the working copy"), disk.locked(_folder(study)):
-        existing = {copy.id: copy for copy in list_working_copies(study) if copy.form == form}
-        own = existing.pop(id) if id in existing and existing[id].revision == revision else None
+        existing = {copy.id: copy for copy in list_working_copies(study)}
+        own = existing.get(id or "")
+        is_repeat = own is not None and own.fields == fields
+        has_moved_on = own is not None and (own.form != form or (own.revision != revision and not is_repeat))
         saved = WorkingCopy(
-            id=own.id if own else new_id(),
+            id=id if id and not has_moved_on else new_id(),
             form=form,
-            revision=revision + 1 if own else 1,
+            revision=own.revision + (not is_repeat) if own and not has_moved_on else 1,
             saved_at=now(),
             fields=fields,
         )
         try:
-            disk.write_whole(_path(study, saved.id), saved.model_dump_json().encode())
+            disk.write_whole(_path(study, saved.id), saved.model_dump_json(exclude={"start"}).encode())
         except PydanticSerializationError as error:
             raise BadInput(f"This cannot be stored as JSON in UTF-8 ({error}).") from None
         for other in existing.values():
-            if not other.writing or (other.id == origin and saved.holds_all_of(other)):
+            is_spent = not other.writing or (other.id in (id, origin) and saved.holds_all_of(other))
+            if is_spent and other.form == form and other.id != saved.id:
                 _path(study, other.id).unlink()
     return saved
 

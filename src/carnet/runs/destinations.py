@@ -21,9 +21,12 @@ _LOCAL_PORT = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\]):\d+(/v1)?")
 
 @operation("POST", "/studies/{study}/destinations")
 def destinations(
-    study: "Study", *, url: Annotated[str, Field(max_length=2000, description="One more address to check.")] = ""
+    study: "Study",
+    *,
+    url: Annotated[str, Field(max_length=2000, description="One more address to check.")] = "",
+    recorded: Annotated[str, Field(description="An earlier run's address. Only one on loopback is checked.")] = "",
 ) -> list[Readiness]:
-    """The known endpoints, checked now, and the loopback server of the study's last run if it still answers."""
+    """The known endpoints, checked now, and the loopback servers of earlier runs that still answer."""
     states = list_endpoints(study.notebook)
 
     def is_listed(address: str) -> bool:
@@ -31,9 +34,9 @@ def destinations(
 
     if url and not is_listed((typed := named_endpoint(url)).url):
         states.insert(0, check(typed))
-    for last in study.refreshed().select(Selection(study=study.id, kinds=["run"]), 1):
-        recorded = last.data.get("url")
-        if isinstance(recorded, str) and _LOCAL_PORT.fullmatch(recorded) and not is_listed(recorded):
+    last = study.refreshed().select(Selection(study=study.id, kinds=["run"]), 1)
+    for address in dict.fromkeys([recorded, *(str(run.data.get("url")) for run in last)]):
+        if _LOCAL_PORT.fullmatch(address) and not is_listed(address):
             with suppress(BadInput):
-                states += [state for state in [check(named_endpoint(recorded))] if state.ready]
+                states += [state for state in [check(named_endpoint(address))] if state.ready]
     return states

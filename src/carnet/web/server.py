@@ -1,10 +1,14 @@
 """Serving a notebook on loopback."""
 
 import errno
+import hashlib
 import socket
 from contextlib import suppress
+from pathlib import Path
 
+from carnet.base import disk
 from carnet.base.errors import Unavailable
+from carnet.base.home import data_folder
 from carnet.notebook.freshness import check_in_background
 from carnet.notebook.jobs import cancel_own_jobs
 from carnet.notebook.notebook import Notebook
@@ -20,7 +24,11 @@ class Server:
     def __init__(self, notebook: Notebook, port: int | None = None) -> None:
         self._notebook = notebook
         self._secrets = Secrets()
-        self._socket = _listen(port)
+        self._socket = (
+            _listen(port) if port else _listen_as_before(_port_file(notebook), DEFAULT_PORT if port is None else 0)
+        )
+        with suppress(OSError):
+            disk.write_whole(_port_file(notebook), b"%d" % self._socket.getsockname()[1])
         self._origin = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
 
     def url(self, page: str = "/") -> str:
@@ -49,12 +57,23 @@ class Server:
         server.run([self._socket])
 
 
-def _listen(port: int | None) -> socket.socket:
+def _port_file(notebook: Notebook) -> Path:
+    return data_folder() / "ports" / hashlib.sha256(bytes(notebook.folder)).hexdigest()[:16]
+
+
+def _listen_as_before(port_file: Path, usual: int) -> socket.socket:
+    """A browser keeps what was typed while the server was down for one port only, so the last one comes first."""
+    with suppress(OSError, ValueError, OverflowError, Unavailable):
+        return _listen(int(port_file.read_bytes()))
+    with suppress(Unavailable):
+        return _listen(usual)
+    return _listen(0)
+
+
+def _listen(port: int) -> socket.socket:
     try:
-        listener = socket.create_server(("127.0.0.1", DEFAULT_PORT if port is None else port))
+        listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        if port is None:
-            return _listen(0)
         cause = "is taken" if error.errno == errno.EADDRINUSE else f"cannot be opened ({error.strerror})"
         raise Unavailable(f"Port {port} {cause}.", "Choose another, or --port 0 for any free one.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

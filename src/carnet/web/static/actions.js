@@ -13,6 +13,7 @@
 import { api, html, showFailure } from "./api.js";
 import { keep, values } from "./forms.js";
 import { refresh } from "./refresh.js";
+import { forget, retarget } from "./unsent.js";
 
 /**
  * Run `work` for a form or button, and show in `place` how it failed if it does. A press while it is at work is
@@ -54,6 +55,7 @@ async function submit(form) {
   const { call, then, done } = form.dataset;
   const [method, path] = call.replace(/\{([\w-]+)\}/, (_, id) => document.getElementById(id).value).split(" ");
   const answer = await api(method, path, method === "DELETE" ? undefined : bodyOf(form));
+  forget(call);
   if (then) return goTo(then.replace("{id}", answer.id));
   form.querySelectorAll("[data-keep]").forEach(keep);
   form.reset();
@@ -89,7 +91,11 @@ async function copyFrom(button) {
 function openFrom(button) {
   const { open, to } = button.dataset;
   const dialog = document.getElementById(open);
-  if (to) dialog.querySelector("form").dataset.call = to;
+  const form = dialog.querySelector("form");
+  if (to) {
+    retarget(form, to);
+    showFailure(null, form);
+  }
   // A refresh may replace the button's record meanwhile, and the browser then has nowhere to put the focus back.
   const id = button.closest("[data-record]")?.dataset.record;
   const record = () => document.querySelector(`[data-record="${id}"]`);

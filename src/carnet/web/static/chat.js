@@ -99,7 +99,7 @@ function wake() {
 async function send() {
   const turn = await api("POST", `/api/studies/${study}/turns`, { message: form.message.value, chat: chat || null });
   form.reset();
-  sessionStorage.removeItem(`message-${study}`);
+  localStorage.removeItem(`message-${study}`);
   if (turn.chat !== chat) open(turn.chat);
   log.scrollTop = log.scrollHeight; // From its end, the log follows what is added.
   wake();
@@ -109,9 +109,9 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(form, send, panel);
 });
-form.addEventListener("input", () => sessionStorage.setItem(`message-${study}`, form.message.value));
+form.addEventListener("input", () => localStorage.setItem(`message-${study}`, form.message.value));
 form.message.addEventListener("focus", nameModel);
-form.message.value ||= sessionStorage.getItem(`message-${study}`) ?? "";
+form.message.value ||= localStorage.getItem(`message-${study}`) ?? "";
 
 panel.addEventListener("click", ({ target }) => {
   if (target.dataset.post) attempt(target, () => api("POST", target.dataset.post).finally(look), panel);

@@ -10,7 +10,7 @@ const tabs = [...composer.querySelectorAll("[role=tab]")];
 const LINKS = {
   revise: "Revising",
   follow_up: "Following up",
-  supersedes: "Correcting, with no link inherited:",
+  supersedes: "Correcting",
   on: "A note on",
 };
 
@@ -56,7 +56,12 @@ const linkOf = (form) => Object.keys(LINKS).map((name) => form.elements[name]).f
 /** Show what a form is linked to, and let its own module do the rest. */
 async function reflect(part) {
   const { form } = part;
-  for (const count of form.querySelectorAll("[data-count]")) count.textContent = typed(form)[count.dataset.count].length;
+  const fields = typed(form);
+  // A closed fold says how much it holds: a row counts one, and so does a field that is filled.
+  const size = (name) => (Array.isArray(fields[name]) ? fields[name].length : Number(Boolean(fields[name])));
+  for (const count of form.querySelectorAll("[data-count]")) {
+    count.textContent = count.dataset.count.split(" ").reduce((sum, name) => sum + size(name), 0);
+  }
   const { name, value: id } = linkOf(form) ?? {};
   const linked = id && (await record(id));
   if (id !== linkOf(form)?.value) return; // A later call has the form's present link.
@@ -78,17 +83,25 @@ async function compose(request) {
   showTab(part === prompt ? "prompt" : "note");
   let saving;
   if (how === "correct") saving = note.copy.replace(note.correcting(item));
-  else if (part === note) edit(note.form, additions(how, item));
+  else if (part === note) saving = addToNote(how, item);
   else if (item) saving = prompt.copy.replace(prompt.startingFrom(item, how));
   part.form.elements[part === prompt ? "prompt" : "title"].focus();
   await saving;
 }
 
-/** These add to the note that is being written. */
-function additions(how, item) {
-  const { evidence, results } = typed(note.form);
+/** These add to the note that is being written. A correction is no such note, and is set aside. */
+function addToNote(how, item) {
+  const isCorrection = note.form.elements.supersedes.value;
+  if (isCorrection) return note.copy.replace({ ...note.BLANK, ...additions(how, item, note.BLANK) });
+  edit(note.form, additions(how, item, typed(note.form)));
+}
+
+function additions(how, item, { evidence, results }) {
   if (how === "plan") return { kind: "plan" };
-  if (how === "evidence") return { kind: "observation", evidence: [...evidence, { id: item.id }] };
+  if (how === "evidence") {
+    const isLinked = evidence.some(({ id }) => id === item.id);
+    return { kind: "observation", evidence: isLinked ? evidence : [...evidence, { id: item.id }] };
+  }
   const card = item?.kind === "card" ? item.id : item?.result_id;
   if (card) return { on: item.id, results: [...results.filter(({ id }) => id !== card), { id: card }] };
   return item ? { on: item.id } : {};
@@ -97,7 +110,7 @@ function additions(how, item) {
 for (const part of [prompt, note]) {
   for (const event of ["input", "filled"]) part.form.addEventListener(event, () => reflect(part));
   part.form.querySelector("[data-unlink]").addEventListener("click", () => {
-    edit(part.form, Object.fromEntries(Object.keys(LINKS).map((name) => [name, ""])));
+    edit(part.form, Object.fromEntries([...Object.keys(LINKS), "keep_cited"].map((name) => [name, ""])));
   });
   reflect(part);
 }

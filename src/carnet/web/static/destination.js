@@ -16,27 +16,25 @@ let typedUrl = "";
 let checkedAt = -Infinity;
 let failure = "Checking for a model…";
 
-const same = (url, other) => url?.replace(/\/v1$/, "") === other?.replace(/\/v1$/, "");
-
+const rootOf = (url) => url?.replace(/\/v1$/, "").replace("://localhost:", "://127.0.0.1:");
 const isLocal = (url) => ["127.0.0.1", "localhost", "[::1]"].includes(new URL(url).hostname);
-const valueOf = ({ url, model }) => JSON.stringify({ url, model });
+const valueOf = ({ url, model, name, origin, pool }) => JSON.stringify({ url, model, name, pool: origin === "pool" ? name : pool });
+const asked = () => JSON.parse(wanted.value || "{}");
 
-/** The chosen endpoint and model. A model that was asked for is never swapped for another unasked. */
+/** The chosen endpoint and model. Neither is ever swapped unasked: another server may have other weights by that name. */
 export function destination() {
-  const { url, model, pool } = JSON.parse(wanted.value || "{}");
+  const { url, model, pool, name } = asked();
   if (pool) {
-    const stopped = { url, model, name: pool, reason: `The pool ${pool} is not running. Start it, or choose another model.` };
-    return choices.find((choice) => choice.origin === "pool" && choice.name === pool) ?? stopped;
+    const reason = `The pool ${pool} is not running. Start it, or choose another model.`;
+    return choices.find((choice) => choice.origin === "pool" && choice.name === pool) ?? { url, model, pool, name: pool, reason };
   }
-  const ready = choices.filter((choice) => choice.ready && (!model || choice.model === model));
-  const down = choices.filter((choice) => !choice.ready);
-  const isThere = (choice) => same(choice.url, url);
-  const onThisMachine = ready.find((choice) => isLocal(choice.url));
-  if (!url && !model) return onThisMachine ?? down[0];
-  if (!model) return ready.find(isThere) ?? down.find(isThere);
-  // A server that was restarted has another port, so its model is what identifies it.
-  const unserved = { url, model, reason: `${model} is not being served. Start it, or choose another model.` };
-  return ready.find(isThere) ?? onThisMachine ?? down.find(isThere) ?? unserved;
+  const serves = (choice) => choice.ready && (!model || [model, `${model}:latest`].includes(choice.model));
+  // A model that Carnet starts again has another port.
+  const isThere = (choice) => rootOf(choice.url) === rootOf(url) || (choice.origin === "model" && choice.name === name);
+  const there = choices.filter((choice) => (url ? isThere(choice) : isLocal(choice.url)));
+  const down = (url ? there : model ? [] : choices).find((choice) => !choice.ready);
+  const reason = `${model ?? "No model"} is ${model ? "not " : ""}being served${url ? ` at ${url}` : ""}. Start it, or choose another model.`;
+  return there.find(serves) ?? (down && { ...down, model }) ?? (url || model ? { url, model, name: name ?? url, reason } : undefined);
 }
 
 function describe({ model, name }, isReady) {
@@ -48,7 +46,9 @@ function render() {
   const chosen = destination();
   const isFresh = performance.now() - checkedAt < READY_FOR_MS;
   const isReady = Boolean(chosen?.ready && isFresh);
-  const listed = chosen && !choices.includes(chosen) ? [...choices, chosen] : choices;
+  if (chosen?.ready && !asked().url) wanted.value = valueOf(chosen); // Once a default is in view, it is the choice.
+  const others = choices.filter((choice) => choice.ready || choice.url !== chosen?.url);
+  const listed = chosen && !others.includes(chosen) ? [...others, chosen] : others;
   const options = listed.map((choice) => [describe(choice, choice.ready && isFresh), valueOf(choice), choice === chosen]);
   if (!chosen) options.unshift([choices.length ? "Choose a model" : "No model is ready", "", true]);
   options.push(["Another address…", TYPED, false]);
@@ -65,7 +65,8 @@ function render() {
 async function check() {
   const [url, askedAt] = [typedUrl, performance.now()];
   try {
-    const states = await api("POST", `/api/studies/${document.body.dataset.study}/destinations`, { url });
+    const route = `/api/studies/${document.body.dataset.study}/destinations`;
+    const states = await api("POST", route, { url, recorded: asked().url ?? "" }, { repeatable: true });
     if (url !== typedUrl) return;
     choices = states.flatMap((state) => (state.ready ? state.models.map((model) => ({ ...state, model })) : [state]));
     [checkedAt, failure] = [askedAt, ""];

@@ -70,8 +70,7 @@ export function fill(form, fields) {
       control.value = value ?? "";
     }
     const fold = control?.closest("details");
-    // A conversation would push the generation controls out of view, and its summary counts its turns.
-    if (fold && fold.id !== "conversation" && value?.length) fold.open = true;
+    if (fold && value?.length) fold.open = true;
   }
   form.dispatchEvent(new Event("filled"));
 }

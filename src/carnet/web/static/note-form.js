@@ -7,15 +7,29 @@ import { WorkingCopy } from "./working-copy.js";
 
 export const form = document.querySelector("#note-form");
 export const copy = new WorkingCopy(form, "note");
-const BLANK = typed(form);
+export const BLANK = typed(form);
 const CARRIED = "kind title body code language outcome confidence limitations applies_to reconsider_when".split(" ");
+const RELATIONS = ["supports", "challenges", "inconclusive", "context"];
 
-/** The form's fields for a correction. It restates the text, and inherits no link. Its files stay as they were cited. */
+/** The form's fields for a correction: all that the entry has. What has no control of its own is kept as it is. */
 export function correcting(entry) {
+  const links = entry.links.filter(({ rel }) => !["supersedes", "resembles"].includes(rel));
+  const readable = (...rels) => links.filter(({ rel, kind }) => kind && rels.includes(rel));
+  const [evidence, results, executed] = [readable(...RELATIONS), readable("result"), readable("executed").slice(0, 1)];
+  const others = links.filter((link) => ![...evidence, ...results, ...executed].includes(link));
   return {
     ...BLANK,
     ...Object.fromEntries(CARRIED.map((name) => [name, entry[name]])),
     tags: entry.tags.join(", "),
+    evidence: evidence.map(({ id, rel, rationale }) => ({ id, relation: rel, rationale })),
+    results: results.map(({ id }) => ({ id })),
+    execution: entry.execution?.status,
+    executed_by: executed[0]?.id,
+    execution_evidence: entry.execution?.evidence,
+    keep: [
+      ...others.map(({ id, rel, title }) => ({ name: `${rel}:${id}`, label: `${rel === "on" ? "About" : rel}: ${title}` })),
+      ...entry.files.map(({ name }) => ({ name: `file:${name}`, label: `File: ${name}` })),
+    ],
     keep_cited: entry.citations.map((citation) => citation.path).join("\n"),
     supersedes: entry.id,
   };
@@ -24,17 +38,18 @@ export function correcting(entry) {
 export function reflect(linked) {
   const corrects = Boolean(form.elements.supersedes.value);
   form.elements.keep_cited.parentElement.hidden = !corrects;
+  form.querySelector("[data-rows=keep]").hidden = !corrects;
   document.querySelector("#starts-open").hidden = !(corrects && linked?.kind === "hypothesis");
   document.querySelector("#plan-prompts").hidden = form.elements.kind.value !== "plan";
 }
 
 function entry() {
-  const { evidence, results, ...fields } = values(form);
-  if (!fields.supersedes) delete fields.keep_cited;
+  const { evidence, results, keep, keep_cited, ...fields } = values(form);
+  if (fields.supersedes) Object.assign(fields, { keep: keep.map(({ name }) => name), keep_cited });
   const rationale = {};
   for (const link of evidence.filter(({ id }) => id)) {
     (fields[link.relation] ??= []).push(link.id);
-    if (link.rationale.trim()) rationale[link.id] = [rationale[link.id], link.rationale].filter(Boolean).join(" ");
+    if (link.rationale.trim()) rationale[link.id] = [...new Set([rationale[link.id], link.rationale])].join(" ").trim();
   }
   return { ...fields, rationale, results: results.map(({ id }) => id).filter(Boolean) };
 }

@@ -13,6 +13,8 @@ const slider = document.querySelector("#limit");
 const presets = form.querySelectorAll("[data-limit]");
 const limit = form.elements.max_tokens;
 
+const placeOf = ({ url, model, identity }) => ({ url, model, pool: identity.pool, name: identity.endpoint });
+
 /** The form's fields for a run that starts from an earlier one. */
 export function startingFrom(run, how) {
   const { extra, turns, ...settings } = run.settings;
@@ -25,7 +27,7 @@ export function startingFrom(run, how) {
     turns: follows ? [...turns, ...exchange] : turns,
     extra: Object.keys(extra).length ? JSON.stringify(extra, null, 2) : "",
     max_tokens: how === "retry" ? run.retry_max_tokens : settings.max_tokens,
-    endpoint: run.model ? JSON.stringify({ url: run.url, model: run.model, pool: run.identity?.pool }) : form.elements.endpoint.value,
+    endpoint: run.url || run.model ? JSON.stringify(placeOf(run)) : form.elements.endpoint.value,
     revise: follows ? "" : run.id,
     follow_up: follows ? run.id : "",
   };

@@ -73,11 +73,22 @@ async function fetchPageWithPlace() {
 
 function show(page, holdsPlace) {
   const held = (holdsPlace ? place() : []).map((record) => [record.id, topOf(record)]);
+  const heirs = fromSelected();
   shownPulse = patchPage(page) ? page.body.dataset.pulse : null;
+  if (document.activeElement === document.body) recordNamed(heirs.find(recordNamed))?.focus({ preventScroll: true });
   const [id, top] = held.find(([id]) => document.getElementById(id)) ?? [];
   if (id) scroller().scrollTop += topOf(document.getElementById(id)) - top;
   document.title = page.title;
   document.dispatchEvent(new Event("refreshed"));
+}
+
+const recordNamed = (id) => document.querySelector(`[data-record="${id}"]`);
+
+/** The selected record's id, then those that take the selection if it leaves the page: below it first, then above. */
+function fromSelected() {
+  const ids = [...document.querySelectorAll("[data-record]")].map((record) => record.dataset.record);
+  const at = ids.indexOf(document.activeElement.closest("[data-record]")?.dataset.record);
+  return at < 0 ? [] : [...ids.slice(at), ...ids.slice(0, at).reverse()];
 }
 
 const topOf = (element) => element.getBoundingClientRect().top;

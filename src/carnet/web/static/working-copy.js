@@ -1,4 +1,5 @@
 // A form that saves itself. Each window writes a copy of its own, so no window's text replaces another's.
+// What the server has not taken yet is in `localStorage`, from where any window hands it over.
 import { attempt } from "./actions.js";
 import { api } from "./api.js";
 import { made } from "./elements.js";
@@ -7,13 +8,14 @@ import { fill, typed } from "./forms.js";
 const PAUSE_MS = 300;
 const KEEPALIVE_CHARACTERS = 20_000; // A request that outlives its page may hold 64 KiB.
 
-const startOf = ({ fields }) => String(fields.title || fields.prompt || fields.body || fields.code || "").slice(0, 60);
+const newId = () => crypto.randomUUID().replaceAll("-", "").slice(0, 16);
 
 export class WorkingCopy {
   #form;
   #name;
   #route = `/api/studies/${document.body.dataset.study}/working-copies`;
-  #own = {};
+  #own = { id: newId() };
+  #window = newId();
   #timer = null;
   #isTouched = false;
   #hasFailed = false;
@@ -34,10 +36,11 @@ export class WorkingCopy {
   /** Bring back this window's text after a reload, or else the latest. */
   async restore() {
     const kept = JSON.parse(sessionStorage.getItem(this.#key));
+    await this.#handOver();
     const copies = await this.#list();
-    const own = copies.find((copy) => copy.id === kept?.id && copy.revision === kept.revision);
+    const own = kept?.unsaved ? kept : copies.find((copy) => copy.id === kept?.id && copy.revision === kept.revision);
     if (!this.#isTouched) {
-      this.#own = own ? { id: own.id, revision: own.revision } : { origin: copies[0]?.id };
+      this.#own = own ? { id: own.id, revision: own.revision } : { id: newId(), origin: copies[0]?.id };
       const fields = kept?.unsaved ?? (own ?? copies[0])?.fields;
       if (fields) fill(this.#form, fields);
       if (kept?.unsaved) this.#changed();
@@ -45,10 +48,19 @@ export class WorkingCopy {
     this.#offer(copies);
   }
 
+  /** Save what other windows could not. One that is still open saves the same again, which makes no second copy. */
+  async #handOver() {
+    for (const key of Object.keys(localStorage).filter((key) => key.startsWith(this.#key) && key !== this.#waitingKey)) {
+      const text = localStorage.getItem(key);
+      const isSaved = text && (await api("POST", this.#route, JSON.parse(text), { repeatable: true }).catch(() => null));
+      if (isSaved && localStorage.getItem(key) === text) localStorage.removeItem(key);
+    }
+  }
+
   /** Put other text in the form. What was there stays as a copy of its own. */
   async replace(fields, origin) {
     await this.#sending?.catch(() => {}); // Its record may show before its answer comes, and that clears the form.
-    this.#saving = this.flush().then(() => (this.#own = { origin }));
+    this.#saving = this.flush().then(() => (this.#own = { id: newId(), origin }));
     fill(this.#form, fields);
     await this.#save();
     this.#offer(await this.#list());
@@ -78,6 +90,10 @@ export class WorkingCopy {
     return `${this.#route}/${this.#name}`;
   }
 
+  get #waitingKey() {
+    return `${this.#key}/${this.#window}`;
+  }
+
   #changed() {
     this.#isTouched = true;
     this.#status("");
@@ -89,7 +105,7 @@ export class WorkingCopy {
     clearTimeout(this.#timer);
     this.#timer = null;
     const fields = typed(this.#form);
-    this.#keep({ unsaved: fields });
+    this.#keep(fields);
     this.#saving = this.#saving
       .then(() => this.#post(fields))
       .then(() => this.#status(this.#timer ? "" : success))
@@ -100,19 +116,24 @@ export class WorkingCopy {
   async #post(fields) {
     const text = JSON.stringify(fields);
     const keepalive = text.length < KEEPALIVE_CHARACTERS;
-    const { id, revision } = await api("POST", this.#route, { ...this.#own, form: this.#name, fields }, { keepalive });
+    const { id, revision } = await api("POST", this.#route, this.#request(fields), { keepalive, repeatable: true });
     this.#own = { ...this.#own, id, revision };
     const present = typed(this.#form);
-    this.#keep(JSON.stringify(present) === text ? {} : { unsaved: present });
+    this.#keep(JSON.stringify(present) === text ? undefined : present);
   }
 
-  /** What a reload needs, which includes text whose saving it may overtake. */
-  #keep(more) {
+  #request(fields) {
+    return { ...this.#own, form: this.#name, fields };
+  }
+
+  /** For a reload of this window, which may overtake a save, and for any window if this one is closed. */
+  #keep(unsaved) {
+    sessionStorage.setItem(this.#key, JSON.stringify(this.#own));
+    if (!unsaved) return localStorage.removeItem(this.#waitingKey);
     try {
-      sessionStorage.setItem(this.#key, JSON.stringify({ ...this.#own, ...more }));
-    } catch {
-      sessionStorage.setItem(this.#key, JSON.stringify(this.#own)); // The text is over the browser's quota.
-    }
+      sessionStorage.setItem(this.#key, JSON.stringify({ ...this.#own, unsaved }));
+      localStorage.setItem(this.#waitingKey, JSON.stringify(this.#request(unsaved)));
+    } catch {} // The text is over the browser's quota.
   }
 
   #status(text, hasFailed = false) {
@@ -136,9 +157,9 @@ export class WorkingCopy {
 
   /** List the copies that other windows left. */
   #offer(copies) {
-    const others = copies.filter((copy) => startOf(copy) && ![this.#own.id, this.#own.origin].includes(copy.id));
+    const others = copies.filter((copy) => copy.start && ![this.#own.id, this.#own.origin].includes(copy.id));
     const rows = others.map((copy) => {
-      const open = this.#button(startOf(copy), () => this.replace(copy.fields, copy.id));
+      const open = this.#button(copy.start, () => this.replace(copy.fields, copy.id));
       return made("li", {}, open, " · ", this.#button("Discard", () => this.#discard(copy)));
     });
     const fold = this.#form.querySelector("[data-copies]");
