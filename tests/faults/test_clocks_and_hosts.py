@@ -9,7 +9,7 @@ import pytest
 from faults.works import CASES, WORKS, check
 from support.commands import eventually
 from support.model_server import content
-from support.on_disk import titles
+from support.on_disk import reopened, titles
 
 import carnet as library
 from carnet.store import record
@@ -64,6 +64,30 @@ def test_a_clock_that_was_years_ahead_does_not_drag_later_records_with_it(study)
     assert wrong.at - study.add("note", "After it was mended").at > timedelta(days=2999)
 
 
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_step_repeated_after_one_dated_ahead_is_the_later_in_any_study(study, project, elsewhere):
+    (project / "a").write_text("1")
+    other = study.notebook.new_study("Other") if elsewhere else study
+    with clock_set(days=30):
+        library.execute(study, ["cp", "a", "b"])
+    again = library.execute(reopened(other), ["cp", "a", "b"])
+    library.execute(other, ["sh", "-c", "cat b b > c"])
+
+    assert again.id in library.why(study.notebook, "c").model_dump_json()
+    assert again.id == study.notebook.entries(kind="step")[1].id
+
+
+def test_marks_made_after_those_of_a_host_whose_clock_is_ahead_are_the_later(study):
+    with on_another_host(study, days=30) as there:
+        ahead = there.add("note", "Ahead")
+        library.rename(there, "Named ahead")
+    library.rename(study, "Named later")
+    study.add("note", "Later")
+
+    assert (study.title, titles(study, kind="note")) == ("Named later", ["Later", "Ahead"])
+    assert [hit.title for hit in study.search(kind="note", since=ahead.at.date())] == ["Ahead"]
+
+
 def test_a_file_is_traced_to_the_step_that_last_made_it_though_the_clock_stepped_back(study, project):
     (project / "a").write_text("1")
     first = library.execute(study, ["cp", "a", "b"])
@@ -84,6 +108,15 @@ def test_a_retried_comparison_shows_its_new_result_though_the_clock_stepped_back
         retried = library.comparisons.retry(study.notebook, comparison.id, url=model_server.url)
 
     assert [one.completed for one in retried.conditions] == [len(CASES)] * 2
+
+
+def test_a_comparison_dated_ahead_shows_what_it_was_scored_with_afterwards(study, model_server):
+    with on_another_host(study, days=30) as there:
+        comparison = WORKS["comparison"](there, model_server.url)
+
+    library.comparisons.score(study.notebook, comparison.id, lambda run, case: False)
+
+    assert {one.passed for one in study.notebook.get(comparison.id).conditions} == {0}
 
 
 def test_setting_the_clock_back_does_not_prolong_a_review(study, project):

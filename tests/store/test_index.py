@@ -109,3 +109,17 @@ def test_a_rebuild_leaves_no_long_log_for_every_later_command_to_replay(carnet, 
     carnet.json("log", "--limit", "1")
 
     assert sum(path.stat().st_size for path in notebook.folder.glob("cache/*-wal")) < 2**20
+
+
+def test_the_index_notices_a_longer_journal_that_was_copied_over_it_with_its_times(study, notebook, tmp_path):
+    study.add("note", "Common")
+    theirs = library.open(shutil.copytree(notebook.project, tmp_path / "b")).study(study.id)
+    study.add("note", "Only here")
+    study.entries()
+    for title in ("Only there, and longer", "And more"):
+        theirs.add("note", title)
+
+    shutil.copy2(journal_of(theirs), journal_of(study))
+
+    assert [hit.title for hit in study.search("longer")] == ["Only there, and longer"]
+    assert notebook.store.index.problems() == []

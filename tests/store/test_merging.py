@@ -124,7 +124,7 @@ def test_a_later_versions_kinds_and_fields_are_kept_and_shown(study, carnet):
 
 def test_a_study_of_a_later_format_is_read_and_not_written(notebook):
     later = "0123456789abcdef"
-    notebook.store.append([notebook.compose(later, "study", id=later, title="Later", data={"format": 2})])
+    notebook.store.append([notebook.compose(later, "study", id=later, title="Later", data={"format": 3})])
 
     assert notebook.study(later).title == "Later"
     with pytest.raises(library.CarnetError, match="Upgrade"):

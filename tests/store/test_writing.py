@@ -6,7 +6,8 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 from support.on_disk import journal_of, reopened, titles
@@ -162,3 +163,19 @@ def test_text_that_cannot_be_stored_is_refused_by_name(study, fields, cause):
     with pytest.raises(library.CarnetError, match=f"body: .*{cause}"):
         study.add("note", "Refused", **fields)
     assert titles(study, kind="note") == []
+
+
+@pytest.mark.parametrize(("refusal", "kept"), [(errno.ENOTSUP, ["On a share"]), (errno.EIO, [])])
+def test_on_macos_only_a_full_flush_that_is_not_offered_gives_way_to_a_plain_one(study, monkeypatch, refusal, kept):
+    def refuse(*_):
+        raise OSError(refusal, os.strerror(refusal))
+
+    synced = []
+    monkeypatch.setattr(disk, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(disk, "fcntl", SimpleNamespace(**vars(fcntl) | {"fcntl": refuse, "F_FULLFSYNC": 51}))
+    monkeypatch.setattr(os, "fsync", synced.append)
+
+    with suppress(library.CarnetError):
+        study.add("note", "On a share")
+
+    assert (titles(study, kind="note"), len(synced)) == (kept, len(kept))

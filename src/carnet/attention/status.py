@@ -95,7 +95,7 @@ def _flagged(index: Index, causes: list[tuple[str, Cause]], study: str | None) -
     for record_id, cause in causes:
         by_record[record_id][cause] = None
     standing = index.records(not_superseded(index, by_record))
-    records = sorted(standing.values(), key=lambda r: (r.kind != "hypothesis", r.at))
+    records = sorted(standing.values(), key=lambda r: (r.kind != "hypothesis", r.order))
     return [
         Flagged(id=r.id, study=r.study, kind=r.kind, title=title_of(r), causes=list(by_record[r.id]))
         for r in records

@@ -13,6 +13,7 @@ from carnet.base.errors import DiskError
 
 CHUNK_BYTES = 2**20
 STAGED_NAMES = ".*.tmp"
+_NOT_SUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
 
 
 @contextmanager
@@ -30,8 +31,12 @@ def explained(action: str) -> Iterator[None]:
 
 def flush(descriptor: int) -> None:
     if sys.platform == "darwin":
-        # On macOS, fsync stops at the drive's own cache.
-        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # On macOS, fsync stops at the drive's own cache.
+        except OSError as error:
+            if error.errno not in _NOT_SUPPORTED:  # After a real failure, a second flush may report a false success.
+                raise
+            os.fsync(descriptor)  # All that a network share offers.
     else:
         os.fdatasync(descriptor)
 

@@ -41,7 +41,7 @@ class Comparison(JobItem):
         has_saved = fields["state"] in ("completed", "paused")
         for saved in around.parts(CARD)[-1:]:
             card = saved.data.get("card")
-            if isinstance(card, dict) and (has_saved or all(sitting.at <= saved.at for sitting in sittings)):
+            if isinstance(card, dict) and (has_saved or all(sitting.order <= saved.order for sitting in sittings)):
                 result = card | {"title": saved.title}
                 fields |= {"result_id": saved.id, "result": result, "conditions": card.get("conditions")}
         return fields

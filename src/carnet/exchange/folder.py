@@ -18,11 +18,12 @@ from carnet.notebook.digests import watched_chunks
 from carnet.store import journal
 from carnet.store.journal import Stamp
 from carnet.store.layout import EXCERPT, JournalName
-from carnet.store.line import tombstone
+from carnet.store.line import format_notice, tombstone
 from carnet.store.problems import Problem, file_fault
 from carnet.store.reading import redactions_in
 from carnet.store.record import PRUNING, Citation, File, Id
 from carnet.store.selection import Selection
+from carnet.store.store import NOTICE
 
 if TYPE_CHECKING:
     from carnet.exchange.rendering import Options
@@ -110,6 +111,8 @@ class FolderExport:
             lines = (line for name in sources for line in self._lines(name, ids, redacted, files))
             if first := next(lines, None):
                 self._output.stream(destination, chain([first], lines), deflate=True)
+        if (notice := JournalName(study, NOTICE)) in names:
+            self._output.write(str(notice), format_notice(study).decode())
         pruned = {stored for pruning in prunings for stored in pruning.pruned_files}
         for done, stored in enumerate(sorted(files)):
             self._watch(Progress("Copying files", done, len(files)))

@@ -288,7 +288,7 @@ def list_jobs(notebook: "Notebook", *, limit: Limit = 20) -> list[JobItem]:
     job_kinds = [name for name, kind in kinds.KINDS.items() if kind.is_job]
     # The runs that are folded under a comparison or a step would crowd out every other job.
     newest = (index.select(Selection(kinds=[kind], parts=kind != "run", drafts=False), limit) for kind in job_kinds)
-    recent = sorted(chain.from_iterable(newest), key=lambda record: record.at, reverse=True)
+    recent = sorted(chain.from_iterable(newest), key=lambda record: record.order, reverse=True)
     records = index.records(running) | {record.id: record for record in recent[:limit]}
     return [item for item in read_items(notebook, list(records.values())) if isinstance(item, JobItem)]
 

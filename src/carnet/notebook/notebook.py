@@ -14,7 +14,7 @@ from carnet.base.settings import load_settings
 from carnet.notebook.entries import Hypothesis, add_entry
 from carnet.notebook.items import a, title_of
 from carnet.notebook.search import search
-from carnet.notebook.studies import check_writable, create_study, inbox_id, list_studies, read_study
+from carnet.notebook.studies import create_study, inbox_id, list_studies, read_study
 from carnet.notebook.timeline import show, timeline
 from carnet.store.index import Index
 from carnet.store.layout import Layout
@@ -124,6 +124,8 @@ class Notebook:
     def refreshed(self, study: str | None = None, *, warn: bool = True) -> Index:
         """The index, caught up for a read. Damage in that study, or in any, is logged once."""
         self.store.index.refresh(study)
+        if study:
+            self.store.require_readable(study)
         if warn:
             self.report_damage(study)
         return self.store.index
@@ -230,9 +232,8 @@ class Study:
     def append(self, *records: Record) -> list[Record]:
         """Write records with one flush."""
         if not self._checked:
-            self.notebook.store.index.refresh_only([self.id])
+            self.notebook.store.require_writable(self.id)
             self.notebook.report_damage(self.id)
-            check_writable(self.first_record())
             self._checked = True
         return self.notebook.store.append(records)
 

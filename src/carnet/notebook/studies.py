@@ -4,14 +4,13 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from carnet.base import disk
-from carnet.base.errors import BadInput
 from carnet.base.model import Model
 from carnet.notebook import kinds
 from carnet.notebook.entries import Hypothesis
 from carnet.notebook.items import Item, Surroundings, rationale_key, read_as, read_items, title_of
 from carnet.notebook.operations import Limit, Prose, Title, operation
 from carnet.notebook.resemblance import RESEMBLES, already_challenged
-from carnet.store.record import FORMAT, STUDY, Link, Record, new_id
+from carnet.store.record import STUDY, Link, Record, new_id
 from carnet.store.selection import Selection
 
 if TYPE_CHECKING:
@@ -113,7 +112,6 @@ def write_study(notebook: "Notebook", title: str, question: str, hypothesis: str
     study_id = new_id()
     claim_id = new_id()
     links = [Link(rel=FIRST_HYPOTHESIS, to=claim_id)] if hypothesis else []
-    data = {"format": FORMAT, **data}
     records = [notebook.compose(study_id, STUDY, id=study_id, title=title, body=question, links=links, data=data)]
     if hypothesis:
         alike = {found.hypothesis.id: found.rationale for found in already_challenged(notebook, hypothesis)}
@@ -126,15 +124,6 @@ def write_study(notebook: "Notebook", title: str, question: str, hypothesis: str
     notebook.store.index.refresh_only([study_id])
     remember_notebook(notebook)
     return first
-
-
-def check_writable(first: Record) -> None:
-    version = first.data.get("format", FORMAT)
-    if version != FORMAT:
-        raise BadInput(
-            f"The study “{first.title}” has format {version}, and this Carnet writes format {FORMAT}.",
-            "Upgrade Carnet to add to it.",
-        )
 
 
 def _title(study: Record, renames: list[Record]) -> str:

@@ -157,7 +157,7 @@ def _readers(notebook: "Notebook", datasets: list[Citation]) -> Iterator[Block]:
     found += [cited for data in datasets if data.sha256 and data.size for cited in index.citing(sha256=data.sha256)]
     found += [cited for data in datasets if data.folder for cited in index.citing(under=data.path)]
     read = {cited.shown_in: cited for cited in found if cited.role == "input"}
-    steps = sorted(index.records(read).values(), key=lambda step: step.at)
+    steps = sorted(index.records(read).values(), key=lambda step: step.order)
     if not steps:
         yield Note(text="No recorded step has read these datasets. That does not show that nobody has seen them.")
         return

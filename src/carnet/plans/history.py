@@ -78,12 +78,15 @@ class History:
             return ""
         seen = {""}
         for line in every_line(self._notebook.store.layout, [claim.study]):
-            if line.record and line.record.prev not in seen and line.record.at > claim.at:
+            if line.record and line.record.prev not in seen and not self._is_before(line.record, claim):
                 return f"a line that may belong to it was removed before line {line.number} of a journal"
             if line.damage and not line.torn and _may_be_an_event(line.raw):
                 return f"line {line.number} of a journal may belong to it, and cannot be read"
             seen.add(line.record.digest if line.record else claimed_digest(line.raw) or "")
         return ""
+
+    def _is_before(self, record: Record, claim: Record) -> bool:
+        return self._notebook.store.index.records([record.id]).get(record.id, record).order <= claim.order
 
 
 def _may_be_an_event(raw: bytes) -> bool:
@@ -94,9 +97,9 @@ def _may_be_an_event(raw: bytes) -> bool:
 
 def _in_order(events: dict[str, Record]) -> list[Record]:
     """Each after those that it names, whatever the clocks said."""
-    by_time = sorted(events.values(), key=lambda event: event.at)
-    order = TopologicalSorter({e.id: [link.to for link in e.links if link.rel == AFTER] for e in by_time})
+    in_order = sorted(events.values(), key=lambda event: event.order)
+    order = TopologicalSorter({e.id: [link.to for link in e.links if link.rel == AFTER] for e in in_order})
     try:
         return [events[event_id] for event_id in order.static_order() if event_id in events]
     except CycleError:
-        return by_time
+        return in_order

@@ -1,7 +1,6 @@
 """Which step made a version of a file, and which steps and claims have used it."""
 
 from collections.abc import Collection, Iterator
-from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -50,13 +49,16 @@ class Ancestry:
             self._citing[version.sha256] = self.index.citing(sha256=version.sha256)
         return _same(self._citing[version.sha256], version.path)
 
-    def maker(self, version: Citation | Cited, *, before: datetime | None = None) -> Making | None:
-        """The last step that wrote these bytes. One seen to write them goes first, and then one that used this name."""
+    def maker(self, version: Citation | Cited, *, before: int | None = None) -> Making | None:
+        """The last step that wrote these bytes. One seen to write them goes first, and then one that used this name.
+
+        `before` is a record's order.
+        """
         written = self.writing(version, before=before)
         return self._making(written) if written else None
 
     def writing(
-        self, version: Citation | Cited, *, before: datetime | None = None, not_by_copying: bool = False
+        self, version: Citation | Cited, *, before: int | None = None, not_by_copying: bool = False
     ) -> Cited | None:
         """The maker's citation of them. No record is read unless there is a choice."""
         candidates = self._writings(version.sha256, version.path)
@@ -66,7 +68,7 @@ class Ancestry:
             return candidates[0]
         guess = None
         for cited in candidates:
-            if (making := self._making(cited)) and (before is None or making.work.outcome.at < before):
+            if (making := self._making(cited)) and (before is None or making.work.outcome.order < before):
                 if how(making.output) != "inferred":
                     return cited
                 guess = guess or cited

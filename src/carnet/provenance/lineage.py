@@ -186,7 +186,7 @@ class _Walk:
         while self._unvisited and len(visited) < limits.LINEAGE_STEPS:
             visited.append(step := self._step(work := self._unvisited.popleft()))
             for read in work.cited(INPUT):
-                file = self.file(read, self._ancestry.maker(read, before=work.outcome.at), work.id)
+                file = self.file(read, self._ancestry.maker(read, before=work.outcome.order), work.id)
                 step.inputs.append(Arrow(file=file.key, how=how(read)))
         if self._unvisited:
             self._cut_short.append(f"Only the nearest {limits.LINEAGE_STEPS} of the steps before it are shown.")

@@ -39,7 +39,9 @@ def of_citation(notebook: "Notebook", ancestry: Ancestry, ref: str, path: str, s
     version = named[-1]
     if work and version.role in (OUTPUT, FIGURE):
         return Origin(version, Making(work, version), record.id)
-    return Origin(version, ancestry.maker(version, before=holder.at) or _maker(notebook, ancestry, version), record.id)
+    return Origin(
+        version, ancestry.maker(version, before=holder.order) or _maker(notebook, ancestry, version), record.id
+    )
 
 
 def of_path(notebook: "Notebook", ancestry: Ancestry, typed: str, watch: Watcher) -> Origin:

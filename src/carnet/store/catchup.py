@@ -13,10 +13,10 @@ from carnet.store import journal
 from carnet.store.database import roomy_cache, trim_log
 from carnet.store.journal import Line, Stamp
 from carnet.store.layout import JournalName, Layout
-from carnet.store.line import DamagedLine, decode, same_record, tombstone
+from carnet.store.line import DamagedLine, claimed_digest, decode, same_record, tombstone
 from carnet.store.problems import Problem, conflict, problem_of
 from carnet.store.reading import redactions_in
-from carnet.store.record import OUTCOME, REDACTION, Record
+from carnet.store.record import OUTCOME, REDACTION, Record, microseconds
 from carnet.store.words import fold, indexable
 
 DIGEST_PREFIX = 16  # Enough to tell two lines apart; the line itself holds the whole digest.
@@ -37,6 +37,9 @@ class Bookmark(NamedTuple):
     next_line: int = 1
     checksum: int = 0
     last_digest: str = ""
+    last_offset: int = 0
+    latest: int = 0
+    """The highest order so far."""
     is_straight: bool = True
     """Whether each record so far follows the one just above it."""
 
@@ -76,20 +79,21 @@ def _changed(db: sqlite3.Connection, layout: Layout, studies: Collection[str] | 
 def load(db: sqlite3.Connection, layout: Layout, ids: Collection[str]) -> dict[str, Record]:
     """Records by id, read from the journals and checked, so that what is shown is never the index's word alone."""
     rows = db.execute(
-        """SELECT j.study, j.file, r.id, r.digest, r.offset, r.length, r.id IN redacted
+        """SELECT j.study, j.file, r.id, r.digest, r.seq, r.offset, r.length, r.id IN redacted
            FROM records r JOIN journals j ON j.n = r.journal WHERE r.id IN (SELECT value FROM json_each(?))""",
         [json.dumps(list(ids))],
     )
-    by_journal: dict[JournalName, list[tuple[str, str, int, int, bool]]] = {}
+    by_journal: dict[JournalName, list[tuple[str, str, int, int, int, bool]]] = {}
     for row in rows:
         by_journal.setdefault(JournalName(*row[:2]), []).append(row[2:])
     records = {}
     try:
         for name, places in by_journal.items():
             with disk.opened(f"{layout.folder}/{name}") as descriptor:
-                for record_id, digest, offset, length, redacted in places:
+                for record_id, digest, order, offset, length, redacted in places:
                     raw = os.pread(descriptor, length, offset)
-                    record = records[record_id] = decode(tombstone(raw) if redacted else raw)
+                    record = decode(tombstone(raw) if redacted else raw)
+                    records[record_id] = record.after(order - 1)
                     if not record.digest.startswith(digest):
                         raise Outdated
     except (DamagedLine, FileNotFoundError):
@@ -119,21 +123,26 @@ class Indexer:
         self._db.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?, ?)", self._labels)
 
     def _read_journal(self, name: JournalName, file: BinaryIO, stamp: Stamp) -> None:
-        number, (read_to, next_line, checksum, last_digest, is_straight) = self._resume(name, file, stamp)
+        number, bookmark = self._resume(name, file, stamp)
+        read_to, next_line, checksum, last_digest, last_offset, latest, is_straight = bookmark
         self._db.execute("DELETE FROM problems WHERE file = ? AND line >= ?", [str(name), next_line])
         for line in journal.lines(file, stamp.size, offset=read_to, number=next_line):
             if problem := problem_of(name, line):
                 self._report(problem)
                 if problem.kind == "torn":
                     break  # The next write closes it off, and then it is read again.
-            elif line.record:
-                self._add(name, number, line, line.record)
-                last_digest, is_straight = line.record.digest, is_straight and line.record.prev == last_digest
+            elif record := line.record:
+                is_straight = is_straight and record.prev == last_digest
+                # Format 1 states no sequence. Until a merge forks the chain, each line is later than all above it.
+                if record.format == 1 and is_straight and "imported" not in record.data:
+                    record = record.after(latest)
+                self._add(name, number, line, record)
+                last_digest, last_offset, latest = record.digest, line.offset, max(latest, record.order)
             read_to, checksum = line.offset + len(line.raw), zlib.crc32(line.raw, checksum)
             next_line = line.number + line.raw.endswith(b"\n")
         self._db.execute(
-            f"UPDATE journals SET ({_PROGRESS}) = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE n = ?",
-            [*stamp, read_to, next_line, checksum, last_digest, is_straight, number],
+            f"UPDATE journals SET ({_PROGRESS}) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE n = ?",
+            [*stamp, read_to, next_line, checksum, last_digest, last_offset, latest, is_straight, number],
         )
 
     def _resume(self, name: JournalName, file: BinaryIO, stamp: Stamp) -> tuple[int, Bookmark]:
@@ -141,7 +150,8 @@ class Indexer:
         if row is None:
             return self._db.execute("INSERT INTO journals (study, file) VALUES (?, ?)", name).lastrowid or 0, Bookmark()
         bookmark = Bookmark(*row[5:])
-        if not stamp.only_appended_since(Stamp(*row[1:5])) and _checksum(file, bookmark.read_to) != bookmark.checksum:
+        is_appended = stamp.only_appended_since(Stamp(*row[1:5])) and _still_ends_at(file, bookmark)
+        if not is_appended and _checksum(file, bookmark.read_to) != bookmark.checksum:
             raise Outdated
         return row[0], bookmark
 
@@ -149,10 +159,19 @@ class Indexer:
         parent, digest = record.parent, record.digest[:DIGEST_PREFIX]
         if record.kind == REDACTION and parent and parent not in self._redacted:
             raise Outdated
-        at = round(record.at.timestamp() * 1e6)
-        head = (record.id, record.study, record.kind, at, record.chat, parent, record.outcome)
+        order = record.order
+        head = (
+            record.id,
+            record.study,
+            record.kind,
+            microseconds(record.at),
+            order,
+            record.chat,
+            parent,
+            record.outcome,
+        )
         inserted = self._db.execute(
-            "INSERT OR IGNORE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (*head, digest, journal_number, line.offset, len(line.raw)),
         )
         if not inserted.rowcount:
@@ -167,7 +186,7 @@ class Indexer:
             self._labels.add(("chat", record.study, record.chat))
         if record.id not in self._redacted:
             for tag in record.tags:
-                self._db.execute("INSERT OR IGNORE INTO tags VALUES (?, ?, ?)", (fold(tag), at, number))
+                self._db.execute("INSERT OR IGNORE INTO tags VALUES (?, ?, ?)", (fold(tag), order, number))
                 self._labels.add(("tag", record.study, tag))
             for position, cited in enumerate(record.citations):
                 row = (number, position, record.kind, cited.path, cited.size, cited.sha256, cited.folder, cited.role)
@@ -202,7 +221,14 @@ class Indexer:
         self._db.execute("INSERT INTO problems VALUES (:study, :file, :line, :kind, :message)", dict(problem))
 
 
+def _still_ends_at(file: BinaryIO, bookmark: Bookmark) -> bool:
+    """A digest covers the chain before it, so another copy of the journal that went its own way has another there."""
+    file.seek(bookmark.last_offset)
+    return claimed_digest(file.read(bookmark.read_to - bookmark.last_offset)) == bookmark.last_digest
+
+
 def _checksum(file: BinaryIO, length: int) -> int | None:
+    file.seek(0)
     checksum = 0
     while length and (chunk := file.read(min(length, disk.CHUNK_BYTES))):
         checksum, length = zlib.crc32(chunk, checksum), length - len(chunk)

@@ -11,19 +11,20 @@ from carnet.base.errors import DiskError
 from carnet.store.layout import Layout
 from carnet.store.words import TOKENIZER
 
-SCHEMA_VERSION = 7
+SCHEMA_VERSION = 8
 SCHEMA = f"""
 CREATE TABLE journals (
     n INTEGER PRIMARY KEY, study, file, inode, size, modified_ns, changed_ns, read_to, next_line, checksum,
-    last_digest, is_straight, UNIQUE (study, file));
+    last_digest, last_offset, latest, is_straight, UNIQUE (study, file));
+CREATE INDEX by_latest ON journals (latest);
 CREATE TABLE records (
-    n INTEGER PRIMARY KEY, id TEXT UNIQUE, study TEXT, kind TEXT, at INTEGER, chat TEXT, parent TEXT, outcome TEXT,
-    digest TEXT, journal INTEGER, offset INTEGER, length INTEGER);
-CREATE INDEX by_time ON records (at) WHERE parent IS NULL;
-CREATE INDEX by_study ON records (study, at) WHERE parent IS NULL;
-CREATE INDEX by_kind ON records (kind, at, parent);
-CREATE INDEX by_study_kind ON records (study, kind, at, parent);
-CREATE INDEX by_chat ON records (chat, at) WHERE chat IS NOT NULL;
+    n INTEGER PRIMARY KEY, id TEXT UNIQUE, study TEXT, kind TEXT, at INTEGER, seq INTEGER, chat TEXT, parent TEXT,
+    outcome TEXT, digest TEXT, journal INTEGER, offset INTEGER, length INTEGER);
+CREATE INDEX by_order ON records (seq) WHERE parent IS NULL;
+CREATE INDEX by_study ON records (study, seq) WHERE parent IS NULL;
+CREATE INDEX by_kind ON records (kind, seq, parent);
+CREATE INDEX by_study_kind ON records (study, kind, seq, parent);
+CREATE INDEX by_chat ON records (chat, seq) WHERE chat IS NOT NULL;
 CREATE INDEX by_outcome ON records (outcome) WHERE outcome IS NOT NULL;
 CREATE TABLE links (
     target TEXT, rel TEXT, source INTEGER, PRIMARY KEY (target, rel, source)) WITHOUT ROWID;
@@ -34,13 +35,14 @@ CREATE TABLE citations (
 CREATE INDEX by_citing_kind ON citations (kind);
 CREATE INDEX by_path ON citations (path);
 CREATE INDEX by_sha256 ON citations (sha256, role);
-CREATE TABLE tags (tag TEXT, at INTEGER, record INTEGER, PRIMARY KEY (tag, at, record)) WITHOUT ROWID;
+CREATE TABLE tags (tag TEXT, seq INTEGER, record INTEGER, PRIMARY KEY (tag, seq, record)) WITHOUT ROWID;
 CREATE TABLE labels (
     facet TEXT, study TEXT, value TEXT, PRIMARY KEY (facet, study, value)) WITHOUT ROWID;
 CREATE INDEX by_label ON labels (facet, value);
 CREATE TABLE redacted (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE twins (id TEXT, digest TEXT, shown TEXT, PRIMARY KEY (id, digest)) WITHOUT ROWID;
 CREATE TABLE problems (study TEXT, file TEXT, line INTEGER, kind TEXT, message TEXT);
+CREATE INDEX by_problem ON problems (kind, study);
 CREATE VIRTUAL TABLE search USING fts5 (title, prose, content='', tokenize="{TOKENIZER}");
 CREATE VIRTUAL TABLE claims USING fts5 (title, content='', tokenize="{TOKENIZER}");
 PRAGMA user_version = {SCHEMA_VERSION};

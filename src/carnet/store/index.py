@@ -104,7 +104,18 @@ class Index:
         return [row[0] for row in self._rows(sql, prefix, limit)]
 
     def records(self, ids: Collection[str]) -> dict[str, Record]:
-        return self._ask(lambda db: load(db, self._layout, ids)) if ids else {}
+        """Of a study that holds a later format, only its own record: any other might be read wrongly."""
+        found = self._ask(lambda db: load(db, self._layout, ids)) if ids else {}
+        if found and (later := self.studies_of_later_format()):
+            return {id: record for id, record in found.items() if id == record.study or record.study not in later}
+        return found
+
+    def studies_of_later_format(self) -> set[str]:
+        return {study for (study,) in self._rows("SELECT DISTINCT study FROM problems WHERE kind = 'format'")}
+
+    def latest(self) -> int:
+        """The highest order of any record."""
+        return int(self._rows("SELECT coalesce(max(latest), 0) FROM journals")[0][0])
 
     def pins_as_shown(self, pins: dict[str, Any]) -> dict[str, Any]:
         """Digests by id, with that of a record's twin replaced by that of the line which is shown."""
@@ -119,7 +130,7 @@ class Index:
         return [records[record_id] for record_id in ids if record_id in records]
 
     def ids(self, selection: Selection, limit: int | None = None, *, oldest_first: bool = False) -> list[str]:
-        # The index has each kind in order of time, so the first few of several kinds are among the first few of each.
+        # The index has each kind in order, so the first few of several kinds are among the first few of each.
         kinds = dict.fromkeys(selection.kinds if limit and not selection.is_narrow else ())
         rows = []
         for part in [replace(selection, kinds=[kind]) for kind in kinds] or [selection]:
@@ -153,7 +164,7 @@ class Index:
         sql = f"""SELECT target, rel, r.id, r.kind, r.outcome, {is_superseded("r")},
                     EXISTS (SELECT 1 FROM citations WHERE record = r.n)
                     OR EXISTS (SELECT 1 FROM links other WHERE other.source = r.n AND other.target != links.target)
-                  FROM {by_one_end} IN (SELECT value FROM json_each(?)) {of_rels} ORDER BY r.at, r.id, target"""
+                  FROM {by_one_end} IN (SELECT value FROM json_each(?)) {of_rels} ORDER BY r.seq, r.id, target"""
         return list(map(Incoming._make, self._rows(sql, json.dumps(list(ids)), *rels))) if ids else []
 
     def citations(self, ids: Collection[str]) -> list[Cited]:
@@ -195,7 +206,7 @@ class Index:
         chosen = {condition: value for condition, value in conditions.items() if value is not None}
         sql = f"""SELECT r.id, r.parent, r.kind, r.study, path, size, sha256, folder, role
                   FROM citations c CROSS JOIN records r ON r.n = c.record
-                  WHERE {" AND ".join(chosen) or "true"} ORDER BY r.at, r.id, position"""
+                  WHERE {" AND ".join(chosen) or "true"} ORDER BY r.seq, r.id, position"""
         once = dict[Any, Any]().setdefault  # The rows repeat their ids and digests, and there may be many.
 
         def read(db: sqlite3.Connection) -> list[Cited]:
@@ -211,8 +222,9 @@ class Index:
         return [row[0] for row in self._rows(sql, facet, study, limit)]
 
     def problems(self, study: str | None = None, limit: int = -1) -> list[Problem]:
-        """By file and line, with the torn lines that are already closed off last."""
-        sql = "SELECT * FROM problems WHERE ?1 IS NULL OR study = ?1 ORDER BY kind = 'closed-off', file, line LIMIT ?2"
+        """By file and line, with those of a later format first and the torn ones that are already closed off last."""
+        sql = """SELECT * FROM problems WHERE ?1 IS NULL OR study = ?1
+                 ORDER BY kind != 'format', kind = 'closed-off', file, line LIMIT ?2"""
         return [Problem(**dict(zip(Problem.model_fields, row, strict=True))) for row in self._rows(sql, study, limit)]
 
     def is_straight(self, study: str) -> bool:

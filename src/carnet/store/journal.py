@@ -10,8 +10,18 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from carnet.base import disk, limits
-from carnet.store.line import DamagedLine, Unchained, claimed_digest, claimed_time, decode
-from carnet.store.record import Record, now
+from carnet.store.line import (
+    DamagedLine,
+    LaterFormat,
+    Unchained,
+    claimed_digest,
+    claimed_format,
+    claimed_order,
+    claimed_time,
+    decode,
+    is_format_notice,
+)
+from carnet.store.record import FORMAT, Record, now
 
 TORN_MARK = b" <- torn write, never acknowledged\n"
 _SECOND = 10**9
@@ -25,12 +35,13 @@ class Line(NamedTuple):
     raw: bytes
     record: Record | None
     damage: str = ""
+    is_of_later_format: bool = False
 
     @property
     def torn(self) -> bool:
         """Whether this is what a writer that died left of a line."""
         unfinished = not self.raw.endswith(b"\n") and len(self.raw) < _LONGEST_LINE
-        return self.record is None and (unfinished or self.closed_off)
+        return bool(self.damage) and not self.is_of_later_format and (unfinished or self.closed_off)
 
     @property
     def closed_off(self) -> bool:
@@ -57,7 +68,8 @@ class Stamp(NamedTuple):
     def only_appended_since(self, earlier: "Stamp") -> bool:
         """Carnet's appends keep the nanoseconds of the modification time, and any other write resets them.
 
-        So a reader can tell the two apart without reading the whole journal again.
+        So a reader can tell the two apart without reading the whole journal again. `cp -a` keeps them too, so the
+        reader must also find its last line where it was.
         """
         kept = self.modified_ns % _SECOND == earlier.modified_ns % _SECOND != 0
         return kept and self.inode == earlier.inode and self.size > earlier.size
@@ -82,21 +94,28 @@ def _names(path: Path, status: os.stat_result) -> bool:
         return False
 
 
-def append(path: Path, records: Sequence[Record]) -> list[Record]:
-    """Add records with one flush, or leave the journal as it was. Returns them as they were written."""
+def append(path: Path, records: Sequence[Record], after: int = 0) -> list[Record]:
+    """Add records with one flush, or leave the journal as it was. Returns them as they were written.
+
+    Their order is above `after` and that of the last line, but one whose time was stated keeps its place in history.
+    """
     prepared = [Unchained(record) for record in records]
+    stated = ["at" in record.model_fields_set for record in records]
     with held(path, os.O_RDWR | os.O_APPEND | os.O_CREAT) as (descriptor, before):
         closing, last = _ending(descriptor, before.st_size)
         if (latest := claimed_time(last)) and timedelta(0) < latest - now() < _CLOCK_STEP:
             records = _dated_after(latest, records)
             prepared = [Unchained(record) for record in records]
-        lines, digests, digest = [closing], [], claimed_digest(last) or ""
-        for unchained in prepared:
-            line, digest = unchained.after(digest)
+        lines, written, digest = [closing], [], claimed_digest(last) or ""
+        after = max(after, claimed_order(last))
+        for record, unchained, is_stated in zip(records, prepared, stated, strict=True):
+            placed = record if is_stated else record.after(after)
+            line, digest = unchained.after(digest, placed.sequence)
             lines.append(line)
-            digests.append(digest)
+            written.append(placed.model_copy(update={"digest": digest, "format": FORMAT}))
+            after = max(after, placed.order)
         _extend(path, descriptor, before, b"".join(lines))
-    return [record.model_copy(update={"digest": digest}) for record, digest in zip(records, digests, strict=True)]
+    return written
 
 
 def append_lines(path: Path, lines: Sequence[bytes]) -> None:
@@ -122,7 +141,7 @@ def _extend(path: Path, descriptor: int, before: os.stat_result, data: bytes) ->
 
 
 def _dated_after(latest: datetime, records: Sequence[Record]) -> list[Record]:
-    """The clock has stepped back, and times must still give the order of writing. A time that was stated stays."""
+    """The clock has stepped back a little, and no job should end before it began. A time that was stated stays."""
     return [
         record
         if "at" in record.model_fields_set
@@ -167,7 +186,7 @@ def reading(path: Path) -> Iterator[tuple[BinaryIO, Stamp]]:
 
 
 def lines(file: BinaryIO, end: int, *, offset: int = 0, number: int = 1, holding: bytes = b"") -> Iterator[Line]:
-    """The lines from `offset` to `end` that hold those bytes. A blank line has neither record nor damage."""
+    """The lines from `offset` to `end` that hold those bytes. A blank or a notice has no record or damage."""
     file.seek(offset)
     while offset < end and (raw := file.readline(min(end - offset, _LONGEST_LINE))):
         if holding in raw:
@@ -176,8 +195,14 @@ def lines(file: BinaryIO, end: int, *, offset: int = 0, number: int = 1, holding
         number += raw.endswith(b"\n")
 
 
+def holds_a_later_format(file: BinaryIO) -> bool:
+    suspects = (raw for raw in iter(lambda: file.readline(_LONGEST_LINE), b"") if claimed_format(raw) > FORMAT)
+    return any(_parse(0, 0, raw).is_of_later_format for raw in suspects)
+
+
 def _parse(number: int, offset: int, raw: bytes) -> Line:
     try:
-        return Line(number, offset, raw, decode(raw))
+        record = decode(raw)
     except DamagedLine as damage:
-        return Line(number, offset, raw, None, str(damage) if raw.strip() else "")
+        return Line(number, offset, raw, None, str(damage) if raw.strip() else "", isinstance(damage, LaterFormat))
+    return Line(number, offset, raw, None if is_format_notice(raw, record) else record)

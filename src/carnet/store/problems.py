@@ -10,7 +10,7 @@ from carnet.base.model import Model
 from carnet.store.journal import Line
 from carnet.store.layout import JournalName
 
-ProblemKind = Literal["damaged", "torn", "closed-off", "conflict", "chain", "file", "redaction", "excerpt"]
+ProblemKind = Literal["damaged", "torn", "closed-off", "conflict", "chain", "file", "redaction", "excerpt", "format"]
 
 
 class Problem(Model):
@@ -39,6 +39,8 @@ def problem_of(journal: JournalName, line: Line) -> Problem | None:
         return Problem.at(journal, line, "damaged", f"This line belongs to another study, {line.record.study}.")
     if not line.damage:
         return None
+    if line.is_of_later_format:
+        return Problem.at(journal, line, "format", f"This line {line.damage}. Upgrade Carnet to open its study.")
     if line.torn:
         kind: ProblemKind = "closed-off" if line.closed_off else "torn"
         return Problem.at(journal, line, kind, "This line is a fragment, left by a write that was torn off.")

@@ -10,7 +10,8 @@ from pydantic import AwareDatetime, ConfigDict, Field
 
 from carnet.base.model import Model
 
-FORMAT = 1
+FORMAT = 2
+LAST_IN_ORDER = 2**62
 
 # The kinds and relations that the store itself gives a meaning to.
 STUDY = "study"
@@ -36,6 +37,10 @@ def new_id() -> str:
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def microseconds(time: datetime) -> int:
+    return round(time.timestamp() * 1e6)
 
 
 def stored_name(sha256: str, label: str) -> str:
@@ -111,9 +116,22 @@ class Record(Part):
     data: dict[str, Any] = Field(default_factory=dict, description="The fields particular to this kind.")
 
     # Known once the record is a line.
+    format: int = Field(1, exclude=True)
+    sequence: int | None = Field(None, ge=0, le=LAST_IN_ORDER, exclude=True)
     prev: str = Field("", exclude=True)
     digest: str = Field("", exclude=True)
     redacted: bool = Field(False, exclude=True)
+
+    @property
+    def order(self) -> int:
+        """Greater for the later of two records. Compare this and never `at`, which is only what some clock said.
+
+        It is `at` in microseconds, unless that would not put the record after those that its writer had seen.
+        """
+        return self.sequence or microseconds(self.at)
+
+    def after(self, order: int) -> "Record":
+        return self if self.order > order else self.model_copy(update={"sequence": min(order + 1, LAST_IN_ORDER)})
 
     def linked(self, rel: str) -> str | None:
         """The id that this record's first link of that relation names."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from carnet.store.record import OUTCOME, PART_OF, STUDY, SUPERSEDES
+from carnet.store.record import OUTCOME, PART_OF, STUDY, SUPERSEDES, microseconds
 from carnet.store.words import Query, fold
 
 _SCORE = "bm25(search, 5, 1)"  # A word in the title weighs five of those elsewhere.
@@ -66,20 +66,22 @@ class Selection:
         else:
             parts = f"FROM links JOIN records o ON o.n = source WHERE target = r.id AND rel = '{PART_OF}'"
             ended = f"? IN (SELECT o.outcome {parts} AND {stands} UNION ALL SELECT r.outcome WHERE r.parent IS NULL)"
+        since = self.since and str(microseconds(self.since))
         conditions = {
             f"{wide}.study = ?": self.study,
             "r.id IN (SELECT value FROM json_each(?))": among,
             "r.chat = ?": self.chat,
-            "EXISTS (SELECT 1 FROM tags WHERE tag = ? AND at = r.at AND record = r.n)": self.tag and fold(self.tag),
+            "EXISTS (SELECT 1 FROM tags WHERE tag = ? AND seq = r.seq AND record = r.n)": self.tag and fold(self.tag),
             "r.n IN (SELECT source FROM links WHERE target = ?)": self.linked_to,
             "r.n IN (SELECT source FROM links WHERE rel = ?)": self.linking,
             "EXISTS (SELECT 1 FROM links WHERE target = r.id AND rel = ?)": self.linked_as,
             ended: self.outcome,
-            "r.at >= ?": self.since and f"{self.since.timestamp() * 1e6:.0f}",
-            "r.at < ?": self.until and f"{self.until.timestamp() * 1e6:.0f}",
+            "r.at >= ?": since,
+            "r.seq >= ?": since,  # It follows, and an index has it.
+            "r.at < ?": self.until and str(microseconds(self.until)),
             f"r.id IN (SELECT m.parent {marks})": self.marked,
             f"NOT EXISTS (SELECT 1 {part} AND NOT {is_superseded('m')})": self.unmarked,
-            "(r.at, r.id) < (SELECT at, id FROM records WHERE id = ?)": self.before,
+            "(r.seq, r.id) < (SELECT seq, id FROM records WHERE id = ?)": self.before,
         }
         chosen = {condition: value for condition, value in conditions.items() if value}
         clauses = [*chosen, kinds]
@@ -93,15 +95,15 @@ class Selection:
 
 
 def ids_sql(selection: Selection, *, oldest_first: bool) -> tuple[str, list[str]]:
-    """The selected times and ids, in order. The last parameter, left to the caller, is the limit."""
+    """The order and id of each selected record, sorted. The last parameter, left to the caller, is the limit."""
     where, parameters = selection.where()
     order = "ASC" if oldest_first else "DESC"
     if selection.tag:
         # Walk the tag's records, which may be few among many.
         tagged = "tags t CROSS JOIN records r ON r.n = t.record AND t.tag = ?"
-        sql = f"SELECT r.at, r.id FROM {tagged} WHERE {where} ORDER BY t.at {order}, r.id {order} LIMIT ?"
+        sql = f"SELECT r.seq, r.id FROM {tagged} WHERE {where} ORDER BY t.seq {order}, r.id {order} LIMIT ?"
         return sql, [fold(selection.tag), *parameters]
-    return f"SELECT r.at, r.id FROM records r WHERE {where} ORDER BY r.at {order}, r.id {order} LIMIT ?", parameters
+    return f"SELECT r.seq, r.id FROM records r WHERE {where} ORDER BY r.seq {order}, r.id {order} LIMIT ?", parameters
 
 
 def candidates_sql(query: Query, selection: Selection | None, *, ranked: bool) -> tuple[str, list[str]]:
@@ -117,7 +119,7 @@ def candidates_sql(query: Query, selection: Selection | None, *, ranked: bool) -
         shown = f"CASE WHEN {is_itself} THEN h.id ELSE h.parent END"
         return f"SELECT h.id, {shown} FROM {joined} ORDER BY score, h.n DESC", [query.match]
     where, parameters = selection.where() if selection else ("true", [])
-    hits, order = "records h", "r.at DESC, r.id DESC"
+    hits, order = "records h", "r.seq DESC, r.id DESC"
     if query.match:  # Punctuation alone is in no index, and then every record is a candidate.
         hits, parameters = "search CROSS JOIN records h ON h.n = search.rowid", [query.match, *parameters]
         where, order = f"search MATCH ? AND {where}", _SCORE if ranked else order

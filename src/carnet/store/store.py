@@ -7,15 +7,18 @@ from functools import cached_property
 from pathlib import Path
 
 from carnet.base import disk, home
-from carnet.base.errors import Conflict, NotFound
+from carnet.base.errors import BadInput, Conflict, NotFound
 from carnet.store import journal
 from carnet.store.bell import Bell
 from carnet.store.index import Index
 from carnet.store.journal import Stamp
 from carnet.store.layout import JournalName, Layout
+from carnet.store.line import format_notice
 from carnet.store.problems import file_fault
-from carnet.store.record import STUDY, Citation, File, Record
+from carnet.store.record import FORMAT, STUDY, Citation, File, Record, microseconds, now
 from carnet.store.retention import FileBatch
+
+NOTICE = "0-format.jsonl"  # It sorts before any writer's journal. See `format_notice`.
 
 log = logging.getLogger("carnet")
 
@@ -41,11 +44,33 @@ class Store:
     def append(self, records: Sequence[Record]) -> list[Record]:
         """Write records of one study with one flush. Once this returns, they survive a crash."""
         [study] = {record.study for record in records}
+        first, *rest = records
+        if first.kind == STUDY:
+            first = first.model_copy(update={"data": {"format": FORMAT} | first.data})
         with disk.explained("write to the notebook"):
-            path = self._journals.get(study) or self._own_journal(study, create=records[0].kind == STUDY)
-            written = journal.append(path, records)
+            path = self._journals.get(study) or self._own_journal(study, create=first.kind == STUDY)
+            written = journal.append(path, [first, *rest], self._latest())
         self._bell.ring(study)
         return written
+
+    def require_readable(self, study: str) -> None:
+        """As of the index's last refresh."""
+        if study in self.index.studies_of_later_format():
+            raise BadInput(
+                f"Study {study} holds records in a format later than {FORMAT}.", "Upgrade Carnet to open it."
+            )
+
+    def require_writable(self, study: str) -> None:
+        self.index.refresh_only([study])
+        self.require_readable(study)
+        if (stated := self._format_of(study)) not in range(1, FORMAT + 1):
+            cause = f"Study {study} has format {stated}, and this Carnet writes format {FORMAT}."
+            raise BadInput(cause, "Upgrade Carnet to add to it.")
+
+    def give_notice(self, study: str) -> None:
+        """Before a study that was begun in format 1 takes a later line."""
+        if not (path := self.layout.inside("studies", study, "journal", NOTICE)).exists():
+            disk.write_whole(path, format_notice(study))
 
     def adopt(self, name: JournalName, lines: Sequence[bytes]) -> None:
         """Add an import's lines to the journal of their writer, with one flush."""
@@ -81,10 +106,25 @@ class Store:
             self._intact[path] = stamp
         return path
 
+    def _latest(self) -> int:
+        """The order that a new record must exceed."""
+        if self.index.latest() >= microseconds(now()):  # The clock cannot order what was written since the last look.
+            self.index.refresh()
+        return self.index.latest()
+
+    def _format_of(self, study: str) -> object:
+        """The one that it was begun in."""
+        if not (found := self.index.records([study])):
+            self.index.refresh_only([study])
+            found = self.index.records([study])
+        return found[study].data.get("format", 1) if found else 1
+
     def _own_journal(self, study: str, *, create: bool) -> Path:
         self.prepare()
         folder = self.layout.inside("studies", study, "journal")
         if not create and not folder.is_dir():
             raise NotFound(f"The folder of study {study} is gone, so nothing was recorded.")
+        if not create and self._format_of(study) == 1:
+            self.give_notice(study)
         path = self._journals[study] = disk.make_folder(folder) / f"{self.writer}.jsonl"
         return path

@@ -77,7 +77,9 @@ class MethodsAction(DraftAction):
             raise TooLarge(f"A draft has at most {limits.DRAFT_SOURCES:,} sources, and this study has more.")
         for hypothesis in set(filter(None, map(hypothesis_of, records))):
             History(study.notebook, hypothesis).require_whole()
-        items = read_items(study.notebook, sorted((r for r in records if not r.redacted), key=lambda r: (r.at, r.id)))
+        items = read_items(
+            study.notebook, sorted((r for r in records if not r.redacted), key=lambda r: (r.order, r.id))
+        )
         if not any(item.kind in (*_ACCOUNTS, *_EXPERIMENTS) and work_of(item) != "planned" for item in items):
             raise Conflict(
                 "This study records no work yet, and a plan alone is no account of methods.",

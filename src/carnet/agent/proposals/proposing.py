@@ -109,7 +109,7 @@ class WhatNextAction(DraftAction):
         ]
         records = notebook.store.index.records(bearing)
         records |= notebook.store.index.records([to.to for r in records.values() for to in r.links if to.rel == RESULT])
-        readable = sorted((record for record in records.values() if not record.redacted), key=lambda r: (r.at, r.id))
+        readable = sorted((record for record in records.values() if not record.redacted), key=lambda r: (r.order, r.id))
         return [claim, *read_items(notebook, readable)]
 
     def fewer(self, sources: list[Item]) -> list[list[Item]]:

@@ -98,7 +98,7 @@ class _Reader:
     def _open_study(self) -> Arrival:
         """An archive has no identity that lasts, so it is known by its entries."""
         if self._known:
-            return self._arrival_of(min(self._known.values(), key=lambda record: (record.at, record.id)).study)
+            return self._arrival_of(min(self._known.values(), key=lambda record: (record.order, record.id)).study)
         root = self._graph.root
         title = self._graph.text(root, "name") or PurePosixPath(self._folder.name).stem
         first = min(self._ids.values(), default=None) or [title, sorted(self._files)]

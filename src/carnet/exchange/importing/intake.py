@@ -19,7 +19,6 @@ from carnet.notebook.digests import sha256_of
 from carnet.notebook.items import title_of
 from carnet.notebook.paths import ProjectFile
 from carnet.notebook.preferences import remember_notebook
-from carnet.notebook.studies import check_writable
 from carnet.store.record import FORMAT, OUTCOME, STUDY, File, Record
 from carnet.store.retention import FileBatch, remove_abandoned
 from carnet.store.selection import Selection
@@ -143,7 +142,7 @@ class Arrival:
         self._is_new = first is None and not self._known  # Its own record may be damaged.
         self._title = title_of(first) if first else title
         if first:
-            check_writable(first)
+            self._store.require_writable(study)
             self._known.add(study)
         if not intake.dry_run:  # One that was killed left the files that it was copying.
             remove_abandoned(self._store.layout.files_folder(study), seconds_old=_SETTLED_SECONDS)

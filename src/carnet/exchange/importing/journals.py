@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import IO, BinaryIO, cast
 
 from carnet.base import disk, limits
+from carnet.base.errors import BadInput
 from carnet.base.progress import Progress
 from carnet.exchange.archive import safe_name
 from carnet.exchange.importing.documents import Damaged
@@ -31,6 +32,7 @@ from carnet.store.line import claimed_digest, gist, same_record, tombstone
 from carnet.store.problems import problem_of
 from carnet.store.record import PRUNING, REDACTION, STUDY, Record
 from carnet.store.retention import FileBatch
+from carnet.store.store import NOTICE
 
 _BATCH = 2_000
 _BATCH_BYTES = 4 * limits.MIB
@@ -97,12 +99,13 @@ class StudyImport:
 
     def _survey(self, journals: list[tuple[JournalName, Source]]) -> str:
         """Note the source's redactions and prunings, and give the study's title."""
-        first, renames, targets = None, [], set()
+        first, renames, targets, is_later = None, [], set(), False
         marks = [f'"{kind}"'.encode() for kind in (STUDY, kinds.RENAME, REDACTION, PRUNING)]
         marks[0] = b'"kind":' + marks[0]  # Every line has a field named "study".
         for _, file in journals:
             with suppress(Damaged), file.opened() as opened:  # The second reading names it.
-                for record in _records_holding(_buffered(opened), file.size(), marks, self.study):
+                is_later |= journal.holds_a_later_format(buffered := _buffered(opened))
+                for record in _records_holding(buffered, file.size(), marks, self.study):
                     self._pruned_there.update(record.pruned_files)
                     if record.id == self.study:
                         first = first or record
@@ -110,11 +113,13 @@ class StudyImport:
                         renames.append(record)
                     elif record.kind == REDACTION and record.parent:
                         targets.add(record.parent)
+        if is_later:
+            raise BadInput(f"Study {self.study} holds a later format.", "Upgrade Carnet to import it.")
         brought = imported_ids(self._intake.notebook, self.study)
         ours = self._store.index.records(targets - self._redacted - brought)
         self._redacted |= targets - ours.keys()
         renames = [rename for rename in renames if rename.id not in self._redacted]
-        named = max(renames, key=lambda rename: rename.at, default=None if self.study in self._redacted else first)
+        named = max(renames, key=lambda rename: rename.order, default=None if self.study in self._redacted else first)
         return title_of(named) if named else self.study
 
     def _sound_lines(self, name: JournalName, file: Source) -> Iterator[tuple[Line, Record]]:
@@ -213,6 +218,8 @@ class StudyImport:
                 disk.write_all(descriptor, "".join(f"{id}\n" for id in new).encode())
         for name, lines in waiting.items():
             self._store.adopt(name, lines)
+        if waiting and (self._folder / "journal" / NOTICE).is_file():
+            self._store.give_notice(self.study)
 
     def _tidy(self) -> None:
         layout = self._store.layout

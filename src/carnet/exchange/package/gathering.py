@@ -59,7 +59,7 @@ class Gathering:
                         self._seen.add(id)
                         newest.append(id)
         self._drop_parts_of_the_excluded()
-        self.records = dict(sorted(self.records.items(), key=lambda pair: (pair[1].at, pair[0])))
+        self.records = dict(sorted(self.records.items(), key=lambda pair: (pair[1].order, pair[0])))
 
     def _linking_to(self, records: dict[str, Record]) -> Iterator[str]:
         for link in self._index.incoming(records):
@@ -85,7 +85,7 @@ class Gathering:
         for cited in record.citations:
             if cited.role not in (None, INPUT):
                 continue
-            making = self._ancestry.maker(cited, before=record.at)
+            making = self._ancestry.maker(cited, before=record.order)
             if not (making := making or (None if cited.role else self._ancestry.maker(cited))):
                 continue
             self.made.add(cited.sha256)

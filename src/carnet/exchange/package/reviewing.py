@@ -118,7 +118,7 @@ class PackageAction(Action):
         for record in contents.gathered.excluded.values():
             shown[record.id] = contents.withholding.of(record.title), record.kind, Cell(text="Excluded", tone="plain")
         every = contents.records | contents.gathered.excluded
-        for id in sorted(shown, key=lambda id: (id not in self.findings, every[id].at, id)):
+        for id in sorted(shown, key=lambda id: (id not in self.findings, every[id].order, id)):
             title, kind, role = shown[id]
             name = Cell(text=headline(title), file=None if id in self.findings else id)
             yield {"Record": name, "Standing": role, "Kind": label(kind), "Id": id[:8]}

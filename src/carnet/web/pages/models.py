@@ -24,7 +24,7 @@ def models_and_pools(request: Request, notebook: TheNotebook) -> HTMLResponse:
         suggestions=models.suggest(notebook),
         pools=pools.list_pools(notebook),
         chores=[job for job in chores if job.state == "running"],
-        last_chore=max(chores, key=lambda job: job.at, default=None),
+        last_chore=next(iter(chores), None),
         free_memory=models.free_memory(),
         pace=pace,
     )
