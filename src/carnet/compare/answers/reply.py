@@ -1,0 +1,91 @@
+"""A reply as plain text, without Markdown, LaTeX or accents, cut into sentences."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+NEARBY = 100
+"""How many characters are read on each side of a mention, which keeps the time linear."""
+
+_CHARACTERS = str.maketrans(
+    {"’": "'", "‘": "'", "−": "-", "–": "-", "—": " - ", "ß": "ss", "²": "^2", "³": "^3", "。": ". ", "\r": ""}
+    | {"“": "", "”": "", '"': "", "`": ""}
+    | {sign: " " + unicodedata.normalize("NFKD", sign).replace("\u2044", "/") for sign in "½⅓⅔¼¾⅕⅛"}
+)
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"<<[^<>\n]{1,80}>>|\\(?:left|right|displaystyle)\b|\\[!,;()\[\]]|\\(?=[$%])|\^\{?\\circ\}?", ""),
+        (r"\{,\}", ","),
+        (r"\\(?:text|math|mbox)[a-z]{0,4}\{([^{}]{0,200})\}", r" \1"),
+        (r"\^\{(-?\w{1,9})\}", r"^\1"),
+        (r"(?<=\d)(?=\\[dt]?frac)", " "),
+        (r"\\[dt]?frac(?:\{([^{}]{1,40})\}|(\d))(?:\{([^{}]{1,40})\}|(\d))", r"\1\2/\3\4"),
+        (r"\\(?:times|cdot)\b", "×"),
+        (r"\\div\b", "/"),
+        (r"\\approx\b|≈", "="),
+        (r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{[^{}]{0,40}\}){0,200})\}|<answer>([^<]{0,200})</answer>", r"⟦\1\2⟧"),
+        (r"(?m)^#### ?([-$\d(][\d,./%$A-J)]{0,30}(?: [a-z]{1,20})?) *$|(?<=[^\n#])#### (\S{1,30}) *$", r"⟦\1\2⟧"),
+        (r"\*\*+|__+|(?<![\w)])[*_](?=\w)|(?<=[\w.])[*_](?![\w($])|\$(?![\d.-])|(?m:^#+ )|\\(?= )", ""),
+        (r"[^\S\n]+", " "),
+        (r" ?\n\s*", "\n"),
+    ]
+]
+_ACCENTS = re.compile(r"[\u0300-\u036f\u200b\ufeff]")
+_SENTENCE_END = re.compile(r"(?<!\bSt|\bDr|\bMr|\bMt|\bvs)[.!?](?=\s|\Z)|\n")
+_CLAUSE_END = re.compile(r"[;:]|,(?!\d)| - |\b(?:but|because|since|whereas)\b")
+_WORDS = re.compile(r"\w+").findall
+_FUNCTION_WORDS = frozenset(
+    _WORDS("""a an the of in on at to for by with and or is are was were be do does did can has have it its this that
+    what which who whom where when how many much there true false yes no q question answer called""")
+)
+
+
+def plain(text: str) -> str:
+    """Case is kept, for the letters of choices. A boxed answer is set in ⟦ ⟧."""
+    text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.translate(_CHARACTERS)))
+    text = unicodedata.normalize("NFC", text)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return text.strip()
+
+
+def keywords(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in _WORDS(text.lower()) if word not in _FUNCTION_WORDS}
+
+
+def ends(found: Iterable[T]) -> list[T]:
+    """The first and the last few, since a very long reply answers at one end or the other."""
+    found = iter(found)
+    return [*islice(found, 50), *deque(found, 200)]
+
+
+class Reply:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.lower = text.lower()
+        self._starts = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
+
+    def sentence(self, position: int) -> tuple[int, int]:
+        after = bisect_right(self._starts, position, hi=len(self._starts) - 1)
+        return self._starts[after - 1], self._starts[after]
+
+    def before(self, position: int) -> str:
+        return self.lower[max(0, position - NEARBY) : position]
+
+    def after(self, position: int) -> str:
+        return self.lower[position : position + NEARBY]
+
+    def around(self, start: int, end: int) -> tuple[str, str]:
+        """What the sentence says before this span, and after it."""
+        first, last = max(self.sentence(start)[0], start - NEARBY), min(self.sentence(end - 1)[1], end + NEARBY)
+        return self.lower[first:start].lstrip(), self.lower[end:last]
+
+    def clause(self, start: int, end: int) -> tuple[str, str]:
+        before, after = self.around(start, end)
+        return _CLAUSE_END.split(before)[-1].lstrip(), _CLAUSE_END.split(after, maxsplit=1)[0]
