@@ -47,7 +47,9 @@ def readable_file(study: "Study", typed: str) -> Path:
 def split_table(study: "Study", request: Probes, watch: Watcher) -> dict[str, Any]:
     if request.table is None:
         return {"rows": split(sentiment_table(), request.model_copy(update={"group_column": "pair"}))}
-    table = read_table(readable_file(study, request.table), sheet=request.sheet, limit=limits.PROBE_TEXTS)
+    table = read_table(
+        readable_file(study, request.table), sheet=request.sheet, limit=limits.PROBE_TEXTS, as_shown=True
+    )
     if table.has_more:
         raise TooLarge(f"{table.name} has more than {limits.PROBE_TEXTS:,} rows.", "Probe a sample of them.")
     return {"rows": split(table, request)}

@@ -119,7 +119,7 @@ def _table(path: Path, request: Sandbox) -> Table:
         if path.stat().st_size > _TEXT_BYTES:
             raise TooLarge(f"{path.name} is larger than {_TEXT_BYTES // limits.MIB} MiB.", "Give a sample of it.")
         if path.suffix.lower() in (*TABLES, ".json"):
-            return read_table(path, sheet=request.sheet)
+            return read_table(path, sheet=request.sheet, as_shown=True)
         try:
             lines = path.read_text(encoding="utf-8-sig").split("\n")
         except UnicodeDecodeError:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, TooLarge
+from carnet.base.wording import counted
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -21,8 +22,10 @@ def sheet_names(path: Path, name: str) -> list[str]:
         return [sheet.name for sheet in _filled_sheets(workbook, merges=False)]
 
 
-def sheet_cells(path: Path, name: str, chosen: str | None, notes: list[str]) -> tuple[int, list[list[str]]]:
-    """The number of a sheet's first filled row, and its rows from there."""
+def sheet_cells(
+    path: Path, name: str, chosen: str | None, notes: list[str], *, as_shown: bool
+) -> tuple[int, list[list[str]]]:
+    """The number of a sheet's first filled row, and its rows from there. A row that is left out is empty."""
     merges = not name.lower().endswith(".ods")  # calamine does not read them there.
     with _workbook(path, name) as workbook:
         sheets = list(_filled_sheets(workbook, merges=merges))
@@ -35,12 +38,32 @@ def sheet_cells(path: Path, name: str, chosen: str | None, notes: list[str]) -> 
             raise TooLarge(f"{name} has a sheet of more than {limits.TABLE_CELLS:,} cells.", "Split it.")
         rows = [list(map(_text, cells)) for cells in sheet.to_python(preserve_errors=True)]
         top, left = sheet.start or (0, 0)
+        hidden = _show(path, name, sheet.name, rows, top, left) if as_shown else []
         # A cell that is merged down several rows holds the value of each.
         for (first, column), (last, _) in sheet.merged_cell_ranges if merges else []:
             if first >= top and 0 <= column - left < sheet.width:
                 for cells in rows[first - top + 1 : last - top + 1]:
                     cells[column - left] = rows[first - top][column - left]
+    for place in hidden:
+        rows[place] = []
+    if hidden:
+        numbers = ", ".join(str(top + place + 1) for place in hidden[:10]) + ", …" * (len(hidden) > 10)
+        notes.append(f"Left out: {counted(len(hidden), 'hidden row')} ({numbers}).")
     return top + 1, rows
+
+
+def _show(path: Path, name: str, sheet: str, rows: list[list[str]], top: int, left: int) -> list[int]:
+    """Write the cells as they are shown, and give the places of the hidden rows below the header."""
+    from xml.etree.ElementTree import ParseError
+
+    from carnet.base.shown_cells import ShownSheet
+
+    shown = ShownSheet(name, sheet, rows, top, left)
+    try:
+        shown.read(path)
+    except (ParseError, LookupError, ValueError, StopIteration) as error:
+        raise BadInput(f"The formats of {name} cannot be read: {error}.", "Save it again as xlsx or CSV.") from None
+    return [place for place in shown.hidden if place]
 
 
 def _choose(sheets: list["CalamineSheet"], name: str, chosen: str | None) -> "CalamineSheet":

@@ -7,13 +7,13 @@ layout that could be read in two ways is refused with the line that is in doubt.
 import csv
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import from_json, to_json
 
@@ -26,9 +26,12 @@ TABLES = (".csv", ".tsv", *JSON_LINES, *SPREADSHEETS)
 
 _SAMPLE_ROWS = 200
 _JSON_KEYS = 1_000
-_is_number = re.compile(r"[-+−]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE).fullmatch
+_is_number = re.compile(r"[-+−]?[$€£¥]?[\d.,]*\d(e[-+]?\d+)?( ?[%€])?", re.IGNORECASE).fullmatch
 _is_total = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE).fullmatch
 _is_unit = re.compile(r"-|%|\(.{1,12}\)|\[.{1,12}\]").fullmatch
+_is_all_quoted = re.compile(r'"[^"]*+"(?:\t"[^"]*+")*+\n?').fullmatch
+_is_as_a_program_quotes = re.compile(r'(?:(?: *+"(?:[^"]|"")*+"|[^"\t\n]*+)(?:\t|\n?\Z))++').fullmatch
+_QUOTE_AS_R_ESCAPES = re.compile(r'\\"(?!\t|$)')
 _is_remark = re.compile(r"#[ #]|```|sep=.?$").match
 
 
@@ -58,20 +61,27 @@ class _Row(NamedTuple):
     """Without the empty ones at the end, so an empty row has none."""
 
 
-def read_table(path: Path, *, name: str | None = None, sheet: str | None = None, limit: int | None = None) -> Table:
-    """`name` gives the format, where the path does not. With `limit`, reading stops after that many rows."""
+def read_table(
+    path: Path, *, name: str | None = None, sheet: str | None = None, limit: int | None = None, as_shown: bool = False
+) -> Table:
+    """`name` gives the format, where the path does not. With `limit`, reading stops after that many rows.
+
+    `as_shown` is for text that a model reads: a spreadsheet gives 50% and not 0.5, and none of its hidden rows.
+    """
     table = Table(name or path.name)
     suffix = PurePosixPath(table.name).suffix.lower()
     with _reading(table.name):
         if limit is None and path.stat().st_size > limits.TABLE_BYTES:
             raise TooLarge(f"{table.name} is larger than {limits.TABLE_BYTES // limits.GIB} GiB.", "Split it.")
         if suffix in SPREADSHEETS:
-            top, rows = sheet_cells(path, table.name, sheet, table.notes)
+            top, rows = sheet_cells(path, table.name, sheet, table.notes, as_shown=as_shown)
             _fill(table, (_row(line, cells) for line, cells in enumerate(rows, top)), limit)
         elif suffix in (*JSON_LINES, ".json"):
             _fill_from_objects(table, _objects(path, table.name), limit)
+        elif suffix == ".parquet":
+            raise BadInput(f"{table.name} is Parquet, which is not read.", "Save it as JSON Lines or CSV.")
         else:
-            _fill(table, _delimited_rows(_lines(path, table.name), table.name), limit)
+            _fill(table, _delimited_rows(path, table, limit), limit)
     if not table.columns:
         raise BadInput(f"{table.name} holds no table: it is empty.")
     return table
@@ -191,13 +201,23 @@ def _lines(path: Path, name: str) -> Iterator[str]:
             yield line
 
 
-def _delimited_rows(lines: Iterator[str], name: str) -> Iterator[_Row]:
+def _delimited_rows(path: Path, table: Table, limit: int | None) -> Iterator[_Row]:
     csv.field_size_limit(limits.RECORD_BYTES)
+    name, lines = table.name, _lines(path, table.name)
     sample = list(islice(lines, _SAMPLE_ROWS))
-    reader = csv.reader(chain(sample, lines), delimiter=_separator(sample, name), skipinitialspace=True, strict=True)
-    line = 1
+    separator, lines, quoting = _separator(sample, name), chain(sample, lines), "doubled"
+    if separator == "\t":
+        quoting = _quoting(sample, _lines(path, name), limit and 10 * limit + _SAMPLE_ROWS)
+    if quoting == "escaped":
+        lines = (_QUOTE_AS_R_ESCAPES.sub('""', text) for text in lines)
+    quote = None if quoting == "none" else '"'
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True)
+    line, is_said = 1, False
     try:
         for cells in reader:
+            if separator == "\t" and reader.line_num > line and len(cells) == 1 and not is_said:
+                is_said = True  # With one column, nothing tells such a value from rows that merely hold quotes.
+                table.notes.append(f"Lines {line} to {reader.line_num} are in quotes, and are read as one value.")
             yield _row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -205,6 +225,35 @@ def _delimited_rows(lines: Iterator[str], name: str) -> Iterator[_Row]:
             f"{name}, line {line}, has a quoted value that does not end properly ({error}).",
             'Close the quotes, and write a quote inside a value as "".',
         ) from None
+
+
+def _quoting(sample: list[str], lines: Iterator[str], most: int | None) -> Literal["doubled", "escaped", "none"]:
+    """TSV has no quoting of its own, but Excel and pandas quote as in CSV, and R with backslashes.
+
+    Quotes are text where one stands as no program would write it, and each line is a whole row as it is.
+    """
+    header = max((sample[start] for start in _block_starts(sample)), key=lambda line: line.count("\t"), default="")
+    tabs = header.count("\t")
+    if _is_all_quoted(header):
+        return "doubled" if _is_well_quoted(lines, most) else "escaped"
+    if not tabs:
+        return "doubled" if _is_well_quoted(lines, most) else "none"
+    is_typed = False
+    for line in islice(lines, most):
+        if '"' in line and not _is_as_a_program_quotes(line):
+            if line.count('"') % 2 and (line.count("\t") != tabs or line.startswith("\t")):
+                return "doubled"  # It is a part of a value that spans lines.
+            is_typed = True
+    return "none" if is_typed else "doubled"
+
+
+def _is_well_quoted(lines: Iterator[str], most: int | None) -> bool:
+    reader = csv.reader(islice(lines, most), delimiter="\t", skipinitialspace=True, strict=True)
+    try:
+        deque(reader, maxlen=0)
+    except csv.Error:
+        return reader.line_num == most  # A value may go on past the last line that is looked at.
+    return True
 
 
 def _separator(sample: list[str], name: str) -> str:

@@ -41,7 +41,8 @@ _ESCAPED_AS_IN_PYTHON = re.compile(r"""\{\{\s*+(?:\}\}|["'][^{}"'\n]*+["']\s*+:)
 def read_cases(file: ProjectFile, sheet: str | None) -> Table:
     if is_credential(file):
         raise NotAllowed(f"{file.name} is named like a file of credentials, so it is not read as cases.")
-    return _checked(read_table(file.path, name=Path(file.name).name, sheet=sheet, limit=limits.COMPARISON_REQUESTS))
+    name, most = Path(file.name).name, limits.COMPARISON_REQUESTS
+    return _checked(read_table(file.path, name=name, sheet=sheet, limit=most, as_shown=True))
 
 
 def cases_from_rows(rows: Sequence[Mapping[str, Any]]) -> Table:
