@@ -53,7 +53,7 @@ def _spelling(character: str) -> str:
         return _SPELLINGS.get(character, character)
     if unicodedata.category(character) == "Cf":
         return ""
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
     if (plain := unicodedata.normalize("NFKC", character)) != character:

@@ -7,13 +7,17 @@ import { onChosen, onDroppedOrPasted, upload } from "./upload.js";
 
 const form = document.querySelector("#comparison");
 const chooser = form.querySelector("#choose-cases");
+const columns = form.querySelector("#columns");
+const unfilled = [made("p", { className: "meta" }, "With cases and a prompt, the first ones are shown here, filled in.")];
+const preview = made("div", { id: "preview", className: "stack" }, ...unfilled);
+const TYPING_PAUSE_MS = 400;
 let takenIn = null;
 let isEdited = false;
+let timer, refreshing;
 
 async function letGo() {
   const id = takenIn;
   takenIn = null;
-  form.querySelector("#columns").replaceChildren();
   form.querySelector("#cases-name").textContent = "";
   if (id) await api("DELETE", `/api/evidence/${id}`).catch(() => {}); // At worst it stays listed under Evidence.
 }
@@ -23,10 +27,61 @@ async function take(file) {
   takenIn = (await upload("/api/evidence", file, { limit: Number(chooser.dataset.limit) })).id;
   form.elements.cases.value = "";
   form.querySelector("#cases-name").textContent = file.name;
-  const { blocks } = await api("GET", `/api/evidence/${takenIn}`);
-  const columns = blocks.find(({ block }) => block === "table")?.columns ?? [];
-  const chip = (name) => made("code", { className: "chip", textContent: `{${name}}` });
-  form.querySelector("#columns").replaceChildren(...columns.map(chip));
+}
+
+const notice = (text, tone = "") => made("p", { className: `notice ${tone}` }, text);
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+function casesRead({ cases, columns, notes }) {
+  const chips = columns.map((name) => made("code", { className: "chip" }, `{${name}}`));
+  return [made("span", { className: "meta" }, counted(cases, "case")), ...chips, ...notes.map((note) => notice(note))];
+}
+
+function filledPrompts({ requests, prompts }) {
+  const part = (name, text) => (text ? [made("dt", {}, name), made("dd", { className: "exact" }, text)] : []);
+  const shown = ({ case: number, condition, system, turns, expected }) =>
+    made(
+      "div",
+      { className: "condition" },
+      made("p", { className: "meta" }, `Case ${number} · ${condition}`),
+      made(
+        "dl",
+        {},
+        ...part("System", system),
+        ...turns.flatMap((turn, place) => part(place ? "Then" : "Prompt", turn)),
+        ...part("Expected", expected),
+      ),
+    );
+  const first = prompts.filter((one) => one.case === 1);
+  const later = prompts.slice(first.length).map(shown);
+  const open = Boolean(preview.querySelector("details[open]"));
+  const fold = made("details", { open }, made("summary", {}, "The next cases"), made("div", { className: "stack" }, ...later));
+  return [made("p", { className: "meta" }, `${counted(requests, "request")} in all.`), ...first.map(shown), ...(later.length ? [fold] : [])];
+}
+
+/** Read the cases, and fill in the conditions that have a prompt so far. A refusal is shown where its cause is. */
+async function refresh() {
+  refreshing?.abort();
+  const { signal } = (refreshing = new AbortController());
+  const { cases, sheet, system, expected, score, repeats, conditions } = request();
+  const written = conditions.map((one, place) => ({ name: `Condition ${place + 1}`, ...one })).filter((one) => one.turns[0].trim());
+  const ask = (what, body) => api("POST", `/api/comparisons/${what}`, { cases, sheet, ...body }, { signal });
+  let [aboutCases, aboutPrompts] = [null, unfilled];
+  try {
+    const read = cases && (await ask("cases"));
+    aboutCases = read ? casesRead(read) : [];
+    if (read && written.length) {
+      const filled = await ask("preview", { conditions: written, system, expected, score, repeats });
+      const gaps = filled.notes.filter((note) => !read.notes.includes(note));
+      aboutPrompts = [...gaps.map((note) => notice(note)), ...filledPrompts(filled)];
+    }
+  } catch (error) {
+    if (aboutCases) aboutPrompts = [notice(error.message, "bad")];
+    else aboutCases = [notice(error.message, "bad")];
+  }
+  if (signal.aborted) return;
+  columns.replaceChildren(...aboutCases);
+  preview.replaceChildren(...aboutPrompts);
 }
 
 function condition({ prompt, then, ...others }) {
@@ -41,25 +96,34 @@ async function chosenStudy(title = "Comparisons") {
   return select.value;
 }
 
-async function start() {
+function request() {
   const fields = values(form);
-  const cases = takenIn ? { evidence: takenIn } : fields.cases;
-  if (!cases) throw new Error("Choose a file of cases, or give its path in the project.");
-  const request = { ...fields, cases, conditions: fields.conditions.map(condition) };
-  const started = await api("POST", `/api/studies/${await chosenStudy(fields.title)}/comparisons`, request);
+  return { ...fields, cases: takenIn ? { evidence: takenIn } : fields.cases, conditions: fields.conditions.map(condition) };
+}
+
+async function start() {
+  const asked = request();
+  if (!asked.cases) throw new Error("Choose a file of cases, or give its path in the project.");
+  const started = await api("POST", `/api/studies/${await chosenStudy(asked.title)}/comparisons`, asked);
   await letGo();
   isEdited = false;
   await goTo(`/comparisons/${started.id}`);
 }
 
-const takeFirst = ([file]) => file && attempt(form, () => take(file));
+const takeFirst = ([file]) => file && attempt(form, () => take(file).finally(refresh));
 onChosen(chooser, takeFirst, { accept: ".csv,.tsv,.jsonl,.ndjson,.json,.xlsx,.xls,.ods" });
 onDroppedOrPasted(takeFirst);
 form.elements.cases.addEventListener("input", letGo);
-form.addEventListener("input", () => (isEdited = true));
+form.addEventListener("input", () => {
+  isEdited = true;
+  clearTimeout(timer);
+  timer = setTimeout(refresh, TYPING_PAUSE_MS);
+});
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(form, start);
 });
 addEventListener("beforeunload", (event) => isEdited && event.preventDefault());
+const heading = made("h2", { className: "kind" }, "What will be sent");
+form.querySelector("[data-rows=conditions]").closest("section").after(made("section", { className: "card" }, heading, preview));
 fill(form, { conditions: [{ name: "baseline" }, {}] });
