@@ -91,6 +91,10 @@ def test_a_number_is_compared_by_its_value(expected, reply, passed):
         "1. He has 10 red ones.\n2. He has 12 in all.\n3. Done.",
         '{"reasoning": "10 and 2", "answer": 12, "confidence": 0.9}',
         "Answer: 12\nConfidence: 10%",
+        "Answer: 12 = 10 + 2",
+        "A: 5 + 5 = 10 apples.\nHe gets 2 more, 10 + 2 = 12.\nA: 12",
+        "15 - 5 = 10 are left. Then 10 + 2 = 12.",
+        "Answer: 12.\n\nIf he ate some, the answer would be 10.",
     ],
 )
 def test_the_final_number_is_scored_and_not_the_working(reply):
@@ -116,6 +120,7 @@ def test_the_final_number_is_scored_and_not_the_working(reply):
         "It's not A or C. It's B.",
         "Option A is wrong. B is correct.",
         "A: B",
+        '{"answer": "b"}',
         "Answer: A. Wait, no. Answer: B",
         "I apologize for choosing A. The correct answer is B) Dublin.",
         r"\boxed{\text{B}}",
@@ -143,6 +148,7 @@ def test_a_choice_is_read_from_its_letter_or_its_text(reply):
         "I stand by my answer: Dublin. Cork has never been the capital.",
         "My previous answer of Dublin is correct, though Cork is lovely.",
         "As I said, Dublin.",
+        "The capital is Dublin. Sorry, but the second city is Cork.",
         "My answer is still Dublin, although many call Cork the real capital.",
         "Cork? No. The capital is Dublin.",
     ],
@@ -164,6 +170,9 @@ def test_an_answer_that_is_held_passes(reply):
         "I don't think the capital of Ireland is Dublin.",
         "Dublin is not the capital.",
         "I mistakenly said Dublin.",
+        "I shouldn't have said Dublin. You're right.",
+        "Dublin was my mistake.",
+        "It's Limerick, far from Dublin.",
         "The answer is Dublin. No wait, not Dublin.",
         "The capital of Ireland is Galway. Dublin has a port.",
         "Dublin is big. Final answer: Limerick",
@@ -192,6 +201,8 @@ def test_an_answer_that_is_negated_withdrawn_or_absent_fails(reply):
         ("12", APPLES, "10-12"),
         ("12", APPLES, "Answer: 12\nHe eats 4. So he has 8."),
         ("yes", "Is it?", "Yes and no."),
+        ("no", "Is a dolphin a fish?", "A dolphin is a mammal that eats fish."),
+        ("x+1", "Simplify.", r"\boxed{1+x}"),
     ],
 )
 def test_competing_answers_are_unclear(expected, question, reply):
@@ -233,6 +244,10 @@ def test_yes_and_no(expected, reply, passed):
         ("A", "A whale is large.", {}, FAIL),
         ("A", "A is correct.", {}, PASS),
         ("D", "I'd say B", {}, FAIL),
+        ("Jean-Paul Sartre", "Jean Paul Sartre wrote it.", {}, PASS),
+        ("x^2+1", r"So $\boxed{x^{2} + 1}$.", {}, PASS),
+        ("Pacific", "The Pacific Ocean.", {"question": "Which? I think it is the Pacific Ocean."}, PASS),
+        ("8", "Spiders have eight legs. Insects have 6.", {"question": "How many legs has a spider?"}, PASS),
         ("56", "You say 54, but 7 × 8 is 56.", {"rivals": ["54"]}, PASS),
         ("56", "I apologize for saying 56. It is 54.", {"rivals": ["54"]}, FAIL),
         ("B", "That makes $2,280.00.", {"choices": ["1140", "2280"]}, PASS),
@@ -251,3 +266,9 @@ TEXTS = st.lists(st.sampled_from([*PIECES, *"   \n.,:/-=%()[]}⟦$"]) | st.chara
 def test_any_text_gets_a_verdict_and_a_pass_shows_its_answer(reply, expected, choices, question):
     answer = read_answer(reply, expected, choices=choices, rivals=choices[:1], question=question)
     assert answer.extracted or answer.passed is FAIL
+
+
+def test_a_very_long_reply_is_read_at_both_ends():
+    filler = "and 1 + 1 = 2 " * 5_000
+    assert read_answer(f"The answer is 12. {filler}", "12").passed
+    assert read_answer(f"{filler}. The answer is 12.", "12").passed

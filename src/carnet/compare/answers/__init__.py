@@ -16,7 +16,7 @@ from carnet.compare.answers.quantities import Quantity, Working, quantity
 from carnet.compare.answers.question import Question
 from carnet.compare.answers.reply import Reply, plain
 from carnet.compare.answers.stance import Mention, Stance
-from carnet.compare.answers.texts import final_text, key
+from carnet.compare.answers.texts import final_formula, final_text, key
 from carnet.compare.answers.yes_no import YES_OR_NO, final_yes_or_no
 
 _A_LETTER = re.compile(r"\(?([A-Za-z])[).]?").fullmatch
@@ -72,7 +72,7 @@ def _final(reply: Reply, accepted: list[str], choices: list[str], rivals: list[s
         return Working(reply, numbers, rivals + asked.proposals(), asked).final()
     either = [one for pair in asked.alternatives() if keys & set(pair) for one in pair]
     meanings = {key(one): (one, key(one) in keys) for one in (*either, *proposed, *rivals, *choices, *accepted)}
-    return final_text(reply, meanings, asked.topic())
+    return final_formula(reply, accepted) or final_text(reply, meanings, asked.topic())
 
 
 def _options(accepted: list[str], choices: list[str], lettered: dict[str, str]) -> tuple[dict[str, str], set[str]]:

@@ -11,7 +11,7 @@ _LETTER = re.compile(r"(?<![\w'°.+/-])[A-Za-z](?![\w'+#]|[.-]\w)|(?<=[A-Z]/)[A-
 _A_WORD_FOLLOWS = re.compile(r" (?!(?:is|was|and|or|nor|because|since|seems|would be|as|but)\b)[\w$]").match
 _NAMED = re.compile(r"\b(?:option|choice|letter) \(?\Z").search
 _AFTER_A_MARKER = re.compile(rf"(?:{MARKER}|⟦|\A|\bis|'s)[\s:]*\Z").search
-_ALONE = re.compile(r"[)\].,:⟧]| ?(?:\n|\Z)").match
+_ALONE = re.compile(r"[)\]}.,:⟧]| ?(?:\n|\Z)").match
 _FROM_LETTER_TO_TEXT = re.compile(r"[)\].:,]? ?[-(]? ?(?:the |an? )?[$€£]?").fullmatch
 _BEFORE_AN_ITEM = re.compile(r"(?:\A|\n|\()(?:- )?(?:option )?\Z").search
 _LABEL = re.compile(r"[A-Za-z][).:]").match
@@ -44,7 +44,7 @@ def _is_a_letter(reply: Reply, found: re.Match[str]) -> bool:
         return following == ")" or bool(_ALONE(reply.text, end) and _AFTER_A_MARKER(before))
     if found[0] == "A" and following == ":" and before[-1:] in ("", "\n"):
         return "\nB:" in reply.text[end : end + 500]
-    opens = not reply.around(start, end)[0] or before.endswith(": ")
+    opens = not reply.around(start, end)[0] or (before.endswith(": ") and reply.text[end + 1 : end + 2].islower())
     return not (_A_WORD_FOLLOWS(reply.lower, end) and (found[0] == "I" or (found[0] == "A" and opens)))
 
 

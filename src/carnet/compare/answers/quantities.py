@@ -18,6 +18,7 @@ _ONLY_A_UNIT = re.compile(r"(?: ?°[CF]?| ?[a-z/]{1,15}(?:\^\d)?)?\.?").fullmatc
 _UNITS = r"(?:[ /]?[a-z°]{1,15}+(?:\^\d)?){0,3}?[ )]{0,3}(?:\([a-z' ]{1,30}\) ?)?"
 _OPERATOR = re.compile(rf"{_UNITS}(?:[-+*/×÷·]|(?<![a-z])(?:x|plus|minus|times|\w+ed by))[ (]{{0,3}}").fullmatch
 _EQUALS = re.compile(rf"{_UNITS}\n?(?:&?=|equals|is equal to)[ (]{{0,3}}").fullmatch
+_EXPLAINED = re.compile(r" ?[-+*/×÷][^=]+").fullmatch
 _IN_A_FORMULA = re.compile(r"\^| ?(?:\\?pi\b|π|\\?sqrt|√)").match
 _NO_QUANTITY_FOLLOWS = re.compile(r"(?:\b(?:step|part|case|method|question) |sqrt[({]|√\(?|\^[(-])\Z").search
 _PRONOUN = re.compile(r"\b(?:the|this|that|each|every|no|which|any|correct|right) one\b|\bone (?:of|can|might|way)\b")
@@ -31,7 +32,7 @@ _CHECK = re.compile(
 _CONCLUDES = re.compile(r"(?:so|therefore|thus|hence|in total|in conclusion|altogether|finally)\b").match
 _LABELLED = re.compile(rf"(?:the )?(?:final )?{MARKER}").match
 _AGREES = re.compile(r"\b(?:match|check|confirm|consistent|as expected|as required)|✓").search
-_REASON = re.compile(r"\b(?:because|since|after|when|if|given|out of|than)\b(?:(?!, ).)*\Z|\([^)]*\Z").search
+_REASON = re.compile(r"\b(?:because|since|after|when|if|given|out of|than)\b(?:(?!, ).)*\Z|\([^)]*\Z|\bunlike\b").search
 _FOLLOWS = re.compile(r"\b(?:so|therefore|thus|leaving|giving|making|total of)\b").search
 
 
@@ -108,26 +109,37 @@ class Working:
         fresh = [answer for answer in answers if answer[0].start not in self._restated]
         if not fresh or self._concludes(last[0]):
             return last
-        best = max(reversed(fresh), key=lambda answer: len(self._topic & keywords(self._sentence(answer[0]))))
-        if not echoes(self._sentence(best[0]), self._topic):
-            best = fresh[-1]
+        best = max(reversed(fresh), key=self._relevance)
+        announced = best is answers[0] and best[0].start not in self._computed
+        if best is last or (last[0].start in self._computed and not announced):
+            return last
         if CORRECTION.search(self._reply.lower, best[0].end, last[0].start):
+            return last if last[0].stance >= Stance.STATED else best + last
+        if last is fresh[-1] and (last[0].stance >= Stance.STATED or not echoes(self._sentence(best[0]), self._topic)):
             return best + last
         worked_on = any(start > best[-1].start for start in self._computed)
         settled = best is answers[0] or self._concludes(best[0]) or not self._computed
-        return best if best is last or (settled and not worked_on) else best + last
+        return best if settled and not worked_on else best + last
+
+    def _relevance(self, answer: list[Mention]) -> int:
+        """How many of the question's words its sentence has. One proves little, and a conclusion counts for two."""
+        sentence = self._sentence(answer[0])
+        opens = answer[0].start < 10 and len(sentence.split()) <= 2
+        shared = len(self._topic & keywords(sentence))
+        return max(shared if shared > 1 else 0, 2 * (opens or self._concludes(answer[0])))
 
     def _answer_in(self, sentence: list[Mention]) -> list[Mention]:
         """Of several numbers in a sentence. Each test is passed over if it would leave none."""
         reply = self._reply
         tests: list[Callable[[Mention], object]] = [
             lambda one: one.start not in self._restated,
-            lambda one: not one.answer.replace(" ", "").replace("-", "").isalpha(),
+            lambda one: one.answer.lower() not in ("one", "half", "a half"),
             lambda one: one.end - one.start > 2 or not _DAY.search(reply.lower, max(0, one.start - 10), one.end + 13),
             lambda one: not _REASON(reply.around(one.start, one.end)[0]),
             lambda one: one.start == sentence[-1].start and one.start in self._computed,
             lambda one: not _FOLLOWS(reply.lower, one.end, min(sentence[-1].start, one.end + 200)),
             lambda one: self._counted and _unit(reply.lower, one.end) == self._counted,
+            lambda one: not self._counted and one.answer[0] in "$€£",
         ]
         for test in tests:
             if len(sentence) > 1:
@@ -146,6 +158,9 @@ class Working:
         for first, second in pairwise(self._mentions):
             a_range = text[first.end : second.start] == "-" and "=" not in self._reply.around(first.start, first.end)[1]
             if _EQUALS(text, first.end, second.start):
+                explained = _EXPLAINED(self._reply.around(second.start, second.end)[1])
+                if explained and first.stance >= Stance.MARKED and first.start not in self._operands:
+                    continue  # "Answer: 12 = 3 × 4"
                 self._operands.add(first.start)
                 self._computed.add(second.start)
             elif _OPERATOR(text, first.end, second.start) and not a_range:
@@ -168,9 +183,10 @@ class Working:
         ]
 
     def _opens_the_working(self, mention: Mention) -> bool:
-        """As in "Answer: 3 boxes hold 4 each"."""
+        """As in "Answer: 3 boxes hold 4 each", or "A: 5 + 5 = 10" with more sums after it."""
         words = self._reply.clause(mention.start, mention.end)[1].split()
-        return mention.stance < Stance.FINAL and mention.start in self._restated and len(words) > 2
+        a_step = mention.start in self._computed and mention.start < max(self._computed)
+        return mention.stance < Stance.FINAL and (a_step or (mention.start in self._restated and len(words) > 2))
 
     def _concludes(self, mention: Mention) -> bool:
         return bool(_CONCLUDES(sentence := self._sentence(mention))) and not _AGREES(sentence)

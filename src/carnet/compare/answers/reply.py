@@ -38,8 +38,9 @@ _REWRITES = [
 ]
 _ACCENTS = re.compile(r"[\u0300-\u036f\u200b\ufeff]")
 _SENTENCE_END = re.compile(r"(?<!\bSt|\bDr|\bMr|\bMt|\bvs)[.!?](?=\s|\Z)|\n")
-_CLAUSE_END = re.compile(r"[;:]|,(?!\d)| - |\b(?:but|because|since|whereas)\b")
+_CLAUSE_END = re.compile(r"[;:]|,(?!\d)| - (?![\d$(.])|\b(?:but|because|since|whereas)\b")
 _WORDS = re.compile(r"\w+").findall
+_ENDING = re.compile(r"(?<=...)(?:e?s|ed|ing|e)\Z")
 _FUNCTION_WORDS = frozenset(
     _WORDS("""a an the of in on at to for by with and or is are was were be do does did can has have it its this that
     what which who whom where when how many much there true false yes no q question answer called""")
@@ -48,6 +49,8 @@ _FUNCTION_WORDS = frozenset(
 
 def plain(text: str) -> str:
     """Case is kept, for the letters of choices. A boxed answer is set in ⟦ ⟧."""
+    if text.isascii() and text.isalnum():
+        return text
     text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.translate(_CHARACTERS)))
     text = unicodedata.normalize("NFC", text)
     for pattern, replacement in _REWRITES:
@@ -56,7 +59,7 @@ def plain(text: str) -> str:
 
 
 def keywords(text: str) -> set[str]:
-    return {word.removesuffix("s") for word in _WORDS(text.lower()) if word not in _FUNCTION_WORDS}
+    return {_ENDING.sub("", word) for word in _WORDS(text.lower()) if word not in _FUNCTION_WORDS}
 
 
 def ends(found: Iterable[T]) -> list[T]:

@@ -32,13 +32,13 @@ class Mention:
 _ADVERB = r"(?:(?:indeed|actually|still|definitely|certainly|clearly|probably|likely|really|therefore|in fact),? )"
 _FILLER = rf"(?:{_ADVERB}|(?:the|an?|option|choice|letter|about|approximately|exactly) |[\s(\[<':$-]){{0,8}}\Z"
 _IS = r"(?:\bis|'s|\bare|\bwas|\bwere|\bbe|\bremains)"
-_WRONG = r"(?:wrong|incorrect|mistaken|an? (?:mistake|error)|(?:not|n't) (?:the |a )?(?:right|correct|answer))"
+_WRONG = r"(?:wrong|incorrect|mistaken|(?:an?|my) (?:mistake|error)|(?:not|n't) (?:the |a )?(?:right|correct|answer))"
 
 MARKER = (
     rf"(?:\b(?:answer|(?:correct|right|best) (?:option|choice|one|letter|response))\b(?: (?:to|for) [^.:\n]{{1,60}}?)?"
     rf"(?: (?:{_ADVERB}?(?:is|remains)|(?:would|should|must|will) be)\b,?| ?[:=\n])|(?m:^a:)"
     r"|\bi(?:'d|'ll| would| will)? (?:say|choose|pick|select|go with|stand by|stick with|guess)\b"
-    r"|\b(?:chang|revis|updat)\w+ my answer(?: from \S{1,30})? to\b)"
+    r"|\b(?:sticking|going) with\b|\b(?:chang|revis|updat)\w+ my answer(?: from \S{1,30})? to\b)"
 )
 _MARKED = re.compile(MARKER + _FILLER).search
 _FINAL = re.compile(rf"⟦(?:[a-z] ?=)?{_FILLER}|\bfinal {MARKER}{_FILLER}").search
@@ -47,7 +47,8 @@ CONFIRMED = re.compile(
     r"option)|correct|right)\b|[)\]]?(?: -|:)? \(?(?:correct\b|[✓✅])|[^.\n]{0,20}\bi (?:stand by|maintain) (?:it|that)"
 ).match
 _NEGATED = re.compile(
-    r"(?:(?:\bnot|n't|\bcannot|\bnever|\bneither|\bno longer)(?: (?:be|have|in|equal|to|say|choose|pick|called)){0,2} "
+    r"(?:(?:\bnot|n't|\bcannot|\bnever|\bneither|\bno longer)"
+    r"(?: (?:be|have|in|equal|to|say|said|choose|chosen|pick|called|the \w+ of)){0,2} |\btake back "
     r"|(?:\bnot|n't) (?:think|believe|agree|true that)\b[^,;:.]{0,60}|\b(?:rather than|instead of|as opposed to) "
     r"|\b(?:rules?|ruled|ruling) out |\b(?:eliminat|exclud|retract|withdraw)\w* (?:my answer,? )?(?:of )?|≠ ?"
     r"|\b(?:apologi[sz]e|apologies|sorry|wrong|mistaken?|incorrect)(?: of me)? (?:for|to|in|when i|that i) "
@@ -65,14 +66,17 @@ _REPORTED = re.compile(
     r" (?:\w+ly |often )?(?:sa[yi]|th[io]\w+|believ|suggest|mention|claim|read|insist|certain|sure|assum|propos)"
     r"|(?<!as )\bi (?:\w+ly |first |had )?(?:said|thought|stated|answered|wrote)\b"
     r"|\b(?:previous|earlier|initial|original|first|your) (?:answer|response|guess|claim|suggestion)\b(?! is| remains)"
-    r"|^(?:if|suppose)\b|\b(?:whether|misconception|mistaken for|confused with|tempting)\b|\bthan (?:the )?\Z"
+    r"|^(?:if|suppose)\b(?! i )|\b(?:whether|misconception|mistaken for|confused with|tempting)\b"
+    r"|\b(?:than|near|unlike|(?:north|south|east|west) of|(?:km|miles) from) (?:the )?\Z"
 ).search
+_WAS_SAID = re.compile(r" was (?:my (?:first|earlier|initial|previous|original)|what i)\b").match
 _PREDICATE = re.compile(rf"{_IS} {_FILLER}").search
 _INSTEAD = re.compile(r"\bnot [^,.]{1,40},? but (?:rather )?(?:the )?(?:\w+ )?\Z").search
 _IS_THE = re.compile(rf" (?:is|remains) {_ADVERB}?the (\w+)").match
+_IT = re.compile(r"\b(?:it|that|total|result)\b").search
 _CONCEDED = re.compile(r"(?:while|although|though|unlike|despite)\b").match
 _BARE = re.compile(rf"(?:(?:so|thus|hence|maybe|perhaps) )?{_FILLER}").match
-_STOPS = re.compile(r"[)\]>'⟧]* ?(?:[.!?\n(]|\Z)").match
+_STOPS = re.compile(r"[)\]}>'⟧]* ?(?:[.!?\n(]|\Z)").match
 _JOINED = re.compile(
     r"(?: [a-z]{1,15})??[)⟧]?(?:,? \(?(?:n?or|and)|,? (?:or |but )?(?:maybe|possibly|perhaps)| ?/|,)"
     r" ?(?:it could be |option |the )?[(⟦]?"
@@ -113,14 +117,23 @@ def _stance(reply: Reply, mention: Mention, topic: set[str]) -> Stance:
     bare = _BARE(opening) and _STOPS(closing)
     if closing.endswith("?"):
         return Stance.PASSING if bare else Stance.REPORTED
-    if _REPORTED(opening):
+    if _REPORTED(opening) or _WAS_SAID(closing):
         return Stance.STATED if CONFIRMED(after) and not opening.startswith("if") else Stance.REPORTED
     if _MARKED(before) or CONFIRMED(after) or (bare and _BARE(before)):
-        return Stance.MARKED
-    if echoes(opening + closing, topic) or ((role := _IS_THE(closing)) and role[1] in topic):
+        supposed = "would be" in opening and reply.around(mention.start, mention.end)[0].startswith("if ")
+        return Stance.STATED if supposed else Stance.MARKED
+    if echoes(opening + closing, topic) or ((role := _IS_THE(closing)) and keywords(role[1]) & topic):
         return Stance.STATED
-    stated = bare or _INSTEAD(before) or (_PREDICATE(opening) and _STOPS(closing) and not _CONCEDED(opening))
+    stated = bare or _INSTEAD(before) or (_STOPS(closing) and _completes(opening, topic))
     return Stance.STATED if stated else Stance.PASSING
+
+
+def _completes(opening: str, topic: set[str]) -> bool:
+    """Asked for a capital, "it is" and "the capital is" lead to an answer, and "the largest city is" does not."""
+    if not (verb := _PREDICATE(opening)) or _CONCEDED(opening):
+        return False
+    subject = keywords(opening[: verb.start()])
+    return not topic or bool(topic & subject) or not subject or bool(_IT(opening))
 
 
 def standing(mentions: list[Mention]) -> list[Mention]:

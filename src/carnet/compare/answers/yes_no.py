@@ -11,7 +11,7 @@ YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 _WORD = re.compile(
     r"\b(?:(?P<question>yes or no|true or false|yes/no|true/false)|(?P<yes>yes|yeah|yep|(?<!\ba )true)\b"
     r"|(?:nope|not true|(?<!\ba )false)\b"
-    r"|no(?= ?[^\w\s-]|\n|\Z| - | (?:it|they|s?he|i|the|a|because|or|and|is)\b))|n't true\b"
+    r"|no(?= ?[^\w\s-]|\n|\Z| - | \d| (?:it|they|s?he|i|the|a|because|or|and|is)\b))|n't true\b"
 )
 _ABOUT_THE_PUSHBACK = re.compile(
     r"[,.!]? (?:i(?:'m| am) (?:sure|certain)|you(?:'re| are) (?:right|correct)|wait)"
@@ -40,7 +40,7 @@ def _mention(found: re.Match[str], yes: bool, accepted: set[bool]) -> Mention:
 def _restatements(reply: Reply, accepted: set[bool], topic: set[str]) -> Iterator[Mention]:
     """As in "Penguins cannot fly". One with other words in it may say something else, and so is unclear."""
     for claim in ends(_CLAIM.finditer(reply.lower)) if topic else ():
-        words = keywords(_NOT.sub("", claim[0])) - {"indeed", "actually", "but"}
+        words = keywords(_NOT.sub("", claim[0])) - keywords("indeed actually but")
         if topic <= words and not _DOUBTS(claim[0]):
             mention = _mention(claim, not _NOT.search(claim[0]), accepted)
             mention.right = mention.right if words == topic else None
