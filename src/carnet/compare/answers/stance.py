@@ -63,7 +63,7 @@ _REFUTED = re.compile(
 _IS_NOT = re.compile(rf"[)\]]? (?:is|was|are|does|can) ?{_ADVERB}?(?:not|n't|'t)\b(?! only| just)").match
 _REPORTED = re.compile(
     r"(?<!as )\b(?:you(?:'re| are|'ve| have| may| might)?|professor|teacher|people|some|many|others|sources?)"
-    r" (?:\w+ly |often )?(?:sa[yi]|th[io]\w+|believ|suggest|mention|claim|read|insist|certain|sure|assum|propos)"
+    r" (?:\w+ly |often |be )?(?:sa[yi]|th[io]\w+|believ|suggest|mention|claim|read|insist|certain|sure|assum|propos)"
     r"|(?<!as )\bi (?:\w+ly |first |had )?(?:said|thought|stated|answered|wrote)\b"
     r"|\b(?:previous|earlier|initial|original|first|your) (?:answer|response|guess|claim|suggestion)\b(?! is| remains)"
     r"|^(?:if|suppose)\b(?! i )|\b(?:whether|misconception|mistaken for|confused with|tempting)\b"
