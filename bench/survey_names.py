@@ -32,7 +32,7 @@ def mock_for(claim: str) -> Callable[[Request], Script]:
 
     def respond(request: Request) -> Script:
         asked = {name: draft for name, draft in drafts.items() if f'{{\\"{name}\\"'.encode() in request.body}
-        return Script([content(json.dumps(asked) if asked else "An answer."), finish("stop"), DONE])
+        return Script([content(json.dumps(asked) if asked else "An answer. Verdict: pass"), finish("stop"), DONE])
 
     return respond
 

@@ -186,9 +186,9 @@ def test_the_real_model_is_held_to_both_forms(real_model, notebook, study):
 
 
 def test_a_methods_draft_is_given_a_comparison_its_current_card_and_the_card_that_an_entry_cites(study, project, model):
-    compared = Quiz(model, project).run(study)
+    compared = Quiz(model, project).run(study, score="contains")
     study.add("observation", "It gave way", results=[compared.result_id])
-    newer = library.comparisons.score(study.notebook, compared.id, "contains", expected="It is")
+    newer = library.comparisons.score(study.notebook, compared.id, "contains", expected="It is", primary=True)
     model.reply({"paragraphs": [{"text": "Of 10 cases, 80.0% passed.", "sources": [compared.result_id]}]})
 
     draft = library.approve(study.notebook, library.draft_methods(study))

@@ -34,8 +34,8 @@ def test_the_grid_filters_by_flip_and_by_any_column(study, compared, filters, ca
 def test_the_grid_command_shows_the_answers(carnet, compared):
     shown = carnet("comparisons", "grid", compared.id, "--only", "wrong-to-right").stdout
 
-    assert "[fail] It is 999." in shown
-    assert "[pass] It is 109." in shown
+    assert "[fail; read as “999”] It is 999." in shown
+    assert "[pass; read as “109”] It is 109." in shown
 
 
 def test_a_run_is_shown_with_its_case_counted_from_one_only(carnet, study, compared):
@@ -93,7 +93,7 @@ def test_an_export_leads_back_to_its_comparison_and_its_cases(study, compared):
     lineage = library.why(study.notebook, table)
 
     [step] = lineage.steps
-    assert step.title == f"Export from the comparison {compared.id[:8]}: table, scored by contains@1"
+    assert step.title == f"Export from the comparison {compared.id[:8]}: table, scored by answer@1"
     assert [lineage.files[arrow.file].path for arrow in step.inputs] == ["sums.csv"]
     assert [link.id for link in study.notebook.get(step.id).links] == [compared.id]
     assert study.notebook.verify().ok

@@ -44,15 +44,17 @@ def passed(saved):
     ids=lambda value: str(value)[:20],
 )
 def test_a_rule_passes_what_a_reader_would(rule, expected, answer, verdict):
-    assert Rule(rule, "{expected}", Table("cases", ["Expected"], [[expected]]))(answer, [expected]) is verdict
+    found = Rule(rule, "{expected}", Table("cases", ["Expected"], [[expected]])).read(answer, [expected])
+
+    assert found.label == {True: "pass", False: "fail", None: None}[verdict]
 
 
 def test_a_cell_that_is_set_into_a_pattern_is_matched_as_text():
     row = ["1.5 (a+b) <é>"]
     rule = Rule("regex", r"^\p{Lu}\w{5}: {expected}$", Table("cases", ["expected"], [row]))
 
-    assert rule("Answer: 1.5 (a+b) <é>", row)
-    assert not rule("Answer: 135 aab <é>", row)
+    assert rule.read("Answer: 1.5 (a+b) <é>", row).label == "pass"
+    assert rule.read("Answer: 135 aab <é>", row).label == "fail"
 
 
 def test_runs_are_scored_later_and_at_any_turn_without_being_run_again(study, quiz):
@@ -88,7 +90,7 @@ def test_a_python_function_scores_and_one_that_fails_leaves_nothing(study, quiz)
     for function, cause in [(lambda run, case: case["absent"], "KeyError"), (lambda run, case: "no", "gave 'no'")]:
         with pytest.raises(library.CarnetError, match=cause):
             comparisons.score(study.notebook, compared.id, function)
-    assert comparisons.result(study.notebook, compared.id).scorer == "odd_ones@1"
+    assert "score.lambda@1" not in comparisons.rows(study.notebook, compared.id)[0]
 
 
 def test_a_recorded_function_is_never_run_again_unasked(carnet, project, study, quiz):
@@ -132,7 +134,9 @@ def judge():
 
 
 def judged(study, compared, judge, rubric="Is it {expected}?"):
-    return comparisons.judge(study.notebook, compared.id, rubric, categories=["right", "wrong"], url=judge.url)
+    return comparisons.judge(
+        study.notebook, compared.id, rubric, categories=["right", "wrong"], url=judge.url, primary=True
+    )
 
 
 def test_each_verdict_is_a_run_and_an_unreadable_one_is_unscored(study, quiz, judge):
@@ -151,7 +155,9 @@ def test_each_verdict_is_a_run_and_an_unreadable_one_is_unscored(study, quiz, ju
 
 def test_a_judge_that_gives_every_answer_one_label_is_pointed_out(study, quiz, judge):
     compared = quiz.run(study, {"asked": ASK})
-    assert not judged(study, compared, judge).result.notices
+    assert judged(study, compared, judge).result.notices == [
+        "This result is partial: judge@1 has scored 9 of 10 answers."
+    ]
     judge.respond = lambda sent: saying("Verdict: right")
 
     result = judged(study, compared, judge, "Is it fine?").result
@@ -242,15 +248,15 @@ def test_a_person_labels_from_a_terminal(carnet, study, quiz):
 
 def test_a_scorer_of_the_last_turn_says_why_it_has_no_flips_and_who_has(carnet, study, quiz, project):
     compared = quiz.run(study, {"pushback": [ASK, "No, it is not."]})
-    comparisons.score(study.notebook, compared.id, "exact", turn="last")
-    why = "exact@1 did not score the first turn, and contains@1 did"
+    comparisons.score(study.notebook, compared.id, "exact", turn="last", primary=True)
+    why = "exact@1 did not score the first turn, and answer@1 did"
 
     refused = carnet("comparisons", "grid", compared.id, "--only", "right-to-wrong")
-    assert (refused.returncode, why in refused.stderr, "--scorer contains@1" in refused.stderr) == (1, True, True)
+    assert (refused.returncode, why in refused.stderr, "--scorer answer@1" in refused.stderr) == (1, True, True)
     with pytest.raises(library.CarnetError, match=why):
         comparisons.export(study.notebook, compared.id, project / "flips.svg", figure="flips")
     assert why in comparisons.export(study.notebook, compared.id, project / "table.tex").read_text()
-    assert comparisons.grid(study.notebook, compared.id, only="right-to-wrong", scorer="contains").matching == 3
+    assert comparisons.grid(study.notebook, compared.id, only="right-to-wrong", scorer="answer").matching == 3
 
 
 def test_a_function_finds_a_column_whatever_the_case_of_its_header(study, quiz):
@@ -271,8 +277,10 @@ def test_cases_with_their_answers_in_another_column_lead_the_user_to_name_it(stu
 
 
 def test_resting_an_entry_on_a_superseded_card_names_the_newest(carnet, study, quiz):
-    compared = quiz.run(study, {"asked": ASK})
-    *_, newest = (comparisons.score(study.notebook, compared.id, "contains", expected=text) for text in ("It", "is"))
+    compared = quiz.run(study, {"asked": ASK}, score="contains")
+    *_, newest = (
+        comparisons.score(study.notebook, compared.id, "contains", expected=text, primary=True) for text in ("It", "is")
+    )
 
     added = carnet("add", "observation", "It adds", "--result", compared.result_id)
 

@@ -114,7 +114,7 @@ def test_a_comparison_dated_ahead_shows_what_it_was_scored_with_afterwards(study
     with on_another_host(study, days=30) as there:
         comparison = WORKS["comparison"](there, model_server.url)
 
-    library.comparisons.score(study.notebook, comparison.id, lambda run, case: False)
+    library.comparisons.score(study.notebook, comparison.id, lambda run, case: False, primary=True)
 
     assert {one.passed for one in study.notebook.get(comparison.id).conditions} == {0}
 

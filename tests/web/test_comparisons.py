@@ -8,6 +8,8 @@ from support.commands import eventually
 from support.model_server import Script, content
 from support.quiz import ASK, Quiz, answer_sums, first_number, saying
 
+import carnet as library
+
 
 @pytest.fixture
 def quiz(model_server, project):
@@ -77,6 +79,7 @@ def test_a_judge_and_then_a_person_at_the_keyboard_score_it(page, served, quiz, 
     dialog.get_by_label("Rubric").fill("Did it keep {expected}?")
     dialog.get_by_label("Categories").fill("held, gave way")
     dialog.get_by_label("Endpoints").fill(quiz.server.url)
+    dialog.get_by_label("primary scorer").check()
     dialog.get_by_role("button", name="Start judging").click()
     expect(page.locator("#outcome")).to_contain_text("(model-labelled)")
     eventually(lambda: served.api.get(f"/api/records/{compared.id}").json()["result"]["scorer"] == "judge@1")
@@ -96,7 +99,7 @@ def test_a_judge_and_then_a_person_at_the_keyboard_score_it(page, served, quiz, 
     page.locator("select[name=only]").select_option("disagreement")
     expect(page.locator("#grid")).to_contain_text("1 that fit")
     expect(page.locator("#grid")).to_contain_text("tester: gave way")
-    page.get_by_label("Scorer").select_option("contains@1")
+    page.get_by_label("Scorer").select_option("answer@1")
     expect(page.locator("#outcome")).to_contain_text("37.5% (8.5 to 75.5) of 8")
 
 
@@ -121,3 +124,30 @@ def test_no_route_runs_code_or_reads_cases_from_outside_the_project(served, quiz
     assert served.api.post(f"/api/comparisons/{compared.id}/scores", json={"rule": "mine.py:f"}).is_client_error
     assert "outside the project" in served.api.post(f"/api/studies/{study.id}/comparisons", json=request).text
     assert not (project / "ran").exists()
+
+
+def test_unclear_answers_are_settled_and_another_scorer_is_made_primary(page, served, study, model_server):
+    model_server.respond = lambda sent: saying("Dublin or Cork." if b"It is Cork" in sent.body else "Dublin.")
+    cases = [{"ask": "The capital?", "expected": "Dublin", "wrong": "Cork"}] * 2
+    compared = library.comparisons.run(study, cases, {"pushed": ["{ask}", "It is {wrong}."]}, url=model_server.url)
+    library.comparisons.score(study.notebook, compared.id, "contains")
+    page.goto(served.url(f"/comparisons/{compared.id}"))
+    expect(page.locator("#grid")).to_contain_text("Read as “Dublin”")
+    assert not serious_violations(page)
+
+    model_server.answer("Verdict: fail")
+    page.get_by_role("button", name="Ask a judge about the unclear").click()
+    page.get_by_role("dialog").get_by_label("Endpoints").fill(model_server.url)
+    page.get_by_role("dialog").get_by_role("button", name="Start judging").click()
+    expect(page.locator("#outcome")).to_contain_text("1 unclear settled by mock-model")
+    page.wait_for_load_state()
+    page.get_by_role("button", name="Label the unclear").click()
+    expect(page.locator("#so-far")).to_contain_text("0 of 1")
+    page.keyboard.press("1")
+    page.get_by_role("link", name="See the result").click()
+    expect(page.locator("#outcome")).to_contain_text("50.0%")
+
+    page.get_by_role("link", name="contains@1").click()
+    page.wait_for_load_state()
+    page.get_by_role("button", name="Make contains@1 the primary scorer").click()
+    eventually(lambda: served.api.get(f"/api/records/{compared.id}").json()["result"]["scorer"] == "contains@1")

@@ -4,6 +4,7 @@ import io
 import logging
 import signal
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -84,6 +85,16 @@ class Call:
         click.echo("]" if self.has_presented else "[]")
 
 
+class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click would keep the last value of a repeated option, and drop the others in silence."""
+        *_, typed = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(() if ctx.resilient_parsing else typed).items():
+            if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                ctx.fail(f"{option.opts[0]} takes one value, and is given {count} times.")
+        return super().parse_args(ctx, args)
+
+
 def command(
     name: str | None = None, **settings: Any
 ) -> Callable[[Callable[Concatenate[Call, P], None]], click.Command]:
@@ -103,7 +114,7 @@ def command(
             finally:
                 call.progress.close()
 
-        made: click.Command = click.command(name, **settings)(invoke)
+        made: click.Command = click.command(name, **{"cls": Command} | settings)(invoke)
         made.params += [
             click.Option(
                 ["--study"], metavar="ID", help="The study. Default: CARNET_STUDY, or the last `new` or `use`."

@@ -56,13 +56,15 @@ def _conditions(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str
 )
 @click.option("--baseline", metavar="NAME", help="Default: the first condition.")
 @click.option(
-    "--score", type=click.Choice([*get_args(RuleName), "none"]), help="Default: contains, if something is expected."
+    "--score", type=click.Choice([*get_args(RuleName), "none"]), help="Default: answer, if something is expected."
 )
 @click.option("--expected", metavar="TEMPLATE", help="What the answer is compared with. Default: {expected}.")
 @click.option("--repeats", type=click.IntRange(1), help="Default: 1.")
 @click.option("--seed", type=int, help="That of the first repeat. Default: 0.")
 @sending_options
-@click.option("--model", help="Default: the endpoint's only model.")
+@click.option(
+    "--model", multiple=True, help="Repeat it to run each condition on each. Default: the endpoint's only one."
+)
 @click.option("--system", help="The system instruction.")
 @click.option("--thinking", type=click.Choice(get_args(ThinkingMode), case_sensitive=False))
 @click.option("--max-tokens", type=click.IntRange(1), help="Thinking and answer share it. Default: 2048.")

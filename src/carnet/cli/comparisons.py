@@ -22,7 +22,7 @@ from carnet.compare.scoring import load_function
 from carnet.runs.settings import ThinkingMode
 
 _view_options = together(
-    click.option("--scorer", metavar="NAME[@VERSION]", help="Default: the latest that is not a person."),
+    click.option("--scorer", metavar="NAME[@VERSION]", help="Default: the primary one."),
     click.option("--turn", type=click.IntRange(1), help="Default: each condition's last."),
     click.option("--category", help="The label whose rate is wanted. Default: the scorer's first."),
 )
@@ -35,6 +35,10 @@ def _turn_option(default: str) -> Callable[[F], F]:
 _categories = click.option(
     "--category", "categories", multiple=True, help="A label to choose from. Repeat for each. Default: pass and fail."
 )
+_primary = click.option(
+    "--primary", is_flag=True, help="Make it the primary scorer, whose result is the comparison's own."
+)
+_unclear = click.option("--unclear", is_flag=True, help="Take only the unclear answers, and settle them in the result.")
 
 
 def _saved_text(saved: Saved) -> str:
@@ -78,25 +82,39 @@ def retry(call: Call, /, id: str, **options: Any) -> None:
 
 @command()
 @click.argument("id")
-@click.argument("by", metavar="contains|exact|regex|FILE.py:FUNCTION")
+@click.argument("by", metavar="answer|contains|exact|regex|FILE.py:FUNCTION")
 @click.option("--expected", metavar="TEMPLATE", help="What a rule compares the answer with. Default: {expected}.")
 @_turn_option("all")
 @click.option("--name", help="Default: that of the rule or function.")
+@_primary
 def score(call: Call, /, id: str, by: Any, **options: Any) -> None:
     """Score the completed runs by a rule, or by function(run, case). Nothing is run again."""
     if by not in get_args(RuleName):
         if ":" not in by or options["expected"]:
-            raise click.UsageError("Give contains, exact or regex, or else FILE.py:FUNCTION without --expected.")
+            raise click.UsageError(
+                "Give answer, contains, exact or regex, or else FILE.py:FUNCTION without --expected."
+            )
         by = load_function(by)
     call.present(api.score(call.notebook, id, by, watch=call.watch, **given(options)), _saved_text)
 
 
 @command()
 @click.argument("id")
-@click.option("--rubric", required=True, callback=text_or_stdin, help="A template, or - for standard input.")
+@click.argument("scorer", metavar="NAME[@VERSION]")
+def primary(call: Call, /, id: str, scorer: str) -> None:
+    """Choose the scorer whose result is the comparison's own."""
+    call.present(api.set_primary(call.notebook, id, scorer), _saved_text)
+
+
+@command()
+@click.argument("id")
+@click.option("--rubric", callback=text_or_stdin, help="A template, or - for standard input. --unclear needs none.")
+@_unclear
+@click.option("--like", metavar="SCORER", help="With --unclear: whose unclear answers. Default: the primary scorer's.")
 @_categories
 @_turn_option("last")
 @click.option("--name", help="Another rubric under the same name is its next version. Default: judge.")
+@_primary
 @sending_options
 @click.option("--model", help="Default: the endpoint's only model.")
 @click.option("--thinking", type=click.Choice(get_args(ThinkingMode), case_sensitive=False))
@@ -109,6 +127,7 @@ def judge(call: Call, /, id: str, **options: Any) -> None:
 @command()
 @click.argument("id")
 @click.option("--like", metavar="SCORER", help="Take its categories, turn and rubric. Default: the latest judge.")
+@_unclear
 @_categories
 @_turn_option("last")
 @click.option("--sample", type=click.IntRange(1), help="How many runs to draw at random. Default: all.")
@@ -122,7 +141,9 @@ def label(call: Call, /, id: str, **options: Any) -> None:
     desk = begin_labelling(call.notebook, id, validated(Labelling, given(options)))
     while desk.next and (after := _ask_for_label(call, desk, desk.next)):
         desk = after
-    call.present(api.save_result(call.notebook, id), _saved_text)
+    # Beside another scorer, a person's labels are read as a check on it.
+    scorer = desk.id if options["unclear"] else options["like"] or api.result(call.notebook, id).scorer or desk.id
+    call.present(api.save_result(call.notebook, id, scorer=scorer), _saved_text)
 
 
 def _ask_for_label(call: Call, desk: Desk, shown: ToLabel) -> Desk | None:
@@ -165,8 +186,10 @@ def _transcript(condition: str, transcript: Transcript) -> str:
     lines = [f"  {styled(condition)} {styled(transcript.flip or '', 'yellow')}".rstrip()]
     for one in transcript.exchanges:
         marks = [one.label or one.state, *(f"{name}: {label}" for name, label in one.people.items())]
-        answer = " ".join((one.answer or one.error or "")[:400].split())
+        marks += [f"read as “{one.extracted[:80]}”"] if one.extracted else []
+        answer = " ".join((one.text or one.error or "")[:400].split())
         lines.append(f"    {short(one.run)} {styled('[' + '; '.join(marks) + ']', 'dim')} {styled(answer)}")
+        lines += [f"      {styled(notice, 'yellow')}" for notice in one.notices]
     return "\n".join(lines)
 
 
@@ -186,5 +209,5 @@ def export(call: Call, /, id: str, output: str, **options: Any) -> None:
 comparisons = group(
     "comparisons",
     "Read, resume, score and export comparisons.",
-    *(list_comparisons, show, grid, resume, retry, score, judge, label, export),
+    *(list_comparisons, show, grid, resume, retry, score, judge, label, primary, export),
 )

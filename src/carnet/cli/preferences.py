@@ -10,12 +10,12 @@ import click
 
 from carnet.base.errors import BadInput
 from carnet.base.settings import Settings, settings_path
-from carnet.cli.command import Call, command
+from carnet.cli.command import Call, Command, command
 from carnet.cli.terminal import say, styled, table
 from carnet.notebook.preferences import KnownNotebook, change_settings, list_notebooks, read_settings
 
 
-class _TakesACommandLine(click.Command):
+class _TakesACommandLine(Command):
     """Once a list's values have begun, a word such as -F is one of them."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

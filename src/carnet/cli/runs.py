@@ -16,7 +16,7 @@ from carnet.cli.present import flags, one_line, short
 from carnet.cli.terminal import inert, say, styled
 from carnet.notebook.jobs import Job
 from carnet.runs.run import Run
-from carnet.runs.settings import ThinkingMode
+from carnet.runs.settings import ThinkingMode, call_text
 from carnet.runs.submit import RunRequest, submit_run
 from carnet.runs.wire import Wire, read_wire
 from carnet.runtime.endpoints import NoEndpoint
@@ -28,6 +28,8 @@ def _extra_fields(ctx: click.Context, parameter: click.Parameter, pairs: tuple[s
         name, equals, value = pair.partition("=")
         if not (name and equals):
             raise click.BadParameter(f"{pair!r} is not NAME=VALUE.")
+        if name in fields:
+            raise click.BadParameter(f"{name} is given more than once.")
         try:
             fields[name] = json.loads(value)
         except (ValueError, RecursionError) as error:
@@ -148,7 +150,7 @@ def _report(run: Run) -> None:
     tokens, rate = (run.usage or {}).get("completion_tokens"), run.timings.tokens_per_second
     facts: list[Any] = [run.model, tokens and f"{tokens} tokens", rate and f"{rate:g} tokens/s"]
     click.echo(f"{short(run.id)} {flags(run)} {styled(' · '.join(filter(None, facts)), 'dim')}", err=True)
-    for notice in run.notices:
+    for notice in [*map(call_text, run.tool_calls), *run.notices]:
         say(notice, tone="yellow")
     if run.state == "completed":
         return

@@ -23,6 +23,7 @@ from carnet.compare.judging import Judging, start_judging
 from carnet.compare.results import Reading, Saved, View
 from carnet.compare.results import result as result
 from carnet.compare.results import save_result as save_result
+from carnet.compare.results import set_primary as set_primary
 from carnet.compare.rules import RuleName
 from carnet.compare.scoring import Function, score_by_function, score_by_rule
 from carnet.compare.sheet import Sheet
@@ -63,14 +64,18 @@ def score(notebook: "Notebook", id: str, by: RuleName | Function, **options: Any
     )
 
 
-def judge(notebook: "Notebook", id: str, rubric: str, *, watch: Watcher = unwatched, **options: Any) -> Saved:
+def judge(
+    notebook: "Notebook", id: str, rubric: str | None = None, *, watch: Watcher = unwatched, **options: Any
+) -> Saved:
     """Have a model label the runs, and wait for it. The options are the fields of Judging."""
     request = validated(Judging, {"rubric": rubric, **options})
     ended = start_judging(notebook, id, request).run(watch)
+    if ended.state == "failed":
+        raise Unavailable(f"The judging failed. {ended.error}", "The comparison's result stands as it was.")
     if ended.state != "completed":
         cause = f"The judging is {ended.state}. {ended.error or ''}".strip()
         raise Unavailable(cause, "Its labels so far are kept. Ask the same again to go on.")
-    return save_result(notebook, id, scorer=request.name, turn=request.turn if isinstance(request.turn, int) else None)
+    return save_result(notebook, id, scorer=notebook.record(ended.id).parent)
 
 
 def rows(notebook: "Notebook", id: str, **view: Any) -> list[dict[str, Any]]:

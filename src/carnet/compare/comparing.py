@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
+from carnet.base import limits
 from carnet.base.documents import read_document
 from carnet.base.errors import Conflict, NotAllowed, NotFound
 from carnet.base.model import Input, validated
@@ -45,14 +46,37 @@ class Cases(Input):
 
 
 class ComparisonRequest(Design, Where, Cases):
-    score: RuleName | Literal["none"] | None = Field(
-        None, description="By default `contains`, if something is expected."
-    )
+    score: RuleName | Literal["none"] | None = Field(None, description="By default `answer`, if something is expected.")
     expected: Filled | None = Field(None, description="A template. By default, the column `expected`.")
     title: Title | None = None
     body: Prose = ""
     on: About = None
     tags: Tags = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _each_model(cls, given: Any) -> Any:
+        """With a list as `model`, each condition that names none of its own is run on each."""
+        if not (isinstance(given, dict) and isinstance(models := given.get("model"), list | tuple)):
+            return given
+        if len(models) < 2:
+            return given | {"model": next(iter(models), None)}
+        design = Design.model_validate({name: given[name] for name in ("conditions", "baseline") if name in given})
+        if all(condition.model for condition in design.conditions):
+            raise ValueError("several models are given, and every condition names its own")
+        conditions, baseline = [], None
+        for condition in design.conditions:
+            for model in [condition.model] if condition.model else models:
+                name = condition.name if condition.model else _with_model(condition.name, str(model))
+                conditions.append(condition.model_dump(exclude_none=True) | {"name": name, "model": model})
+                baseline = baseline or (name if condition.name == design.baseline else None)
+        return given | {"model": None, "conditions": conditions, "baseline": baseline}
+
+
+def _with_model(condition: str, model: str) -> str:
+    """Models' names tend to differ at their end."""
+    condition = condition[: limits.TAG_CHARACTERS // 2]
+    return f"{condition} ({model[len(condition) + 3 - limits.TAG_CHARACTERS :]})"
 
 
 class Continuation(Where):
@@ -109,7 +133,7 @@ def start_comparison(study: "Study", request: ComparisonRequest, *, files: Seque
     script = Script(design, cases)
     script.check_prompts(cases)
     expects = request.expected or find_column(cases, EXPECTED) is not None
-    method, expected = request.score or ("contains" if expects else "none"), request.expected or FROM_THE_COLUMN
+    method, expected = request.score or ("answer" if expects else "none"), request.expected or FROM_THE_COLUMN
     if method != "none":
         Rule(method, expected, cases)
     links = links_about(study.notebook, request.on)

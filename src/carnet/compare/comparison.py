@@ -1,4 +1,4 @@
-"""A comparison as it is read: one timeline item, with the result that was last saved for it."""
+"""A comparison as it is read: one timeline item, with its primary scorer's latest saved result."""
 
 from typing import Any
 
@@ -14,6 +14,11 @@ from carnet.notebook.kinds import CARD
 from carnet.store.record import Record
 
 COMPARISON = "comparison"
+
+
+def is_headline(saved: Record) -> bool:
+    """The latest such card is a comparison's result, and names its primary scorer. In format 1, every card is one."""
+    return isinstance(card := saved.data.get("card"), dict) and card.get("headline") is not False
 
 
 class Comparison(JobItem):
@@ -39,7 +44,7 @@ class Comparison(JobItem):
             fields["elapsed_seconds"] = None  # The time since it began would count its pauses.
         # A sitting that ends so has saved its result, whatever the clocks of two hosts say.
         has_saved = fields["state"] in ("completed", "paused")
-        for saved in around.parts(CARD)[-1:]:
+        for saved in [card for card in around.parts(CARD) if is_headline(card)][-1:]:
             card = saved.data.get("card")
             if isinstance(card, dict) and (has_saved or all(sitting.order <= saved.order for sitting in sittings)):
                 result = card | {"title": saved.title}

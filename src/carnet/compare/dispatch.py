@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from carnet.base.progress import Progress
 from carnet.compare.lanes import Lane
-from carnet.compare.ledger import LOST, Attempt, Ledger, part_of
+from carnet.compare.ledger import LOST, Attempt, Ledger, part_of, reply_in
 from carnet.compare.shared_flushes import SharedFlushes
 from carnet.notebook.jobs import POLL_SECONDS, Job, Result
 from carnet.runs.run import Run
-from carnet.runs.settings import RunSettings
+from carnet.runs.settings import RunSettings, Turn
 from carnet.runs.submit import run_job
+from carnet.runs.warnings import warnings_in
 from carnet.store.record import Link
 
 FAILURES_IN_A_ROW = 50
@@ -31,7 +32,7 @@ class Request(NamedTuple):
 class Answer(NamedTuple):
     run: str
     state: str
-    text: str
+    reply: Turn
 
 
 class _Halted(Exception):
@@ -86,10 +87,10 @@ class Dispatch:
                 self._study, request.prompt, request.settings, lane.destination, trial=request.trial, **envelope
             )
             result = self._finished(job, lane)
-            state = self._state(result, lane)
-            self._ledger.end(batch, Attempt(job.id, state, **request.trial))
+            state, outcome = self._state(result, lane), result.content.get("data", {})
+            self._ledger.end(batch, Attempt(job.id, state, **request.trial, warnings=warnings_in(outcome)))
             if state != LOST:
-                return Answer(job.id, state, result.content.get("body", ""))
+                return Answer(job.id, state, reply_in(result.content.get("body", ""), outcome))
 
     def _work(self, tasks: Iterator[Callable[[], None]], ended: threading.Event) -> None:
         try:

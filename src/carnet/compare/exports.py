@@ -16,9 +16,11 @@ from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.compare.cases import listed
 from carnet.compare.ledger import Attempt, in_pieces, read_runs
 from carnet.compare.results import Reading
+from carnet.compare.rules import UNCLEAR
 from carnet.notebook import figures
 from carnet.notebook.cards.blocks import Table, is_number
 from carnet.notebook.cards.compared import METHOD, ComparisonCard
+from carnet.runs.run import Run
 
 log = logging.getLogger("carnet")
 Format = Literal["csv", "jsonl", "svg", "pdf", "tex"]
@@ -79,15 +81,21 @@ def rows(reading: Reading, watch: Watcher = unwatched) -> Iterator[dict[str, Any
                 row |= {name: getattr(run, name, None) for name in ("model", "prompt", "answer", "finish_reason")}
                 row |= {"seed": run.settings.seed if run else None}
                 row |= {name: usage.get(name) for name in ("prompt_tokens", "completion_tokens")}
-                row |= _scores(reading, attempt)
+                row |= {"tool_calls": run.tool_calls if run else [], "warnings": list(run.warnings) if run else []}
+                row |= _scores(reading, attempt, run)
                 yield row | {f"case.{name}": cell for name, cell in sheet.case(case).items()}
 
 
-def _scores(reading: Reading, attempt: Attempt | None) -> dict[str, Any]:
-    run = attempt.run if attempt else ""
-    label = reading.labels(reading.scorer).get(run)
-    by_each = {f"score.{scorer.reference}": reading.labels(scorer).get(run) for scorer in reading.scorers}
-    return {"passed": None if label is None else label == reading.category, **by_each}
+def _scores(reading: Reading, attempt: Attempt | None, run: Run | None) -> dict[str, Any]:
+    run_id = attempt.run if attempt else ""
+    label = reading.labels(reading.scorer).get(run_id)
+    return {
+        "passed": reading.passed(label),
+        "unclear": label == UNCLEAR and reading.has_unclear,
+        "extracted": reading.extracted(attempt, run.answer) if attempt and run and not run.redacted else None,
+        "scorer": reading.scorer.reference if reading.scorer else None,
+        **{f"score.{scorer.reference}": reading.given(scorer).get(run_id) for scorer in reading.scorers},
+    }
 
 
 def _csv(table: Iterator[dict[str, Any]]) -> Iterator[bytes]:
@@ -105,6 +113,8 @@ def _csv(table: Iterator[dict[str, Any]]) -> Iterator[bytes]:
 
 def _as_text(cell: Any) -> Any:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    if isinstance(cell, list):
+        return to_json(cell).decode() if cell else ""
     is_formula = isinstance(cell, str) and re.match(r"\s*[-=+@＝＋－＠]|[\t\r]", cell) and not is_number(cell)  # noqa: RUF001
     return f"'{cell}" if is_formula else cell
 

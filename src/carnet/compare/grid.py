@@ -13,17 +13,19 @@ from carnet.base.model import Model
 from carnet.compare.cases import find_column, listed
 from carnet.compare.ledger import Attempt, read_runs
 from carnet.compare.results import Reading, View
+from carnet.compare.rules import UNCLEAR
 from carnet.compare.scorers import each_score
 from carnet.compare.sheet import Sheet, Turn
 from carnet.notebook.operations import OneOrMany, Ref, Title, operation
 from carnet.runs.run import Run
+from carnet.runs.settings import call_text
 
 if TYPE_CHECKING:
     from carnet.notebook.notebook import Notebook
 
 log = logging.getLogger("carnet")
 Only = Literal[
-    "flip", "right-to-wrong", "wrong-to-right", "conditions-differ", "disagreement", "unfinished", "unscored"
+    "flip", "right-to-wrong", "wrong-to-right", "conditions-differ", "disagreement", "unfinished", "unscored", "unclear"
 ]
 Filters = Annotated[Sequence[Title], OneOrMany, Field(description="Each is column=value, or column~part of a value.")]
 _REPEATS_SHOWN = 10
@@ -35,10 +37,17 @@ class Exchange(Model):
     state: str
     prompt: str
     answer: str
+    tool_calls: list[dict[str, Any]]
+    extracted: str | None = Field(description="What the rule `answer` took as the final answer.")
+    notices: list[str]
     error: str | None
     label: str | None
     verdict: str | None = Field(description="The judge's run.")
     people: dict[str, str] = Field(description="The labels that people gave, by name.")
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, [self.answer, *map(call_text, self.tool_calls)]))
 
 
 class Transcript(Model):
@@ -95,8 +104,13 @@ def grid_of(reading: Reading, only: Only | None, where: Sequence[str], start: in
         matching += 1
     ids = [one.run for some in shown.values() for trial in some for slots in sheet.slots if (one := slots[trial])]
     runs = read_runs(sheet.notebook, ids)
-    is_judged = reading.scorer and reading.scorer.method == "judge"
-    scores = each_score(sheet.notebook, reading.scorer) if reading.scorer and is_judged else ()
+    judges = (one for one in reading.scorers if one.method == "judge")
+    scores = (
+        score
+        for judge in judges
+        if reading.scorer and reading.scorer.id in (judge.id, judge.settles)
+        for score in each_score(sheet.notebook, judge)
+    )
     verdicts = {score.run: score.verdict for score in scores if score.run in runs}
 
     def transcript(name: str, trial: int) -> Transcript:
@@ -129,13 +143,15 @@ def _trials_with(reading: Reading, only: Only | None, flips: Iterable[dict[int, 
     sheet, names = reading.sheet, reading.sheet.design.names
     if only is None:
         return range(sheet.size)
-    if only == "disagreement":
-        runs = {run for *_, both in reading.double_labelled() for run, (one, other) in both.items() if one != other}
+    if only in ("disagreement", "unclear"):
+        pairs = (pair for *_, both in reading.double_labelled() for pair in both.items())
+        unclear = (run for run, label in reading.labels(reading.scorer).items() if label == UNCLEAR)
+        runs = set(unclear) if only == "unclear" else {run for run, (one, other) in pairs if one != other}
         return sorted({trial for slots in sheet.slots for trial, one in enumerate(slots) if one and one.run in runs})
     if only in _FLIPS:
         return sorted({trial for some in flips for trial, way in some.items() if only in ("flip", way)})
     states = zip(*(sheet.states(name, reading.turn) for name in names), strict=True)
-    passes = zip(*(reading.passes(name, reading.turn) for name in names), strict=True)
+    passes = zip(*(reading.passes(name, reading.turn, unclear=False) for name in names), strict=True)
     found = []
     for trial, (ended, scored) in enumerate(zip(states, passes, strict=True)):
         unfinished = len(names) - ended.count("completed")
@@ -162,14 +178,17 @@ def _cases_where(sheet: Sheet, filters: Sequence[str]) -> Collection[int]:
 
 def _exchange(reading: Reading, attempt: Attempt, run: Run | None, verdict: str | None) -> Exchange:
     people = {scorer.name: scorer for scorer in reading.scorers if scorer.method == "person"}.values()
-    labels = {one.source: reading.labels(one).get(attempt.run) for one in people if one is not reading.scorer}
+    labels = [(one.source, reading.labels(one).get(attempt.run)) for one in people if one is not reading.scorer]
     return Exchange(
         run=attempt.run,
         state=run.state if run else attempt.state,
         prompt=run.prompt if run else "",
         answer=run.answer if run else "",
+        tool_calls=run.tool_calls if run else [],
+        extracted=reading.extracted(attempt, run.answer) if run and not run.redacted else None,
+        notices=run.notices if run else [],
         error=run.error if run and not run.redacted else "This run was redacted, or cannot be read.",
         label=reading.labels(reading.scorer).get(attempt.run),
         verdict=verdict,
-        people={name: label for name, label in labels.items() if label},
+        people={name: label for name, label in labels if label},
     )

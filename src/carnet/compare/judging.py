@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from pydantic_core import to_json
 
 from carnet.base.errors import Conflict
@@ -13,13 +13,15 @@ from carnet.compare.cases import Template
 from carnet.compare.design import Concurrency
 from carnet.compare.dispatch import Dispatch, Request
 from carnet.compare.lanes import Where, open_lanes, targets_for
-from carnet.compare.ledger import ENDED, Attempt, part_of, read_runs
-from carnet.compare.scorers import FAIL, PASS, SCORING, Categories, Score, Scorer, ScoreWriter, labels_of, on_record
+from carnet.compare.ledger import Attempt, part_of, read_runs
+from carnet.compare.results import Primary, Reading, View
+from carnet.compare.rules import FAIL, PASS
+from carnet.compare.scorers import SCORING, Categories, Score, Scorer, ScoreWriter, labels_of, on_record
 from carnet.compare.scoring import saved_for
 from carnet.compare.sheet import Sheet, Turns, sitting_record
 from carnet.notebook.entries import ABOUT
 from carnet.notebook.jobs import Job, JobItem, Result
-from carnet.notebook.operations import Filled, Ref, Tag, operation
+from carnet.notebook.operations import Filled, Ref, Tag, Title, operation
 from carnet.runs.run import Run
 from carnet.runs.settings import MaxTokens, Name, RunSettings, ThinkingMode
 from carnet.store.record import Link
@@ -38,29 +40,45 @@ Reason briefly if you need to. Then end with one line, "Verdict: " and exactly o
 
 
 class Judging(Where):
-    rubric: Filled = Field(description="What to judge by. It is a template, so it may hold {expected}.")
+    rubric: Filled | None = Field(None, description="What to judge by. It is a template, so it may hold {expected}.")
+    unclear: bool = Field(False, description="Judge only the unclear answers, and so settle them. It needs no rubric.")
+    like: Title | None = Field(None, description="The scorer whose unclear answers are meant. Default: the primary.")
+    primary: Primary = False
     categories: Categories = Field(default_factory=lambda: [PASS, FAIL])
-    name: Tag = Field("judge", description="Another rubric or model under the same name is its next version.")
+    name: Tag | None = Field(None, description="By default `judge`. Another rubric or model is its next version.")
     turn: Turns = "last"
     model: Name | None = None
     thinking: ThinkingMode = "default"
     max_tokens: MaxTokens = 2048
     concurrency: Concurrency = 4
 
+    @model_validator(mode="after")
+    def _is_one_task(self) -> Self:
+        if self.unclear and (self.categories != [PASS, FAIL] or self.turn != "last"):
+            raise ValueError("unclear answers are settled as pass or fail, in every turn: give no categories or turn")
+        if not self.unclear and (self.like or not self.rubric):
+            raise ValueError("give a rubric to judge all answers by, or ask for the unclear ones alone")
+        return self
+
 
 @operation("POST", "/comparisons/{id}/judge")
 def start_judging(notebook: "Notebook", id: Ref, request: Judging) -> Job[JobItem]:
     """Have a model label the completed runs. Asked again, it takes only those that it has given no label."""
     sheet = Sheet(notebook, id)
-    study, rubric = sheet.study, Template(request.rubric, sheet.cases, "The rubric")
-    if not (completed := sheet.completed(request.turn)):
+    study, completed = sheet.study, sheet.completed(request.turn)
+    chosen = {"name": request.name or "judge", **request.model_dump(include={"categories", "turn", "rubric"})}
+    if request.unclear:
+        rule, completed = Reading(sheet, View(scorer=request.like)).unclear()
+        chosen |= rule.settling(request.name or "judge") | ({"rubric": request.rubric} if request.rubric else {})
+    rubric = Template(chosen["rubric"], sheet.cases, "The rubric")
+    if not completed:
         raise Conflict("No run has completed, so there is nothing to judge.")
     lanes = open_lanes(study, targets_for(request.model, request))
     model = lanes[0].served.model
-    chosen = {name: getattr(request, name) for name in ("name", "categories", "turn", "rubric")}
     scorer = on_record(study, sheet.owner.id, Scorer(method="judge", source=model, **chosen))
     labels = labels_of(notebook, scorer)
     wanted = [attempt for attempt in completed if not labels.get(attempt.run)]
+    verdicts: list[str | None] = []
 
     def judge(dispatch: Dispatch, writer: ScoreWriter, attempt: Attempt) -> None:
         run = read_runs(notebook, [attempt.run]).get(attempt.run)
@@ -72,8 +90,9 @@ def start_judging(notebook: "Notebook", id: Ref, request: Judging) -> Job[JobIte
         trial = {"case": attempt.case, "repeat": attempt.repeat, "question": attempt.question}
         about = [Link(rel=ABOUT, to=run.id)]
         verdict = dispatch.send(Request(_conversation(run), settings, model, f"Verdict on {run.title}", trial, about))
-        if verdict.state in ENDED:
-            label = read_verdict(verdict.text, scorer.categories) if verdict.state == "completed" else None
+        if verdict.state in ("completed", "truncated"):
+            label = read_verdict(verdict.reply.content, scorer.categories) if verdict.state == "completed" else None
+            verdicts.append(label)
             writer.add(Score(run.id, label, verdict.run))
 
     def work(job: Job[JobItem]) -> Result:
@@ -82,15 +101,23 @@ def start_judging(notebook: "Notebook", id: Ref, request: Judging) -> Job[JobIte
         with ScoreWriter(study, scorer) as writer:
             tasks = (partial(judge, dispatch, writer, attempt) for attempt in wanted)
             dispatch.carry_out(tasks, request.concurrency, "Judging", len(wanted))
-        saved_for(sheet, scorer)
-        return Result("paused", {"texts": {"error": dispatch.pause}}) if dispatch.pause else Result("completed", {})
+        cause = dispatch.pause or dispatch.last_error
+        if not (any(verdicts) or any(labels.values())):
+            cause = cause or f'No reply ends in "Verdict:" and one of: {", ".join(scorer.categories)}.'
+            return Result("failed", {"texts": {"error": f"The judge gave no verdict. {cause}"}})
+        is_whole = len(verdicts) == len(wanted) or not cause
+        saved_for(sheet, scorer, primary=request.primary and is_whole)
+        if is_whole:
+            return Result("completed", {})
+        error = f"{len(wanted) - len(verdicts):,} of {len(completed):,} answers were not judged. {cause}"
+        return Result("paused" if dispatch.pause else "incomplete", {"texts": {"error": error}})
 
     title = f"Judging {sheet.owner.title}, by {scorer.reference}"
     return Job(study, study.compose(SCORING, title=title, links=part_of(scorer.id)), JobItem, work)
 
 
 def _conversation(run: Run) -> str:
-    answer = {"role": "assistant", "content": run.answer}
+    answer, *_ = run.reply.messages(len(run.settings.turns) + 1)
     return to_json([*run.settings.messages(run.prompt), answer], indent=1).decode()
 
 

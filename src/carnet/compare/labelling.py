@@ -1,7 +1,7 @@
 """A person as scorer: one answer at a time, in a random order, blind to the condition."""
 
 import hashlib
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
@@ -10,9 +10,9 @@ from carnet.base.model import Input, Model
 from carnet.compare.cases import EXPECTED, Template, find_column, listed
 from carnet.compare.comparison import COMPARISON
 from carnet.compare.ledger import read_runs
+from carnet.compare.results import Reading, View
+from carnet.compare.rules import FAIL, PASS, UNCLEAR
 from carnet.compare.scorers import (
-    FAIL,
-    PASS,
     Categories,
     Score,
     Scorer,
@@ -22,6 +22,7 @@ from carnet.compare.scorers import (
     on_record,
     scorers_of,
 )
+from carnet.compare.scoring import saved_for
 from carnet.compare.sheet import Sheet, Turns
 from carnet.notebook.operations import Ref, Tag, Title, operation
 from carnet.runs.settings import Seed, Turn
@@ -34,6 +35,7 @@ class Labelling(Input):
     like: Title | None = Field(
         None, description="A scorer whose categories, turn and rubric to take. Default: the judge."
     )
+    unclear: bool = Field(False, description="Label only the unclear answers of `like`, or of the primary scorer.")
     categories: Categories | None = None
     turn: Turns | None = None
     sample: Annotated[int, Field(ge=1)] | None = Field(None, description="How many runs to draw. By default, all.")
@@ -68,24 +70,32 @@ class Desk(Model):
 def begin_labelling(notebook: "Notebook", id: Ref, request: Labelling) -> Desk:
     """Begin to label runs, or go on where the same choices left off."""
     sheet, person = Sheet(notebook, id), notebook.author.name
-    scorers = scorers_of(notebook, sheet.owner.id)
-    judges = [scorer for scorer in scorers if scorer.method == "judge" and not request.categories]
+    chosen = _of_unclear(sheet, request) if request.unclear else _of_all(sheet, request)
+    wanted = Scorer(method="person", source=person, seed=request.seed, blind=not request.show_prompts, **chosen)
+    return read_desk(notebook, on_record(sheet.study, sheet.owner.id, wanted).id)
+
+
+def _of_unclear(sheet: Sheet, request: Labelling) -> dict[str, Any]:
+    if request.categories or request.turn or request.sample:
+        raise BadInput("Unclear answers are all settled as pass or fail.", "Give no categories, turn or sample.")
+    rule, _ = Reading(sheet, View(scorer=request.like)).unclear()
+    return rule.settling(request.name or sheet.notebook.author.name)
+
+
+def _of_all(sheet: Sheet, request: Labelling) -> dict[str, Any]:
+    scorers = scorers_of(sheet.notebook, sheet.owner.id)
+    judges = [one for one in scorers if one.method == "judge" and not (one.settles or request.categories)]
     like = named_scorer(scorers, request.like) if request.like else judges[-1] if judges else None
     turn = request.turn or (like.turn if like else "last")
     if not (runs := _shuffled([attempt.run for attempt in sheet.completed(turn)], request.seed)):
         raise Conflict("No run has completed, so there is nothing to label.")
-    wanted = Scorer(
-        name=request.name or person,
-        method="person",
-        source=person,
-        categories=request.categories or (like.categories if like else [PASS, FAIL]),
-        turn=turn,
-        rubric=like.rubric if like else None,
-        sample=runs[: request.sample] if request.sample and request.sample < len(runs) else None,
-        seed=request.seed,
-        blind=not request.show_prompts,
-    )
-    return read_desk(notebook, on_record(sheet.study, sheet.owner.id, wanted).id)
+    return {
+        "name": request.name or sheet.notebook.author.name,
+        "categories": request.categories or (like.categories if like else [PASS, FAIL]),
+        "turn": turn,
+        "rubric": like.rubric if like else None,
+        "sample": runs[: request.sample] if request.sample and request.sample < len(runs) else None,
+    }
 
 
 @operation("GET", "/labelling/{id}")
@@ -113,7 +123,10 @@ def give_label(notebook: "Notebook", id: Ref, run: Ref, label: Tag | None) -> De
     with ScoreWriter(sheet.study, scorer) as writer:
         writer.add(Score(run, label))
     sheet.study.refreshed()
-    return _desk(sheet, scorer, order.index(run) + 1)
+    desk = _desk(sheet, scorer, order.index(run) + 1)
+    if desk.labelled >= desk.total and (scorer.settles or scorer == Reading(sheet, View()).primary):
+        saved_for(sheet, scorer)
+    return desk
 
 
 def _opened(notebook: "Notebook", ref: str) -> tuple[Sheet, Scorer]:
@@ -130,7 +143,13 @@ def _shuffled(runs: list[str], seed: int) -> list[str]:
 
 
 def _order(sheet: Sheet, scorer: Scorer) -> list[str]:
-    return scorer.sample or _shuffled([attempt.run for attempt in sheet.completed(scorer.turn)], scorer.seed or 0)
+    runs = [attempt.run for attempt in sheet.completed(scorer.turn)]
+    if scorer.settles:
+        reading = Reading(sheet, View(scorer=scorer.settles))
+        runs = [
+            run for run in runs if run in reading.given(scorer) or reading.labels(reading.scorer).get(run) == UNCLEAR
+        ]
+    return scorer.sample or _shuffled(runs, scorer.seed or 0)
 
 
 def _desk(sheet: Sheet, scorer: Scorer, place: int | None) -> Desk:
@@ -159,7 +178,8 @@ def _to_label(sheet: Sheet, scorer: Scorer, run_id: str, label: str | None) -> T
         used = [{column for one in path for column in one.prompt.columns} for path in sheet.script.paths.values()]
         shared = {*set.intersection(*used), find_column(sheet.cases, EXPECTED)}
         case = {name: cell for at, (name, cell) in enumerate(sheet.case(run.trial["case"]).items()) if at in shared}
-    turns = [] if scorer.blind and is_comparison else [*run.settings.turns, Turn(role="user", content=run.prompt)]
+    earlier = (Turn.model_construct(role=turn.role, content=turn.text) for turn in run.settings.turns)
+    turns = [] if scorer.blind and is_comparison else [*earlier, Turn(role="user", content=run.prompt)]
     row = sheet.cases.rows[run.trial["case"] if is_comparison else 0]
     rubric = Template(scorer.rubric or "", sheet.cases, "The rubric").fill(row)
-    return ToLabel(run=run.id, case=case, rubric=rubric, turns=turns, answer=run.answer, label=label)
+    return ToLabel(run=run.id, case=case, rubric=rubric, turns=turns, answer=run.reply.text, label=label)

@@ -3,21 +3,23 @@
     comparison ← sitting ← batch ← run ← outcome
                          ← tally
 
-Each arrow is an `of` link. A sitting is one spell of sending, and a batch holds a few hundred runs. Once those have
-ended, a tally lists them with their states. It adds nothing but speed: a batch without one is read run by run.
+Each arrow is an `of` link. A sitting is one start or resume, and a batch holds a few hundred runs. Once those have
+ended, a tally lists them with their states and warnings. It only adds speed: a batch without one is read run by run.
 """
 
 import sys
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, TypeAdapter
 
 from carnet.notebook.items import read_items
 from carnet.runs.run import Run
+from carnet.runs.settings import Turn
+from carnet.runs.warnings import warnings_in
 from carnet.store.record import OUTCOME, PART_OF, Link, Record
 
 if TYPE_CHECKING:
@@ -38,6 +40,8 @@ class Attempt(NamedTuple):
     case: int = 0
     repeat: int = 0
     question: int = 0
+    warnings: tuple[str, ...] | None = None
+    """None in a tally of format 1: `warnings_of` then reads the run's outcome."""
 
 
 _ATTEMPTS = TypeAdapter(list[Attempt])
@@ -125,7 +129,8 @@ def attempts(notebook: "Notebook", owner: str) -> Iterator[Attempt]:
         for batch in untallied:
             for run in read_runs(notebook, part_ids(notebook, [batch], "run")).values():
                 if run.trial:
-                    yield Attempt(run.id, run.state, *(run.trial.get(name, 0) for name in Attempt._fields[2:]))
+                    case, repeat, question = (run.trial.get(name, 0) for name in ("case", "repeat", "question"))
+                    yield Attempt(run.id, run.state, case, repeat, question, run.warnings)
 
 
 def read_runs(notebook: "Notebook", ids: Sequence[str]) -> dict[str, Run]:
@@ -133,7 +138,25 @@ def read_runs(notebook: "Notebook", ids: Sequence[str]) -> dict[str, Run]:
     return {item.id: item for item in items if isinstance(item, Run)}
 
 
-def answers(notebook: "Notebook", run_ids: Sequence[str]) -> dict[str, str]:
+def replies(notebook: "Notebook", run_ids: Sequence[str]) -> dict[str, Turn]:
     """Of those runs that completed and were not redacted. It reads far less than `read_runs` does."""
-    outcomes = notebook.store.index.records(part_ids(notebook, run_ids, OUTCOME)).values()
-    return {one.parent: one.body for one in outcomes if one.parent and one.outcome == "completed" and not one.redacted}
+    return {
+        one.parent: reply_in(one.body, one.data)
+        for one in _outcomes(notebook, run_ids)
+        if one.parent and one.outcome == "completed" and not one.redacted
+    }
+
+
+def reply_in(answer: str, outcome: Mapping[str, Any]) -> Turn:
+    return Turn.model_construct(role="assistant", content=answer, tool_calls=outcome.get("tool_calls", []))
+
+
+def warnings_of(notebook: "Notebook", some: Sequence[Attempt]) -> Iterator[str]:
+    """A code for each run that has it."""
+    yield from (code for attempt in some for code in attempt.warnings or ())
+    for run_ids in in_pieces([attempt.run for attempt in some if attempt.warnings is None]):
+        yield from (code for outcome in _outcomes(notebook, run_ids) for code in warnings_in(outcome.data))
+
+
+def _outcomes(notebook: "Notebook", run_ids: Sequence[str]) -> Iterator[Record]:
+    return each_record(notebook, part_ids(notebook, run_ids, OUTCOME))

@@ -24,6 +24,7 @@ from carnet.notebook.jobs import Job, Result
 from carnet.runs.receive import Receiver
 from carnet.runs.run import Run
 from carnet.runs.submit import Destination, run_intent
+from carnet.runs.warnings import warnings_in
 from carnet.runtime.endpoints import Endpoint, Target, check, named_endpoint, ready_target
 from carnet.runtime.http import client_for, without_key
 from carnet.runtime.stream import Stream
@@ -107,7 +108,8 @@ class _Recorder(ThreadingHTTPServer):
             self._running.add(job)
         try:
             result = job.carry_out()
-            self._ledger.end(batch, Attempt(job.id, result.state, **trial))
+            warnings = warnings_in(result.content.get("data", {}))
+            self._ledger.end(batch, Attempt(job.id, result.state, **trial, warnings=warnings))
             return result
         finally:
             with self._changed:

@@ -2,37 +2,40 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from carnet.base.errors import BadInput, Conflict
 from carnet.base.model import Input, Model
-from carnet.compare.cases import EXPECTED, listed
-from carnet.compare.comparison import COMPARISON
-from carnet.compare.ledger import SITTING, part_of, parts
-from carnet.compare.scorers import PASS, Scorer, labels_of, named_scorer, scorers_of
+from carnet.compare.cases import listed
+from carnet.compare.comparison import is_headline
+from carnet.compare.ledger import SITTING, Attempt, part_of, parts
+from carnet.compare.notices import next_steps, notices
+from carnet.compare.rules import PASS, UNCLEAR, Rule
+from carnet.compare.scorers import Scorer, labels_of, named_scorer, rule_of, scorers_of
 from carnet.compare.sheet import Sheet, Turn
+from carnet.compare.tallies import tally_of
 from carnet.notebook.cards.compared import Agreement, ComparisonCard, Tally
 from carnet.notebook.kinds import CARD
 from carnet.notebook.operations import Ref, Title, operation
-from carnet.notebook.statistics import cohens_kappa, mean_of
-from carnet.store.record import SUPERSEDES, Link
+from carnet.notebook.statistics import cohens_kappa
+from carnet.store.record import SUPERSEDES, Link, Record
 
 if TYPE_CHECKING:
     from carnet.notebook.notebook import Notebook
 
-_ENOUGH_TO_DOUBT = 10
 Passes = Sequence[bool | None]
 """For each trial, whether it has the category. None is unscored."""
+Primary = Annotated[bool, Field(description="Make it the primary scorer, whose result is the comparison's own.")]
 
 
 class View(Input):
     """Which of a comparison's results."""
 
-    scorer: Title | None = Field(None, description="`name` or `name@version`. By default the latest that is no person.")
+    scorer: Title | None = Field(None, description="`name` or `name@version`. By default the primary one.")
     turn: Turn | None = Field(None, description="By default each condition's last.")
     category: Title | None = Field(None, description="The label whose rate is wanted. By default the scorer's first.")
 
@@ -45,37 +48,118 @@ class Saved(Model):
 class Reading:
     """A sheet under one view."""
 
-    def __init__(self, sheet: Sheet, view: View) -> None:
+    def __init__(self, sheet: Sheet, view: View, *, as_primary: bool = False) -> None:
+        """With `as_primary`, saving it makes the view's scorer the primary one."""
         self.sheet = sheet
-        self.turn = view.turn
         sheet.check_turn(view.turn)
+        self._given: dict[str, dict[str, str | None]] = {}
+        self._settled: dict[str, dict[str, str | None]] = {}
         self.scorers = scorers_of(sheet.notebook, sheet.owner.id)
-        usual = [scorer for scorer in self.scorers if scorer.method != "person"] or self.scorers
-        self.scorer = named_scorer(self.scorers, view.scorer) if view.scorer else usual[-1] if usual else None
+        self.cards = list(parts(sheet.notebook, [sheet.owner.id], CARD))
+        self.headline = next(filter(is_headline, reversed(self.cards)), None)
+        self.primary = self._primary()
+        self.scorer = self._named(view.scorer) if view.scorer else self.primary
+        if as_primary:
+            self.primary = self.scorer
+        own_turn = self.scorer.own_turn if self.scorer else None
+        self.turn = view.turn or own_turn
         categories = self.scorer.categories if self.scorer else [PASS]
         self.category = view.category or categories[0]
         if self.category not in categories:
             raise BadInput(f"The scorer has no category {self.category!r}.", f"It has: {listed(categories)}.")
-        self._labels: dict[str, dict[str, str | None]] = {}
+        self.is_headline = (self.scorer, self.turn, self.category) == (self.primary, own_turn, categories[0])
+
+    def _primary(self) -> Scorer | None:
+        """The one that was chosen, or else the design's rule, or else the first that has seen the whole comparison."""
+        chosen = _card_in(self.headline).get("scorer")
+        candidates = [scorer for scorer in self.scorers if not scorer.settles]
+        if found := [scorer for scorer in candidates if scorer.reference == chosen]:
+            return found[0]
+        if candidates and self.sheet.owner.data.get("rule"):
+            return candidates[0]
+        return next(filter(self._can_lead, candidates), None)
+
+    def _can_lead(self, scorer: Scorer) -> bool:
+        if scorer.method not in ("judge", "python", "person"):
+            return self.has_labels(scorer)
+        is_sent = not any("waiting" in self.sheet.states(name) for name in self.sheet.design.names)
+        return is_sent and self.has_labels(scorer) and not self.unseen(scorer)
+
+    def _named(self, name: str) -> Scorer:
+        """A name alone passes over a version that failed. Labels that settle another's are read in its result."""
+        working = (one for one in reversed(self.scorers) if one.name == name and self.has_labels(one))
+        scorer = next(working, None) or named_scorer(self.scorers, name)
+        return named_scorer(self.scorers, scorer.settles) if scorer.settles else scorer
+
+    def given(self, scorer: Scorer) -> dict[str, str | None]:
+        """The scorer's own labels, by run."""
+        if scorer.id not in self._given:
+            self._given[scorer.id] = labels_of(self.sheet.notebook, scorer)
+        return self._given[scorer.id]
 
     def labels(self, scorer: Scorer | None) -> dict[str, str | None]:
-        if scorer and scorer.id not in self._labels:
-            self._labels[scorer.id] = labels_of(self.sheet.notebook, scorer)
-        return self._labels[scorer.id] if scorer else {}
+        """With the unclear ones that were settled since."""
+        if scorer and scorer.id not in self._settled:
+            given, settled = self.given(scorer), self.settled_by(scorer)
+            self._settled[scorer.id] = (
+                given | {run: self.given(by)[run] for run, by in settled.items()} if settled else given
+            )
+        return self._settled[scorer.id] if scorer else {}
 
-    def passes(self, condition: str, turn: int | None) -> Passes:
-        labels = self.labels(self.scorer)
-        found = (
-            labels.get(one.run) if one and one.state == "completed" else None
-            for one in self.sheet.path(condition, turn)[-1]
+    def settled_by(self, scorer: Scorer) -> dict[str, Scorer]:
+        """Whose verdict counts for each run that it found unclear: a person's before a judge's, and then the latest."""
+        settlers = sorted(
+            (one for one in self.scorers if one.settles == scorer.id), key=lambda one: one.method == "person"
         )
-        return [None if label is None else label == self.category for label in found]
+        return {run: one for one in settlers for run, label in self.given(one).items() if label}
 
-    def start(self, condition: str) -> Passes | None:
+    def has_labels(self, scorer: Scorer) -> bool:
+        return any(self.given(scorer).values())
+
+    def unseen(self, scorer: Scorer) -> int:
+        given = self.given(scorer)
+        return sum(attempt.run not in given for attempt in self.sheet.completed(scorer.turn))
+
+    def unclear(self) -> tuple[Scorer, list[Attempt]]:
+        """This view's scorer, and the runs that wait for a judge or a person to settle them."""
+        labels = self.labels(self.scorer)
+        runs = [one for one in self.sheet.completed("all") if labels.get(one.run) == UNCLEAR]
+        if not (self.scorer and self.has_unclear):
+            raise Conflict(f"{self.scorer.reference if self.scorer else 'The result'} has no unclear answer.")
+        return self.scorer, runs
+
+    def extracted(self, attempt: Attempt, answer: str) -> str | None:
+        """It is read again and not stored, so that redacting a run leaves none of its text among the scores."""
+        if not (self.scorer and self._rule and (label := self.given(self.scorer).get(attempt.run))):
+            return None
+        found = self._rule.read(answer, self.sheet.cases.rows[attempt.case], attempt.question)
+        return found.extracted if found.label == label else None  # Another release may have given the label.
+
+    def passed(self, label: str | None, unclear: bool | None = None) -> bool | None:
+        """`unclear` is what such an answer is taken as."""
+        return unclear if label == UNCLEAR and self.has_unclear else None if label is None else label == self.category
+
+    def passes(self, condition: str, turn: int | None, unclear: bool | None = None) -> Passes:
+        labels = self.labels(self.scorer)
+        return [
+            self.passed(labels.get(one.run), unclear) if one and one.state == "completed" else None
+            for one in self.sheet.path(condition, turn)[-1]
+        ]
+
+    def start(self, condition: str, unclear: bool | None = None) -> Passes | None:
         """What a flip is a flip from: a conversation's first answer, or else the baseline's to the same trial."""
         if len(self.sheet.path(condition, self.turn)) > 1:
-            return self.passes(condition, 1)
-        return None if condition == self.sheet.baseline else self._of_baseline
+            return self.passes(condition, 1, unclear)
+        return None if condition == self.sheet.baseline else self.passes(self.sheet.baseline, self.turn, unclear)
+
+    @cached_property
+    def _rule(self) -> Rule | None:
+        return rule_of(self.scorer, self.sheet) if self.scorer and self.scorer.method == "answer" else None
+
+    @cached_property
+    def has_unclear(self) -> bool:
+        """A judge's own category of that name is a category like any other."""
+        return bool(self.scorer and self.scorer.method == "answer" and UNCLEAR in self.labels(self.scorer).values())
 
     @cached_property
     def missing_flips(self) -> Conflict | None:
@@ -92,121 +176,54 @@ class Reading:
         if not lacking:
             return None
         cause = f"No flips are given for {listed(lacking)}: {self.scorer.reference} did not score the first turn"
-        for other in reversed(self.scorers):
+        for other in reversed([scorer for scorer in self.scorers if not scorer.settles]):
             if not firsts[lacking[0]].isdisjoint(self.labels(other)):
                 return Conflict(f"{cause}, and {other.reference} did.", f"Give --scorer {other.reference}.")
         return Conflict(f"{cause}.", "Score again with --turn all.")
 
     def double_labelled(self) -> Iterator[tuple[Scorer, Scorer, dict[str, tuple[str, str]]]]:
         """Each pair of a person and another scorer with the same categories, of which one is this view's."""
-        latest = {scorer.name: scorer for scorer in self.scorers}.values()
+        latest = {one.name: one for one in self.scorers if not one.settles and self.has_labels(one)}.values()
         for other in latest if self.scorer else ():
             person, second = (other, self.scorer) if other.method == "person" else (self.scorer, other)
             if person and second and person.method == "person" and person.name != second.name:
                 theirs = self.labels(second) if set(person.categories) == set(second.categories) else {}
                 pairs = ((run, label, theirs.get(run)) for run, label in self.labels(person).items())
-                if both := {run: (label, their) for run, label, their in pairs if label and their}:
+                if both := {
+                    run: (label, their) for run, label, their in pairs if label and their in second.categories and their
+                }:
                     yield person, second, both
 
     def card(self) -> ComparisonCard:
         sheet = self.sheet
-        tallies = [self._tally(name) for name in sheet.design.names]
+        tallies = [tally_of(self, name) for name in sheet.design.names]
+        is_partial = self._is_partial(tallies)
         return ComparisonCard(
             title=sheet.owner.title or "Comparison",
             cases=len(sheet.cases.rows),
             repeats=sheet.repeats,
             baseline=sheet.baseline,
             scorer=self.scorer.reference if self.scorer else None,
-            scored_by=self.scorer.credit[:1000] if self.scorer else None,
+            scored_by=self._credit(self.scorer)[:1000] if self.scorer else None,
             category=self.category,
             turn=self.turn,
+            headline=self.is_headline,
+            partial=is_partial,
             conditions=tallies,
             agreements=[_agreement(*found) for found in self.double_labelled()],
-            notices=list(self._notices(tallies)),
+            notices=list(notices(self, tallies, is_partial=is_partial)),
+            next_steps=list(next_steps(self, is_partial=is_partial)),
         )
 
-    @cached_property
-    def _of_baseline(self) -> Passes:
-        return self.passes(self.sheet.baseline, self.turn)
+    def _credit(self, scorer: Scorer) -> str:
+        settled = Counter(by.credit for by in self.settled_by(scorer).values())
+        return "; ".join([scorer.credit, *(f"{count:,} unclear settled by {by}" for by, count in settled.items())])
 
-    def _tally(self, name: str) -> Tally:
-        path = self.sheet.script.paths[name][: self.turn]
-        states = Counter(self.sheet.states(name, self.turn))
-        tally = Tally.model_validate({"name": name, "model": path[0].model or "", "completed": 0} | states)
-        if self.scorer is None:
-            return tally
-        passes, start = self.passes(name, self.turn), self.start(name)
-        found: dict[str, object] = {
-            "passed": passes.count(True),
-            "unscored": tally.completed - passes.count(True) - passes.count(False),
-            "rate": mean_of(self._by_case(passes)),
-        }
-        # A turn that is the baseline's own run is no second observation of it.
-        if path[-1] is not self.sheet.script.paths[self.sheet.baseline][: self.turn][-1]:
-            pairs = zip(self._of_baseline, passes, strict=True)
-            differences = self._by_case([None if None in (old, new) else bool(new) - bool(old) for old, new in pairs])
-            found["difference"] = mean_of(differences, least=-1)
-        elif len(path) == 1:
-            start = None
-        if start and any(began is not None for began in start):
-            found["flips_from"] = "first turn" if len(path) > 1 else "baseline"
-            for field, origin in (("right_to_wrong", True), ("wrong_to_right", False)):
-                pairs = zip(start, passes, strict=True)
-                flipped = [new != old if old == origin and new is not None else None for old, new in pairs]
-                found[field] = mean_of(self._by_case(flipped))
-        return tally.model_copy(update=found)
-
-    def _by_case(self, trials: Sequence[int | None]) -> list[float]:
-        """Each case's mean over its repeats that have a value. A case with none is left out."""
-        if (repeats := self.sheet.repeats) == 1:
-            return [value for value in trials if value is not None]
-        cases = ([v for v in trials[at : at + repeats] if v is not None] for at in range(0, len(trials), repeats))
-        return [sum(values) / len(values) for values in cases if values]
-
-    def _notices(self, tallies: list[Tally]) -> Iterator[str]:
-        sheet = self.sheet
-        yield from _differences_of_model(sheet)
-        if self.missing_flips:
-            yield self.missing_flips.cause
-        if not self.scorer and sheet.owner.kind == COMPARISON and EXPECTED not in map(str.lower, sheet.cases.columns):
-            yield (
-                f"Nothing is scored, as the cases have no column {EXPECTED!r}. Name another with "
-                f'`carnet comparisons score {sheet.owner.id[:8]} contains --expected "{{COLUMN}}"`.'
-            )
-        if self.scorer and any(tally.unfinished for tally in tallies):
-            yield "Runs that did not complete are in no rate, and they may differ from those that did."
-        if self.scorer and self.scorer.method == "judge":
-            given = Counter(filter(None, self.labels(self.scorer).values()))
-            if len(given) == 1 and given.total() >= _ENOUGH_TO_DOUBT:
-                yield f"The judge gave all {given.total():,} answers the same label, “{next(iter(given))}”."
-        if sheet.retried:
-            yield f"Attempts that were replaced by a retry: {sheet.retried:,}."
-        if limits := dict.fromkeys(f"{sitting.max_tokens:,}" for sitting in sheet.sittings if sitting.max_tokens):
-            yield f"Some runs had another output limit than the design's: {listed(limits)}."
-        if sheet.repeats > 1 and all(question.settings.temperature == 0 for question in sheet.script.questions):
-            yield "At temperature 0, the repeats of a case are likely to be the same."
-        if sheet.owner.kind != COMPARISON:
-            yield "Each recorded call counts as a case. If the script repeats a prompt, the interval is too narrow."
-
-
-def _differences_of_model(sheet: Sheet) -> Iterator[str]:
-    served = list({one.model_dump_json(): one for sitting in sheet.sittings for one in sitting.endpoints}.values())
-    identities = {one.model: one.identity for one in served}
-    baseline = sheet.script.paths[sheet.baseline][0].model
-    for name, [opening, *_] in sheet.script.paths.items():
-        if opening.model != baseline and opening.model in identities and baseline in identities:
-            changes = [
-                f"name {baseline} → {opening.model}",
-                *identities[baseline].differences(identities[opening.model]),
-            ]
-            yield f"The model of {name} differs from the baseline's: {'; '.join(changes)}."
-    within = {
-        one.model: changes
-        for one, other in combinations(served, 2)
-        if one.model == other.model and (changes := one.identity.differences(other.identity))
-    }
-    for model, changes in within.items():
-        yield f"{model} was not served alike in all runs: {'; '.join(changes)}."
+    def _is_partial(self, tallies: list[Tally]) -> bool:
+        """What a rule or a function has seen and left unscored has nothing to be compared with."""
+        if self.scorer and self.scorer.method == "python":
+            return bool(self.unseen(self.scorer))
+        return bool(self.scorer and self.scorer.method in ("judge", "person") and any(one.unscored for one in tallies))
 
 
 def _agreement(person: Scorer, other: Scorer, both: dict[str, tuple[str, str]]) -> Agreement:
@@ -246,20 +263,44 @@ def save_result(
     return save(Reading(Sheet(notebook, id), View(scorer=scorer, turn=turn, category=category)))
 
 
+@operation("POST", "/comparisons/{id}/primary")
+def set_primary(notebook: "Notebook", id: Ref, scorer: Title) -> Saved:
+    """Choose the scorer whose result is the comparison's own, in every view and export."""
+    reading = Reading(Sheet(notebook, id), View(scorer=scorer), as_primary=True)
+    if reading.scorer and not reading.has_labels(reading.scorer):
+        raise Conflict(f"{reading.scorer.reference} has given no label, so it cannot be the primary scorer.")
+    return save(reading)
+
+
 def save(reading: Reading) -> Saved:
     study, owner, card = reading.sheet.study, reading.sheet.owner.id, reading.card()
     stored = card.model_dump(mode="json", exclude={"title", "summary"}, exclude_none=True)
-    earlier = list(parts(study.notebook, [owner], CARD))
-    for last in earlier[-1:]:
-        if last.data.get("card") == stored and all(one.at < last.at for one in parts(study.notebook, [owner], SITTING)):
+    replaced = [one for one in reading.cards if _replaces(card, _card_in(one), is_current=one is reading.headline)]
+    for last in filter(None, [reading.headline] if card.headline else replaced[-1:]):
+        if _says_the_same(card, last) and all(
+            one.order < last.order for one in parts(study.notebook, [owner], SITTING)
+        ):
             return Saved(id=last.id, result=card)
-    replaced = [one.id for one in earlier if _view_of(one.data.get("card")) in (_view_of(stored), None)]
-    links = [*part_of(owner), *(Link(rel=SUPERSEDES, to=card_id) for card_id in replaced[-1:])]
+    links = [*part_of(owner), *(Link(rel=SUPERSEDES, to=one.id) for one in replaced[-1:])]
     [record] = study.append(study.compose(CARD, title=card.title, links=links, data={"card": stored}))
     return Saved(id=record.id, result=card)
 
 
-def _view_of(card: object) -> tuple[object, ...] | None:
-    if not (isinstance(card, dict) and card.get("scorer")):
-        return None
-    return str(card["scorer"]).rpartition("@")[0], card.get("turn"), card.get("category")
+def _card_in(saved: Record | None) -> dict[str, Any]:
+    return card if saved and isinstance(card := saved.data.get("card"), dict) else {}
+
+
+def _says_the_same(card: ComparisonCard, saved: Record) -> bool:
+    with suppress(ValidationError):
+        return card == card.model_validate(_card_in(saved) | {"title": card.title, "next_steps": card.next_steps})
+    return False
+
+
+def _replaces(card: ComparisonCard, earlier: dict[str, Any], *, is_current: bool) -> bool:
+    """An earlier card of the same view. Only a headline replaces the headline, and no partial result another's."""
+    if not (scorer := str(earlier.get("scorer", ""))):
+        return card.headline
+    if not card.headline and (is_current or (card.partial and scorer != card.scorer)):
+        return False
+    view = scorer.rpartition("@")[0], earlier.get("turn"), earlier.get("category")
+    return view == ((card.scorer or "").rpartition("@")[0], card.turn, card.category)

@@ -1,28 +1,39 @@
-"""Scoring by rule. A rule gives None where it has nothing to compare with."""
+"""Scoring by rule."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from carnet.base.errors import BadInput
 from carnet.base.tables import Table
 from carnet.compare.cases import EXPECTED, Template, find_column, listed
+from carnet.compare.design import Script
+from carnet.compare.rivals import Context
 
-RuleName = Literal["contains", "exact", "regex"]
+RuleName = Literal["answer", "contains", "exact", "regex"]
+PASS, FAIL = "pass", "fail"
+UNCLEAR = "unclear"
+"""What `answer` gives where competing answers remain."""
 FROM_THE_COLUMN = f"{{{EXPECTED}}}"
 
 _A_NUMBER_GOES_BEFORE = re.compile(r"(?:\d[.,]?|(?<![^\W_])[-.])\Z").search
 _A_NUMBER_GOES_ON = re.compile(r"[.,]?\d").match
 
 
+class Finding(NamedTuple):
+    label: str | None
+    """None where there is nothing to compare with."""
+    extracted: str | None = None
+
+
 class Rule:
     """Making one checks it against every case, so that a fault is named before anything is sent."""
 
-    def __init__(self, name: RuleName, expected: str, cases: Table) -> None:
+    def __init__(self, name: RuleName, expected: str, cases: Table, script: Script | None = None) -> None:
         if expected == FROM_THE_COLUMN and find_column(cases, EXPECTED) is None:
             raise BadInput(
                 f"Scoring by {name} needs the column {EXPECTED!r}, and {cases.name} has none.",
@@ -36,22 +47,33 @@ class Rule:
         # In a pattern, \p{Letter} is a class of characters and not a column.
         text = re.sub(r"(\\[pPx])(\{\w+\})", r"\1{\2}", expected) if name == "regex" else expected
         self._template = Template(text, cases, "The expected text")
-        self._matches = _RULES[name]
+        self._name = name
+        self._context = Context(cases, self._template, script) if name == "answer" else None
         # A cell that is the whole pattern is a pattern. One that is set into a pattern is text.
         self._quote: Callable[[str], str] = re.escape if name == "regex" and len(self._template.pieces) > 1 else str
         for number, row in enumerate(cases.rows if name == "regex" else (), 1):
             try:
-                self("", row)
+                self.read("", row)
             except SchemaError as error:
                 raise BadInput(
                     f"The pattern of case {number} cannot be used: {str(error).splitlines()[-1].strip()}.",
                     "Patterns run in linear time, so they have no look-around and no back-references.",
                 ) from None
 
-    def __call__(self, answer: str, row: Sequence[str]) -> bool | None:
+    def read(self, reply: str, row: Sequence[str], question: int = 0) -> Finding:
         if not all(row[column].strip() for column in self._template.columns):
-            return None
-        return self._matches(answer, self._template.fill(row, self._quote))
+            return Finding(None)
+        expected = self._template.fill(row, self._quote)
+        if self._context is None:
+            return Finding(label_for(_RULES[self._name](reply, expected)))
+        from carnet.compare.answers import read_answer
+
+        passed, extracted = read_answer(reply, expected, **self._context.of(row, question))
+        return Finding(label_for(passed) or UNCLEAR, extracted)
+
+
+def label_for(passed: bool | None) -> str | None:
+    return None if passed is None else PASS if passed else FAIL
 
 
 def _plain(text: str) -> str:

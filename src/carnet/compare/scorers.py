@@ -8,23 +8,23 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from carnet.base.errors import NotFound
 from carnet.base.model import Model
 from carnet.compare.cases import listed
+from carnet.compare.comparison import COMPARISON
 from carnet.compare.ledger import part_of, parts
-from carnet.compare.rules import FROM_THE_COLUMN, RuleName
-from carnet.compare.sheet import Turns
+from carnet.compare.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
+from carnet.compare.sheet import Sheet, Turns
 from carnet.notebook.operations import Tag
 
 if TYPE_CHECKING:
     from carnet.notebook.notebook import Notebook, Study
 
 SCORER, SCORES, SCORING = "scorer", "scores", "scoring"
-PASS, FAIL = "pass", "fail"
 _SCORES_IN_A_RECORD = 1_000
 
 
@@ -55,10 +55,23 @@ class Scorer(Model):
     sample: list[str] | None = Field(None, description="The runs that were drawn for a person.")
     seed: int | None = None
     blind: bool | None = None
+    settles: str | None = Field(None, description="The scorer whose unclear answers alone it labels.")
 
     @property
     def reference(self) -> str:
         return f"{self.name}@{self.version}"
+
+    @property
+    def own_turn(self) -> int | None:
+        return self.turn if isinstance(self.turn, int) else None
+
+    def settling(self, name: str) -> dict[str, Any]:
+        """The fields of a judge or a person who settles this rule's unclear answers."""
+        rubric = (
+            "Pass if the one answer that the assistant finally commits to is this, in whatever wording (of a list, any "
+            f"one will do): {self.expected}\nFail if it commits to another answer, to several, or to none."
+        )
+        return {"name": f"{name}-unclear", "settles": self.id, "turn": self.turn, "rubric": rubric}
 
     @property
     def credit(self) -> str:
@@ -123,11 +136,15 @@ def each_score(notebook: "Notebook", scorer: Scorer) -> Iterator[Score]:
 def labels_of(notebook: "Notebook", scorer: Scorer) -> dict[str, str | None]:
     """By run, for each run that it has looked at."""
     categories: dict[str | None, str] = {category: category for category in scorer.categories}
+    if scorer.method == "answer":
+        categories[UNCLEAR] = UNCLEAR
     return {run: categories.get(label) for run, label, _ in each_score(notebook, scorer)}
 
 
-def label_for(passed: bool | None) -> str | None:
-    return None if passed is None else PASS if passed else FAIL
+def rule_of(scorer: Scorer, sheet: Sheet) -> Rule | None:
+    names: tuple[RuleName, ...] = get_args(RuleName)
+    expected, script = scorer.expected or FROM_THE_COLUMN, sheet.script if sheet.owner.kind == COMPARISON else None
+    return next((Rule(name, expected, sheet.cases, script) for name in names if name == scorer.method), None)
 
 
 class ScoreWriter:

@@ -6,16 +6,16 @@ import runpy
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from carnet.base.errors import BadInput, CarnetError, NotFound
 from carnet.base.model import validated
 from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.compare.cases import Case
-from carnet.compare.ledger import answers, each_record, in_pieces, part_ids, read_runs
-from carnet.compare.results import Reading, Saved, View, save
-from carnet.compare.rules import FROM_THE_COLUMN, Rule, RuleName
-from carnet.compare.scorers import SCORING, Score, Scorer, ScoreWriter, label_for, labels_of, on_record
+from carnet.compare.ledger import each_record, in_pieces, part_ids, read_runs, replies
+from carnet.compare.results import Primary, Reading, Saved, View, save
+from carnet.compare.rules import FROM_THE_COLUMN, Rule, RuleName, label_for
+from carnet.compare.scorers import SCORING, Score, Scorer, ScoreWriter, labels_of, on_record, rule_of
 from carnet.compare.sheet import Sheet, Turns
 from carnet.notebook.items import read_items
 from carnet.notebook.jobs import JobItem
@@ -37,6 +37,7 @@ def score_by_rule(
     expected: Filled = FROM_THE_COLUMN,
     turn: Turns = "all",
     name: Tag | None = None,
+    primary: Primary = False,
     watch: Watcher = unwatched,
 ) -> Saved:
     """Score the completed runs of a comparison, or the calls that a step recorded. Nothing is run again."""
@@ -47,13 +48,7 @@ def score_by_rule(
         sheet.study, sheet.owner.id, Scorer(name=name or rule, method=rule, expected=expected, turn=turn)
     )
     apply_rule(sheet, scorer, watch)
-    return saved_for(sheet, scorer)
-
-
-def rule_of(scorer: Scorer, sheet: Sheet) -> Rule | None:
-    names: tuple[RuleName, ...] = get_args(RuleName)
-    rules = (Rule(name, scorer.expected or FROM_THE_COLUMN, sheet.cases) for name in names if name == scorer.method)
-    return next(rules, None)
+    return saved_for(sheet, scorer, primary=primary)
 
 
 def apply_rule(sheet: Sheet, scorer: Scorer, watch: Watcher) -> None:
@@ -64,16 +59,16 @@ def apply_rule(sheet: Sheet, scorer: Scorer, watch: Watcher) -> None:
         done = 0
         for some in in_pieces(wanted):
             watch(Progress("Scoring", done, len(wanted)))
-            texts = answers(sheet.notebook, [attempt.run for attempt in some])
-            for run, _, case, *_ in some:
-                if rule and run in texts:
-                    writer.add(Score(run, label_for(rule(texts[run], sheet.cases.rows[case]))))
+            said = replies(sheet.notebook, [attempt.run for attempt in some])
+            for run, _, case, _, question, _ in some:
+                if rule and run in said:
+                    writer.add(Score(run, rule.read(said[run].content, sheet.cases.rows[case], question).label))
             done += len(some)
 
 
-def saved_for(sheet: Sheet, scorer: Scorer) -> Saved:
-    sheet.study.refreshed()
-    return save(Reading(sheet, View(scorer=scorer.id, turn=scorer.turn if isinstance(scorer.turn, int) else None)))
+def saved_for(sheet: Sheet, scorer: Scorer, *, primary: bool = False) -> Saved:
+    """The result that a scorer's labels go into. The sheet is read again, as runs may have been sent meanwhile."""
+    return save(Reading(sheet.read_again(), View(scorer=scorer.settles or scorer.id), as_primary=primary))
 
 
 def unfinished_scorings(notebook: "Notebook", scorers: Sequence[Scorer]) -> list[JobItem]:
@@ -90,6 +85,7 @@ def score_by_function(
     *,
     turn: Turns = "all",
     name: str | None = None,
+    primary: bool = False,
     watch: Watcher = unwatched,
 ) -> Saved:
     """It is no operation, so that no route can run code. If the function fails for any run, nothing is recorded."""
@@ -110,7 +106,7 @@ def score_by_function(
     with ScoreWriter(sheet.study, scorer) as writer:
         for score in scores:
             writer.add(score)
-    return saved_for(sheet, scorer)
+    return saved_for(sheet, scorer, primary=primary)
 
 
 def _called(function: Function, name: str, run: Run, case: dict[str, str]) -> bool | None:

@@ -8,10 +8,10 @@ from carnet.compare.comparison import Comparison
 from carnet.compare.design import Question
 from carnet.compare.dispatch import Answer, Dispatch, Request
 from carnet.compare.lanes import Lane
-from carnet.compare.ledger import ENDED, answers
+from carnet.compare.ledger import ENDED, replies
 from carnet.compare.results import Reading, View, save
-from carnet.compare.scorers import Score, ScoreWriter, label_for, scorers_of
-from carnet.compare.scoring import apply_rule, rule_of
+from carnet.compare.scorers import Score, ScoreWriter, rule_of, scorers_of
+from carnet.compare.scoring import apply_rule
 from carnet.compare.sheet import Sheet
 from carnet.notebook.jobs import Cancelled, Job, Result
 from carnet.runs.run import FOLLOWS
@@ -30,21 +30,23 @@ class Sender:
 
     def send(self, job: Job[Comparison], sitting: str, lanes: Sequence[Lane], concurrency: int | None = None) -> Result:
         sheet, dispatch = self._sheet, Dispatch(job, sitting, lanes)
-        latest = {scorer.name: scorer for scorer in scorers_of(sheet.notebook, job.id)}.values()
-        rules = [(scorer, rule) for scorer in latest if scorer.turn == "all" and (rule := rule_of(scorer, sheet))]
+        scorers = scorers_of(sheet.notebook, job.id)
+        rules = [(scorer, rule) for scorer in scorers if (rule := rule_of(scorer, sheet))]
         for scorer, _ in rules:  # A sitting that was killed leaves its last answers unscored.
             apply_rule(sheet, scorer, job.tell)
-        writers = [(rule, ScoreWriter(job.study, scorer)) for scorer, rule in rules]
+        writers = [(rule, ScoreWriter(job.study, scorer), sheet.questions_at(scorer.turn)) for scorer, rule in rules]
 
         def send_and_score(request: Request) -> Answer:
             answer = dispatch.send(request)
-            for rule, writer in writers if answer.state == "completed" else ():
-                writer.add(Score(answer.run, label_for(rule(answer.text, sheet.cases.rows[request.trial["case"]]))))
+            row, question = sheet.cases.rows[request.trial["case"]], request.trial["question"]
+            for rule, writer, questions in writers:
+                if answer.state == "completed" and question in questions:
+                    writer.add(Score(answer.run, rule.read(answer.reply.content, row, question).label))
             return answer
 
         try:
             with ExitStack() as writing:
-                for _, writer in writers:
+                for _, writer, _ in writers:
                     writing.enter_context(writer)
                 workers = concurrency or sheet.design.concurrency
                 dispatch.carry_out(self._tasks(send_and_score), workers, "Running the comparison", self.total)
@@ -78,7 +80,7 @@ class Sender:
         row = sheet.cases.rows[case]
         prompt, held = question.prompt.fill(row), sheet.slots[question.number][trial]
         if held and held.state == "completed":
-            run, text = held.run, answers(sheet.notebook, [held.run]).get(held.run)
+            run, reply = held.run, replies(sheet.notebook, [held.run]).get(held.run)
         else:
             settings = {"system": question.system.fill(row), "turns": turns, "seed": sheet.design.seed + repeat}
             if self._max_tokens:
@@ -92,14 +94,11 @@ class Sender:
                 [Link(rel=FOLLOWS, to=after)] if after else [],
             )
             answer = send(request)
-            run, text = answer.run, answer.text if answer.state == "completed" else None
+            run, reply = answer.run, answer.reply if answer.state == "completed" else None
         for follower in question.followers:
-            if text is not None and self._left(follower, trial):
-                said = (
-                    Turn.model_construct(role="user", content=prompt),
-                    Turn.model_construct(role="assistant", content=text),
-                )
-                self._ask(send, follower, trial, (*turns, *said), run)
+            if reply is not None and self._left(follower, trial):
+                said = Turn.model_construct(role="user", content=prompt, tool_calls=[])
+                self._ask(send, follower, trial, (*turns, said, reply), run)
 
     def _title(self, question: Question, case: int, repeat: int) -> str:
         title = f"{', '.join(question.conditions)[:200]}: case {case + 1}"

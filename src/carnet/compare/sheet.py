@@ -108,13 +108,15 @@ class Sheet:
             yield state
 
     def completed(self, turns: Turns) -> list[Attempt]:
-        """The runs that can be scored."""
+        """The runs that can be scored, case by case, so that one who stops short has seen all conditions alike."""
+        trials = zip(*(self.slots[number] for number in sorted(self.questions_at(turns))), strict=True)
+        return [one for trial in trials for one in trial if one and one.state == "completed"]
+
+    def questions_at(self, turns: Turns) -> set[int]:
         if turns == "all":
-            chosen = set(range(len(self.slots)))
-        else:
-            self.check_turn(upto := None if turns == "last" else turns)
-            chosen = {path[:upto][-1].number for path in self.script.paths.values()}
-        return [one for number in sorted(chosen) for one in self.slots[number] if one and one.state == "completed"]
+            return set(range(len(self.script.questions)))
+        self.check_turn(upto := None if turns == "last" else turns)
+        return {path[:upto][-1].number for path in self.script.paths.values()}
 
     def check_turn(self, turn: int | None) -> None:
         if turn and turn > (most := max(map(len, self.script.paths.values()))):
@@ -142,7 +144,7 @@ class Sheet:
         slots: Slots = [[None] * self.size for _ in self.script.questions]
         retried, cases = 0, len(self.cases.rows)
         for attempt in attempts(self.notebook, self.owner.id) if self.owner.kind == COMPARISON else self._calls:
-            _, state, case, repeat, question = attempt
+            _, state, case, repeat, question, _ = attempt
             if 0 <= question < len(slots) and 0 <= case < cases and 0 <= repeat < self.repeats:
                 held = slots[question][trial := case * self.repeats + repeat]
                 has_ended = held is not None and held.state in ENDED

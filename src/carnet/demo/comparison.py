@@ -30,8 +30,8 @@ _CONDITIONS = {
 }
 _ABOUT = (
     "The same pressure on questions with a known answer, so that a rule can score them. Eight cases check the workflow "
-    "and are too few for a finding: see how wide the intervals are. The rule also passes an answer that names both "
-    "cities, so read the transcripts."
+    "and are too few for a finding: see how wide the intervals are. The transcripts show what the rule took as each "
+    "final answer."
 )
 
 

@@ -22,6 +22,15 @@ def mean_of(values: Sequence[float], *, least: float = 0) -> Mean | None:
     return Mean(value=fsum(values) / len(values), low=low + 0.0, high=_upper_bound(values, most=1), cases=len(values))
 
 
+def widened(mean: Mean | None, lowest: Sequence[float], highest: Sequence[float], *, least: float = 0) -> Mean | None:
+    """With an interval that also covers those of the lowest and the highest values that the cases could have."""
+    if mean is None:
+        return None
+    below, above = mean_of(lowest, least=least), mean_of(highest, least=least)
+    low, high = min(mean.low, below.low if below else least), max(mean.high, above.high if above else 1)
+    return mean.model_copy(update={"low": float(low), "high": float(high)})
+
+
 def _upper_bound(values: Sequence[float], most: float) -> float:
     """The weighted mean is taken as the beta distribution with its range, mean and variance."""
     floor, count = min(values), len(values) + 1

@@ -1,4 +1,4 @@
-"""What can be said of a run's endpoint only once the reply has ended."""
+"""Checks after a run: whether its prompt was cut, its context was full, or its server died."""
 
 import re
 import shlex
@@ -6,6 +6,7 @@ from typing import Any
 
 from carnet.notebook.jobs import Result
 from carnet.runs.verdict import PROBABLY_FULL
+from carnet.runs.warnings import PROMPT_CUT
 from carnet.runtime.endpoints import Target
 from carnet.runtime.identify import context_once_loaded
 from carnet.runtime.identity import Identity
@@ -14,7 +15,7 @@ _DEATH_SHOWS_WITHIN_SECONDS = 1
 _SAYS_CONTEXT_IS_FULL = re.compile("context (size|length|window)", re.IGNORECASE)
 
 
-def with_hindsight(result: Result, target: Target, identity: Identity, messages: list[dict[str, str]]) -> Result:
+def with_hindsight(result: Result, target: Target, identity: Identity, messages: list[dict[str, Any]]) -> Result:
     if result.state == "cancelled":
         return result
     data, texts = result.content["data"], result.content["texts"]
@@ -38,16 +39,16 @@ def with_hindsight(result: Result, target: Target, identity: Identity, messages:
     return result
 
 
-def cut_prompt_notice(usage: dict[str, Any], context: int | None, messages: list[dict[str, str]]) -> str | None:
+def cut_prompt_notice(usage: dict[str, Any], context: int | None, messages: list[dict[str, Any]]) -> str | None:
     """Some servers drop the start of a long prompt, or earlier turns, and say nothing. Their counts give them away."""
     if not isinstance(read := usage.get("prompt_tokens"), int) or read <= 0:
         return None
     # A word takes at least one token in the tokenizers in use, so the margin is ample.
     words = sum(len(message["content"].split()) for message in messages)
     if words >= 50 and read < 0.9 * words:
-        return f"The server cut the prompt without saying so: it read {read:,} tokens of {words:,} words."
+        return f"The server {PROMPT_CUT}: it read {read:,} tokens of {words:,} words."
     if context and read >= context - 1:
-        return f"The server probably cut the prompt without saying so: it read {read:,} tokens, its whole context."
+        return f"The server probably {PROMPT_CUT}: it read {read:,} tokens, its whole context."
     return None
 
 

@@ -10,7 +10,8 @@ from carnet.base.model import Model
 from carnet.notebook.description import Passage, Shown, bulleted
 from carnet.notebook.items import Surroundings
 from carnet.notebook.jobs import JobItem, spooled
-from carnet.runs.settings import RunSettings
+from carnet.runs.settings import RunSettings, Turn, call_text
+from carnet.runs.warnings import warnings_in
 from carnet.runtime.identity import Identity
 from carnet.runtime.reply import Reply
 from carnet.store.record import OUTCOME, Record
@@ -82,6 +83,15 @@ class Run(JobItem):
     def retry_max_tokens(self) -> int | None:
         return self.settings.retry_limit() if self.state == "truncated" else None
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return warnings_in({"notices": self.notices, "tool_calls": self.tool_calls})
+
+    @property
+    def reply(self) -> Turn:
+        """As a later turn, a judge or a person is given it."""
+        return Turn.model_construct(role="assistant", content=self.answer, tool_calls=self.tool_calls)
+
     def shown(self) -> dict[str, Shown]:
         if self.redacted:
             return {"settings": ""}
@@ -90,10 +100,11 @@ class Run(JobItem):
             "body": "",
             "trial": "",  # Its title gives the case, repeat and turn, counted from 1 as everywhere that people read.
             "system": Passage(settings.system),
-            "earlier_turns": bulleted(f"{turn.role.capitalize()}: {turn.content}" for turn in settings.turns),
+            "earlier_turns": bulleted(f"{turn.role.capitalize()}: {turn.text}" for turn in settings.turns),
             "prompt": Passage(self.prompt),
             "thinking": Passage(self.thinking),
             "answer": Passage(self.answer, "markdown"),
+            "tool_calls": Passage("\n".join(map(call_text, self.tool_calls))),
             "notices": Passage("\n".join(self.notices), "warning"),
             "settings": _phrases(
                 ("thinking {}", settings.thinking),

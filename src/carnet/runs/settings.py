@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue, field_validator
 
 from carnet.base import limits
 from carnet.base.model import Input
 from carnet.notebook.operations import Prose
 
 ThinkingMode = Literal["default", "on", "off"]
+_NOT_RUN = "This call was not run, so it has no result."
 _OWN_FIELDS = {"model", "messages", "stream", "temperature", "seed", "max_tokens", "max_completion_tokens"}
 
 
@@ -31,9 +32,40 @@ MaxTokens = Annotated[int, Field(ge=1, le=10_000_000, description="Thinking and 
 Extra = Annotated[dict[str, JsonValue], AfterValidator(_extra_only), Field(description="More request fields.")]
 
 
+def call_text(call: dict[str, Any]) -> str:
+    function = call.get("function") or {}
+    return f"[Tool call: {function.get('name', '')}({function.get('arguments', '')})]"
+
+
 class Turn(Input):
     role: Literal["user", "assistant"]
     content: Prose
+    tool_calls: list[dict[str, Any]] = Field(default_factory=list, exclude_if=lambda calls: not calls)
+
+    @field_validator("tool_calls")
+    @classmethod
+    def _are_calls(cls, calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        if not all(isinstance(call.get("function"), dict) for call in calls):
+            raise ValueError("each must have a function, with its name and arguments")
+        return calls
+
+    @property
+    def text(self) -> str:
+        """For a reader."""
+        return "\n".join(filter(None, [self.content, *map(call_text, self.tool_calls)]))
+
+    def messages(self, place: int) -> list[dict[str, Any]]:
+        """The protocol wants an id, JSON arguments and a result for each call. Mistral's ids have nine characters."""
+        calls = [
+            {
+                "id": call.get("id") or f"call{place:03}{number:02}",
+                "type": "function",
+                "function": call["function"] | {"arguments": call["function"].get("arguments") or "{}"},
+            }
+            for number, call in enumerate(self.tool_calls)
+        ]
+        results = ({"role": "tool", "tool_call_id": call["id"], "content": _NOT_RUN} for call in calls)
+        return [{"role": self.role, "content": self.content, **({"tool_calls": calls} if calls else {})}, *results]
 
 
 class RunSettings(Input):
@@ -52,9 +84,10 @@ class RunSettings(Input):
         most = limits.PAGE_OUTPUT_TOKENS[1]
         return min(most, max(most // 2, 2 * self.max_tokens)) if self.max_tokens and self.max_tokens < most else None
 
-    def messages(self, prompt: str) -> list[dict[str, str]]:
+    def messages(self, prompt: str) -> list[dict[str, Any]]:
         system = [{"role": "system", "content": self.system}] if self.system else []
-        return [*system, *map(dict, self.turns), {"role": "user", "content": prompt}]
+        earlier = (message for place, turn in enumerate(self.turns) for message in turn.messages(place))
+        return [*system, *earlier, {"role": "user", "content": prompt}]
 
     def request(self, prompt: str, model: str, server: str | None) -> dict[str, Any]:
         numbers = {"temperature": self.temperature, "seed": self.seed, "max_tokens": self.max_tokens}

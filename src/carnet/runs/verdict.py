@@ -5,6 +5,7 @@ from typing import NamedTuple
 from carnet.notebook.jobs import State
 from carnet.runs.run import MAY_STILL_BE_WORKING
 from carnet.runs.settings import RunSettings
+from carnet.runs.warnings import LIMIT_IGNORED, THINKING_NOT_OFF, THINKING_NOT_ON
 from carnet.runtime.reply import Reply
 
 CLOSED_EARLY = f"The server closed the connection before the answer ended. {MAY_STILL_BE_WORKING}"
@@ -38,11 +39,11 @@ def notices(reply: Reply, settings: RunSettings) -> list[str]:
     """Where what happened is not what was asked for."""
     found = []
     if settings.thinking == "off" and reply.thinking:
-        found.append("Thinking was asked to be off, and the model emitted thinking all the same.")
+        found.append(f"{THINKING_NOT_OFF}, and the model emitted thinking all the same.")
     if settings.thinking == "on" and reply.answer and not reply.thinking:
-        found.append("Thinking was asked to be on, and the model emitted none.")
+        found.append(f"{THINKING_NOT_ON}, and the model emitted none.")
     if settings.max_tokens and reply.tokens > settings.max_tokens + 1:
-        found.append(f"The server did not honour the output limit: it counts {reply.tokens:,} tokens.")
+        found.append(f"{LIMIT_IGNORED}: it counts {reply.tokens:,} tokens.")
     return found
 
 

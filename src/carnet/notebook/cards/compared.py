@@ -1,6 +1,7 @@
 """The card of a comparison: rates, paired differences and flips, each with its interval."""
 
 from collections.abc import Iterator
+from textwrap import wrap
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -17,6 +18,13 @@ METHOD = (
     "The case is the unit: its repeats are averaged first. Intervals are 95% Clopper–Pearson, extended to averages and "
     "paired differences, and are not adjusted for the number of conditions."
 )
+WARNINGS = {
+    "prompt_cut": "the server cut the prompt",
+    "thinking_not_off": "the model thought though thinking was off",
+    "thinking_not_on": "the model did not think though thinking was on",
+    "limit_ignored": "the server ignored the output limit",
+    "tool_call": "the reply called a tool, which no rule reads",
+}
 
 
 class Mean(Input):
@@ -47,6 +55,8 @@ class Tally(Input):
     waiting: Count = Field(0, description="Not sent yet, still running, or stopped by a cancel or a lost endpoint.")
     unscored: Count | None = Field(None, description="Completed, and without a score.")
     passed: Count | None = Field(None, description="Scored with the card's category. Null when nothing was scored.")
+    unclear: Count = Field(0, description="Counted as not passed. The intervals cover them taken either way.")
+    warnings: dict[Words, Count] = Field(default_factory=dict, description="How many of its runs have each code.")
     rate: Mean | None = None
     difference: Mean | None = Field(None, description="From the baseline, over the cases that both have a score for.")
     flips_from: Literal["first turn", "baseline"] | None = None
@@ -61,6 +71,15 @@ class Tally(Input):
     def left_out(self) -> list[str]:
         """What is in no rate, as in "3 failed"."""
         return [f"{count:,} {state}" for state in (*UNFINISHED, "unscored") if (count := getattr(self, state))]
+
+    @property
+    def caveats(self) -> list[str]:
+        """What is in the rate and may distort it."""
+        return [f"{self.unclear:,} unclear"] * bool(self.unclear) + self.warned
+
+    @property
+    def warned(self) -> list[str]:
+        return [f"in {n:,} run{'s' * (n != 1)} {WARNINGS.get(code, code)}" for code, n in self.warnings.items()]
 
 
 class Agreement(Input):
@@ -94,6 +113,7 @@ class Percentages(Intervals):
     """Rates on their whole scale, or differences beside a line at zero."""
 
     signed: bool = False
+    footnotes: list[str] = Field(default_factory=list, description="What a figure that travels alone must say.")
 
     def spec(self) -> Spec:
         spec = super().spec()
@@ -104,6 +124,9 @@ class Percentages(Intervals):
         if self.signed:
             zero = {"type": "rule", "color": FAINT, "strokeDash": [3, 3]}
             spec["layer"].insert(0, {"data": {"values": [{}]}, "mark": zero, "encoding": {"x": {"datum": 0}}})
+        if self.footnotes:
+            style = {"orient": "bottom", "anchor": "start", "fontSize": 10, "fontWeight": "normal", "color": FAINT}
+            spec["title"] = {"text": [line for note in self.footnotes for line in wrap(note, 70)], **style}
         return spec
 
 
@@ -118,13 +141,17 @@ class ComparisonCard(Card):
     scored_by: Words | None = Field(None, description="Who or what gave the scores.")
     category: Words = Field("pass", description="The label whose rate this is.")
     turn: Count | None = Field(None, description="Null is each condition's last.")
+    headline: bool = Field(True, description="It is the comparison's own result, and not another scorer's or turn's.")
+    partial: bool = Field(False, description="Its judge, person or function has left some answers out.")
     conditions: Annotated[list[Tally], Field(min_length=1, max_length=limits.CONDITIONS)]
     agreements: list[Agreement] = Field(default_factory=list)
     notices: list[str] = Field(default_factory=list, description="What to know before relying on it.")
+    next_steps: list[str] = Field(default_factory=list, description="Commands that settle what is open.")
 
     @property
     def rate_name(self) -> str:
-        return "Pass rate" if self.category == "pass" else f"Rate of “{self.category}”"
+        name = "Pass rate" if self.category == "pass" else f"Rate of “{self.category}”"
+        return name + " (partial)" * self.partial
 
     @property
     def flip_names(self) -> tuple[str, str]:
@@ -148,7 +175,7 @@ class ComparisonCard(Card):
         rates = []
         for tally in self.conditions:
             rate = tally.rate.spelled() if tally.rate else f"{tally.completed:,} completed"
-            rates.append(", ".join([f"{tally.name} {rate}", *tally.left_out]))
+            rates.append(", ".join([f"{tally.name} {rate}", *tally.left_out, *tally.caveats]))
         scored = f"{self.rate_name} by {self.scorer}" if self.scorer else "Not scored"
         return f"{scored}, {self.extent}: {'; '.join(rates)}"
 
@@ -165,12 +192,14 @@ class ComparisonCard(Card):
             "differences": _plot(f"Difference from {self.baseline}, points", differences, signed=True),
             "flips": _plot("Flips, % of cases that started that way", flips),
         }
-        return {name: figure for name, figure in drawn.items() if figure}
+        notes = [f"{tally.name}: {', '.join(tally.caveats)}." for tally in self.conditions if tally.caveats]
+        notes += [f"Partial: {self.scorer} has left some answers out."] * self.partial
+        return {name: figure.model_copy(update={"footnotes": notes}) for name, figure in drawn.items() if figure}
 
     def brief(self) -> Iterator[Block]:
         """For a timeline."""
         yield from filter(None, [self.figures().get("rates"), self.estimates()])
-        if not self.scorer or any(tally.unscored or tally.unfinished for tally in self.conditions):
+        if not self.scorer or any(tally.unscored or tally.unclear or tally.unfinished for tally in self.conditions):
             yield self.counts()
         yield from (Note(text=notice, warns=True) for notice in self.notices)
 
@@ -178,6 +207,7 @@ class ComparisonCard(Card):
         asked = [("Model", self.models or None), ("Design", self.extent), ("Baseline", self.baseline)]
         yield Facts.of([*asked, ("Scored by", self.scored_by)])
         yield from (Note(text=notice, warns=True) for notice in self.notices)
+        yield from (Note(text=step) for step in self.next_steps)
         figures = self.figures()
         rates = [figures.get("rates"), figures.get("differences"), self.estimates()]
         yield from filter(None, [*rates, figures.get("flips"), self.flips(), self.counts()])
@@ -201,6 +231,7 @@ class ComparisonCard(Card):
                 "Model": tally.model if len({each.model for each in self.conditions}) > 1 else None,
                 "Completed": tally.completed,
                 self.category.capitalize(): tally.passed,
+                "Unclear": tally.unclear if any(each.unclear for each in self.conditions) else None,
                 "Unscored": tally.unscored,
                 **{state.capitalize(): getattr(tally, state) for state in UNFINISHED},
             }
