@@ -9,6 +9,7 @@ import time
 import pytest
 
 import carnet as library
+from carnet.agent.hooks.uses import read_use
 from carnet.agent.hosts.table import HOSTS
 from carnet.agent.tools import TOOLS, Conversation
 
@@ -141,3 +142,40 @@ def test_a_hook_never_fails(carnet, project, name, text):
     done = carnet("hook", name, input=text)
     assert (done.returncode, done.stdout, list(project.iterdir())) == (0, "{}\n", [])
     assert "did not record" in done.stderr
+
+
+@pytest.mark.parametrize("wrapper", ["{}", "<untrusted_context>\n{}\n</untrusted_context>"])
+@pytest.mark.parametrize(
+    ("report", "ending"),
+    [
+        ("Output: fine\nProcess Group PGID: 7", ("completed", 0)),
+        ("Output: Exit Code: 3\nis what it said\nProcess Group PGID: 7", ("completed", 0)),
+        ("Output: boom\nExit Code: 2\nBackground PIDs: 8, 9\nProcess Group PGID: 7", ("failed", 2)),
+        ("Output: (empty)\nSignal: 9\nProcess Group PGID: 7", ("failed", None)),
+        ("Command: make\nOutput: ok\nExit Code: 0\nSignal: (none)\nProcess Group PGID: 7", ("completed", 0)),
+        ("Command was cancelled by user before it could complete.", ("cancelled", None)),
+        ("Command was automatically cancelled because it exceeded the timeout of 5.0 minutes", ("cancelled", None)),
+        ("Command moved to background (PID: 7). Output hidden. Press Ctrl+B to view.", ("incomplete", None)),
+        ("Command is running in background. PID: 7. Initial output:\n", ("incomplete", None)),
+        ("Output: boom\nExit Code: 2\nA line of a later release", ("incomplete", None)),
+        ("The build seems to have worked.", ("incomplete", None)),
+        ("", ("incomplete", None)),
+    ],
+)
+def test_geminis_report_is_completed_only_where_it_is_understood(wrapper, report, ending):
+    event = {"session_id": SESSION, "tool_name": "run_shell_command", "tool_input": {"command": "make"}}
+
+    found = read_use("gemini", event | {"tool_response": {"llmContent": wrapper.format(report)}}).ending
+
+    assert (found.state, found.exit_code) == ending
+
+
+def test_a_command_that_a_host_reports_loses_its_keys_and_those_of_a_credential_file(host, study, project):
+    (project / ".env").write_text("DB_PASS=otter\nPORT=5432\n")
+    use = {"tool_name": "Bash", "tool_input": {"command": "cat .env; mysql -pS3CRET"}}
+
+    host("claude", "PostToolUse", **use, tool_response={"stdout": "otter on 5432, not S3CRET"})
+
+    [step] = study.entries(kind="step")
+    assert step.command[-1] == "cat .env; mysql -p[key removed]"
+    assert step.output == "[key removed] on 5432, not [key removed]"

@@ -4,6 +4,7 @@ import base64
 
 import pytest
 from jupyter_client.manager import KernelManager
+from support.on_disk import journal_of
 from support.steps import RAW, write
 
 import carnet as library
@@ -79,3 +80,14 @@ def test_records_display_as_inert_cards_keys_stay_out_and_unloading_ends_it(cell
     assert [step.state for step in steps] == ["completed"] * 5
     assert not [step.inputs for step in steps if step.inputs]
     assert "api_key = '[key removed]'" in steps[-1].code
+
+
+def test_what_an_earlier_cell_read_stays_out_of_the_journal(cell, study, project):
+    write(project, {".env": "DB_PASS=otter", "p.csv": "Wilhelmina"})
+    cell("password, rows = open('.env').read()[8:], open('p.csv').read()")
+
+    cell("print(password, rows)\n!true -u ann:S3CRET\nraise ValueError(rows)")
+
+    step = study.entries(kind="step")[0]
+    assert (step.output.splitlines()[0], step.error) == ("[key removed] Wilhelmina", "ValueError: Wilhelmina")
+    assert not any(word in journal_of(study).read_text() for word in ("otter", "Wilhelmina", "S3CRET"))

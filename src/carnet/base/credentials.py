@@ -75,7 +75,9 @@ def secret_values(file: Path) -> set[str]:
 
 
 def _settings(file_name: str, text: str) -> Iterator[tuple[str, str]]:
-    if "\0" in text or text.lstrip().startswith("-----BEGIN"):  # A private key is known by its shape.
+    if "\0" in text or (
+        re.search("(?m)^-----BEGIN", text) and "env" not in file_name
+    ):  # A private key is known by its shape.
         return
     if file_name == ".netrc":
         pairs = re.findall(r'\b(?:password|account)\s+(?:"([^"]*)"|(\S+))', text)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MASK = "[key removed]"
 UNSEARCHABLE = "compressed data that cannot be searched"
 SHORTEST_KEY = 8
-_SHORTEST_PASSWORD = 6
+SHORTEST_PASSWORD = 6
 
 # `max_tokens`, `tokenizer` and `sort_key` are not keys, so the telling word must end the name.
 KEY_NAME = (
@@ -127,8 +127,8 @@ def known_keys(project: Path) -> frozenset[str]:
 
 def unmistakable(keys: Iterable[str]) -> list[str]:
     """Less a password such as "postgres", which is also a word of many files."""
-    shortest = {True: 2 * SHORTEST_KEY, False: _SHORTEST_PASSWORD}
-    return [key for key in keys if len(key) >= shortest[key.isalpha() or key.isdecimal()]]
+    words = rf"[^\W\d_]{{,{SHORTEST_KEY}}}|\d{{,15}}"
+    return [key for key in keys if len(key) >= SHORTEST_PASSWORD and not re.fullmatch(words, key)]
 
 
 def spellings(texts: Iterable[str]) -> frozenset[str]:
@@ -154,13 +154,19 @@ def _endpoint_variables() -> set[str | None]:
 def scrubbed(text: str, keys: Keys | None = None) -> str:
     """The text with MASK in place of each key."""
     for key in sorted(environment_keys() if keys is None else keys, key=len, reverse=True):
-        if len(key) >= _SHORTEST_PASSWORD:
+        if len(key) >= SHORTEST_PASSWORD:
             text = text.replace(key, MASK)
         elif key in text:
             text = re.sub(rf"(?<![^\W_]){re.escape(key)}(?![^\W_])", MASK, text)
     for rule in _RULES:
         text = re.sub(rule.pattern, rf"\1{MASK}", text)
     return text
+
+
+def keys_in(text: str, keys: Keys) -> set[str]:
+    """What `scrubbed` would remove, where it would be a key in any other text too."""
+    found = (match[0].removeprefix(match[1]) for rule in _RULES for match in re.finditer(rule.pattern, text))
+    return set(unmistakable([*found, *(key for key in keys if key in text)]))
 
 
 def find_secrets(source: Source, keys: Keys | None = None) -> Iterator[Secret]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from carnet.base import limits
 from carnet.base.errors import CarnetError
 from carnet.base.progress import Watcher
+from carnet.base.secrets import SHORTEST_PASSWORD, Keys, known_keys, unmistakable
 from carnet.notebook.citations import Citer
 from carnet.notebook.paths import ROOT_MARK
 from carnet.provenance.environment import LOCK_FILES, describe
@@ -30,10 +31,12 @@ _SWEEP_SECONDS = 2
 class Edges(Footprint):
     """Cites each input as it is first read. `content` then cites the outputs, and gives all for an outcome record."""
 
-    def __init__(self, study: "Study", watch: Watcher) -> None:
+    def __init__(self, study: "Study", watch: Watcher, keys: Keys = ()) -> None:
         self._citer = Citer(study, watch)
         self.places = self._citer.places
-        super().__init__([str(study.notebook.project), *self.places.roots.values()])
+        project = study.notebook.project
+        super().__init__([str(project), *self.places.roots.values()], known_keys(project).union(keys))
+        self._citer.keys = set(unmistakable(self.keys))
         self.gaps: list[str] = []
         self._study = study
         self._ignored = GitIgnore(study.notebook.project)
@@ -60,7 +63,10 @@ class Edges(Footprint):
 
     def infer(self, folder: Path, words: Iterable[str]) -> None:
         """Before the command starts: a word that names a file makes it an input, and an output if it then changes."""
-        for path in filter(None, (self._of_interest(Place(str(folder), word)) for word in words if "\0" not in word)):
+        places = [Place(str(folder), word) for word in words if "\0" not in word]
+        for place in places:
+            self.note_keys_of(place)
+        for path in filter(None, map(self._of_interest, places)):
             self._mentioned[path] = stamp_of(path)
             name = self.name(path, must_exist=False)
             if name and not self._exists(name):
@@ -105,6 +111,7 @@ class Edges(Footprint):
 
     def content(self) -> tuple[list[Citation], dict[str, Any]]:
         """The citations, and the data that goes with them."""
+        self._citer.keys |= {key for key in self.keys if len(key) >= SHORTEST_PASSWORD}
         written = {path: self.name(path) for path in self.written()}
         citations = self._settled([*self._inputs(set(written.values())), *self._outputs(written)])
         read_outside = [path for path in sorted(self.read - self._observed.keys()) if stamp_of(path)]

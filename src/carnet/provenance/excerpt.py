@@ -3,7 +3,7 @@
 import re
 
 from carnet.base import limits
-from carnet.base.secrets import scrubbed
+from carnet.base.secrets import Keys, scrubbed
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\a|\x1b\\)|[ -/]*[0-~])")
 _LINE_BYTES = 2048
@@ -22,19 +22,19 @@ class Excerpt:
         self._tail = (self._tail + output[room:][-limits.EXCERPT_BYTES :])[-limits.EXCERPT_BYTES :]
         self.size += len(output)
 
-    def __str__(self) -> str:
+    def text(self, keys: Keys) -> str:
         if self.size <= 2 * limits.EXCERPT_BYTES:
-            return readable(self._head + self._tail)
+            return readable(self._head + self._tail, keys)
         # Half a key could not be recognised, so the line at each cut goes too.
         head, tail = self._head[: _whole(self._head)], self._tail[::-1][: _whole(self._tail[::-1])][::-1]
         left_out = self.size - len(head) - len(tail)
-        return f"{readable(head)}\n[… {left_out:,} bytes left out …]\n{readable(tail)}"
+        return f"{readable(head, keys)}\n[… {left_out:,} bytes left out …]\n{readable(tail, keys)}"
 
 
-def readable(output: bytes) -> str:
+def readable(output: bytes, keys: Keys) -> str:
     """A progress bar leaves only its last state."""
     lines = _ESCAPES.sub("", output.decode(errors="replace")).split("\n")
-    return scrubbed("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
+    return scrubbed("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines), keys)
 
 
 def _whole(text: bytes) -> int:

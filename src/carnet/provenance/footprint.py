@@ -8,8 +8,11 @@ import os
 import re
 import stat
 from collections.abc import Iterable
+from pathlib import Path
 
 from carnet.base import limits
+from carnet.base.credentials import is_credential_name, secret_values
+from carnet.base.secrets import Keys, spellings
 from carnet.provenance.witness import Language, Place
 from carnet.store.journal import Stamp
 
@@ -28,7 +31,9 @@ _BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]+\.pyc")
 class Footprint:
     """A Witness. Paths are absolute. `homes` are the folders whose files matter whatever their names."""
 
-    def __init__(self, homes: Iterable[str]) -> None:
+    def __init__(self, homes: Iterable[str], keys: Keys = ()) -> None:
+        self.keys = frozenset(keys)
+        """To mask in what it prints: those given, and the secret values of each credential file that it read."""
         self.read: set[str] = set()
         self.made_folders: set[str] = set()
         self.by_absolute_path: set[str] = set()
@@ -52,8 +57,15 @@ class Footprint:
     def is_at_home(self, path: str) -> bool:
         return path.startswith(self._homes)
 
+    def note_keys_of(self, place: Place) -> None:
+        """Also of a file that is no input, such as ~/.netrc. A library's `credentials.py` holds none."""
+        is_credential = is_credential_name(place.given.rpartition("/")[2])
+        if is_credential and (not place.given.endswith((".py", ".pyc", ".js")) or self._of_interest(place)):
+            self.keys |= spellings(secret_values(Path(place.path)))
+
     def reading(self, place: Place) -> None:
         self._probed = None
+        self.note_keys_of(place)
         # Python reads a module's bytecode, and only looks at the date of the source that it stands for.
         if place.given.endswith(".pyc") and (compiled := _BYTECODE.fullmatch(place.path)):
             place = Place(compiled[1], f"{compiled[2]}.py")

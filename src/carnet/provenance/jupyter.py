@@ -13,9 +13,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from carnet.base.command_keys import keys_in_command, scrubbed_line
 from carnet.base.errors import CarnetError
 from carnet.base.progress import unwatched
-from carnet.base.secrets import scrubbed
+from carnet.base.secrets import Keys, scrubbed
 from carnet.notebook.citations import has_copy
 from carnet.notebook.jobs import Job, Result, State
 from carnet.notebook.notebook import Notebook, Study
@@ -25,6 +26,7 @@ from carnet.provenance.edges import Edges
 from carnet.provenance.excerpt import Excerpt
 from carnet.provenance.hook.sitecustomize import audit_hook, libraries
 from carnet.provenance.observe import circumstances
+from carnet.provenance.printed import has_data, printed
 from carnet.provenance.step import AFTER, INPUT, OUTPUT, STEP, Step, headline
 from carnet.store.record import Citation, File, Link
 
@@ -60,6 +62,8 @@ class _Recorder:
         self._depth = self._count = 0
         self._last_id: str | None = None
         self._read_so_far: dict[str, Citation] = {}
+        self._keys: Keys = ()
+        """What one cell read from a credential file, any later one can print."""
         self._busy = threading.RLock()
         self._pid = os.getpid()
         sys.addaudithook(audit_hook(self._report))  # It cannot be removed, and is idle between cells.
@@ -68,7 +72,8 @@ class _Recorder:
         self._depth += 1  # `%%capture` runs a cell within a cell.
         if self._depth == 1 and info.raw_cell.strip():
             try:
-                self._cell = _Cell(self._shell, self.notebook.study(), info.raw_cell, self._count + 1, self._last_id)
+                study = self.notebook.study()
+                self._cell = _Cell(self._shell, study, info.raw_cell, self._count + 1, self._last_id, self._keys)
                 self._last_id = self._cell.job.id
             except CarnetError as error:
                 log.warning("Carnet is not recording this cell. %s", error)
@@ -82,6 +87,7 @@ class _Recorder:
             return
         with self._busy:
             cell, self._cell = self._cell, None
+        self._keys = cell.edges.keys
         try:
             cell.end(result, self._read_so_far)
         except CarnetError as error:
@@ -95,13 +101,17 @@ class _Recorder:
 
 
 class _Cell:
-    def __init__(self, shell: Any, study: Study, source: str, number: int, after: str | None) -> None:
+    def __init__(self, shell: Any, study: Study, source: str, number: int, after: str | None, keys: Keys) -> None:
         self._study, self._shell = study, shell
         self._output = Excerpt()
         self._figures: list[tuple[str, bytes]] = []
         self._watching = ExitStack()
-        self.edges = Edges(study, unwatched)
-        folder, code = Path.cwd(), scrubbed(source)
+        shell_lines = list(_shell_lines(source))
+        self.edges = Edges(study, unwatched, keys_in_command(["-c", "\n".join(shell_lines)]).union(keys))
+        folder, code = Path.cwd(), source
+        for line in shell_lines:
+            code = code.replace(line, scrubbed_line(line, ()))
+        code = scrubbed(code, self.edges.keys)
         intent = study.compose(
             STEP,
             title=headline(f"Cell {number}: {code.strip().splitlines()[0]}"),
@@ -129,13 +139,13 @@ class _Cell:
             # What it made may come from anything that the kernel has read, and still holds in memory.
             citations += [cited for path, cited in read_so_far.items() if path not in own and self._may_cite(cited)]
         read_so_far |= {path: cited.model_copy(update={"how": "inferred"}) for path, cited in own.items()}
-        texts = {
-            "output": str(self._output),
-            **({"error": scrubbed(f"{type(error).__name__}: {error}")} if error else {}),
-        }
+        texts = {"output": self._output.text(edges.keys)}
+        texts |= {"error": scrubbed(f"{type(error).__name__}: {error}", edges.keys)} if error else {}
         state: State = "cancelled" if isinstance(error, KeyboardInterrupt) else "failed" if error else "completed"
-        content = {"texts": texts, "citations": citations + self._lock_files, "data": data | {"observer": "audit-hook"}}
-        self._result = Result(state, content | {"files": list(self._retained_figures())})
+        content = printed(self._study, texts, after_data=has_data(read_so_far.values()))
+        content["files"] += self._retained_figures()
+        content |= {"citations": citations + self._lock_files, "data": data | {"observer": "audit-hook"}}
+        self._result = Result(state, content)
         self.job.carry_out()
 
     def _may_cite(self, cited: Citation) -> bool:
@@ -179,6 +189,14 @@ def _is_carnets_own_doing() -> bool:
     """Carnet opens files to cite them and to check their freshness, and none of that is the cell's work."""
     callers = islice(traceback.walk_stack(sys._getframe(1)), 2, None)  # From beyond the hook and its report.
     return any(str(frame.f_globals.get("__name__")).startswith("carnet.") for frame, _ in callers)
+
+
+def _shell_lines(source: str) -> Iterator[str]:
+    """What may be a command: after `!` or `%`, in a cell magic such as `%%bash`, or as a string for `os.system`."""
+    for line in source.splitlines():
+        if source.startswith("%%") or line.lstrip().startswith(("!", "%")):
+            yield line.lstrip(" \t!%")
+    yield from (text for text in _strings(source) if " -" in text)
 
 
 def _strings(source: str) -> list[str]:

@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from carnet.base.command_keys import scrubbed_command
+from carnet.base.command_keys import keys_in_command, scrubbed_command, scrubbed_line
 from carnet.base.errors import BadInput, NotFound
 from carnet.base.progress import Watcher, unwatched
-from carnet.base.secrets import scrubbed
+from carnet.base.secrets import known_keys
 from carnet.notebook.jobs import Job, Result
 from carnet.notebook.paths import Places
 from carnet.provenance.edges import Edges
@@ -75,9 +75,10 @@ def execute(
     places = Places(study.notebook)
     declared = [places.typed(path, folders=True).name for path in _several(inputs)]
     request = _Request(words, folder, declared, list(map(places.name_of, _several(outputs))), trace, streams, around)
-    shown = scrubbed_command([word.encode(errors="backslashreplace").decode() for word in words])
+    keys = known_keys(study.notebook.project)
+    shown = scrubbed_command([word.encode(errors="backslashreplace").decode() for word in words], keys)
     data = {"command": shown, "command_is_exact": shown == words, **circumstances(places, folder)}
-    intent = study.compose(STEP, title=headline(scrubbed(title) or shlex.join(shown)), data=data)
+    intent = study.compose(STEP, title=headline(scrubbed_line(title, keys) or shlex.join(shown)), data=data)
     sys.stdout.flush()
     step = Job(study, intent, Step, partial(_work, request)).run(watch)
     if step.signal == "SIGINT":
@@ -93,7 +94,7 @@ def circumstances(places: Places, folder: Path) -> dict[str, Any]:
 def _work(request: _Request, job: Job[Step]) -> Result:
     session = Session(job, request.streams, trace=request.trace)
     job.salvage = partial(session.result, gaps=["It was stopped before its files were recorded."])
-    with Edges(job.study, session.watch) as edges:
+    with Edges(job.study, session.watch, keys_in_command(request.command)) as edges:
         lock_files = edges.lock_files(request.folder)
         edges.declare(request.inputs, request.outputs)
         redirected = _redirections(request.streams, edges)

@@ -1,5 +1,6 @@
 """The work of a rerun: run the command in a scratch copy, and compare what comes out."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import Any, Literal
 from carnet.base import disk
 from carnet.base.errors import CarnetError
 from carnet.base.progress import Progress
+from carnet.base.secrets import known_keys, unmistakable
 from carnet.notebook.citations import Citer
 from carnet.notebook.freshness import Checker
 from carnet.notebook.jobs import Job, Result
@@ -18,10 +20,12 @@ from carnet.notebook.paths import Places
 from carnet.provenance.ancestry import Work
 from carnet.provenance.environment import changes, describe
 from carnet.provenance.footprint import Footprint
+from carnet.provenance.printed import has_data
 from carnet.provenance.scratch import Scratch, Source
 from carnet.provenance.session import Session
 from carnet.provenance.shell import Streams
 from carnet.provenance.step import OUTPUT, Step
+from carnet.store.filed_texts import text_name
 from carnet.store.layout import Layout
 from carnet.store.record import Citation
 from carnet.store.store import Store
@@ -45,12 +49,13 @@ def repeat(step: Step, work: Work, sources: list[Source], job: Job[Any]) -> Resu
             scratch = Scratch(notebook, Path(root).resolve())
             scratch.fill(step, sources)
             streams = _streams(step, scratch, held)
-        footprint = Footprint([str(scratch.project), str(notebook.project), *Places(notebook).roots.values()])
-        session = Session(job, streams, trace=step.observer == "strace")
+        homes = [str(scratch.project), str(notebook.project), *Places(notebook).roots.values()]
+        footprint = Footprint(homes, known_keys(notebook.project))
+        session = Session(job, streams, trace=step.observer == "strace", repeats_data=has_data(work.outcome.citations))
         job.tell(Progress("Running the command"))
         ending = session.run(scratch.command(step), scratch.place(step.folder), {}, footprint)
         if ending.cancelled or ending.interrupted or ending.signal in {"SIGINT", "SIGTERM", "SIGHUP"} - {step.signal}:
-            return session.result("cancelled")
+            return session.result("cancelled", citations=())
         comparison = _Comparison(job.study, scratch, footprint, session)
         verdicts = {cited.path: comparison.of(cited) for cited in work.cited(OUTPUT)}
         if step.observer == "strace":  # Or else a file may only seem new, for having gone unobserved before.
@@ -59,7 +64,7 @@ def repeat(step: Step, work: Work, sources: list[Source], job: Job[Any]) -> Resu
     if ending.exit_code != step.exit_code:
         differences.insert(0, f"It exited with status {ending.exit_code}, and the step with {step.exit_code}.")
     notices = list(comparison.escapes(sources))
-    if str(session.output).replace(str(scratch.root), "") != step.output:
+    if not _printed_the_same(session.output.replace(str(scratch.root), ""), step, work):
         # Where there are files, they are the result. What is printed beside them often holds times.
         (notices if step.outputs else differences).append("What it printed differs.")
     if differences and not step.inputs_complete:
@@ -75,6 +80,12 @@ def repeat(step: Step, work: Work, sources: list[Source], job: Job[Any]) -> Resu
         environment=environment.model_dump(),
         environment_changes=[change.model_dump() for change in changes(step.environment or environment, environment)],
     )
+
+
+def _printed_the_same(output: str, step: Step, work: Work) -> bool:
+    """Where the step's output was held back, its digest is still on record."""
+    digests = [file.sha256 for file in work.outcome.files if text_name(file) == "output"]
+    return output == step.output or hashlib.sha256(output.encode()).hexdigest() in digests
 
 
 def _streams(step: Step, scratch: Scratch, held: ExitStack) -> Streams:
@@ -112,6 +123,7 @@ class _Comparison:
                 if citer.cite(file).sha256 == made.sha256:
                     return "same"
             with Citer(study, self._session.watch) as citer:
+                citer.keys = set(unmistakable(self._footprint.keys))
                 self.remade.append(
                     citer.cite(file, role=REMADE, local=made.local).model_copy(update={"path": made.path})
                 )

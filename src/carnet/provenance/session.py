@@ -13,25 +13,35 @@ from carnet.notebook.jobs import Cancelled, Job, Result, State
 from carnet.provenance.environment import untraced_r
 from carnet.provenance.excerpt import Excerpt, readable
 from carnet.provenance.footprint import Footprint
+from carnet.provenance.printed import has_data, printed
 from carnet.provenance.shell import Ending, Shell, Streams
 from carnet.provenance.strace import Strace, can_trace
 from carnet.provenance.witness import Observer
+from carnet.store.record import Citation
 
 _SPOOLED_BYTES = limits.MIB
 
 
 class Session:
-    def __init__(self, job: Job[Any], streams: Streams, *, trace: bool = True) -> None:
+    def __init__(self, job: Job[Any], streams: Streams, *, trace: bool = True, repeats_data: bool = False) -> None:
+        """`repeats_data` is for a rerun, which cites no input, of a step that read data."""
+        self._repeats_data = repeats_data
         self.is_traced = trace and can_trace()
         self.gaps: list[str] = []
-        self.output = Excerpt()
+        self._output = Excerpt()
+        self._footprint = Footprint([])
         self._job = job
         self._shell = Shell(streams, self._keep, job.is_cancelled)
         self._ending: Ending | None = None
         self._unspooled = b""
         job.salvage = self.result
 
+    @property
+    def output(self) -> str:
+        return self._output.text(self._footprint.keys)
+
     def run(self, command: Sequence[str], folder: Path, env: Mapping[str, str], footprint: Footprint) -> Ending:
+        self._footprint = footprint
         observer = self._observer(footprint)
         try:
             self._ending = self._shell.run(command, folder, {**os.environ, **env, "PWD": _pwd(folder)}, observer)
@@ -51,11 +61,14 @@ class Session:
                 return self._job.tell(update)
         raise Conflict("Reading it was interrupted.")
 
-    def result(self, state: State, *, citations: Sequence[object] = (), **data: Any) -> Result:
+    def result(self, state: State, *, citations: Sequence[Citation] | None = None, **data: Any) -> Result:
+        """Without `citations`, what it read goes unrecorded."""
         data["observer"] = "strace" if self.is_traced else "audit-hook"
         if self._ending:
             data |= {"exit_code": self._ending.exit_code, "signal": self._ending.signal}
-        return Result(state, {"texts": {"output": str(self.output)}, "citations": citations, "data": data})
+        after_data, unseen = self._repeats_data or has_data(citations or ()), citations is None
+        content = printed(self._job.study, {"output": self.output}, after_data=after_data, inputs_unseen=unseen)
+        return Result(state, content | {"citations": citations or (), "data": data})
 
     def _observer(self, footprint: Footprint) -> Observer:
         if self.is_traced:
@@ -65,12 +78,12 @@ class Session:
         return AuditHook(footprint)
 
     def _keep(self, output: bytes) -> None:
-        if self.output.size < _SPOOLED_BYTES:
+        if self._output.size < _SPOOLED_BYTES:
             # Whole lines only, so that a key is never cut in two and missed.
             lines, end, self._unspooled = (self._unspooled + output).rpartition(b"\n")
             with suppress(DiskError):
-                self._job.spool(readable(lines + end).encode() if end else b"")
-        self.output.add(output)
+                self._job.spool(readable(lines + end, self._footprint.keys).encode() if end else b"")
+        self._output.add(output)
 
 
 def _pwd(folder: Path) -> str:

@@ -11,6 +11,7 @@ from carnet.notebook.items import Surroundings
 from carnet.notebook.jobs import JobItem, spooled
 from carnet.provenance.environment import Environment, Git
 from carnet.provenance.excerpt import Excerpt
+from carnet.store.filed_texts import filed_texts, text_name
 from carnet.store.record import OUTCOME, Record
 
 STEP = "step"
@@ -55,11 +56,15 @@ class CommandItem(JobItem):
     @classmethod
     def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
         fields = super().derived_fields(record, around)
+        for outcome in around.parts(OUTCOME)[:1]:
+            texts = filed_texts(outcome, around.notebook.store.checked_file)
+            fields |= {name: texts[name] for name in ("output", "error") if name in texts}
+            fields["files"] = tuple(file for file in fields["files"] if not text_name(file))
         if not around.parts(OUTCOME):
             so_far = Excerpt()
             for chunk in spooled(around.notebook, record.id):
                 so_far.add(chunk)
-            fields["output"] = str(so_far)
+            fields["output"] = so_far.text(())
         return fields
 
 

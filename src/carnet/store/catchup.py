@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 from carnet.base import disk, limits
 from carnet.store import journal
 from carnet.store.database import roomy_cache, trim_log
+from carnet.store.filed_texts import searched_prose
 from carnet.store.journal import Line, Stamp
 from carnet.store.layout import JournalName, Layout
 from carnet.store.line import DamagedLine, claimed_digest, decode, same_record, tombstone
@@ -194,7 +195,7 @@ class Indexer:
             self._add_text(number, record)
 
     def _add_text(self, number: int | None, record: Record) -> None:
-        title, prose = record.title, record.prose
+        title, prose = record.title, searched_prose(self._layout, record)
         if record.kind == OUTCOME and record.parent:
             # A run reads as one item, so the words of a search may be spread over its prompt and its answer.
             for intent in load(self._db, self._layout, [record.parent]).values():

@@ -14,6 +14,7 @@ from carnet.base.errors import DiskError
 from carnet.store.bell import Bell
 from carnet.store.catchup import Outdated, catch_up, load
 from carnet.store.database import Database
+from carnet.store.filed_texts import searched_prose
 from carnet.store.layout import Layout
 from carnet.store.problems import Problem
 from carnet.store.record import OUTCOME, Record
@@ -241,7 +242,7 @@ class Index:
                 hit, shown = records.get(hit_id), records.get(shown_id)
                 if hit and shown and not hit.redacted:
                     both = hit.kind == OUTCOME
-                    text = f"{shown.prose}\n{hit.prose}" if both else hit.prose
+                    text = f"{shown.prose}\n" * both + searched_prose(self._layout, hit)
                     if query.accepts(f"{shown.title if both else hit.title}\n{text}"):
                         matches.setdefault(shown_id, Match(shown, text))
         return list(matches.values())[:limit]

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 from carnet.base import limits
 from carnet.base.model import Model, describe
 from carnet.base.processes import how_it_ended
-from carnet.base.secrets import scrubbed
+from carnet.base.secrets import Keys, scrubbed
 from carnet.notebook.cards.curve import Qc
 from carnet.provenance.excerpt import readable
 from carnet.stress.design import Design, Specification
@@ -62,22 +62,19 @@ def spec_json(design: Design, specification: Specification) -> str:
     )
 
 
-def judged(design: Design, ending: Ending) -> tuple[str, dict[str, Any]]:
-    """An attempt's state, and the data of its record."""
-    kept = {"seconds": ending.get("seconds"), "worker": ending.get("worker"), "log": _log(ending)}
+def judged(design: Design, ending: Ending, keys: Keys, *, quotes_log: bool) -> tuple[str, dict[str, Any]]:
+    """An attempt's state, and the data of its record. With `quotes_log`, a failure's reason has its last words."""
+    log = readable(ending.get("log", "").encode(), keys)
+    kept = {"seconds": ending.get("seconds"), "worker": ending.get("worker"), "log": log}
     try:
-        result = _result_of(design, ending)
+        result = _result_of(design, ending, _last_words(log.strip()) if quotes_log else "See its log.")
     except ValueError as error:
         reason = describe(error.errors()) if isinstance(error, ValidationError) else str(error)
         opening = "result.json is malformed. " * isinstance(error, ValidationError)
-        return ending.get("state", "failed"), kept | {"reason": scrubbed(opening + reason)[:_REASON_CHARACTERS]}
+        return ending.get("state", "failed"), kept | {"reason": scrubbed(opening + reason, keys)[:_REASON_CHARACTERS]}
     size = None if result.sample_size is None else int(result.sample_size)
     measured = result.model_dump(include={"estimate", "interval", "qc"})
-    return "completed", kept | measured | {"sample_size": size, "notes": result.notes and scrubbed(result.notes)}
-
-
-def _log(ending: Ending) -> str:
-    return readable(ending.get("log", "").encode())
+    return "completed", kept | measured | {"sample_size": size, "notes": result.notes and scrubbed(result.notes, keys)}
 
 
 def _last_words(log: str) -> str:
@@ -88,11 +85,11 @@ def _last_words(log: str) -> str:
     return log.rpartition("\n")[2]
 
 
-def _result_of(design: Design, ending: Ending) -> _Result:
+def _result_of(design: Design, ending: Ending, last_words: str) -> _Result:
     if "reason" in ending:
         raise ValueError(ending["reason"])
     if status := ending["status"]:
-        raise ValueError(f"The script {how_it_ended(status)}. {_last_words(_log(ending).strip())}".strip())
+        raise ValueError(f"The script {how_it_ended(status)}. {last_words}".strip())
     if "result" not in ending:
         raise ValueError("The script wrote no result.json.")
     if len(raw := ending["result"].encode("latin-1")) > limits.STRESS_RESULT_BYTES:

@@ -21,6 +21,7 @@ from carnet.notebook.items import Item, Surroundings, expect
 from carnet.notebook.jobs import JobItem
 from carnet.notebook.kinds import CARD
 from carnet.notebook.operations import Ref, operation
+from carnet.store.filed_texts import filed_texts
 from carnet.store.record import PART_OF, Record
 from carnet.stress.design import SPECIFICATIONS, Design
 
@@ -58,7 +59,8 @@ class AttemptItem(Item):
 
     @classmethod
     def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
-        return {"state": record.outcome}
+        log = filed_texts(record, around.notebook.store.checked_file).get("log")
+        return {"state": record.outcome} | ({"log": log, "files": ()} if log else {})
 
 
 class StressTest(JobItem):

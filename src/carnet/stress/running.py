@@ -9,8 +9,11 @@ from queue import Empty, SimpleQueue
 from carnet.base import disk, limits
 from carnet.base.errors import Unavailable
 from carnet.base.progress import Progress
+from carnet.base.secrets import known_keys
 from carnet.notebook.jobs import POLL_SECONDS, Job, Result, State
 from carnet.notebook.kinds import CARD
+from carnet.notebook.privacy import Privacy
+from carnet.provenance.printed import has_data, printed
 from carnet.store.record import PART_OF, Link, Record
 from carnet.stress.backend import Backend, Slot, backend_for
 from carnet.stress.contract import judged, spec_json
@@ -53,6 +56,8 @@ class _Dispatch:
         self._ended: SimpleQueue[tuple[Specification, Ending]] = SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._recorded = 0
+        self._keys = known_keys(job.study.notebook.project)
+        self._is_private = bool(Privacy(job.study.notebook, "export").read_by(job.intent))
         holder = job.study.compose(ATTEMPTS, title="Attempts", links=[Link(rel=PART_OF, to=job.id)])
         [self._holder] = job.study.append(holder)
 
@@ -101,7 +106,9 @@ class _Dispatch:
             self._recorded += len(self._job.study.append(*records))
 
     def _attempt(self, specification: Specification, ending: Ending) -> Record:
-        state, data = judged(self._design, ending)
+        state, data = judged(self._design, ending, self._keys, quotes_log=not self._is_private)
+        log = printed(self._job.study, {"log": data.pop("log")}, after_data=has_data(self._job.intent.citations))
+        data |= log["texts"]
         self.completed += state == "completed"
         data |= {"test": self._job.id, "parameters": specification.parameters, "seed": specification.seed}
         return self._job.study.compose(
@@ -109,5 +116,6 @@ class _Dispatch:
             title=specification.key,
             outcome=state,
             links=[Link(rel=PART_OF, to=self._holder.id)],
+            files=log["files"],
             data={name: value for name, value in data.items() if value is not None},
         )

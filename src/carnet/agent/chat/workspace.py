@@ -17,7 +17,7 @@ from carnet.agent.tools import Conversation, Tool
 from carnet.agent.tools.tool import tool
 from carnet.base import differences, disk, home, limits
 from carnet.base.errors import BadInput, Conflict, NotAllowed, TooLarge
-from carnet.base.secrets import MASK, key_variables, scrubbed
+from carnet.base.secrets import MASK, key_variables, known_keys, scrubbed
 from carnet.notebook.citations import is_credential
 from carnet.notebook.jobs import Job, Result
 from carnet.notebook.operations import Filled, Prose
@@ -61,12 +61,13 @@ def read_file(seat: Seat, path: str, offset: int = 0) -> str:
             seat.noted["read"] = [file.name]
     if b"\0" in piece:
         raise BadInput(f"{file.name} is not text in UTF-8.", "Read it with a command.")
+    keys = known_keys(seat.notebook.project)
     if offset + len(piece) >= size:
-        return scrubbed(piece.decode(errors="replace")) or "[Nothing is there.]"
+        return scrubbed(piece.decode(errors="replace"), keys) or "[Nothing is there.]"
     # Ending at a break keeps a key, or a character, from being cut in two.
     piece = piece[: piece.rfind(b"\n") + 1 or piece.rfind(b" ") + 1 or len(piece)]
     end = offset + len(piece)
-    return f"{scrubbed(piece.decode(errors='replace'))}\n[{size - end:,} more bytes. Read on with offset={end}.]"
+    return f"{scrubbed(piece.decode(errors='replace'), keys)}\n[{size - end:,} more bytes. Read on with offset={end}.]"
 
 
 @tool(_PATH | {"content": (Prose, ...)}, writes=True)

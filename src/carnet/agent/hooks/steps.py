@@ -5,7 +5,9 @@ host or its user may still refuse the use, and no hook is told of that.
 """
 
 import json
+import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,14 +16,16 @@ from typing import Any
 from carnet.agent.conversation import Conversation
 from carnet.agent.hooks.uses import Use, simple_commands
 from carnet.base import disk
+from carnet.base.command_keys import keys_in_command, scrubbed_line
 from carnet.base.errors import CarnetError, Conflict
 from carnet.base.progress import Progress, Text
-from carnet.base.secrets import scrubbed
+from carnet.base.secrets import Keys, scrubbed
 from carnet.notebook.citations import Citer
 from carnet.notebook.notebook import Notebook, Study
 from carnet.provenance.edges import Edges
 from carnet.provenance.environment import git_state
 from carnet.provenance.excerpt import Excerpt
+from carnet.provenance.printed import printed
 from carnet.provenance.step import INPUT, STEP, How, headline
 from carnet.provenance.witness import Place
 from carnet.store.record import OUTCOME, PART_OF, Citation, Link, Record, now
@@ -29,6 +33,7 @@ from carnet.store.record import OUTCOME, PART_OF, Citation, Link, Record, now
 _HASHING_SECONDS = 1.5
 _SEARCHED_FOR_KEYS = 256 * 1024
 _KEPT_SECONDS = 7 * 24 * 60 * 60
+_HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})/")
 _UNSEEN = (
     "Its host reported it, so its inputs are only the files that it names, and its outputs what changed meanwhile."
 )
@@ -40,13 +45,11 @@ def begin(conversation: Conversation, use: Use) -> None:
     if _is_only_carnet(use):
         return
     study = conversation.study
-    with _Edges(study) as edges:
+    with _Edges(study, use) as edges:
         for path in use.edited:
             edges.reading(Place(str(use.folder), path))
-        folder = use.folder
-        for words in simple_commands(use.line):
-            folder = folder / words[-1] if words[0] == "cd" else folder
-            edges.infer(folder, [*words, *filter(None, (word.partition("=")[2] for word in words))])
+        for folder, words in _words_by_folder(use):
+            edges.infer(folder, words)
         inputs = [cited.model_dump() for cited in edges.content()[0] if cited.role == INPUT]
     aside = _aside(study.notebook, use)
     with disk.explained("note the start of the step"):
@@ -63,14 +66,14 @@ def end(conversation: Conversation, use: Use) -> None:
     study = conversation.notebook.study(start["study"]) if start else conversation.study
     if not start and use.is_numbered and study.refreshed().ids_starting(use.key, 1):
         return  # The hook is set twice, as in the user's settings and the project's.
-    with _Edges(study) as edges:
+    with _Edges(study, use) as edges:
         names = [name for path in use.edited if (name := edges.name(str(use.folder / path), must_exist=False))]
         if use.line or names:
             _note_outputs(edges, use, began_ns)
             outputs, data = edges.content()
             data["gaps"] = [*start.get("gaps", []), *edges.gaps]
-            intent = _intent(study, use, names, edges.name(str(use.folder)), began_ns)
-            content = _outcome(use, data) | {"citations": [*start.get("inputs", []), *outputs]}
+            intent = _intent(study, use, names, edges.name(str(use.folder)), began_ns, edges.keys)
+            content = _outcome(study, use, data, edges.keys) | {"citations": [*start.get("inputs", []), *outputs]}
             study.append(intent, study.compose(OUTCOME, links=[Link(rel=PART_OF, to=intent.id)], **content))
     aside.unlink(missing_ok=True)
 
@@ -95,8 +98,8 @@ def _note_outputs(edges: Edges, use: Use, began_ns: int | None) -> None:
         edges.infer_from_dates(began_ns)
 
 
-def _intent(study: Study, use: Use, edited: list[str], folder: str | None, began_ns: int | None) -> Record:
-    line = scrubbed(use.line.encode(errors="backslashreplace").decode())
+def _intent(study: Study, use: Use, edited: list[str], folder: str | None, began_ns: int | None, keys: Keys) -> Record:
+    line = scrubbed_line(use.line.encode(errors="backslashreplace").decode(), keys)
     git = git_state(study.notebook.project) if use.line else None
     data = {
         "command": ["bash", "-c", line] if use.line else [use.tool, *edited],
@@ -109,20 +112,29 @@ def _intent(study: Study, use: Use, edited: list[str], folder: str | None, began
         STEP,
         **({"id": use.key} if use.is_numbered else {}),
         at=datetime.fromtimestamp(began_ns / 1e9, UTC) if began_ns else now(),
-        title=headline(scrubbed(use.description) or line or f"Edit {', '.join(edited)}"),
+        title=headline(scrubbed(use.description, keys) or line or f"Edit {', '.join(edited)}"),
         data=data | ({"agent_id": use.agent_id} if use.agent_id else {}),
     )
 
 
-def _outcome(use: Use, data: dict[str, Any]) -> dict[str, Any]:
+def _outcome(study: Study, use: Use, data: dict[str, Any], keys: Keys) -> dict[str, Any]:
     output = Excerpt()
     output.add(use.ending.output.encode(errors="replace"))
     data.pop("environment")  # The hook's own, which says nothing of the command's.
+    texts = {"output": output.text(keys)} | ({"error": use.ending.error} if use.ending.error else {})
     return {
         "outcome": use.ending.state,
-        "texts": {"output": str(output)} | ({"error": use.ending.error} if use.ending.error else {}),
+        **printed(study, texts, after_data=True, inputs_unseen=bool(use.line)),
         "data": data | {"exit_code": use.ending.exit_code},
     }
+
+
+def _words_by_folder(use: Use) -> Iterator[tuple[Path, list[str]]]:
+    """For each command of the line, where it runs and what in it may name a file."""
+    folder = use.folder
+    for words in simple_commands(use.line):
+        folder = folder / words[-1] if words[0] == "cd" else folder
+        yield folder, [*words, *filter(None, (word.partition("=")[2] for word in words))]
 
 
 def _aside(notebook: Notebook, use: Use) -> Path:
@@ -147,9 +159,12 @@ def _is_only_carnet(use: Use) -> bool:
 class _Edges(Edges):
     """Nobody chose these files. So the host does not wait for a large one, and one that holds a key is only hashed."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, use: Use) -> None:
         self._deadline = time.monotonic() + _HASHING_SECONDS
-        super().__init__(study, self._in_time)
+        super().__init__(study, self._in_time, keys_in_command(["-c", use.line]))
+        for folder, words in _words_by_folder(use):
+            for word in words:
+                self.note_keys_of(Place(str(folder), _HOME.sub(lambda _: f"{Path.home()}/", word)))
 
     def _in_time(self, update: Progress | Text) -> None:
         if time.monotonic() > self._deadline:

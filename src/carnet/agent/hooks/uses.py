@@ -14,6 +14,13 @@ from carnet.notebook.jobs import State
 
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _CLAUDE_STATUS = re.compile(r"Exit code (\d+)|Command exited with non-zero status code (\d+)")
+_GEMINI_WRAPPER = re.compile(r"\A\s*<untrusted_context>\n?|\n?</untrusted_context>\s*\Z")
+# It adds these lines after the output, in this order: the status and the signal only for a command that failed.
+_GEMINI_END = re.compile(
+    r"(?:\nExit Code: (?P<status>-?\d+|\(none\)))?(?:\nSignal: (?:\(none\)|(?P<signal>\w+)))?"
+    r"(?:\nBackground PIDs: .*)?(?:\nProcess Group PGID: .*)?\s*\Z"
+)
+_NOT_UNDERSTOOD = "Its host's report does not say how it ended."
 _IN_BACKGROUND = "It went on in the background, so how it ended is unknown."
 
 
@@ -77,6 +84,8 @@ def _claude(event: dict[str, Any]) -> Ending:
         return Ending("incomplete", output, error=_IN_BACKGROUND)
     if reply.get("interrupted"):
         return Ending("cancelled", output)
+    if "stdout" not in reply:
+        return Ending("incomplete", "\n".join(strings_in(event.get("tool_response"))), error=_NOT_UNDERSTOOD)
     # It counts grep's "no match" as a success, and then gives its reading in place of the status.
     return Ending("completed", output, None if reply.get("returnCodeInterpretation") else 0)
 
@@ -87,15 +96,23 @@ def _codex(event: dict[str, Any]) -> Ending:
 
 
 def _gemini(event: dict[str, Any]) -> Ending:
-    reply = event.get("tool_response") or {}
-    output = "\n".join(strings_in(reply.get("llmContent")))
-    if output.startswith("Command was") and "cancelled" in output[:60]:
+    reply = event["tool_response"] if isinstance(event.get("tool_response"), dict) else {}
+    output = _GEMINI_WRAPPER.sub("", "\n".join(strings_in(reply.get("llmContent"))))
+    if output.startswith("Command was cancelled"):
         return Ending("cancelled", output)
-    # It adds these lines after the output, and only for a command that failed.
-    last_lines = "\n".join(output.splitlines()[-6:])
-    status = re.search(r"^Exit Code: (\d+)$", last_lines, re.MULTILINE)
-    if reply.get("error") or (status and int(status[1])) or re.search(r"^Signal: \w+$", last_lines, re.MULTILINE):
-        return Ending("failed", output, int(status[1]) if status else None)
+    if output.startswith("Command was automatically cancelled"):
+        return Ending("cancelled", output, error="Its host stopped it at its time limit.")
+    if output.startswith(("Command moved to background", "Command is running in background")):
+        return Ending("incomplete", output, error=_IN_BACKGROUND)
+    if not output.startswith(("Output: ", "Command: ", "Output too large.")):  # As when a model has summarised it.
+        return Ending("failed", output) if reply.get("error") else Ending("incomplete", output, error=_NOT_UNDERSTOOD)
+    end = _GEMINI_END.search(output[-4096:])
+    assert end  # Each of its parts is optional.
+    status = None if end["status"] in (None, "(none)") else int(end["status"])
+    if status or end["signal"] or reply.get("error"):
+        return Ending("failed", output, status or None)
+    if end["status"] == "(none)" or (status is None and "\nExit Code: " in output[-300:] and "PGID" not in end[0]):
+        return Ending("incomplete", output, error=_NOT_UNDERSTOOD)
     return Ending("completed", output, 0)
 
 
