@@ -17,12 +17,13 @@ from carnet.exchange import exporting
 @click.option("--chat", help="Only this chat.")
 @click.option("--working-copies", is_flag=True, help="Include unsent prompts and notes.")
 @click.option("--transcripts", is_flag=True, help="Include all that was said in the built-in agent's chats.")
+@click.option("--include", metavar="PATH", multiple=True, help="Put in what would be held back. Repeatable.")
 @click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 def export(call: Call, /, everywhere: bool, **options: Any) -> None:
     """Export the study, one chat or the notebook.
 
     md and html are for reading and printing, json is for programs, and zip holds md, json and the cited files. folder
-    and eln can be imported again.
+    and eln can be imported again. Private data and secrets are held back, except from folder, which is the backup.
     """
     if everywhere and call.named_study:
         raise click.UsageError("Give --all or --study, not both.")
@@ -30,6 +31,11 @@ def export(call: Call, /, everywhere: bool, **options: Any) -> None:
     exported = exporting.export(scope, watch=call.watch, **given(options))
     what = f"the {exported.extent} “{exported.title.removeprefix('Chat ') if options['chat'] else exported.title}”"
     call.present(exported, lambda _: styled(f"Exported {what} to {exported.path}."))
+    if exported.private:
+        say("This backup is private: it holds nothing back. To send a study, export it as .eln.", tone="yellow")
+    if not call.as_json and (exported.held_back or exported.held_back_records):
+        click.echo(blocks_as_text(exported.blocks()))
+        say("To put one in, name it with --include.")
     if exported.other_studies:
         titles = ", ".join(f"“{title}”" for title in exported.other_studies[:5])
         more = ", and others" * (len(exported.other_studies) > 5)

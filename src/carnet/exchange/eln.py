@@ -23,7 +23,7 @@ def write_eln(selected: Selected, output: Path, options: Options, *, overwrite: 
     with new_zip(output, overwrite=overwrite, root=safe_name(output.stem)) as archive:
         export = FolderExport(selected, archive, options)
         problems = export.write()
-        _Entries(selected, export, archive).write(Options(watch=options.watch))
+        _Entries(selected, export, archive).write(Options(watch=options.watch, outgoing=options.outgoing))
     return problems
 
 

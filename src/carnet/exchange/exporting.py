@@ -1,6 +1,8 @@
 """Exporting a study, a chat or the notebook, in any format."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,13 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from carnet.base.errors import BadInput, NotAllowed, NotFound
-from carnet.base.model import Model
-from carnet.base.progress import Watcher, unwatched
+from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.exchange.archive import new_file, new_zip, safe_name
 from carnet.exchange.selection import Extent, Selected, select
-from carnet.notebook.operations import operation
+from carnet.notebook.media import medium_of
+from carnet.notebook.operations import OneOrMany, Prose, operation
+from carnet.notebook.privacy import Listing, Privacy, recorded_names
 from carnet.notebook.timeline import Label
 from carnet.store.problems import Problem
+from carnet.store.record import Citation, File, Record
+from carnet.store.selection import Selection
 
 if TYPE_CHECKING:
     from carnet.exchange.rendering import Options
@@ -43,7 +48,7 @@ _ARCHIVES = {
 }
 
 
-class Exported(Model):
+class Exported(Listing):
     path: Path
     format: Format
     extent: Extent
@@ -55,6 +60,7 @@ class Exported(Model):
         description="Lines and retained files that cannot be read. The export names them too."
     )
     heads: dict[str, str]
+    private: bool = Field(description="A folder is a backup: it holds nothing back, and is not for others.")
 
 
 @operation("POST")  # It has no route, as it writes where it is told to. Over HTTP an export is a download.
@@ -66,6 +72,7 @@ def export(
     chat: Annotated[Label | None, Field(description="Only this chat.")] = None,
     working_copies: Annotated[bool, Field(description="Include unsent prompts and notes.")] = False,
     transcripts: Annotated[bool, Field(description="Include all that was said in the built-in agent's chats.")] = False,
+    include: Annotated[Sequence[Path | Prose], Field(description="What would be held back."), OneOrMany] = (),
     overwrite: bool = False,
     watch: Watcher = unwatched,
 ) -> Exported:
@@ -74,8 +81,8 @@ def export(
 
     format = format or _format_of(output)
     path = checked_output(scope.notebook, output, overwrite=overwrite)
-    selected = select_for_export(scope, chat)
     options = Options(working_copies=working_copies, transcripts=transcripts, watch=watch)
+    selected, options = as_it_may_leave(select_for_export(scope, chat), format, options, include)
     problems = write(selected, format, path, options, overwrite=overwrite)
     others = (study for study, ids in selected.studies.items() if selected.brought_along.issuperset(ids))
     return Exported(
@@ -85,9 +92,11 @@ def export(
         title=selected.title,
         records=len(selected),
         brought_along=len(selected.brought_along),
-        other_studies=[scope.notebook.study(study).title for study in others],
+        other_studies=[selected.notebook.study(study).title for study in others],
         problems=problems,
         heads=selected.heads,
+        private=format == "folder",
+        **dict(options.listing),
     )
 
 
@@ -96,6 +105,30 @@ def select_for_export(scope: "Scope", chat: str | None) -> Selected:
     if not selected.studies:
         raise NotFound(f"There is no study in {scope.notebook.folder}, so nothing to export.", "Is this the project?")
     return selected
+
+
+def as_it_may_leave(
+    selected: Selected, format: Format, options: "Options", include: Sequence[Path | str] = ()
+) -> "tuple[Selected, Options]":
+    """The records without what is held back, and options that list it. A folder is the backup, and holds all."""
+    from carnet.exchange.outgoing import Outgoing
+
+    notebook = selected.notebook
+    if include and notebook.author.role != "person":
+        raise NotAllowed("Only a person can include what is held back.", "Ask the user to do it.")
+    if format == "folder":
+        return selected, options
+    index = notebook.store.index
+    on_a_timeline = {None, *(id for study in selected.studies for id in index.ids(Selection(study=study)))}
+
+    def takes(record: Record, file: Citation | File) -> bool:
+        is_shown = format == "zip" or (format == "html" and medium_of(file.stored_as) == "image")
+        return format == "eln" or (is_shown and (record.parent in on_a_timeline or format == "html"))
+
+    options.watch(Progress("Looking for what is private"))
+    outgoing = Outgoing(selected, Privacy(notebook, "export", recorded_names(notebook, include)))
+    listing = outgoing.masked(Listing.of(outgoing.judge(selected.records(), takes), takes))
+    return outgoing.selected, replace(options, outgoing=outgoing, listing=listing)
 
 
 def checked_output(notebook: "Notebook", output: Path, *, overwrite: bool) -> Path:

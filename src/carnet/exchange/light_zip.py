@@ -21,6 +21,7 @@ from carnet.notebook.citations import is_credential
 from carnet.notebook.digests import watched_chunks
 from carnet.notebook.figures import to_svg
 from carnet.notebook.paths import Places
+from carnet.notebook.privacy import why
 from carnet.store.journal import Stamp
 from carnet.store.problems import Problem
 from carnet.store.record import Citation, File
@@ -42,7 +43,6 @@ it, lists what is missing, and can be checked without Carnet. This ZIP does none
 - **left out**: only its identity is on record, for the reason given.
 
 """
-_LOCAL = "git ignores it, so its copy stays on the author's machine"
 
 
 class _Listed(NamedTuple):
@@ -54,7 +54,7 @@ class _Listed(NamedTuple):
 
 def write_light_zip(selected: Selected, output: Path, options: Options, *, overwrite: bool) -> list[Problem]:
     with new_zip(output, overwrite=overwrite) as archive, TemporaryFile(dir=output.parent) as text:
-        files = _Files(selected, archive, options.watch)
+        files = _Files(selected, archive, options)
         for done, (study, file) in enumerate(_named_files(selected)):
             if not done % 100:
                 options.watch(Progress("Copying files"))
@@ -82,11 +82,13 @@ def _named_files(selected: Selected) -> Iterator[tuple[str, Citation | File]]:
 
 
 class _Files:
-    def __init__(self, selected: Selected, archive: Output, watch: Watcher) -> None:
+    def __init__(self, selected: Selected, archive: Output, options: Options) -> None:
+        assert options.outgoing
+        self._outgoing = options.outgoing
         self._store = selected.notebook.store
         self._places = Places(selected.notebook)
         self._archive = archive
-        self._watch = watch
+        self._watch = options.watch
         self._listed: dict[tuple[str, str | None], _Listed] = {}
 
     def add(self, study: str, file: Citation | File) -> None:
@@ -114,8 +116,8 @@ class _Files:
 
     def _copy(self, study: str, file: Citation | File) -> _Listed:
         name = label_of(file)
-        if isinstance(file, Citation) and file.local:
-            return _Listed(name, "left out", None, _LOCAL)
+        if held := self._outgoing.files.get((study, file.stored_as)):
+            return _Listed(name, "left out", None, f"Held back. {why(held, name)}")
         if isinstance(file, Citation) and not file.retained:
             return self._copy_current(file)
         try:
@@ -137,10 +139,10 @@ class _Files:
                 size = self._places.find(cited.path).stamp.size
             except CarnetError:
                 return _Listed(cited.path, "left out", None, "no copy was kept, and it cannot be read now")
-            if is_credential(found):
-                reason = "it looks like a credential file"
-            elif size > limits.RETAINED_MIB * limits.MIB:
+            if size > limits.RETAINED_MIB * limits.MIB:
                 reason = f"no copy was kept, and it is over {limits.RETAINED_MIB} MiB"
+            elif held := self._outgoing.privacy.secret_in(found.path, cited.path):
+                reason = f"Held back. {why(held)}"
             else:
                 place = sha256(cited.path.encode()).hexdigest()[:12]
                 address = f"files/current/{place}/{safe_name(found.path.name)}"

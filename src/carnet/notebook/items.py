@@ -177,7 +177,7 @@ def _envelope(record: Record, around: Surroundings) -> dict[str, Any]:
     corrections = [link.source for link in around.incoming if link.rel == SUPERSEDES]
     backlinks = [link for link in _newest_backlinks(around.incoming) if link.source in around.records]
     return vars(record) | {
-        "title": title_of(record),
+        "title": f"Held-back {record.kind}" if record.redacted and not around.parts(REDACTION) else title_of(record),
         **_standing_of_files(record, around),
         "links": [_related(record, link.rel, link.to, around.records.get(link.to)) for link in record.links],
         "backlinks": [

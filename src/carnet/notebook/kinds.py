@@ -75,7 +75,8 @@ class Quotes(NamedTuple):
     """Where a kind of record repeats what its work read. Its outcome repeats it in the same places."""
 
     fields: tuple[str, ...] = ()
-    """Among its texts and its data. `*` is all of those, and its body."""
+    """Among its texts and its data, or `body`. `*` is its title, its body and all of those but `keeps`."""
+    keeps: tuple[str, ...] = ()
     files: bool = False
     """Whether its own files do, except pictures."""
     through: tuple[str, ...] = ()
@@ -92,13 +93,18 @@ def _holds_only_results(record: Record) -> bool:
 
 
 QUOTES: dict[str, Quotes] = {
-    "run": Quotes(("*",), files=True, through=("follows", "revises")),
-    "comparison": Quotes(files=True, source="cases_name"),
+    "run": Quotes(
+        ("*",),
+        keeps=("trial", "model", "served_model", "identity", "finish_reason", "usage", "timings", "http_status"),
+        files=True,
+        through=("follows", "revises"),
+    ),
+    "comparison": Quotes(("error",), files=True, source="cases_name"),
     "step": Quotes(("output", "error"), files=True, through=("after",)),
     "rerun": Quotes(("output", "error", "differences"), files=True, through=("reruns",)),
     "attempt": Quotes(("log", "reason", "notes")),
     "analysis": Quotes(("error",)),
-    CARD: Quotes(("card",), files=True, unless=_holds_only_results),
+    CARD: Quotes(("body", "card"), files=True, unless=_holds_only_results),
 }
 
 

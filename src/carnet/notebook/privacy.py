@@ -10,38 +10,40 @@ Whoever leaves a retained file out of a study that goes as it is stored says so 
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from pydantic import Field
 
 from carnet.base import disk
+from carnet.base.errors import NotFound
 from carnet.base.model import Model
 from carnet.base.secrets import Secret, known_keys, scanner
 from carnet.base.wording import counted
 from carnet.notebook import kinds
 from carnet.notebook.cards.blocks import Cell, Note, Scalar, Table
+from carnet.notebook.paths import Places
 from carnet.notebook.private_data import OWN, Held, PrivateData, Reason, is_picture, is_under
 from carnet.store.index import Cited
 from carnet.store.journal import Stamp
 from carnet.store.record import OUTCOME, PART_OF, Citation, File, Record
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from carnet.notebook.cards.plots import Block
     from carnet.notebook.notebook import Notebook
     from carnet.store.store import Store
 
-__all__ = ["Destination", "Held", "Judged", "JudgedFile", "Listing", "Privacy", "why"]
+__all__ = ["Destination", "Held", "Judged", "JudgedFile", "Listing", "Privacy", "own_name", "recorded_names", "why"]
 
+T = TypeVar("T")
 Destination = Literal["git", "export", "package"]
 _BATCH = 5_000
 _ROWS = 100
+_SHORT_ID = 8
 _WHY: dict[Reason, str] = {
     "ignored": "Git ignores it.",
     "data-root": "It lies in a data root.",
@@ -70,6 +72,23 @@ class Judged(NamedTuple):
     files: list[JudgedFile]
 
 
+def recorded_names(notebook: "Notebook", typed: Iterable[str | Path]) -> list[str]:
+    """What a person typed to include, as `Privacy` takes it: paths, `records/…`, or the ids of records."""
+    places, names = Places(notebook), []
+    for one in map(str, typed):
+        name = one.rstrip("/") if one.startswith("records/") else places.name_of(one)
+        is_known = name.startswith("records/") or notebook.refreshed().citing(path=name)
+        if not (is_known or notebook.store.index.citing(under=name)):
+            try:
+                places.find(name)
+            except NotFound:
+                if not (len(one) >= _SHORT_ID and notebook.store.index.ids_starting(one, 1)):
+                    raise NotFound(f"{one!r} names no file, folder or record to include.") from None
+                name = own_name(notebook.record(one))
+        names.append(name)
+    return names
+
+
 def why(held: Held, name: str = "") -> str:
     """As a sentence about the file or record of that name."""
     if name and held.source != name and held.reason in ("ignored", "data-root", "credential"):
@@ -89,8 +108,14 @@ class Privacy:
         self._read: dict[str, Held | None] = {}
         self._scanned = _scanned.setdefault(notebook.store, {})
 
-    def judge(self, records: Iterable[Record], *, secrets: bool = True) -> Iterator[Judged]:
-        """In order. Without `secrets` nothing is scanned, which is far quicker."""
+    def judge(
+        self,
+        records: Iterable[Record],
+        *,
+        secrets: bool = True,
+        scanned: Callable[[Record, Citation | File], bool] = lambda record, file: True,
+    ) -> Iterator[Judged]:
+        """In order. Without `secrets` nothing is scanned, which is far quicker. `scanned` chooses among the files."""
         remaining = iter(records)
         while batch := list(islice(remaining, _BATCH)):
             self._learn(batch)
@@ -99,7 +124,7 @@ class Privacy:
             for place, record in enumerate(batch):
                 name = own_name(record)
                 secret = Held("secret", name, found[place]) if place in found and name not in self.include else None
-                files = [self._file(record, file, secret, scan=secrets) for file in _files_of(record)]
+                files = [self._file(record, file, secret, scan=secrets and scanned(record, file)) for file in _files_of(record)]
                 is_quoted = self.quoted_fields(record) and name not in self.include
                 yield Judged(record, (self.read_by(record) if is_quoted else None) or secret, files)
 
@@ -123,30 +148,52 @@ class Privacy:
         return None
 
     def quoted_fields(self, record: Record) -> list[str]:
-        """Those of its texts and data that would repeat what its work read. `*` is all, and its body."""
+        """Those that would repeat what its work read, as `kinds.Quotes` names them."""
         if not (quotes := self._known[record.id].quotes) or quotes.unless(record):
             return []
-        return [name for name in quotes.fields if name == "*" or record.texts.get(name) or record.data.get(name)]
+        filled = {"*": True, "body": record.body, **record.data, **record.texts}
+        return [name for name in quotes.fields if filled.get(name)]
 
-    def member(self, record: Record, cited: Citation) -> Held | None:
-        """For a file on the list of a folder that a judged record cites."""
-        return self._counted(self._data.of(_as_cited(record, cited)))
+    def without_quotes(self, record: Record, notice: str) -> Record:
+        """A judged record with the notice in place of each such text, and without such data."""
+        quotes, fields = self._known[record.id].quotes, set(self.quoted_fields(record))
+        if quotes and "*" in fields:
+            title = record.title and f"Held-back {record.kind}"
+            kept = {name: value for name, value in record.data.items() if name in quotes.keeps}
+            content = {"title": title, "body": notice, "texts": {}, "data": kept}
+            return record.model_copy(update=content)
+        data = {name for name, value in record.data.items() if name not in fields or isinstance(value, str)}
+        return record.model_copy(
+            update={
+                "body": notice if quotes and "body" in quotes.fields else record.body,
+                "texts": {name: notice if name in fields else text for name, text in record.texts.items()},
+                "data": {name: notice if name in fields else one for name, one in record.data.items() if name in data},
+            }
+        )
+
+    def members(self, record: Record, files: Iterable[Citation]) -> list[Held | None]:
+        """For the files of a folder that a judged record cites."""
+        self._data.learn(uses := [_as_cited(record, cited) for cited in files])
+        return [self._counted(self._data.of(use)) for use in uses]
 
     def secret_in(self, path: Path, name: str) -> Held | None:
         """Only including the file itself lets a secret go, and not including its folder."""
-        stamp = Stamp.of(path.stat()), self.keys
-        if path not in self._scanned or self._scanned[path][0] != stamp:
-            with disk.explained(f"read {name}"):
+        secret = None if name in self.include else self.first_secret(path, name)
+        return Held("secret", name, str(secret)) if secret else None
+
+    def first_secret(self, path: Path, name: str) -> Secret | None:
+        with disk.explained(f"read {name}"):
+            stamp = Stamp.of(path.stat()), self.keys
+            if path not in self._scanned or self._scanned[path][0] != stamp:
                 self._scanned[path] = stamp, next(self.scan(path), None)
-        secret = self._scanned[path][1]
-        return Held("secret", name, str(secret)) if secret and name not in self.include else None
+        return self._scanned[path][1]
 
     @cached_property
     def keys(self) -> frozenset[str]:
         return known_keys(self.notebook.project)
 
     @cached_property
-    def scan(self) -> "Callable[[Path | Iterable[bytes]], Iterator[Secret]]":
+    def scan(self) -> Callable[[Path | Iterable[bytes]], Iterator[Secret]]:
         return scanner(self.keys)
 
     def _file(self, record: Record, file: Citation | File, secret: Held | None, *, scan: bool) -> JudgedFile:
@@ -209,7 +256,12 @@ class _Work(NamedTuple):
 
 def own_name(record: Record) -> str:
     """What a person includes a record by. An outcome goes by its job."""
-    return f"records/{(record.parent if record.kind == OUTCOME and record.parent else record.id)[:8]}"
+    return f"records/{(record.parent if record.kind == OUTCOME and record.parent else record.id)[:_SHORT_ID]}"
+
+
+def name_of(record: Record, file: File) -> str:
+    """An attachment goes by the place that it came from, if that is on record."""
+    return str(getattr(file, "origin", None) or f"{own_name(record)}/{file.name}")
 
 
 def _files_of(record: Record) -> list[Citation | File]:
@@ -220,8 +272,7 @@ def _as_cited(record: Record, file: Citation | File) -> Cited:
     head = record.id, record.parent, record.kind, record.study
     if isinstance(file, Citation):
         return Cited(*head, file.path, file.size, file.sha256, file.folder, file.role)
-    name = getattr(file, "origin", None) or f"{own_name(record)}/{file.name}"
-    return Cited(*head, str(name), file.size, file.sha256, False, OWN)
+    return Cited(*head, name_of(record, file), file.size, file.sha256, False, OWN)
 
 
 class Listed(Model):
@@ -241,15 +292,17 @@ class Listing(Model):
     held_back_records: list[Listed] = Field(default_factory=list, description="Those whose text cannot go as it is.")
 
     @classmethod
-    def of(cls, judged: Iterable[Judged]) -> "Listing":
-        """Of the files, only those whose bytes the notebook has."""
+    def of(
+        cls, judged: Iterable[Judged], takes: Callable[[Record, Citation | File], bool] = lambda record, file: True
+    ) -> "Listing":
+        """`takes` says which files the destination has room for. One with no copy is listed only if it is held back."""
         files: dict[tuple[str, str | None], Listed] = {}
         records: dict[str, Listed] = {}
         for record, line, its_files in judged:
             if line:
                 records.setdefault(own_name(record), listed(own_name(record), line))
             for file, name, copy, held in its_files:
-                if copy:
+                if (copy or held) and takes(record, file):
                     files[name, file.sha256] = listed(name, held, file.size, file.sha256)
         return cls.of_files(files.values(), records.values())
 
@@ -278,27 +331,28 @@ def listed(name: str, held: Held | None, size: int | None = None, sha256: str | 
     return Listed(path=name, size=size, sha256=sha256, reason=held.reason, source=held.source, why=why(held, name))
 
 
-def grouped(files: Iterable[Listed], few: int = 5) -> list[tuple[str, list[Listed]]]:
-    """By folder and reason, each group under its deepest common folder. A few files stay apart, and so do secrets."""
-    groups: defaultdict[tuple[str, str], list[Listed]] = defaultdict(list)
+def grouped(files: Iterable[T], key: Callable[[T], tuple[str, str, bool]], few: int = 5) -> list[tuple[str, list[T]]]:
+    """By folder and reason, each group under its deepest common folder. A few files stay apart.
+
+    `key` gives a file's path, its reason, and whether it must stay apart in any case.
+    """
+    groups: defaultdict[tuple[str, str], dict[str, list[T]]] = defaultdict(dict)
     for file in files:
-        top = file.path if file.reason == "secret" else file.path.partition("/")[0] if "/" in file.path else "."
-        groups[top, file.why].append(file)
-    rows: list[tuple[str, list[Listed]]] = []
-    for (top, _), members in sorted(groups.items(), key=lambda group: group[0]):
-        by_path: defaultdict[str, list[Listed]] = defaultdict(list)
-        for file in members:
-            by_path[file.path].append(file)
+        path, reason, is_apart = key(file)
+        top = path if is_apart else path.partition("/")[0] if "/" in path else "."
+        groups[top, reason].setdefault(path, []).append(file)
+    rows: list[tuple[str, list[T]]] = []
+    for (top, _), by_path in sorted(groups.items(), key=lambda group: group[0]):
         if len(by_path) <= few:
             rows += by_path.items()
         else:
             shared = os.path.commonprefix([path.split("/")[:-1] for path in by_path])  # noqa: RUF071
-            rows.append((f"{'/'.join(shared) or top}/", members))
+            rows.append((f"{'/'.join(shared) or top}/", [file for same in by_path.values() for file in same]))
     return rows
 
 
 def _by_folder(files: list[Listed], heading: str, noun: str) -> "list[Block]":
-    groups = grouped(files)
+    groups = grouped(files, lambda file: (file.path, file.why, file.reason == "secret"))
     rows: Iterator[dict[str, Scalar | Cell]] = (
         {
             heading: Cell(text=name, file=None if name in ("./", "records/") else name.rstrip("/")),

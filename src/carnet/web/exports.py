@@ -16,7 +16,8 @@ from carnet.base.model import Model
 from carnet.exchange import exporting
 from carnet.exchange.selection import Selected
 from carnet.notebook.notebook import Notebook
-from carnet.notebook.operations import Ref
+from carnet.notebook.operations import Filled, Ref
+from carnet.notebook.privacy import Listing
 from carnet.notebook.timeline import Label
 from carnet.web.caller import TheNotebook
 from carnet.web.failures import Failure
@@ -34,24 +35,31 @@ class Wanted(Model, defer_build=False):
     format: exporting.Format = Field("html", description="A `folder` comes as a ZIP of it.")
     working_copies: bool = Field(False, description="Include unsent prompts and notes.")
     transcripts: bool = Field(False, description="Include all that was said in the built-in agent's chats.")
+    include: list[Filled] = Field([], description="Paths of what would be held back.")
 
-    def options(self) -> "Options":
+    def prepared(self, notebook: Notebook, format: exporting.Format) -> "tuple[Selected, Options]":
         from carnet.exchange.rendering import Options
 
-        return Options(working_copies=self.working_copies, transcripts=self.transcripts)
-
-    def selected(self, notebook: Notebook) -> Selected:
         if notebook.author.role != "person":
             raise NotAllowed("An agent may export only inside the project.", "Use `carnet export`, or ask the user.")
-        return exporting.select_for_export(notebook.study(self.study) if self.study else notebook, self.chat or None)
+        scope = notebook.study(self.study) if self.study else notebook
+        options = Options(working_copies=self.working_copies, transcripts=self.transcripts)
+        selected = exporting.select_for_export(scope, self.chat or None)
+        return exporting.as_it_may_leave(selected, format, options, self.include)
+
+
+@router.get("/export/listing")
+def export_listing(notebook: TheNotebook, wanted: Annotated[Wanted, Query()]) -> Listing:
+    """What that export would hold, and what it would hold back."""
+    return wanted.prepared(notebook, wanted.format)[1].listing
 
 
 @router.get("/export", response_class=StreamingResponse)
 def export(notebook: TheNotebook, wanted: Annotated[Wanted, Query()]) -> StreamingResponse:
     """Download an export of the notebook, a study or a chat. It is whole before its first byte is sent."""
-    selected = wanted.selected(notebook)
+    selected, options = wanted.prepared(notebook, wanted.format)
     with disk.explained("write the export"), TemporaryDirectory(prefix="carnet-export-") as folder:
-        path = exporting.write_one_file(selected, wanted.format, Path(folder), wanted.options())
+        path = exporting.write_one_file(selected, wanted.format, Path(folder), options)
         size, file = path.stat().st_size, path.open("rb")  # It stays readable when its folder is gone.
     headers = {"Content-Length": str(size), "Content-Disposition": f"attachment; filename*=utf-8''{quote(path.name)}"}
     return StreamingResponse(_to_its_end(file), headers=SANDBOXED | headers, media_type="application/octet-stream")

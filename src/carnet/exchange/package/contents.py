@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from carnet.attention.doubts import open_doubts
 from carnet.base.errors import NotFound
 from carnet.base.progress import Progress, Watcher
+from carnet.exchange.outgoing import Outgoing
 from carnet.exchange.package.gathering import Gathering
 from carnet.exchange.package.packing import WORDS, Packed, Packer, Standing
-from carnet.exchange.package.versions import Versions, cited_path, shown_as
+from carnet.exchange.package.versions import Versions, cited_path, names_of_own_files
 from carnet.exchange.package.withholding import Withholding
 from carnet.exchange.rendering.reading import Options, Reader
 from carnet.exchange.selection import select_records
@@ -20,11 +21,15 @@ from carnet.notebook.evidence import RELATIONS, counts_as
 from carnet.notebook.freshness import Checker
 from carnet.notebook.items import CheckedCitation, Item, Related
 from carnet.notebook.paths import ROOT_MARK, Places
+from carnet.notebook.privacy import Privacy, grouped
 from carnet.provenance.doubts import Doubt, claims_in_doubt
 from carnet.store.record import OUTCOME, SUPERSEDES, Citation, File
 
 if TYPE_CHECKING:
     from carnet.notebook.notebook import Notebook
+
+
+_FEW = 12
 
 
 class Contents:
@@ -47,18 +52,21 @@ class Contents:
             raise NotFound(f"The finding {lost[0]} can no longer be read.", "Run `carnet verify`.")
         selected = select_records(notebook, records.keys(), title="")
         of_studies = notebook.store.index.records([id for id in selected.ids() if id not in records])
-        self.withholding = Withholding(
-            dict(sorted(of_studies.items())) | records, arguments=arguments, folders=_folders(notebook)
-        )
-        self.versions = Versions(notebook, records.values())
-        with_keys = {shown_as(record) for record, _ in self.withholding.secrets if record.kind == OUTCOME}
-        self.files = Packer(notebook, without_files, include, watch).pack(self.versions.found.values(), with_keys)
+        privacy = Privacy(notebook, "package", [*include, *names_of_own_files(records.values(), include)])
+        self.outgoing = outgoing = Outgoing(selected, privacy)
+        self.versions = Versions(notebook, outgoing.judge(records.values(), lambda *_: False), privacy)
+        self.files = Packer(privacy, without_files, watch).pack(self.versions.found.values())
+        self.records = records = outgoing.records(records)
+        every = outgoing.records(dict(sorted(of_studies.items()))) | records
+        self.withholding = Withholding(every, outgoing, arguments=arguments, folders=_folders(notebook))
+        self.withheld = [(every[id], held) for id, held in outgoing.lines.items() if id in every]
+        """The records whose text is not as it is stored, and why."""
         self._by_version = {(one.version.path, one.version.sha256): one for one in self.files}
         self._own = {one.sha256: one for one in self.files if one.name and not one.version.in_project}
 
         first = self.withholding.title(records[findings[0]])
         self.title = first if len(findings) == 1 else f"{first}, and {len(findings) - 1:,} more"
-        self.selected = replace(selected, title=f"Evidence package: {self.title}")
+        self.selected = replace(outgoing.selected, title=f"Evidence package: {self.title}")
         self._first = findings
         reader = Reader(self.selected, replace(self.options, watch=watch))
         self.studies = list(reader.items(self.selected.studies))
@@ -69,7 +77,8 @@ class Contents:
     @property
     def options(self) -> Options:
         """Not kept, as they refer back to all this, which would then stay in memory beside the next review's."""
-        return Options(address=self._address, edit=self._edited, first=self._first, name_outsiders=False)
+        shown = Options(address=self._address, edit=self._edited, first=self._first, name_outsiders=False)
+        return replace(shown, outgoing=self.outgoing)
 
     def all_items(self, kind: str | None = None) -> Iterator[Item]:
         """Parts too. An outcome is told in its job."""
@@ -91,6 +100,16 @@ class Contents:
         """Its path, and which version it is where there are several, in the order that they were first cited."""
         digests = self._digests[path := file.version.path]
         return f"{path} (version {digests.index(file.version.sha256) + 1} of {len(digests)})" if digests[1:] else path
+
+    def by_folder(self) -> list[tuple[str, list[Packed]]]:
+        """The files, with many of one folder and standing as one row. What is not here as cited comes first."""
+        rows: list[tuple[str, list[Packed]]] = []
+        for standing in reversed(WORDS):
+            files = [one for one in self.files if one.standing == standing]
+            for name, group in grouped(files, lambda one: (one.version.path, one.note, bool(one.secret)), _FEW):
+                is_folder = name.endswith("/")
+                rows += [(name, group)] if is_folder else [(self.file_name(one), [one]) for one in group]
+        return rows
 
     @cached_property
     def doubts(self) -> dict[str, list[Doubt]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from carnet.base import limits
+from carnet.base.wording import counted
 from carnet.exchange.package.contents import Contents
 from carnet.exchange.package.packing import WORDS
 from carnet.exchange.package.versions import shown_as
@@ -54,18 +55,26 @@ def _exclusions(contents: Contents) -> Iterator[Gap]:
 
 
 def _files(contents: Contents) -> Iterator[Gap]:
-    for file in contents.files:
-        version, standing, note, *_ = file
+    for name, files in contents.by_folder():
+        version, standing, note, *_ = files[0]
         if standing != "as-cited":
-            yield Gap(FILES, f"{contents.file_name(file)}: {WORDS[standing].lower()}. {note}", version.cited_by[0])
+            named = f"{len(files):,} files in {name}" if files[1:] else name
+            yield Gap(FILES, f"{named}: {WORDS[standing].lower()}. {note}", version.cited_by[0])
     for path in sorted(contents.versions.unlisted):
         yield Gap(FILES, f"{path}/: What this folder held cannot be told, so none of its files is here.")
 
 
 def _withheld(contents: Contents) -> Iterator[Gap]:
     name = contents.withholding.name
-    for record, kind in contents.withholding.secrets:
-        yield Gap(WITHHELD, f"What looks like {kind} is taken out of {name(record)}.", shown_as(record))
+    quoting: dict[str, dict[str, None]] = {}
+    for record, held in contents.withheld:
+        if held.reason == "secret":
+            yield Gap(WITHHELD, f"What looks like {held.detail} is taken out of {name(record)}.", shown_as(record))
+        else:
+            quoting.setdefault(held.source, {})[shown_as(record)] = None
+    for source, ids in quoting.items():
+        text = f"Text that repeats {source}, such as a prompt or a command’s output, is held back"
+        yield Gap(WITHHELD, f"{text} from {counted(len(ids), 'record')}.", next(iter(ids)))
     if count := len(contents.withholding.commands):
         commands = f"{count:,} commands" if count > 1 else "one command"
         yield Gap(WITHHELD, f"The arguments of {commands} are left out, also where an output repeats them.")

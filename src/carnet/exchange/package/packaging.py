@@ -19,6 +19,7 @@ from carnet.exchange.package.versions import Versions
 from carnet.notebook.items import Item, a, expect
 from carnet.notebook.operations import OneOrMany, Prose, Ref, operation
 from carnet.notebook.paths import Places
+from carnet.notebook.privacy import Privacy, own_name
 from carnet.notebook.reviews import Review, approve_now, dismiss, prepare, read_review
 from carnet.store.record import STUDY, Record
 
@@ -151,8 +152,11 @@ class _Offered:
         self._findings = findings
         self._places = Places(notebook)
         self._records = Gathering(notebook, findings).records
-        self._files = {path for path, _ in Versions(notebook, self._records.values()).found}
-        self._paths = self._files | {str(folder) for path in self._files for folder in PurePosixPath(path).parents}
+        privacy = Privacy(notebook, "package", ["."])
+        versions = Versions(notebook, privacy.judge(self._records.values(), secrets=False), privacy).found.values()
+        self._files = {version.path for version in versions}
+        names = self._files | {version.name for version in versions} | set(map(own_name, self._records.values()))
+        self._paths = names | {str(folder) for path in names for folder in PurePosixPath(path).parents}
 
     def path(self, typed: str) -> str | None:
         """As the review spells it, or else relative to where the notebook was opened."""

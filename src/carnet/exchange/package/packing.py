@@ -16,14 +16,12 @@ from carnet.exchange.archive import safe_name
 from carnet.exchange.package.versions import Version
 from carnet.notebook.citations import is_credential
 from carnet.notebook.digests import Digests, watched_chunks
-from carnet.notebook.paths import ROOT_MARK, Places, ProjectFile
+from carnet.notebook.paths import Found, Places
+from carnet.notebook.privacy import Held, Privacy, why
+from carnet.notebook.private_data import is_under
 from carnet.provenance.ignored import GitIgnore
 from carnet.store.journal import Stamp
 from carnet.store.layout import NOTEBOOK_FOLDER
-
-if TYPE_CHECKING:
-    from carnet.notebook.notebook import Notebook
-    from carnet.store.store import Store
 
 Standing = Literal["as-cited", "current", "unavailable", "excluded"]
 WORDS: dict[Standing, str] = {
@@ -32,7 +30,6 @@ WORDS: dict[Standing, str] = {
     "unavailable": "Unavailable",
     "excluded": "Excluded",
 }
-_SECRETS_NAMED = 3
 
 
 class Packed(NamedTuple):
@@ -45,122 +42,71 @@ class Packed(NamedTuple):
     """Of the bytes at `source`."""
     name: str | None = None
     """In the package."""
-    secrets: tuple[Secret, ...] = ()
+    secret: str = ""
+    """The first likely secret in it."""
     is_optional: bool = True
     """Whether the author has a say in its being included."""
 
 
-def is_under(path: str, chosen: Collection[str]) -> bool:
-    return path in chosen or any(str(folder) in chosen for folder in PurePosixPath(path).parents)
-
-
-class _Examined(NamedTuple):
-    sha256: str
-    secrets: tuple[Secret, ...]
-
-
-# A review is made again at its approval, and a file that has not been touched since need not be read again.
-_examined: "WeakKeyDictionary[Store, dict[Path, tuple[Stamp, _Examined]]]" = WeakKeyDictionary()
-
-
 class Packer:
-    """Decides how each file stands. All that it lets through has been read for keys."""
+    """Finds the bytes of each file that may go. All that it lets through has been read for keys."""
 
-    def __init__(self, notebook: "Notebook", exclude: Collection[str], include: Collection[str], watch: Watcher):
-        self._places = Places(notebook)
-        self._digests = Digests.of(notebook)
-        self._examined = _examined.setdefault(notebook.store, {})
-        self._ignored = GitIgnore(notebook.project)
-        self._exclude, self._include = set(exclude), set(include)
-        self._scan = scanner()
+    def __init__(self, privacy: Privacy, exclude: Collection[str], watch: Watcher):
+        self._privacy = privacy
+        self._places = Places(privacy.notebook)
+        self._digests = Digests.of(privacy.notebook)
+        self._exclude = set(exclude)
         self._watch = watch
 
-    def pack(self, versions: Collection[Version], with_keys: Collection[str]) -> list[Packed]:
-        """`with_keys` are the jobs whose outcomes hold a key, which a raw reply may have in pieces."""
+    def pack(self, versions: Collection[Version]) -> list[Packed]:
         packed = []
         unwanted = {one.sha256 for one in versions if one.sha256 and one.size and is_under(one.path, self._exclude)}
-        with closing(self._ignored):
-            for done, version in enumerate(versions):
-                self._watch(Progress("Reading the files", done, len(versions)))
-                if is_under(version.path, self._exclude):
-                    packed.append(Packed(version, "excluded", "The author chose so.", version.size))
-                elif version.sha256 in unwanted:
-                    note = "The author excluded the same bytes under another name."
-                    packed.append(Packed(version, "excluded", note, version.size, is_optional=False))
-                elif why := self._withheld(version, with_keys):
-                    packed.append(Packed(version, "excluded", why, version.size))
-                else:
-                    packed.append(self._read(version))
+        for done, version in enumerate(versions):
+            self._watch(Progress("Reading the files", done, len(versions)))
+            if is_under(version.path, self._exclude):
+                packed.append(Packed(version, "excluded", "The author chose so.", version.size))
+            elif version.sha256 in unwanted:
+                note = "The author excluded the same bytes under another name."
+                packed.append(Packed(version, "excluded", note, version.size, is_optional=False))
+            else:
+                packed.append(_held_back(version, version.held) if version.held else self._read(version))
         self._digests.save()
         return sorted(_named(packed), key=lambda one: (not one.version.in_project, one.version.path))
 
-    def _withheld(self, version: Version, with_keys: Collection[str]) -> str | None:
-        if is_under(version.path, self._include):
-            return None
-        if not version.in_project and any(record in with_keys for record in version.cited_by):
-            return "Its record holds a likely secret."
-        if version.in_project and {".git", NOTEBOOK_FOLDER} & set(version.path.split("/")):
-            return "It is one of git’s or Carnet’s own files."
-        if not version.is_named and version.path.startswith(ROOT_MARK):
-            return "It lies outside the project, and no entry or card cites it."
-        if not version.is_named and (version.is_local or version.path in self._ignored):
-            return "Git ignores it, and no entry or card cites it."
-        return None
-
     def _read(self, version: Version) -> Packed:
-        file = ProjectFile(version.path, Path(version.path))
-        why_not = "It cannot be read, and no sound copy of it is kept."
-        is_there = False
-        if version.in_project:
-            try:
-                file, is_there = self._places.recorded(version.path), True
-            except NotFound:
-                why_not = "It is gone, and no sound copy of it is kept."
-            except CarnetError:
-                pass
-        if is_credential(file):
-            return Packed(version, "excluded", "It is a credential file.", version.size, is_optional=False)
         for copy in dict.fromkeys(version.copies):
             with suppress(CarnetError, OSError):
-                if copy.is_file() and (kept := self._examine(version.path, copy, None)).sha256 == version.sha256:
-                    return self._included(version, copy, kept)
-        if is_there:
-            with suppress(OSError, DiskError):
-                known = self._digests.known(version.path, self._places.find(version.path))
-                return self._included(version, file.path, self._examine(version.path, file.path, known))
+                if self._digest(str(copy), Found(str(copy), Stamp.of(copy.stat()), False)) == version.sha256:
+                    return self._included(version, copy, str(version.sha256))
+        why_not = "It cannot be read, and no sound copy of it is kept."
+        with suppress(CarnetError, OSError):
+            try:
+                if version.in_project and not (found := self._places.find(version.path)).is_folder:
+                    return self._included(version, Path(found.path), self._digest(version.path, found))
+            except NotFound:
+                why_not = "It is gone, and no sound copy of it is kept."
         return Packed(version, "unavailable", why_not, version.size, is_optional=False)
 
-    def _included(self, version: Version, source: Path, examined: _Examined) -> Packed:
-        size, secrets = source.stat().st_size, examined.secrets
-        if secrets and not is_under(version.path, self._include):
-            note = f"It holds a likely secret: {', '.join(map(str, secrets))}."
-            return Packed(version, "excluded", note, size, secrets=secrets)
-        if examined.sha256 == version.sha256:
-            return Packed(version, "as-cited", "", size, source, examined.sha256, secrets=secrets)
+    def _digest(self, name: str, found: Found) -> str:
+        return self._digests.current(name, found, self._watch)
+
+    def _included(self, version: Version, source: Path, sha256: str) -> Packed:
+        if held := self._privacy.secret_in(source, version.name):
+            return _held_back(version, held)
+        size, secret = source.stat().st_size, str(self._privacy.first_secret(source, version.name) or "")
+        if sha256 == version.sha256:
+            return Packed(version, "as-cited", "", size, source, sha256, secret=secret)
         note = (
             "It has changed, and no copy of the cited bytes is kept."
             if version.sha256
             else "No digest was taken when it was cited."
         )
-        return Packed(version, "current", note, size, source, examined.sha256, secrets=secrets)
+        return Packed(version, "current", note, size, source, sha256, secret=secret)
 
-    def _examine(self, name: str, path: Path, known: str | None) -> _Examined:
-        stamp = Stamp.of(path.stat())
-        if path not in self._examined or self._examined[path][0] != stamp:
-            digest = hashlib.sha256()
 
-            def hashed() -> Iterator[bytes]:
-                for chunk in watched_chunks(name, path, stamp, self._watch):
-                    if not known:
-                        digest.update(chunk)
-                    yield chunk
-
-            chunks = hashed()
-            secrets = tuple(islice(self._scan(chunks), _SECRETS_NAMED))
-            for _ in () if known else chunks:
-                pass
-            self._examined[path] = stamp, _Examined(known or digest.hexdigest(), secrets)
-        return self._examined[path][1]
+def _held_back(version: Version, held: Held) -> Packed:
+    note, is_optional = why(held, version.name), held.reason != "credential"
+    return Packed(version, "excluded", note, version.size, secret=held.detail, is_optional=is_optional)
 
 
 def _named(packed: list[Packed]) -> Iterator[Packed]:

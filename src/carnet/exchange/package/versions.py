@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -17,6 +17,8 @@ from carnet.notebook.freshness import Checker
 from carnet.notebook.kinds import ACCEPTANCE
 from carnet.notebook.manifests import members
 from carnet.notebook.paths import Places
+from carnet.notebook.privacy import Held, Judged, Privacy, name_of
+from carnet.notebook.private_data import is_under
 from carnet.plans.plan import FROZEN
 from carnet.provenance.repetition import REMADE
 from carnet.provenance.step import INPUT, LOCK, OUTPUT
@@ -26,7 +28,6 @@ from carnet.stress.record import STRESS_TEST
 if TYPE_CHECKING:
     from carnet.notebook.notebook import Notebook
 
-_OBSERVED = (INPUT, OUTPUT, LOCK, REMADE)
 
 
 @dataclass
@@ -40,32 +41,32 @@ class Version:
     """False for a record's own file, and for a folder's list of files."""
     cited_by: list[str] = field(default_factory=list)
     copies: list[Path] = field(default_factory=list)
-    is_named: bool = False
-    """Whether someone cited it, and it is not merely what a command used or a plan meant to."""
-    is_local: bool = False
+    name: str = ""
+    """What Privacy knows it by."""
+    held: Held | None = None
 
 
 class Versions:
     """Every file that some records name. Of a folder, that is its list of files, and each file on the list."""
 
-    def __init__(self, notebook: "Notebook", records: Collection[Record]) -> None:
+    def __init__(self, notebook: "Notebook", judged: Iterable[Judged], privacy: Privacy) -> None:
         self.found: dict[tuple[str, str | None], Version] = {}
         self.unlisted: set[str] = set()
         """The folders whose files cannot be told."""
         self.over_the_bound: set[str] = set()
         """The folders for whose files there was no room."""
         self._notebook = notebook
-        using = {record.id for record in records if record.kind in (FROZEN, STRESS_TEST, ACCEPTANCE)}
-        self._naming_nothing = using | {record.id for record in records if record.parent in using}
+        self._privacy = privacy
         self._room = limits.PACKAGE_FOLDER_FILES
         self._folders: dict[tuple[str, str | None], list[Citation]] = {}
-        for record in records:
-            for file in record.files:
-                version = self._add(record, owned_path(record, file.name), file.sha256, file.size, in_project=False)
-                version.copies.append(notebook.store.layout.stored_file(record.study, file.stored_as))
-                version.is_named = True
-            for cited in record.citations:
-                self._cite(record, cited)
+        for record, _, files in judged:
+            for file, name, copy, held in files:
+                if isinstance(file, Citation):
+                    self._cite(record, file, copy, held)
+                else:
+                    version = self._add(record, owned_path(record, file.name), file.sha256, file.size, in_project=False)
+                    version.copies += [copy] if copy else []
+                    version.name, version.held = name, version.held or held
 
     def _add(self, record: Record, path: str, sha256: str | None, size: int | None, *, in_project: bool) -> Version:
         version = self.found.setdefault((path, sha256), Version(path, sha256, size, in_project))
@@ -73,22 +74,20 @@ class Versions:
             version.cited_by.append(shown)
         return version
 
-    def _cite(self, record: Record, cited: Citation) -> None:
-        copy = self._notebook.store.layout.stored_file(record.study, cited.stored_as, cited.local)
-        size = None if cited.folder else cited.size
-        version = self._add(record, cited_path(cited), cited.sha256, size, in_project=not cited.folder)
-        is_used = cited.role in _OBSERVED and getattr(cited, "how", None) != "declared"
-        version.is_named |= not is_used and record.id not in self._naming_nothing
-        version.is_local |= cited.local
-        if cited.retained:
-            version.copies.append(copy)
+    def _cite(self, record: Record, cited: Citation, copy: Path | None, held: Held | None) -> None:
+        path, size = (cited.path if held else cited_path(cited)), None if cited.folder else cited.size
+        version = self._add(record, path, cited.sha256, size, in_project=not cited.folder)
+        version.copies += [copy] if copy else []
+        version.name, version.held = cited.path, held
         if cited.folder:
             if (cited.path, cited.sha256) not in self._folders:
                 self._folders[cited.path, cited.sha256] = self._members(cited, copy)
-            for member in self._folders[cited.path, cited.sha256]:
-                self._cite(record, member)
+            members = self._folders[cited.path, cited.sha256]
+            for member, why_not in zip(members, self._privacy.members(record, members), strict=True):
+                if not (held and why_not):  # Where the list is held back, so are the names on it.
+                    self._cite(record, member, None, why_not)
 
-    def _members(self, folder: Citation, manifest: Path) -> list[Citation]:
+    def _members(self, folder: Citation, manifest: Path | None) -> list[Citation]:
         try:
             rows = list(islice(self._rows(folder, manifest), self._room + 1))
             listed = [folder.model_dump() | row | {"path": f"{folder.path}/{row['path']}"} for row in rows]
@@ -102,8 +101,8 @@ class Versions:
         self._room -= len(files)
         return files
 
-    def _rows(self, folder: Citation, manifest: Path) -> Iterator[dict[str, object]]:
-        if folder.retained and manifest.is_file():
+    def _rows(self, folder: Citation, manifest: Path | None) -> Iterator[dict[str, object]]:
+        if manifest:
             with manifest.open("rb") as lines:
                 if hashlib.file_digest(lines, "sha256").hexdigest() == folder.sha256:
                     lines.seek(0)
@@ -122,6 +121,12 @@ def shown_as(record: Record) -> str:
 
 def owned_path(record: Record, label: str) -> str:
     return f"records/{shown_as(record)[:8]}/{safe_name(label)}"
+
+
+def names_of_own_files(records: Iterable[Record], chosen: Collection[str]) -> Iterator[str]:
+    """A package has a name of its own for a record's file, and a person may include it by that."""
+    owned = ((record, file) for record in records for file in record.files)
+    return (name_of(record, file) for record, file in owned if owned_path(record, file.name) in chosen)
 
 
 def cited_path(cited: Citation) -> str:

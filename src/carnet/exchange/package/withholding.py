@@ -1,4 +1,4 @@
-"""Taking likely secrets, commands' arguments and this machine's folders out of records, before any is shown."""
+"""Taking commands' arguments and this machine's folders out of records, before any is shown."""
 
 import re
 import shlex
@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from carnet.base.secrets import MASK, find_secrets, scanner, scrubbed
+from carnet.exchange.outgoing import Outgoing, as_json, mapped
 from carnet.exchange.package.versions import shown_as
 from carnet.notebook.items import Item
 from carnet.provenance.step import OUTPUT, RERUNS, headline
@@ -25,13 +26,10 @@ _MAY_ECHO = ("output", "error", "gaps", "notices", "differences", "read_outside"
 
 
 class Withholding:
-    def __init__(self, records: Mapping[str, Record], *, arguments: bool, folders: Mapping[str, str]) -> None:
+    def __init__(self, records: Mapping[str, Record], outgoing: Outgoing, *, arguments: bool, folders: Mapping[str, str]) -> None:
         """`folders` gives what each is called in the package."""
-        self._scan = scanner()
         listed = list(records.values())
-        lines = (_as_json(record) + b"\n" for record in listed)
-        self.secrets = [(listed[found.line - 1], found.kind) for found in self._scan(lines)]
-        """Each record that holds a likely secret, and what kind that is."""
+        self._outgoing = outgoing
         self._paths = {cited.path for record in listed for cited in record.citations}
         self.commands = {} if arguments else _with_arguments(listed, self._paths)
         """The commands whose arguments are left out, by their records."""
@@ -56,12 +54,10 @@ class Withholding:
     def of(self, value: T) -> T:
         """A text, or anything made of texts, without keys, quotations of a command, or folders of this machine."""
         if quoted := self._quoted:
-            value = _mapped(value, lambda text: quoted.sub(ARGUMENTS, text))
-        whole = _as_json(value)
-        if any(self._scan([whole])):
-            value = _mapped(value, scrubbed, _is_key)
-        if any(_as_json(folder)[1:-1] in whole for folder in self._folders):
-            value = _mapped(value, partial(self._folder.sub, lambda found: self._folders[found[0]]))
+            value = mapped(value, lambda text: quoted.sub(ARGUMENTS, text))
+        whole = as_json(value := self._outgoing.masked(value))
+        if any(as_json(folder)[1:-1] in whole for folder in self._folders):
+            value = mapped(value, partial(self._folder.sub, lambda found: self._folders[found[0]]))
         return value
 
     def item(self, item: Item) -> Item:
@@ -99,7 +95,7 @@ class Withholding:
 
     def _unechoed(self, command: list[str], value: T) -> T:
         echo = _any_of(self._words(command), whole_words=True)
-        return _mapped(value, lambda text: echo.sub(ARGUMENT, text)) if echo else value
+        return mapped(value, lambda text: echo.sub(ARGUMENT, text)) if echo else value
 
     def _words(self, command: list[str]) -> set[str]:
         """Its arguments, and their parts. The names of cited files are in the package anyway."""
@@ -126,30 +122,3 @@ def _choice(texts: Iterable[str]) -> str:
 def _any_of(texts: Iterable[str], *, whole_words: bool = False) -> re.Pattern[str] | None:
     choice = _choice(texts)
     return re.compile(rf"(?<!\w)(?:{choice})(?!\w)" if whole_words else choice) if choice else None
-
-
-def _as_json(value: object) -> bytes:
-    return to_json(value, inf_nan_mode="strings")
-
-
-def _is_key(name: object, value: object) -> bool:
-    """As in a request's `{"api_key": …}`, where only the name tells."""
-    return isinstance(value, str) and scrubbed(value) == value and any(find_secrets([_as_json({str(name): value})]))
-
-
-def _mapped(value: Any, change: Callable[[str], str], is_key: Callable[[object, object], bool] | None = None) -> Any:
-    """A copy of any model or JSON value, with each of its texts changed."""
-    match value:
-        case str():
-            return change(value)
-        case BaseModel():
-            return value.model_copy(update={name: _mapped(inner, change, is_key) for name, inner in value})
-        case dict():
-            return {
-                _mapped(name, change): MASK if is_key and is_key(name, inner) else _mapped(inner, change, is_key)
-                for name, inner in value.items()
-            }
-        case list() | tuple():
-            inner = [_mapped(one, change, is_key) for one in value]
-            return getattr(type(value), "_make", type(value))(inner)
-    return value

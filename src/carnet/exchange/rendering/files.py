@@ -39,11 +39,11 @@ def files_of(item: Item) -> dict[str, Citation | File]:
 
 
 def pictures_of(item: Item) -> dict[str, Citation | File]:
-    """Those whose bytes are in the study's own folder."""
+    """Those whose bytes are retained."""
     return {
         name: file
         for name, file in files_of(item).items()
-        if medium_of(file.stored_as) == "image" and (isinstance(file, File) or (file.retained and not file.local))
+        if medium_of(file.stored_as) == "image" and (isinstance(file, File) or file.retained)
     }
 
 

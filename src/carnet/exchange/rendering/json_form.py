@@ -13,6 +13,7 @@ from carnet.exchange.rendering.reading import Options, Reader, Transcript, Unsen
 from carnet.exchange.selection import Extent, Selected
 from carnet.notebook.evidence import Counts, Status
 from carnet.notebook.items import CheckedCitation, Item
+from carnet.notebook.privacy import Listed
 from carnet.notebook.staleness import Stale
 from carnet.store.problems import Problem
 from carnet.store.record import OUTCOME, Id, Record, Sha256
@@ -58,6 +59,8 @@ class Header(Model):
     chat: str | None
     heads: dict[str, Sha256] = Field(description="The last digest of each journal of these studies.")
     problems: list[Problem] = Field(description="The lines of these studies that cannot be read.")
+    held_back: list[Listed] = Field(description="The files that the export would hold, and may not.")
+    held_back_records: list[Listed] = Field(description="Those with a mask or a notice in place of some text.")
     studies: list[ExportedStudy]
 
 
@@ -76,7 +79,7 @@ def schema() -> dict[str, Any]:
 
 
 def as_json(selected: Selected, options: Options | None = None) -> Iterator[str]:
-    """The records as they are stored, one a line. So `edit` is not applied to them."""
+    """The records, one a line. `edit` is not applied to them."""
     reader = Reader(selected, options or Options())
     header = Header(
         format="carnet-export",
@@ -88,6 +91,8 @@ def as_json(selected: Selected, options: Options | None = None) -> Iterator[str]
         chat=selected.chat,
         heads=selected.heads,
         problems=selected.problems,
+        held_back=reader.options.listing.held_back,
+        held_back_records=reader.options.listing.held_back_records,
         studies=[
             ExportedStudy(id=study.id, title=study.title, question=study.body, whole=study.id in selected.whole)
             for study in reader.items(selected.studies)

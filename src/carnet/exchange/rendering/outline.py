@@ -90,6 +90,8 @@ class Outline:
         yield Remark(f"{count}, exported from Carnet on {selected.at:%Y-%m-%d at %H:%M}. {_AS_OF}")
         if front := self._reader.options.front:
             yield from [Section("", Passage(front, "markdown"))] if isinstance(front, str) else front
+        if lacking := self._reader.options.listing.model_copy(update={"goes": []}).blocks():
+            yield Section("", lacking)
         if selected.problems:
             lines = ["These lines cannot be read, and may bear on what follows:", *map(str, selected.problems)]
             yield Section("", Passage("\n".join(lines), "warning"))
@@ -134,7 +136,7 @@ class Outline:
             ends = (link.id for link in (*item.links, *item.backlinks) if link.rel != PART_OF)
             self._linked.update(dict.fromkeys(end for end in ends if end in self._folded))
             described = describe(item)
-            rows = [*map(self._row, described.rows), *self._identities(item)]
+            rows = [*(self._row(item.study, row) for row in described.rows), *self._identities(item)]
             along = [Badge("Brought along", "plain")] if marked and item.id in self._selected.brought_along else []
             yield Shown(item, described._replace(rows=rows, badges=described.badges + along))
         self._progress = self._progress._replace(done=min(self._progress.done + len(ids), self._progress.total or 0))
@@ -151,12 +153,13 @@ class Outline:
             if card.digest != pins[card.id]:
                 yield Row("Result changed", "This is not the result that the entry pinned", "bad", record=card.id)
 
-    def _row(self, row: Row) -> Row:
+    def _row(self, study: str, row: Row) -> Row:
         notes = [row.aside]
         if row.record and row.record not in self._reader.included:
             notes.append("not in this export")
-        if isinstance(row.file, CheckedCitation) and row.file.local:
-            notes.append("its copy stays on the author's machine")
+        outgoing = self._reader.options.outgoing
+        if outgoing and row.file and (study, row.file.stored_as) in outgoing.files:
+            notes.append("held back")
         return row._replace(aside="; ".join(filter(None, notes)))
 
     def _linked_parts(self) -> Iterator[Part]:

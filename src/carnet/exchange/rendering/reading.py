@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -13,12 +13,15 @@ from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.exchange.selection import Selected, read_in_batches
 from carnet.notebook.freshness import Checker
 from carnet.notebook.items import Item, Related, read_items
+from carnet.notebook.privacy import Listing
 from carnet.notebook.working_copies import WorkingCopy, list_working_copies
 from carnet.store.record import Citation, File, Record
 
 if TYPE_CHECKING:
+    from carnet.exchange.outgoing import Outgoing
     from carnet.exchange.rendering.outline import Part
 
+T = TypeVar("T")
 OUTSIDE = "A record that is not included"
 
 
@@ -34,9 +37,16 @@ class Options:
     """The ids of the findings, which are drawn before all else."""
     name_outsiders: bool = True
     """Whether a link to a record that stays behind gives its title."""
+    outgoing: "Outgoing | None" = None
+    """Without it, all is shown as it is stored."""
+    listing: Listing = field(default_factory=Listing)
+    """The document says what it lacks."""
     working_copies: bool = False
     transcripts: bool = False
     watch: Watcher = unwatched
+
+    def masked(self, value: T) -> T:
+        return self.outgoing.masked(value) if self.outgoing else value
 
 
 class Said(Model):
@@ -82,8 +92,8 @@ class Reader:
         """As they may be drawn."""
         for _, item in self.read(ids, progress):
             backlinks = [link for link in item.backlinks if link.id in self.included]
-            links = list(map(self._named, item.links))
-            yield self.options.edit(item.model_copy(update={"links": links, "backlinks": backlinks}))
+            shown = item.model_copy(update={"links": list(map(self._named, item.links)), "backlinks": backlinks})
+            yield self.options.edit(self.options.outgoing.item(shown) if self.options.outgoing else shown)
 
     def _named(self, link: Related) -> Related:
         may_be_named = self.options.name_outsiders or link.id in self.included
@@ -93,7 +103,7 @@ class Reader:
         paths = self.selected.local_files(working_copies=self.options.working_copies, transcripts=False)
         for study in dict.fromkeys(path.parent.name for path in paths):
             copies = list_working_copies(self.selected.notebook.study(study))
-            yield from (Unsent(study=study, **dict(copy)) for copy in copies if copy.writing)
+            yield from (self.options.masked(Unsent(study=study, **dict(copy))) for copy in copies if copy.writing)
 
     def transcripts(self) -> Iterator[Transcript]:
         for path in self.selected.local_files(working_copies=False, transcripts=self.options.transcripts):
@@ -101,5 +111,5 @@ class Reader:
             with disk.explained("read the transcript"), path.open("rb") as lines:
                 for line in lines:
                     with suppress(ValidationError):  # It is still being written, or was torn by a crash.
-                        events.append(Said.model_validate_json(line))
+                        events.append(self.options.masked(Said.model_validate_json(line)))
             yield Transcript(turn=path.stem, title=self.selected.notebook.record(path.stem).title, events=events)

@@ -9,6 +9,7 @@ from carnet.exchange.selection import batches
 from carnet.web.caller import TheNotebook
 from carnet.web.exports import Wanted
 from carnet.web.pages.frame import page
+from carnet.web.templating import templates
 
 router = APIRouter()
 
@@ -19,10 +20,18 @@ def exchange(request: Request, notebook: TheNotebook, study: str = "", chat: str
     return page(request, "exchange.html", chats=notebook.refreshed().labels("chat"), **chosen)
 
 
+@router.get("/exchange/listing")
+def listing(notebook: TheNotebook, wanted: Annotated[Wanted, Query()]) -> HTMLResponse:
+    """The part of the form that says what stays, with a tick to put each in."""
+    found = wanted.model_copy(update={"include": []}).prepared(notebook, wanted.format)[1].listing
+    shown = {"blocks": found.blocks(), "included": wanted.include, "is_backup": wanted.format == "folder"}
+    return HTMLResponse(templates.get_template("export_listing.html").render(shown))
+
+
 @router.get("/print")
 def print_view(notebook: TheNotebook, wanted: Annotated[Wanted, Query()]) -> StreamingResponse:
     from carnet.exchange.rendering import as_html, policy
 
-    pieces = map("".join, batches(as_html(wanted.selected(notebook), wanted.options()), 50))
+    pieces = map("".join, batches(as_html(*wanted.prepared(notebook, "html")), 50))
     headers = {"Content-Security-Policy": f"{policy()}; frame-ancestors 'none'"}
     return StreamingResponse(map(str.encode, pieces), headers=headers, media_type="text/html")

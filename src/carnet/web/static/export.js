@@ -18,3 +18,16 @@ document.querySelector("#export-form")?.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(event.target, () => download(event.target));
 });
+
+// What the chosen export would hold back. Only the latest answer is shown.
+let asked = 0;
+async function list(form) {
+  const turn = ++asked;
+  const response = await fetch(`/exchange/listing?${new URLSearchParams(new FormData(form))}`);
+  const html = response.ok ? await response.text() : "";
+  if (turn === asked) form.querySelector("#export-listing").innerHTML = html;
+}
+
+const form = document.querySelector("#export-form");
+form?.addEventListener("change", ({ target }) => ["study", "chat", "format"].includes(target.name) && list(form));
+if (form) list(form);
