@@ -226,7 +226,7 @@ def _cited(cited: CheckedCitation) -> Row:
     notes = [
         str((cited.model_extra or {}).get("how", "")),
         f"{cited.size:,} bytes, {cited.sha256[:12]}" if cited.sha256 and cited.size is not None else "",
-        "" if cited.retained else "no copy kept",
+        "" if cited.retained else "held back" if cited.held_back else "no copy kept",
         cited.reason,
         f"accepted by {cited.accepted.by.name}: {cited.accepted.body}" if cited.accepted else "",
     ]

@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from carnet.base import disk
 from carnet.base.errors import CarnetError, NotAllowed, NotFound
+from carnet.base.progress import unwatched
 from carnet.notebook.citations import is_credential
+from carnet.notebook.digests import Digests
 from carnet.notebook.items import Item
-from carnet.notebook.paths import Places
+from carnet.notebook.paths import Places, ProjectFile
+from carnet.store.held_back import HeldBack
 from carnet.store.record import Citation, File
 
 if TYPE_CHECKING:
     from carnet.notebook.notebook import Notebook
 
-_WHY_NO_COPY = "It was over the size that is retained, a credential file, pruned, or kept only on another machine."
+_WHY_NO_COPY = "It was over the size that is retained, a credential file, or pruned."
 
 
 class OpenedFile(NamedTuple):
@@ -27,10 +30,26 @@ def file_as_recorded(notebook: "Notebook", record_id: str, name: str) -> OpenedF
     item = notebook.get(record_id)
     file = named_file(item, name, notebook)
     label = file.path if isinstance(file, Citation) else file.name
-    if isinstance(file, Citation) and not file.retained:
+    if isinstance(file, Citation) and not (file.retained or getattr(file, "held_back", False)):
         raise NotFound(f"The notebook has no copy of {label} as it was cited, only its digest.", _WHY_NO_COPY)
     with disk.explained(f"read {label}"):
-        return OpenedFile(label, notebook.store.checked_file(item.study, file))
+        try:
+            return OpenedFile(label, notebook.store.checked_file(item.study, file))
+        except HeldBack:
+            if in_place := _in_place(notebook, file):
+                return OpenedFile(label, in_place)
+            raise
+
+
+def _in_place(notebook: "Notebook", file: Citation | File) -> Path | None:
+    """A colleague may have the data itself where it was cited."""
+    with suppress(CarnetError):
+        name = file.path if isinstance(file, Citation) else str(getattr(file, "origin", file.name))
+        found = Places(notebook).find(name)
+        is_open = not (found.is_folder or is_credential(ProjectFile(name, Path(found.path))))
+        if is_open and Digests.of(notebook).current(name, found, unwatched) == file.sha256:
+            return Path(found.path)
+    return None
 
 
 def file_as_it_is(notebook: "Notebook", record_id: str, name: str) -> OpenedFile:

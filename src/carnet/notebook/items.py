@@ -16,6 +16,7 @@ from carnet.notebook.citations import has_copy
 from carnet.notebook.evidence import counts_as
 from carnet.notebook.freshness import Checker, Freshness
 from carnet.notebook.staleness import Stale, accepts, rested_on, stale_among
+from carnet.store.held_back import is_held_back
 from carnet.store.index import Incoming
 from carnet.store.record import OUTCOME, PART_OF, REDACTION, STUDY, SUPERSEDES, Author, Citation, File, Record
 
@@ -48,6 +49,7 @@ class Remark(Model):
 class CheckedCitation(Citation):
     freshness: Freshness = Field(description="`unchanged` says that the bytes are equal, and no more.")
     reason: str
+    held_back: bool = Field(False, description="Its copy stayed with its author.")
     accepted: Remark | None = Field(description="A person's reason for accepting the file as it is now.")
 
 
@@ -214,7 +216,9 @@ def _checked(cited: Citation, record: Record, around: Surroundings) -> dict[str,
         if version.path == cited.path and accepts(around.checker, version)
     )
     retained = has_copy(around.notebook, record.study, cited)
-    return dict(cited) | check._asdict() | {"retained": retained, "accepted": next(map(_remark, acceptances), None)}
+    held_back = cited.retained and not retained and is_held_back(around.notebook.store.layout, record.study, cited)
+    standing = {"retained": retained, "held_back": held_back, "accepted": next(map(_remark, acceptances), None)}
+    return dict(cited) | check._asdict() | standing
 
 
 def title_of(record: Record) -> str:

@@ -6,16 +6,28 @@ A name is that of a retained file, or the id of a record whose content stayed. E
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from carnet.base import disk
+from carnet.base.errors import NotFound
+from carnet.store.journal import Stamp
 from carnet.store.layout import Layout
+from carnet.store.record import Citation, File
 
 FOLDER = "held-back"
 
 
-def as_lines(names: Iterable[str]) -> bytes:
-    return "".join(json.dumps({"name": name}) + "\n" for name in sorted(names)).encode()
+class HeldBack(NotFound):
+    def __init__(self, file: File | Citation) -> None:
+        name = file.path if isinstance(file, Citation) else file.name
+        super().__init__(
+            f"{name} was held back, so this notebook has only its digest.", "Ask its author to include it by name."
+        )
+
+
+def as_lines(names: Iterable[str]) -> str:
+    return "".join(json.dumps({"name": name}) + "\n" for name in sorted(names))
 
 
 def names_in(lines: Iterable[bytes]) -> set[str]:
@@ -34,17 +46,28 @@ def declare(layout: Layout, study: str, writer: str, names: Iterable[str]) -> No
     _extend(layout.inside("studies", study, FOLDER, f"{writer}.jsonl"), names)
 
 
-def kept_elsewhere(layout: Layout, study: str) -> set[str]:
-    """What was held back from this copy of the study."""
+def is_listed(layout: Layout, study: str, name: str) -> bool:
+    """Whether that was held back from this copy of the study."""
     lists = layout.inside("studies", study, FOLDER).glob("[!.]*.jsonl")
-    return set[str]().union(*map(_read, lists)) - _read(layout.local(FOLDER, f"{study}.jsonl"))
+    return any(name in _read(path) for path in lists) and name not in _read(layout.local(FOLDER, f"{study}.jsonl"))
 
 
-def _read(path: Path) -> set[str]:
-    return names_in(path.read_bytes().splitlines()) if path.is_file() and not path.is_symlink() else set()
+def is_held_back(layout: Layout, study: str, file: File | Citation) -> bool:
+    """For a retained file that is absent. Where a study has no local copies at all, they stayed with its author."""
+    stayed = isinstance(file, Citation) and file.local and not layout.files_folder(study, local=True).exists()
+    return stayed or is_listed(layout, study, file.stored_as)
+
+
+def _read(path: Path) -> frozenset[str]:
+    return _names(path, Stamp.of(path.stat())) if path.is_file() and not path.is_symlink() else frozenset()
+
+
+@lru_cache(maxsize=32)
+def _names(path: Path, stamp: Stamp) -> frozenset[str]:
+    return frozenset(names_in(path.read_bytes().splitlines()))
 
 
 def _extend(path: Path, names: set[str]) -> None:
     if names - _read(path):
         with disk.locked(disk.make_folder(path.parent)):
-            disk.write_whole(path, as_lines(names | _read(path)))
+            disk.write_whole(path, as_lines(names | _read(path)).encode())

@@ -5,6 +5,7 @@ from pydantic import Field
 from carnet.base import disk
 from carnet.base.model import Model
 from carnet.base.progress import Progress, Watcher
+from carnet.store.held_back import is_listed
 from carnet.store.journal import Line
 from carnet.store.layout import JournalName, Layout
 from carnet.store.line import claimed_digest, same_record
@@ -24,6 +25,7 @@ class Verdict(Model):
     files: int
     problems: list[Problem]
     notes: list[Problem] = Field(description="Torn writes, which were never acknowledged, and excerpts. Neither fails.")
+    held_back: list[str] = Field(description="The files and records whose content stayed with their author.")
     heads: dict[str, str] = Field(description="Each journal's last digest. Keep them elsewhere to detect a cut tail.")
 
 
@@ -41,7 +43,7 @@ def verify_store(layout: Layout, watch: Watcher) -> Verdict:
     problems = [problem for problem in check.problems if not problem.harmless]
     notes = [problem for problem in check.problems if problem.harmless]
     counts = {"records": len(check.places), "files": len(check.files)}
-    return Verdict(ok=not problems, problems=problems, notes=notes, heads=check.heads, **counts)
+    return Verdict(ok=not problems, problems=problems, notes=notes, held_back=check.held_back, heads=check.heads, **counts)
 
 
 class _Check:
@@ -55,6 +57,7 @@ class _Check:
         self._pruned: set[tuple[str, str]] = set()
         self.heads: dict[str, str] = {}
         self.problems: list[Problem] = []
+        self.held_back: list[str] = []
 
     def journal(self, number: int) -> None:
         name = self._names[number]
@@ -85,7 +88,10 @@ class _Check:
 
     def _record(self, name: JournalName, line: Line, record: Record) -> None:
         self.heads[str(name)] = record.digest
-        if record.redacted and record.id not in self._redacted:
+        is_erased = record.redacted and record.id not in self._redacted
+        if is_erased and is_listed(self._layout, record.study, record.id):
+            self.held_back.append(record.id)
+        elif is_erased:
             message = "This line's content was removed, and no redaction records that."
             self.problems.append(Problem.at(name, line, "redaction", message))
         elif record.id in self._redacted and not record.redacted:
@@ -100,6 +106,9 @@ class _Check:
         path = self._layout.folder / where
         if (study, name) in self._pruned and not path.exists():
             self.files.remove((study, name))
+        elif not path.exists() and is_listed(self._layout, study, name):
+            self.files.remove((study, name))
+            self.held_back.append(where)
         elif fault := file_fault(path):
             self.problems.append(Problem(study=study, file=where, line=None, kind="file", message=fault))
 
