@@ -35,7 +35,7 @@ def export(call: Call, /, everywhere: bool, **options: Any) -> None:
     if exported.private:
         say("This backup is private: it holds nothing back. To send a study, export it as .eln.", tone="yellow")
     if not call.as_json and (exported.held_back or exported.held_back_records):
-        click.echo(styled(to_text(exported.blocks())), err=True)
+        say(to_text(exported.blocks()))
         say("To put one in, name it with --include.")
     if exported.other_studies:
         titles = ", ".join(f"“{title}”" for title in exported.other_studies[:5])

@@ -15,7 +15,7 @@ from carnet.base.progress import Progress
 from carnet.exchange.archive import Output, Written, new_folder
 from carnet.exchange.selection import Extent, Selected
 from carnet.notebook.digests import watched_chunks
-from carnet.store import journal
+from carnet.store import held_back, journal
 from carnet.store.journal import Stamp
 from carnet.store.layout import EXCERPT, JournalName
 from carnet.store.line import format_notice, tombstone
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 MANIFEST = "carnet-export.json"
 READABLE = "record.md"
 _FRONT = "The journals and retained files are under `studies/`. `carnet import` reads them back as they were written."
+_PRIVATE = " **This backup is private**: it holds nothing back, so it may hold ignored data and secrets."
 
 
 class Manifest(Model):
@@ -43,6 +44,7 @@ class Manifest(Model):
     studies: Annotated[dict[Id, Literal["whole", "part"]], Field(description="Those that were asked for come first.")]
     heads: dict[str, str] = Field(description="The last digest of each of their journals in the notebook.")
     problems: list[Problem] = Field(description="The lines and files that could not be read there.")
+    private: bool = Field(True, description="A backup, from which nothing was held back.")
 
 
 def write_folder(selected: Selected, output: Path, options: "Options", *, overwrite: bool) -> list[Problem]:
@@ -56,6 +58,7 @@ class FolderExport:
         self._selected = selected
         self._output = output
         self._options = options
+        self._outgoing = options.outgoing
         self._watch = options.watch
         self._layout = selected.notebook.store.layout
         self._problems = list(selected.problems)
@@ -63,7 +66,7 @@ class FolderExport:
     def write(self) -> list[Problem]:
         from carnet.exchange.rendering import as_markdown
 
-        options = replace(self._options, address=self.address, front=_FRONT)
+        options = replace(self._options, address=self.address, front=_FRONT + _PRIVATE * (not self._outgoing))
         for done, study in enumerate(self._selected.studies):
             self._watch(Progress("Copying studies", done, len(self._selected.studies)))
             self._study(study)
@@ -81,6 +84,7 @@ class FolderExport:
             studies={study: "whole" if study in selected.whole else "part" for study in selected.studies},
             heads=selected.heads,
             problems=selected.problems,
+            private=not self._outgoing,
         )
         self._output.write(MANIFEST, manifest.model_dump_json(indent=1) + "\n")
         return selected.problems
@@ -102,13 +106,14 @@ class FolderExport:
             named = {stored for record in self._selected.records(study) for stored in record.stored_files}
             ids.update(pruning.id for pruning in prunings if named.intersection(pruning.pruned_files))
         redacted = redactions_in(self._layout, names)
-        files: set[str] = set()
+        files: dict[str, bool] = {}
+        lacking: set[str] = set()
         destinations: dict[str, list[JournalName]] = {}
         for name in names:
             excerpt = name if is_whole or name.is_excerpt else name._replace(file=name.file[: -len(".jsonl")] + EXCERPT)
             destinations.setdefault(str(excerpt), []).append(name)
         for destination, sources in destinations.items():
-            lines = (line for name in sources for line in self._lines(name, ids, redacted, files))
+            lines = (line for name in sources for line in self._lines(name, ids, redacted, files, lacking))
             if first := next(lines, None):
                 self._output.stream(destination, chain([first], lines), deflate=True)
         if (notice := JournalName(study, NOTICE)) in names:
@@ -116,25 +121,46 @@ class FolderExport:
         pruned = {stored for pruning in prunings for stored in pruning.pruned_files}
         for done, stored in enumerate(sorted(files)):
             self._watch(Progress("Copying files", done, len(files)))
-            self._file(study, stored, is_pruned=stored in pruned)
+            path = self._layout.files_folder(study, local=files[stored]) / stored
+            is_held = self._outgoing and (study, stored) in self._outgoing.files
+            if is_held or (not path.exists() and held_back.is_listed(self._layout, study, stored)):
+                lacking.add(stored)
+            else:
+                self._file(study, path, may_be_gone=stored in pruned or files[stored])
+        if lacking:
+            self._output.write(f"studies/{study}/{held_back.FOLDER}/export.jsonl", held_back.as_lines(lacking))
 
-    def _lines(self, name: JournalName, ids: set[str], redacted: set[str], files: set[str]) -> Iterator[bytes]:
-        """Damaged and torn lines stay behind, as nothing says what they hold. The files named are added to `files`."""
+    def _lines(
+        self, name: JournalName, ids: set[str], redacted: set[str], files: dict[str, bool], lacking: set[str]
+    ) -> Iterator[bytes]:
+        """Damaged and torn lines stay behind, as nothing says what they hold.
+
+        `files` gains the files that are named, each with whether it is local, and `lacking` the held-back records.
+        """
         with journal.reading(self._layout.journal(name)) as (file, stamp):
             for line in journal.lines(file, stamp.size):
                 if (record := line.record) and record.id in ids and record.study == name.study:
                     if record.id in redacted:
                         yield tombstone(line.raw)
+                        continue
+                    if self._outgoing:  # It decides about local copies too.
+                        local = (cited.stored_as for cited in record.citations if cited.retained and cited.local)
+                        files.update((stored, True) for stored in local if stored not in files)
+                    files.update(dict.fromkeys(record.stored_files, False))
+                    if self._outgoing and record.id in self._outgoing.lines:
+                        lacking.add(record.id)
+                        yield tombstone(line.raw)
                     else:
-                        files.update(record.stored_files)
+                        if record.redacted and held_back.is_listed(self._layout, name.study, record.id):
+                            lacking.add(record.id)
                         yield line.raw.strip() + b"\n"
 
-    def _file(self, study: str, stored: str, *, is_pruned: bool) -> None:
-        name, path = f"studies/{study}/files/{stored}", self._layout.files_folder(study) / stored
+    def _file(self, study: str, path: Path, *, may_be_gone: bool) -> None:
+        name = f"studies/{study}/files/{path.name}"
         if path.is_file() and not path.is_symlink():
             stamp = Stamp.of(path.stat())
-            chunks = watched_chunks(stored, path, stamp, self._watch)
+            chunks = watched_chunks(path.name, path, stamp, self._watch)
             if self._output.stream(name, chunks, stamp.size).sha256 == path.stem:
                 return
-        if not is_pruned and (fault := file_fault(path)):
+        if not may_be_gone and (fault := file_fault(path)):
             self._problems.append(Problem(study=study, file=name, line=None, kind="file", message=fault))

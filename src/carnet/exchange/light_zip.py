@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from carnet.base import disk, limits
 from carnet.base.errors import CarnetError
-from carnet.base.progress import Progress, Watcher
+from carnet.base.progress import Progress
 from carnet.exchange.archive import Output, new_zip, safe_name
 from carnet.exchange.rendering import Options, as_json, as_markdown
 from carnet.exchange.rendering.files import file_name, label_of
@@ -17,7 +17,6 @@ from carnet.exchange.selection import Selected
 from carnet.notebook.cards.blocks import Cell, Scalar, Table
 from carnet.notebook.cards.markdown import escaped, to_markdown
 from carnet.notebook.cards.plots import Figure
-from carnet.notebook.citations import is_credential
 from carnet.notebook.digests import watched_chunks
 from carnet.notebook.figures import to_svg
 from carnet.notebook.paths import Places

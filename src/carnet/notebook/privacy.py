@@ -124,7 +124,10 @@ class Privacy:
             for place, record in enumerate(batch):
                 name = own_name(record)
                 secret = Held("secret", name, found[place]) if place in found and name not in self.include else None
-                files = [self._file(record, file, secret, scan=secrets and scanned(record, file)) for file in _files_of(record)]
+                files = [
+                    self._file(record, file, secret, scan=secrets and scanned(record, file))
+                    for file in _files_of(record)
+                ]
                 is_quoted = self.quoted_fields(record) and name not in self.include
                 yield Judged(record, (self.read_by(record) if is_quoted else None) or secret, files)
 

@@ -43,7 +43,9 @@ def verify_store(layout: Layout, watch: Watcher) -> Verdict:
     problems = [problem for problem in check.problems if not problem.harmless]
     notes = [problem for problem in check.problems if problem.harmless]
     counts = {"records": len(check.places), "files": len(check.files)}
-    return Verdict(ok=not problems, problems=problems, notes=notes, held_back=check.held_back, heads=check.heads, **counts)
+    return Verdict(
+        ok=not problems, problems=problems, notes=notes, held_back=check.held_back, heads=check.heads, **counts
+    )
 
 
 class _Check:

@@ -24,7 +24,7 @@ from carnet.notebook.digests import sha256_of
 from carnet.notebook.items import title_of
 from carnet.notebook.studies import imported_ids
 from carnet.notebook.transcripts import transcript_file
-from carnet.store import journal
+from carnet.store import held_back, journal
 from carnet.store.erase import erase
 from carnet.store.journal import Line
 from carnet.store.layout import EXCERPT, JournalName
@@ -58,6 +58,8 @@ class StudyImport:
         self._readable: set[str] = set()  # The ids whose content is on the disk here.
         self._pruned_here: set[str] = set()
         self._pruned_there: set[str] = set()
+        self._held_back: set[str] = set()  # The files and records that the source says it lacks.
+        self._lacking: set[str] = set()  # Those of them that this notebook lacks too.
         self._seen_files: set[str] = set()
         self._files = FileBatch(self._store.layout)
         self._waiting: defaultdict[JournalName, list[bytes]] = defaultdict(list)
@@ -68,6 +70,9 @@ class StudyImport:
     def run(self) -> None:
         journals = [(JournalName(self.study, name), self._folder / "journal" / name) for name in self._journal_names()]
         self._read_own_journals()
+        for listed in (lists := self._folder / held_back.FOLDER).names(".jsonl"):
+            with self._intake.item(lists / listed), (lists / listed).opened() as opened:
+                self._held_back |= held_back.names_in(_buffered(opened))
         self.is_new = not self._held
         self._arrival = self._intake.into(self.study, self._survey(journals))
         try:
@@ -79,6 +84,9 @@ class StudyImport:
             self._files.discard()
         if not self._intake.dry_run:
             self._tidy()
+            held_back.declare(self._store.layout, self.study, self._store.writer, self._lacking)
+        if self._lacking:
+            self._intake.note("Some files or texts were held back from the source. Their digests are on record.")
         if any(self._incomplete_excerpts()):
             self._intake.note("Some journals are here only in part. Importing their whole study completes them.")
 
@@ -155,9 +163,9 @@ class StudyImport:
                 f" If you agree, run `carnet redact {record.parent}`."
             )
         if record.redacted and record.id not in self._redacted:
-            if ours is None:
+            if ours is None and record.id not in self._held_back:
                 raise Damaged("This line's content was removed, and no redaction records that.")
-            return False
+            return ours is None or ours.redacted
         is_taken = record.id in self._taken and self._taken[record.id] != self._gist(record)
         if is_taken or (ours and not same_record(ours, record)):
             raise Damaged(f"The id {record.id} is already that of a different record, so this one was left out.")
@@ -180,23 +188,32 @@ class StudyImport:
         else:
             for stored in record.stored_files - self._seen_files - (set() if is_new else self._pruned_here):
                 self._keep(stored)
+            for cited in record.citations:
+                if is_new and cited.local and (self._folder / "files" / cited.stored_as).is_file():
+                    self._keep(cited.stored_as, local=True)
         whole = self._held[f"{writer}.jsonl"]
         file = f"{writer}.jsonl" if not record.prev or record.prev in whole else writer + EXCERPT
+        if record.redacted and record.id not in self._redacted:  # So that the whole line can still take its place.
+            file = writer + EXCERPT
+            self._lacking.add(record.id)
         if record.digest not in whole and record.digest not in self._held[file]:
             self._held[file].add(record.digest)
             self._waiting[JournalName(self.study, file)].append(raw)
 
-    def _keep(self, stored: str) -> None:
-        self._seen_files.add(stored)
+    def _keep(self, stored: str, *, local: bool = False) -> None:
+        self._seen_files.update(() if local else [stored])
         file = self._folder / "files" / stored
-        if self._files.holds(self.study, stored, local=False) or (stored in self._pruned_there and not file.is_file()):
+        if self._files.holds(self.study, stored, local=local) or (stored in self._pruned_there and not file.is_file()):
+            return
+        if stored in self._held_back and not file.is_file():
+            self._lacking.add(stored)
             return
         with self._intake.item(file):
             if self._intake.dry_run:
                 sha256_of(self._checked_chunks(file))
             else:
                 self._store.prepare()
-                self._files.add(self.study, stored, self._checked_chunks(file))
+                self._files.add(self.study, stored, self._checked_chunks(file), local=local)
 
     def _checked_chunks(self, file: Source) -> Iterator[bytes]:
         digest = hashlib.sha256()

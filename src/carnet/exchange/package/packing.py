@@ -1,27 +1,20 @@
 """How each file stands in a package, and its name there."""
 
-import hashlib
 import unicodedata
 from collections.abc import Collection, Iterator
-from contextlib import closing, suppress
-from itertools import islice
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Literal, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Literal, NamedTuple
 
-from carnet.base.errors import CarnetError, DiskError, NotFound
+from carnet.base.errors import CarnetError, NotFound
 from carnet.base.progress import Progress, Watcher
-from carnet.base.secrets import Secret, scanner
 from carnet.exchange.archive import safe_name
 from carnet.exchange.package.versions import Version
-from carnet.notebook.citations import is_credential
-from carnet.notebook.digests import Digests, watched_chunks
+from carnet.notebook.digests import Digests
 from carnet.notebook.paths import Found, Places
 from carnet.notebook.privacy import Held, Privacy, why
 from carnet.notebook.private_data import is_under
-from carnet.provenance.ignored import GitIgnore
 from carnet.store.journal import Stamp
-from carnet.store.layout import NOTEBOOK_FOLDER
 
 Standing = Literal["as-cited", "current", "unavailable", "excluded"]
 WORDS: dict[Standing, str] = {

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _TONES: dict[Standing, Tone] = {"as-cited": "good", "current": "warn", "unavailable": "bad", "excluded": "plain"}
 _WHAT_IT_DOES = (
     "Building runs no analysis and uploads nothing. The scan for secrets knows keys by their shapes and names. "
-    "It does not look inside compressed files or pictures, and it knows nothing of personal data."
+    "It does not look inside pictures, and it knows nothing of personal data."
 )
 
 
@@ -106,11 +106,9 @@ class PackageAction(Action):
             ]
         )
         yield from _secrets(contents)
-        if roots := _roots(one for one in contents.files if one.standing == "excluded"):
-            yield Note(text=f"Data in {roots} is left out, but a file that was made from it may repeat it.", warns=True)
-        yield Table.of(self._records(contents))
-        yield Table.of(_file(contents.file_name(one), one) for one in contents.files)
         yield Table.of({"Gap": gap.topic, "What the reviewer is told": gap.text} for gap in gaps)
+        yield Table.of(_file(name, files) for name, files in contents.by_folder())
+        yield Table.of(self._records(contents))
         yield Note(text=_WHAT_IT_DOES)
 
     def _records(self, contents: Contents) -> Iterator[dict[str, str | Cell | int | float | None]]:
@@ -133,19 +131,24 @@ class PackageAction(Action):
         return Cell(text=label(strongest), tone=TONES[strongest]) if strongest else ""
 
 
-def _file(name: str, one: Packed) -> dict[str, str | Cell | int | float | None]:
+def _file(name: str, files: list[Packed]) -> dict[str, str | Cell | int | float | None]:
+    one, sizes = files[0], [file.size for file in files if file.size is not None]
+    chosen_by = name.removesuffix("/") if files[1:] else one.version.path
     return {
-        "File": Cell(text=name, file=one.version.path if one.is_optional else None),
+        "File": Cell(
+            text=f"{name} ({len(files):,} files)" if files[1:] else name,
+            file=chosen_by if one.is_optional and chosen_by != "." else None,
+        ),
         "Standing": Cell(text=WORDS[one.standing], tone=_TONES[one.standing]),
-        "Bytes": "unknown" if one.size is None else f"{one.size:,}",
-        "SHA-256": (one.version.sha256 or "")[:8],
+        "Bytes": f"{sum(sizes):,}" if sizes else "unknown",
+        "SHA-256": "" if files[1:] else (one.version.sha256 or "")[:8],
         "Why": one.note,
     }
 
 
 def _secrets(contents: Contents) -> Iterator[Note]:
-    held = [f"{one.version.path} ({one.secrets[0]})" for one in contents.files if one.secrets and not one.name]
-    held += [f"{contents.withholding.name(record)} ({kind})" for record, kind in contents.withholding.secrets]
+    held = [f"{one.version.path} ({one.secret})" for one in contents.files if one.secret and not one.name]
+    held += [f"{contents.withholding.name(record)} ({why.detail})" for record, why in contents.withheld if why.detail]
     if held:
         yield Note(text=f"Likely secrets are held back: {'; '.join(held)}.", warns=True)
 
@@ -157,7 +160,7 @@ def _acknowledgements(contents: Contents, gaps: list[Gap]) -> dict[str, str]:
         asked["gaps"] = f"The package has {count}, which its reviewer will be told of."
     if any(left_out["challenges"] for left_out in contents.left_out.values()):
         asked["challenges"] = "Evidence against a finding is left out."
-    if risky := [one.version.path for one in contents.files if one.secrets and one.name]:
+    if risky := [one.version.path for one in contents.files if one.secret and one.name]:
         asked["secrets"] = f"These files go in although they hold likely secrets: {', '.join(risky)}."
     if roots := _roots(one for one in contents.files if one.name):
         asked["roots"] = f"Data from outside the project goes in, from {roots}."

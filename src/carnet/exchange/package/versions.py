@@ -14,20 +14,13 @@ from carnet.base.progress import unwatched
 from carnet.exchange.archive import safe_name
 from carnet.notebook.digests import Digests
 from carnet.notebook.freshness import Checker
-from carnet.notebook.kinds import ACCEPTANCE
 from carnet.notebook.manifests import members
 from carnet.notebook.paths import Places
 from carnet.notebook.privacy import Held, Judged, Privacy, name_of
-from carnet.notebook.private_data import is_under
-from carnet.plans.plan import FROZEN
-from carnet.provenance.repetition import REMADE
-from carnet.provenance.step import INPUT, LOCK, OUTPUT
 from carnet.store.record import OUTCOME, Citation, Record
-from carnet.stress.record import STRESS_TEST
 
 if TYPE_CHECKING:
     from carnet.notebook.notebook import Notebook
-
 
 
 @dataclass

@@ -2,15 +2,11 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
-from pydantic_core import to_json
-
-from carnet.base.secrets import MASK, find_secrets, scanner, scrubbed
 from carnet.exchange.outgoing import Outgoing, as_json, mapped
 from carnet.exchange.package.versions import shown_as
 from carnet.notebook.items import Item
@@ -26,7 +22,9 @@ _MAY_ECHO = ("output", "error", "gaps", "notices", "differences", "read_outside"
 
 
 class Withholding:
-    def __init__(self, records: Mapping[str, Record], outgoing: Outgoing, *, arguments: bool, folders: Mapping[str, str]) -> None:
+    def __init__(
+        self, records: Mapping[str, Record], outgoing: Outgoing, *, arguments: bool, folders: Mapping[str, str]
+    ) -> None:
         """`folders` gives what each is called in the package."""
         listed = list(records.values())
         self._outgoing = outgoing

@@ -10,7 +10,7 @@ from carnet.exchange.rendering.reading import Reader, Transcript
 from carnet.exchange.selection import batches
 from carnet.notebook.description import Description, Passage, Row, Section, brief, describe
 from carnet.notebook.entries import Entry, Hypothesis
-from carnet.notebook.items import CheckedCitation, Item
+from carnet.notebook.items import Item
 from carnet.notebook.kinds import CARD
 from carnet.notebook.labels import TONES, Badge, label
 from carnet.plans.history import History
