@@ -139,12 +139,8 @@ def test_the_command_says_what_it_lacks(study, carnet):
 
 def test_a_packages_review_has_the_gaps_first_and_a_row_for_a_folder(study, notebook, project):
     write(project, {f"data/raw/{n}.csv": f"{n}" for n in range(40)})
-    write(
-        project,
-        {
-            "all.py": "import glob; open('n.svg', 'w').write(str([len(open(f).read()) for f in glob.glob('data/raw/*')]))"
-        },
-    )
+    reading = "import glob; sizes = [len(open(name).read()) for name in glob.glob('data/raw/*')]"
+    write(project, {"all.py": f"{reading}; open('n.svg', 'w').write(str(sizes))"})
     run(study, "all.py")
     entry = study.add("observation", "Counted", cite="n.svg")
     review = library.package(notebook, entry.id, output=project / "p.zip")

@@ -151,3 +151,10 @@ def test_a_review_has_a_row_for_a_folder_and_what_stays_first():
     _, stays, goes = Listing.of_files([listed("fit.py", None, 5), *files]).blocks()
     assert [[str(cell) for cell in row] for row in stays.rows] == [["data/raw/", "1,643", "16,430", "Git ignores it."]]
     assert str(goes.rows[0][0]) == "fit.py"
+
+
+def test_so_does_one_whose_cases_lie_in_a_data_root(study, notebook, model_server, cohort):  # noqa: F811
+    quiz = Quiz(model_server, cohort)
+    quiz.path.write_text(f"a,b,expected\n1,{CANARY},2\n")
+    assert [cited.path for cited in quiz.run(study).citations] == ["@cohort/sums.csv"]
+    assert leaks(notebook, "git") == []

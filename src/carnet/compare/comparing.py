@@ -1,6 +1,7 @@
 """Starting a comparison, resuming it, and retrying what did not complete."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -26,7 +27,7 @@ from carnet.notebook.citations import cite_files
 from carnet.notebook.items import expect
 from carnet.notebook.jobs import Job, Result
 from carnet.notebook.operations import Filled, Limit, Prose, Ref, Title, operation
-from carnet.notebook.paths import ProjectFile, typed_file
+from carnet.notebook.paths import Places, ProjectFile, typed_file
 from carnet.runs.settings import MaxTokens
 from carnet.runtime.endpoints import named_endpoint
 from carnet.runtime.http import is_loopback
@@ -233,5 +234,8 @@ def _cases_file(notebook: "Notebook", request: Cases, files: Sequence[Path]) -> 
 
 
 def _in_the_project(notebook: "Notebook", file: ProjectFile | None) -> list[Path]:
-    is_there = file and file.path.is_relative_to(notebook.project) and not file.path.is_relative_to(notebook.folder)
-    return [file.path] if file and is_there else []
+    """Or in a data root."""
+    with suppress(NotAllowed):
+        if file and not file.path.is_relative_to(notebook.folder) and Places(notebook).name_of(file.path):
+            return [file.path]
+    return []

@@ -51,9 +51,11 @@ class Outgoing:
         return {id: self._record(record) if id in self.lines else record for id, record in stored.items()}
 
     def item(self, item: Item) -> Item:
-        """What a job has put out so far is in no record, and what it has read is not known yet."""
-        if not isinstance(item, JobItem) or item.ended_at:
+        """What a job put out may come from a file or a spool. Until it ends, what it has read is not known."""
+        if not isinstance(item, JobItem):
             return item
+        if item.ended_at:
+            return self.masked(item) if getattr(item, "output", "") else item
         spooled = [name for name in _SPOOLED if getattr(item, name, "") and (name == "output" or item.id in self.lines)]
         return self.masked(item.model_copy(update=dict.fromkeys(spooled, "[Held back: this has not ended.]")))
 

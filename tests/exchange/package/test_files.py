@@ -44,7 +44,7 @@ def test_a_citation_with_no_digest_or_a_damaged_copy_never_passes_as_cited(packa
     unhashed = [Citation(path="b.csv"), Citation(path="../outside.txt")]
     study.append(study.compose("note", title="Old", citations=unhashed, links=[Link(rel="on", to=study.hypothesis.id)]))
 
-    assert package().standings == {"a.csv": "current", "b.csv": "current", "../outside.txt": "unavailable"}
+    assert package().standings == {"a.csv": "current", "b.csv": "current", "../outside.txt": "excluded"}
 
 
 def test_versions_and_names_that_differ_only_in_case_stay_apart(package, study, project):
@@ -87,19 +87,19 @@ def test_a_file_with_a_key_is_held_back_and_named_and_a_credential_file_always(p
     assert "client.py" in review.preview.acknowledgements["secrets"]
 
 
-def test_data_from_outside_goes_in_only_if_an_entry_cites_it_and_is_acknowledged(package, study, cohort, tmp_path):
+def test_data_from_outside_goes_in_only_if_it_is_included_and_acknowledged(package, study, cohort, tmp_path):
     notebook, claim = study.notebook, study.hypothesis.id
     library.approve(notebook, library.draft_plan(notebook, claim, PLAN | {"datasets": ["@cohort/people.csv"]}))
     write(study.notebook.project, {"vary.py": "pass"})
     library.stress_test(notebook, claim, script="vary.py", metric="n", grid={"trim": [0, 1]}, yes=True)
-    planned = package()
     cite(study, "@cohort/people.csv")
+    planned = package()
 
-    review = library.package(notebook, claim, output=tmp_path / "p.zip")
+    review = library.package(notebook, claim, output=tmp_path / "p.zip", include="@cohort")
 
     assert (planned.holding("Ada Example"), planned.standings["@cohort/people.csv"]) == ([], "excluded")
     assert "@cohort" in review.preview.acknowledgements["roots"]
-    assert package().holding("Ada Example") == ["files/@cohort/people.csv"]
+    assert package(include="@cohort").holding("Ada Example") == ["files/@cohort/people.csv"]
 
 
 def test_a_reviewer_is_told_of_a_change_upstream_of_a_finding_and_that_it_was_accepted(package, study, project):
@@ -118,7 +118,7 @@ def test_a_reviewer_is_told_of_a_change_upstream_of_a_finding_and_that_it_was_ac
     assert (doubted.holding("In doubt"), accepted.holding("In doubt")) == (["index.html"], [])
 
 
-def test_what_git_ignores_and_a_command_only_read_stays_unless_chosen(package, study, project, home):
+def test_what_git_ignores_stays_unless_chosen(package, study, project, home):
     subprocess.run(["git", "init", "-q"], cwd=project, check=True)
     write(project, {".gitignore": "*.csv", "people.csv": "Ada Example"})
     write(project, {"count.py": "open('n.csv', 'w').write(str(len(open('people.csv').read())))"})
@@ -128,5 +128,5 @@ def test_what_git_ignores_and_a_command_only_read_stays_unless_chosen(package, s
 
     made = package()
 
-    assert made.standings == {"count.py": "as-cited", "n.csv": "as-cited", "people.csv": "excluded"}
+    assert made.standings == {"count.py": "as-cited", "n.csv": "excluded", "people.csv": "excluded"}
     assert package(include="people.csv").holding("Ada Example") == ["files/people.csv"]
