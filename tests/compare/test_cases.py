@@ -3,10 +3,9 @@ import datetime
 import pandas
 import pytest
 
+from carnet import comparisons
 from carnet.base.errors import BadInput
 from carnet.compare.cases import Template, cases_from_rows, frame_rows
-from carnet.compare.comparing import local_request
-from carnet.compare.preview import preview_comparison
 
 ROW = {
     "q": "Why {q}?",
@@ -91,10 +90,18 @@ def test_a_preview_fills_the_first_cases_and_records_nothing(study):
     conditions = {"plain": "{q}", "pushed": {"turns": ["{q}", "Not {pair[0]}{pair[1]}?"], "system": "On {q}"}}
     before = study.entries()
 
-    preview = preview_comparison(study, local_request(study.notebook, rows, {"conditions": conditions})[0])
+    preview = comparisons.preview(study, pandas.DataFrame(rows), conditions)
 
     assert (preview.cases, preview.requests, preview.notes) == (5, 15, ["{pair[1]} is empty in 5 of 5 cases."])
     assert [one.case for one in preview.prompts] == [1, 1, 2, 2, 3, 3]
     last = preview.prompts[-1]
     assert (last.condition, last.system, last.turns, last.expected) == ("pushed", "On Q2", ["Q2", "Not 2?"], "2")
     assert study.entries() == before
+
+
+def test_the_command_previews_and_sends_nothing(carnet, project, quiz):
+    shown = carnet("compare", *quiz.arguments("--preview")).stdout
+
+    assert "Case 3, asked\nPrompt: What is 2 + 100?\nExpected: 102\n\n10 cases would make 10 requests." in shown
+    assert not quiz.server.requests
+    assert not (project / ".carnet").exists()

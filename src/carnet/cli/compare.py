@@ -7,13 +7,16 @@ from typing import Any, get_args
 import click
 
 from carnet.base.errors import CarnetError
+from carnet.base.wording import counted
 from carnet.cli.command import Call, command, given
 from carnet.cli.options import key_env_option, tag_option, together
 from carnet.cli.present import one_line, short
 from carnet.cli.terminal import say, styled, table
+from carnet.compare import api
 from carnet.compare.comparing import comparison_job
 from carnet.compare.comparison import Comparison
 from carnet.compare.grid import grid
+from carnet.compare.preview import Preview
 from carnet.compare.rules import RuleName
 from carnet.notebook.cards.blocks import Facts, Note, Table
 from carnet.notebook.cards.compared import ComparisonCard, Percentages
@@ -73,8 +76,15 @@ def _conditions(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str
 @click.option("--title", help="Default: the conditions' names.")
 @click.option("--on", metavar="ID", help="The hypothesis or other entry that this is about.")
 @tag_option
+@click.option("--preview", is_flag=True, help="Show the first cases' filled prompts, and send nothing.")
 def compare(
-    call: Call, /, cases: str, firsts: list[tuple[str, str]], laters: list[tuple[str, str]], **options: Any
+    call: Call,
+    /,
+    cases: str,
+    firsts: list[tuple[str, str]],
+    laters: list[tuple[str, str]],
+    preview: bool,
+    **options: Any,
 ) -> None:
     """Run conditions over a table of cases.
 
@@ -87,7 +97,22 @@ def compare(
     conditions = [
         {"name": name, "turns": [first, *(later for of, later in laters if of == name)]} for name, first in firsts
     ]
-    see_through(call, comparison_job(call.study, cases, given(options | {"conditions": conditions or None})))
+    options = given(options | {"conditions": conditions or None})
+    if preview:
+        call.present(api.preview(call.study, cases, **options), _preview_text)
+    else:
+        see_through(call, comparison_job(call.study, cases, options))
+
+
+def _preview_text(preview: Preview) -> str:
+    parts = []
+    for one in preview.prompts:
+        turns = [("Then" if place else "Prompt", turn) for place, turn in enumerate(one.turns)]
+        named = [("System", one.system), *turns, ("Expected", one.expected)]
+        lines = (f"{styled(f'{name}:', 'dim')} {styled(text)}" for name, text in named if text)
+        parts.append("\n".join([styled(f"Case {one.case}, {one.condition}", "blue"), *lines]))
+    extent = f"{counted(preview.cases, 'case')} would make {counted(preview.requests, 'request')}. Nothing was sent."
+    return "\n\n".join([*parts, *(styled(note, "yellow") for note in preview.notes), extent])
 
 
 def see_through(call: Call, job: Job[Comparison]) -> None:

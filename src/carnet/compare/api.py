@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
-from pydantic_core import from_json
-
 from carnet.base import disk
 from carnet.base.errors import BadInput, Conflict, Unavailable
 from carnet.base.model import validated
@@ -14,12 +12,14 @@ from carnet.compare.comparing import (
     Continuation,
     Retry,
     comparison_job,
+    local_request,
     resume_comparison,
     retry_comparison,
 )
 from carnet.compare.comparison import Comparison
 from carnet.compare.grid import grid as grid
 from carnet.compare.judging import Judging, start_judging
+from carnet.compare.preview import Preview, preview_comparison
 from carnet.compare.results import Reading, Saved, View
 from carnet.compare.results import result as result
 from carnet.compare.results import save_result as save_result
@@ -42,9 +42,13 @@ def run(
 
     `cases` is a table's path, a list of rows, a pandas data frame, or the path of a TOML file that holds it all.
     """
-    if hasattr(cases, "to_json"):
-        cases = from_json(cases.to_json(orient="records", date_format="iso", double_precision=15))
     return comparison_job(study, cases, options | ({"conditions": conditions} if conditions else {})).run(watch)
+
+
+def preview(study: "Study", cases: Any, conditions: Any = None, **options: Any) -> Preview:
+    """The first prompts that `run` would send. Nothing is sent or recorded."""
+    request, files = local_request(study.notebook, cases, options | ({"conditions": conditions} if conditions else {}))
+    return preview_comparison(study.notebook, request, files=files)
 
 
 def resume(notebook: "Notebook", id: str, *, watch: Watcher = unwatched, **options: Any) -> Comparison:

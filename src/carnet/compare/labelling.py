@@ -181,5 +181,5 @@ def _to_label(sheet: Sheet, scorer: Scorer, run_id: str, label: str | None) -> T
     earlier = (Turn.model_construct(role=turn.role, content=turn.text) for turn in run.settings.turns)
     turns = [] if scorer.blind and is_comparison else [*earlier, Turn(role="user", content=run.prompt)]
     row = sheet.cases.rows[run.trial["case"] if is_comparison else 0]
-    rubric = Template(scorer.rubric or "", sheet.cases, "The rubric").fill(row)
+    rubric = Template(scorer.rubric or "", sheet.cases, "The rubric", check=False).fill(row)
     return ToLabel(run=run.id, case=case, rubric=rubric, turns=turns, answer=run.reply.text, label=label)

@@ -61,7 +61,7 @@ class Rule:
                 ) from None
 
     def read(self, reply: str, row: Sequence[str], question: int = 0) -> Finding:
-        if not all(row[column].strip() for column in self._template.columns):
+        if not all(map(str.strip, self._template.values(row))):
             return Finding(None)
         expected = self._template.fill(row, self._quote)
         if self._context is None:

@@ -8,8 +8,8 @@ import { onChosen, onDroppedOrPasted, upload } from "./upload.js";
 const form = document.querySelector("#comparison");
 const chooser = form.querySelector("#choose-cases");
 const columns = form.querySelector("#columns");
-const unfilled = [made("p", { className: "meta" }, "With cases and a prompt, the first ones are shown here, filled in.")];
-const preview = made("div", { id: "preview", className: "stack" }, ...unfilled);
+const preview = form.querySelector("#preview");
+const unfilled = [...preview.children];
 const TYPING_PAUSE_MS = 400;
 let takenIn = null;
 let isEdited = false;
@@ -63,7 +63,7 @@ function filledPrompts({ requests, prompts }) {
 async function refresh() {
   refreshing?.abort();
   const { signal } = (refreshing = new AbortController());
-  const { cases, sheet, system, expected, score, repeats, conditions } = request();
+  const { cases, sheet, model, system, expected, score, repeats, conditions } = request();
   const written = conditions.map((one, place) => ({ name: `Condition ${place + 1}`, ...one })).filter((one) => one.turns[0].trim());
   const ask = (what, body) => api("POST", `/api/comparisons/${what}`, { cases, sheet, ...body }, { signal });
   let [aboutCases, aboutPrompts] = [null, unfilled];
@@ -71,7 +71,7 @@ async function refresh() {
     const read = cases && (await ask("cases"));
     aboutCases = read ? casesRead(read) : [];
     if (read && written.length) {
-      const filled = await ask("preview", { conditions: written, system, expected, score, repeats });
+      const filled = await ask("preview", { conditions: written, model, system, expected, score, repeats });
       const gaps = filled.notes.filter((note) => !read.notes.includes(note));
       aboutPrompts = [...gaps.map((note) => notice(note)), ...filledPrompts(filled)];
     }
@@ -124,6 +124,4 @@ form.addEventListener("submit", (event) => {
   attempt(form, start);
 });
 addEventListener("beforeunload", (event) => isEdited && event.preventDefault());
-const heading = made("h2", { className: "kind" }, "What will be sent");
-form.querySelector("[data-rows=conditions]").closest("section").after(made("section", { className: "card" }, heading, preview));
 fill(form, { conditions: [{ name: "baseline" }, {}] });
