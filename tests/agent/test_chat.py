@@ -386,6 +386,16 @@ def test_a_chat_that_is_continued_keeps_to_its_endpoint_and_never_moves_in_silen
     assert "was with other-model, and goes on with mock-model" in caplog.text
 
 
+def test_a_chat_on_the_page_does_not_move_to_another_endpoint_with_its_model(study, model_server):
+    configure(agent_endpoint="")
+    library.endpoints.add(study.notebook, "spare", model_server.url)
+    with ModelServer() as other:
+        first = library.chat(study, "Hello.", url=other.url)
+
+    with pytest.raises(library.CarnetError, match="endpoint on record"):
+        start_turn(study, "Still there?", chat=first.chat)
+
+
 def test_a_command_that_was_stopped_is_cancelled_as_its_step_is(study, model_server):
     model_server.scripts += [calls("run_command", command="sleep 60", seconds=1), says("It was stopped.")]
 

@@ -64,6 +64,20 @@ def test_a_run_on_a_pool_stays_there_unless_it_is_sent_elsewhere_and_then_says_s
     assert b"private.invalid" not in journal_of(study).read_bytes()
 
 
+def test_carnets_own_server_does_not_stand_in_for_another_that_lists_its_model(start, study):
+    with ModelServer(["tiny"]) as other:
+        first = library.run(study, "Hello?", url=other.url)
+    start("tiny")
+    with pytest.raises(library.CarnetError, match="endpoint on record"):
+        library.run(study, "And?", follow_up=first.id)
+
+    with ModelServer(["big"]) as other_model:
+        assert library.run(study, revise=library.run(study, "Hi", url=other_model.url).id, model="tiny").model == "tiny"
+    [notice] = library.run(study, revise=first.id, url="tiny").notices
+    assert notice.startswith("It went to tiny (127.0.0.1:")
+    assert notice.endswith(f"the run it revises went to 127.0.0.1:{other.port}.")
+
+
 def test_a_recorded_pool_is_never_taken_for_another_endpoint_of_its_name(notebook, server):
     library.endpoints.add(notebook, "lab", server.url)
 
@@ -126,10 +140,12 @@ def test_a_cut_short_of_the_limit_by_a_server_of_unknown_context_is_only_probabl
 def test_a_follow_up_finds_the_server_that_carnet_restarted_on_another_port(start, server, study, notebook):
     start("tiny")
     first = library.run(study, "Hello?")
+    draft = library.run(study, revise=first.id, draft=True)
     library.models.stop(notebook, "tiny")
     server.stop()
     with ModelServer(["tiny"]) as restarted:
         start("tiny", at=restarted)
 
         assert library.run(study, "And?", follow_up=first.id).state == "completed"
-        assert len(restarted.completions) == 1
+        assert library.run(study, revise=draft.id).notices == library.run(study, revise=first.id).notices == []
+        assert len(restarted.completions) == 3

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from support.browser import Served, card, serious_violations
 from support.commands import eventually
 from support.entries import grounds, with_every_link
+from support.model_server import ModelServer
 
 import carnet as library
 from carnet.notebook.working_copies import list_working_copies
@@ -22,6 +23,32 @@ def prompt(page):
 
 def title(page):
     return page.locator("#note-form [name=title]")
+
+
+def test_the_picker_never_moves_to_another_endpoint_with_the_same_model(visit, notebook, study):
+    with ModelServer(["llama3"]) as desk, ModelServer(["llama3"]) as lab:
+        library.endpoints.add(notebook, "desk", desk.url)
+        library.endpoints.add(notebook, "lab", lab.url)
+        page = visit()
+        prompt(page).fill("Release today?")
+        button(page, "Run and save").click()
+        first = page.locator("#records .record").last
+        expect(first.get_by_role("link", name="Follow up")).to_be_visible()
+        expect(first).to_contain_text(f"llama3 at desk (127.0.0.1:{desk.port})")
+        desk.stop()
+        expect(page.locator("#destination :checked")).to_have_text("llama3 · desk · not ready")
+
+        first.get_by_role("link", name="Follow up").click()
+        expect(page.locator("#prompt-form [data-linked]")).to_contain_text("Following up")
+        expect(button(page, "Run and save")).to_be_disabled()
+        assert lab.completions == []
+
+        first.get_by_role("link", name="Revise").click()
+        expect(prompt(page)).to_have_value("Release today?")
+        page.locator("#destination").select_option(label="llama3 · lab · ready")
+        button(page, "Run and save").click()
+        expect(page.locator("#records .record").first).to_contain_text("the run it revises went to desk")
+        expect(page.get_by_text("Changed: endpoint")).to_be_visible()
 
 
 def test_all_that_a_prompt_will_send_is_in_view_after_a_reload(visit, study):

@@ -2,7 +2,6 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import partial
 from os.path import commonprefix
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -95,10 +94,17 @@ def _settings(request: TokenProbabilities, earlier: Run | None) -> RunSettings:
 
 def _targets(request: TokenProbabilities, earlier: Run | None) -> list[Target]:
     """All are ready before anything is sent to any."""
-    model, ready = None, partial(ready_target)
-    if earlier and not request.url:
-        model = earlier.model
-        ready = partial(ready_target, recorded_url=earlier.url, recorded_pool=earlier.identity.pool)
+    recorded = None if request.url else earlier
+    model = recorded.model if recorded else None
+
+    def ready(url: str | None, wanted: str | None) -> Target:
+        if not recorded:
+            return ready_target(url, wanted)
+        name = recorded.identity.endpoint if wanted == model else wanted
+        return ready_target(
+            url, wanted, recorded_url=recorded.url, recorded_name=name, recorded_pool=recorded.identity.pool
+        )
+
     targets = [ready(request.url, request.model or model)]
     if request.other_url or request.other_model:
         targets.append(ready(request.other_url or request.url, request.other_model))

@@ -43,12 +43,19 @@ class Served(Model):
 def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ()) -> list[Target]:
     """With no endpoint named, those of an earlier sitting are tried, under the rules for revising a run."""
     recorded = [] if where.url else [served for served in earlier if served.model == model]
-    choices = [*((url, None, None) for url in where.url), *((None, one.url, one.identity.pool) for one in recorded)]
+    choices = [*((url, None, Identity()) for url in where.url), *((None, one.url, one.identity) for one in recorded)]
     found: dict[str, Target] = {}
     refusals: list[CarnetError] = []
-    for url, recorded_url, pool in choices or [(None, None, None)]:
+    for url, recorded_url, was in choices or [(None, None, Identity())]:
         try:
-            target = ready_target(url, model, key_env=where.key_env, recorded_url=recorded_url, recorded_pool=pool)
+            target = ready_target(
+                url,
+                model,
+                key_env=where.key_env,
+                recorded_url=recorded_url,
+                recorded_name=was.endpoint,
+                recorded_pool=was.pool,
+            )
             found[target.endpoint.url] = target
         except CarnetError as error:
             # An endpoint that was named must be ready, but it may be there for another condition's model.

@@ -57,6 +57,14 @@ def changed_settings(earlier: Run, run: Run) -> list[SettingChange]:
     before, after = _settings(earlier), _settings(run)
     if run.follows:
         before["turns"] = after["turns"]
+    were_sent = "draft" not in (earlier.state, run.state)
+    if (
+        were_sent
+        and earlier.url
+        and run.url
+        and not earlier.identity.is_same_endpoint(earlier.url, run.identity, run.url)
+    ):
+        before["endpoint"], after["endpoint"] = earlier.endpoint, run.endpoint
     names = [name for name in after if before[name] != after[name]]
     return [SettingChange(name=name, before=before[name], after=after[name]) for name in names]
 

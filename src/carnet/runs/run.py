@@ -92,6 +92,10 @@ class Run(JobItem):
         """As a later turn, a judge or a person is given it."""
         return Turn.model_construct(role="assistant", content=self.answer, tool_calls=self.tool_calls)
 
+    @property
+    def endpoint(self) -> str | None:
+        return self.identity.served_at(self.url) if self.url else None
+
     def shown(self) -> dict[str, Shown]:
         if self.redacted:
             return {"settings": ""}
@@ -144,5 +148,10 @@ def _changes(earlier: Record, record: Record) -> Iterator[str]:
     relation = "revises" if record.linked(REVISES) else "follows"
     if changes:
         yield f"The model differs from that of the run it {relation}: {'; '.join(changes)}."
-    if "draft" not in (earlier.outcome, record.outcome) and before.place() != after.place():
+    if "draft" in (earlier.outcome, record.outcome):
+        return
+    was, url = (str(each.data.get("url") or "") for each in (earlier, record))
+    if before.place() != after.place():
         yield f"It went to {after.place()}, and the run it {relation} went to {before.place()}."
+    elif was and url and not before.is_same_endpoint(was, after, url):
+        yield f"It went to {after.served_at(url)}, and the run it {relation} went to {before.served_at(was)}."

@@ -97,7 +97,8 @@ def submit_run(study: "Study", request: RunRequest) -> Run | Job[Run]:
     url = chosen.url if chosen else recorded_url
     moves = url and recorded_url and server_root(url) != server_root(recorded_url)
     model = request.model or (earlier.model if earlier and not moves else None)
-    pool = earlier.identity.pool if earlier and not moves and model == earlier.model else None
+    stays = earlier and not moves and model == earlier.model
+    name, pool = (earlier.identity.endpoint, earlier.identity.pool) if earlier and stays else (model, None)
     envelope: dict[str, Any] = {
         "title": request.title,
         "tags": tuple(dict.fromkeys(request.tags)),
@@ -105,11 +106,14 @@ def submit_run(study: "Study", request: RunRequest) -> Run | Job[Run]:
     }
     if request.draft:
         pool = chosen.name if chosen and chosen.origin == "pool" else pool
-        where = {"url": url, "model": model, "identity": Identity(pool=pool).known()}
+        name = chosen.name if chosen and chosen.origin in ("model", "named") else name if stays else None
+        where = {"url": url, "model": model, "identity": Identity(endpoint=name, pool=pool).known()}
         [draft] = study.append(run_intent(study, prompt, settings, where, outcome="draft", **envelope))
         study.refreshed()
         return read_as(Run, study.notebook, draft)
-    target = ready_target(request.url, model, key_env=request.key_env, recorded_url=recorded_url, recorded_pool=pool)
+    target = ready_target(
+        request.url, model, key_env=request.key_env, recorded_url=recorded_url, recorded_name=name, recorded_pool=pool
+    )
     record_interrupted_runs(study.notebook)
     return run_job(study, prompt, settings, Destination.of(study, target), **envelope)
 

@@ -126,15 +126,19 @@ def ready_target(
     *,
     key_env: str | None = None,
     recorded_url: str | None = None,
+    recorded_name: str | None = None,
     recorded_pool: str | None = None,
 ) -> Target:
-    """Where a run goes. `url` is the user's choice; what is recorded is where the run that it continues went."""
+    """Where a run goes. `url` is the user's choice; what is recorded is where the run that it continues went.
+
+    Carnet's own server for `model` takes the place of the recorded one only if `recorded_name` names it.
+    """
     if url:
         endpoint = named_endpoint(url)
     elif recorded_pool:
         endpoint = _pool_named(recorded_pool)
     else:
-        endpoint = _as_recorded(recorded_url, model) if recorded_url else _implied(model)
+        endpoint = _as_recorded(recorded_url, recorded_name, model) if recorded_url else _implied(model)
     if key_env and not endpoint.service:
         endpoint = replace(endpoint, key=key_from(key_env), key_env=key_env, problem="")
     state = check(endpoint)
@@ -237,19 +241,19 @@ def _at_once(ask: Callable[[Endpoint], T], endpoints: Sequence[Endpoint]) -> lis
         return list(pool.map(ask, endpoints))
 
 
-def _as_recorded(url: str, model: str | None) -> Endpoint:
-    """Another server may list the same name for other weights, so only one of Carnet's own can stand in."""
+def _as_recorded(url: str, name: str | None, model: str | None) -> Endpoint:
+    """Another server may list the same name for other weights, so only Carnet's own is followed to another port."""
     recorded = named_endpoint(base_url(url))
     if recorded.origin != "named" and not is_loopback(recorded.url):
         raise NotAllowed(
             f"That went to {recorded.url}, and a recorded address is no permission to send there.",
             "Name it with --url if you trust it.",
         )
-    if recorded.origin == "named" or not model or _serving([recorded], model):
+    if recorded.origin == "named" or not model or name != model or _serving([recorded], model):
         return recorded
     for each in known_endpoints():
-        if each.origin == "model" and each.service and each.service.facts["model"] == model:
-            return each  # Carnet restarted it, on another port.
+        if each.origin == "model" and each.name == name:
+            return each
     if find_service(model):
         raise NoEndpoint(model)
     return recorded  # Checking it says why it will not do.

@@ -21,6 +21,8 @@ Ask = Callable[..., Any]
 def identify(target: Target) -> tuple[Identity, str | None]:
     """The model's identity and its chat template. A server of unknown make is asked nothing."""
     facts = _told_by(target, _ASKERS[target.server]) if target.server in _ASKERS else {}
+    if target.endpoint.origin in ("model", "named"):
+        facts["endpoint"] = target.endpoint.name
     if service := target.endpoint.service:
         facts |= service.facts["identity"] | {"weights_file": None}
         if service.kind == POOL:

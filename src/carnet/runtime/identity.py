@@ -7,7 +7,7 @@ from pydantic import Field
 
 from carnet.base.model import Model
 
-_PLACE = ("pool", "workers")
+_PLACE = ("endpoint", "pool", "workers")
 _WORDING = {"weights_sha256": "SHA-256 {}", "chat_template_sha256": "SHA-256 {}", "context": "{:,} tokens"}
 
 
@@ -20,6 +20,7 @@ class Identity(Model):
     server_build: str | None = Field(None, title="server")
     context: int | None = Field(None, title="context size")
     chat_template_sha256: str | None = Field(None, title="chat template", description="The text is kept with the run.")
+    endpoint: str | None = Field(None, title="endpoint", description="Its name, if you started or named it.")
     # A notebook may be shared, so the workers' hosts are left out.
     pool: str | None = Field(None, title="pool", description="Null if it was not one of Carnet's pools.")
     workers: int | None = Field(None, title="workers", description="How many that pool had.")
@@ -39,6 +40,15 @@ class Identity(Model):
         workers = f" ({self.workers} worker{'s' * (self.workers != 1)})" if self.workers else ""
         return f"the pool {self.pool}{workers}" if self.pool else "a single server"
 
+    def served_at(self, url: str) -> str:
+        name = self.pool or self.endpoint
+        return f"{name} ({_address(url)})" if name else _address(url)
+
+    def is_same_endpoint(self, url: str, other: "Identity", other_url: str) -> bool:
+        """A server that Carnet starts again has another port, and the same name and weights."""
+        mine, theirs = ((each.pool or each.endpoint, each.weights_sha256) for each in (self, other))
+        return _address(url) == _address(other_url) or (all(mine) and mine == theirs)
+
     def differences(self, other: "Identity") -> list[str]:
         """Of the model, wherever it ran. Only what is known of both can be said to differ."""
         mine, theirs = self.known(), other.known()
@@ -47,6 +57,10 @@ class Identity(Model):
             for name, value in mine.items()
             if name not in _PLACE and theirs.get(name, value) != value
         ]
+
+
+def _address(url: str) -> str:
+    return re.sub(r"^localhost(?=:)", "127.0.0.1", re.sub(r"^https?://|/v1/?$", "", url))
 
 
 def _brief(value: object) -> str:

@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from pydantic import Field
@@ -19,6 +20,7 @@ from carnet.base import disk, limits
 from carnet.base.errors import BadInput, Conflict, TooLarge
 from carnet.base.model import Model
 from carnet.base.progress import Progress, Text
+from carnet.base.settings import load_settings
 from carnet.notebook.items import read_as
 from carnet.notebook.jobs import Job, Result, is_running
 from carnet.notebook.operations import Filled, Ref, operation
@@ -114,9 +116,17 @@ def _model_for(
     if url or model or not chat or not (turns := leading(turns_of(notebook, chat))):
         return choose_model(url, model)
     last = read_as(Turn, notebook, turns[-1])
+    as_before = partial(choose_model, model=last.model, recorded_url=last.url, recorded_name=last.endpoint)
     if keep_model and last.url:
-        return choose_model(model=last.model, recorded_url=last.url)
+        return as_before()
     chosen = choose_model()
+    if (
+        last.url
+        and chosen.label == last.model
+        and chosen.endpoint.url != last.url
+        and not load_settings().agent_endpoint
+    ):
+        return as_before()  # Nobody chose this other endpoint, and the model's name would not show the move.
     if chosen.label != last.model:
         log.warning("This chat was with %s, and goes on with %s. Choose with --model.", last.model, chosen.label)
     return chosen
@@ -139,6 +149,7 @@ def _job(notebook: "Notebook", chat: Record, model: ChosenModel, message: str | 
 
     study = notebook.acting_as(chat=chat.chat).study(chat.study)
     url = model.endpoint.url if model.provider == "endpoint" else None
+    started = model.endpoint.name if model.endpoint.origin == "model" else None
     opening = [Event(type="message", text=message)] if message else []
     with disk.explained("start the turn"), disk.locked(transcript_file(notebook, chat.id).parent):
         turns = leading(turns_of(notebook, chat))
@@ -151,7 +162,7 @@ def _job(notebook: "Notebook", chat: Record, model: ChosenModel, message: str | 
             TURN,
             title=f"Turn {len(turns) + 1} of {chat.chat}" if message else f"Compaction of {chat.chat}",
             links=[Link(rel=PART_OF, to=chat.id)],
-            data={"model": model.label, "url": url, "context": model.context},
+            data={"model": model.label, "url": url, "endpoint": started, "context": model.context},
         )
         for event in opening:
             transcript.append(notebook, intent.id, event)

@@ -20,6 +20,7 @@ _NAME_START = "chat-"
 class Turn(JobItem):
     model: str = "unknown"
     url: str | None = Field(None, description="Its endpoint. Null for a hosted provider.")
+    endpoint: str | None = Field(None, description="Its name, if Carnet started it.")
     context: int | None = Field(None, description="The model's context, in tokens.")
     started_by: str | None = Field(None, description="For a specialist's task, the turn or task that handed it over.")
 

@@ -66,7 +66,13 @@ class ChosenModel:
             )
 
 
-def choose_model(url: str | None = None, model: str | None = None, *, recorded_url: str | None = None) -> ChosenModel:
+def choose_model(
+    url: str | None = None,
+    model: str | None = None,
+    *,
+    recorded_url: str | None = None,
+    recorded_name: str | None = None,
+) -> ChosenModel:
     """The model named here, or else in Settings, or else the one that is ready on this machine."""
     settings = load_settings()
     if not url and not model:
@@ -77,7 +83,7 @@ def choose_model(url: str | None = None, model: str | None = None, *, recorded_u
         provider = "endpoint"  # A record is no permission to use a provider's key.
     if provider == "endpoint":
         named = None if recorded_url else url or settings.agent_endpoint or None
-        target = ready_target(named, model, recorded_url=recorded_url)
+        target = ready_target(named, model, recorded_url=recorded_url, recorded_name=recorded_name)
         name, endpoint, (context, has_tools) = target.model, target.endpoint, _abilities(target)
         free = Price(input=0, output=0) if _runs_here(target) else None
     else:
