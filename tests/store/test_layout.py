@@ -52,6 +52,39 @@ def test_a_linked_worktree_uses_the_main_ones_notebook_and_cites_its_own_files(p
     assert [citation.path for citation in library.open(project).get(entry.id).citations] == ["flips.csv"]
 
 
+def test_a_notebook_begun_in_a_bare_clones_worktree_outlives_it(project, tmp_path):
+    git(project, "init")
+    commit(project)
+    git(tmp_path, "clone", "--bare", str(project), "bare.git")
+    git(tmp_path / "bare.git", "worktree", "add", "../first")
+    library.open(tmp_path / "first").new_study("Kept")
+
+    git(tmp_path / "bare.git", "worktree", "remove", "../first")
+    git(tmp_path / "bare.git", "worktree", "add", "../second")
+
+    assert [study.title for study in library.open(tmp_path / "second").studies()] == ["Kept"]
+
+
+def test_a_worktree_that_holds_the_notebook_is_locked(project, tmp_path):
+    git(project, "init")
+    commit(project)
+    git(project, "worktree", "add", str(tmp_path / "feature"))
+    (tmp_path / "feature" / ".carnet").mkdir()
+    library.open(tmp_path / "feature").new_study("Kept")
+
+    with pytest.raises(AssertionError, match="holds a Carnet notebook"):
+        git(project, "worktree", "remove", "--force", str(tmp_path / "feature"))
+
+
+def test_studies_that_are_a_repository_of_their_own_are_all_in_it(study, notebook, project):
+    git(notebook.folder / "studies", "init")
+    later = library.open(project).new_study("Later")
+
+    commit(notebook.folder / "studies")
+
+    assert {path[:16] for path in git(notebook.folder / "studies", "ls-files").split()} == {study.id, later.id}
+
+
 def test_git_ignores_the_notebook(study, project):
     git(project, "init")
     study.entries()
@@ -59,12 +92,13 @@ def test_git_ignores_the_notebook(study, project):
     assert git(project, "status", "--porcelain", "--untracked-files=all") == ""
 
 
-def test_git_clean_spares_the_studies_and_the_next_command_hides_them_again(carnet, project):
+def test_git_clean_spares_the_studies_and_leaves_them_hidden(carnet, project):
     git(project, "init")
     carnet("new", "Kept", "--hypothesis", "It survives")
     (project / "litter.txt").touch()
 
     git(project, "clean", "-fdx")
+    git(project, "add", "--all")
 
     assert not (project / "litter.txt").exists()
     assert [item["title"] for item in carnet.json("log")] == ["It survives"]

@@ -95,7 +95,7 @@ def test_a_redacted_line_that_a_merge_brings_back_stays_hidden_until_it_is_erase
 
     assert notebook.get(leak.id).body == ""
     assert notebook.search("swordfish") == []
-    assert files_holding("swordfish", notebook.folder) == [journal_of(shared)]
+    assert all(map(journal_of(shared).samefile, files_holding("swordfish", notebook.folder)))
     assert [problem.kind for problem in notebook.verify().problems] == ["redaction"]
     notebook.redact(leak.id)
     assert files_holding("swordfish", notebook.folder) == []

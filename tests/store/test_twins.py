@@ -20,6 +20,7 @@ def merged(request, study, project, tmp_path, monkeypatch):
         carnet.import_from(notebook, ".")
         card = notebook.entries(kind="card")[0]
         notebook.study(card.study).add("note", f"From {folder.parent.name}", results=card.id)
+        share(notebook)
         commit(folder)
 
     copied("kady", project)
@@ -33,9 +34,9 @@ def merged(request, study, project, tmp_path, monkeypatch):
         if request.param == "two writers":
             there.setenv("CARNET_HOME", str(tmp_path / "other-home"))
         work_in(clone)
-    before = len(records(study.notebook))
+    before = {record.id for record in records(study.notebook)}
     git(project, "pull", "--no-rebase", "--no-edit", str(clone))
-    assert len(records(study.notebook)) == before + 1
+    assert [r.kind for r in records(study.notebook) if r.id not in before and r.kind != "sharing"] == ["note"]
     return study.notebook
 
 

@@ -42,7 +42,7 @@ class Waiting(Model):
 
 
 class Status(Model):
-    ok: bool = Field(description="Nothing needs review, is unverified, is in doubt or is damaged.")
+    ok: bool = Field(description="Nothing needs review, is unverified, is in doubt, is damaged or is wrongly in git.")
     checked: int = Field(description="How many citations were checked.")
     needs_review: list[Flagged]
     unverified: list[Flagged]
@@ -52,6 +52,8 @@ class Status(Model):
     plan_errors: list[str]
     problems: list[Problem]
     reviews: list[Waiting]
+    in_git: list[str] = Field(description="What git tracks and should not, each with the way to take it out.")
+    kept_out_of_git: list[str] = Field(description="Shared studies with records that wait for an acknowledgement.")
 
 
 @operation("GET", "/status", "/studies/{study}/status")
@@ -67,14 +69,17 @@ def status(scope: "Scope", *, wait: bool = True, watch: Watcher = unwatched) -> 
         doubts = open_doubts(notebook, checker, study=scope.study_id)
     listed = {(item.id, cause.path) for item in needs_review for cause in item.causes}
     unverified = [_cause(cited, checker) for cited in unsettled if not checker.check(cited).is_stale]
+    in_git, kept_out = _sharing(scope, secrets=wait)
     found = {
+        "in_git": in_git,
         "needs_review": needs_review,
         "unverified": _flagged(index, [(cause.record, cause) for cause in unverified], scope.study_id),
         "in_doubt": [d for d in doubts if (d.id, d.path) not in listed],
         "plan_errors": _plan_errors(scope),
         "problems": [problem for problem in index.problems(scope.study_id) if not problem.harmless],
     }
-    return Status(ok=not any(found.values()), checked=len(citations), reviews=_waiting(notebook), **found)
+    waiting: dict[str, Any] = {"reviews": _waiting(notebook), "kept_out_of_git": kept_out}
+    return Status(ok=not any(found.values()), checked=len(citations), **waiting, **found)
 
 
 def _cause(cited: Cited, checker: Checker) -> Cause:
@@ -114,6 +119,14 @@ def _plan_errors(scope: "Scope") -> list[str]:
 
     hypotheses = dict.fromkeys(filter(None, map(hypothesis_of, events)))
     return [error for hypothesis in hypotheses if (error := History(scope.notebook, hypothesis).damage())]
+
+
+def _sharing(scope: "Scope", *, secrets: bool) -> tuple[list[str], list[str]]:
+    if not scope.notebook.store.layout.tracking.shared():
+        return [], []
+    from carnet.notebook.shared.checking import exposures, waiting
+
+    return exposures(scope.notebook, scope.study_id, secrets=secrets), waiting(scope.notebook, scope.study_id)
 
 
 def _waiting(notebook: "Notebook") -> list[Waiting]:

@@ -20,6 +20,7 @@ from carnet.checkup.finding import Absent, Finding, finding
 from carnet.checkup.trial import Trial
 from carnet.notebook.integrity import verify
 from carnet.notebook.notebook import Notebook
+from carnet.notebook.shared.checking import exposures
 from carnet.provenance.strace import can_trace
 from carnet.runtime.embedded import present_llama_server
 from carnet.runtime.endpoints import list_endpoints
@@ -57,6 +58,8 @@ def _checks(notebook: Notebook, trial: Trial | None) -> Iterator[tuple[str, Call
     yield "SQLite", _sqlite
     yield "disk", partial(_disk, notebook)
     yield "notebook", partial(_notebook, notebook)
+    if notebook.store.layout.tracking.shared():
+        yield "sharing", partial(_sharing, notebook)
     yield "llama.cpp", _llama_server
     yield "models", partial(_models, notebook)
     yield "endpoints", partial(_endpoints, notebook)
@@ -101,6 +104,12 @@ def _notebook(notebook: Notebook) -> str:
         raise CarnetError(f"Found wrong: {len(verdict.problems):,}.", "`carnet verify` lists them.")
     notebook.refreshed()
     return f"{notebook.folder} is intact. Records: {verdict.records:,}. Retained files: {verdict.files:,}"
+
+
+def _sharing(notebook: Notebook) -> str:
+    if exposed := exposures(notebook):
+        raise CarnetError(exposed[0], "`carnet status` lists the rest." if exposed[1:] else "")
+    return "Git tracks nothing that should be held back"
 
 
 def _llama_server() -> str:

@@ -29,10 +29,12 @@ def status(call: Call, check: bool) -> None:
 
 def _as_text(found: Status) -> str:
     sections = {
+        "In git, and should not be": [styled(text, "yellow") for text in found.in_git],
         "Needs review": [line for item in found.needs_review for line in _flagged(item)],
         "Unverified": [line for item in found.unverified for line in _flagged(item)],
         "In doubt: made from a file that has changed": list(_in_doubt(found)),
         "Damage": [styled(str(fault)) for fault in (*found.plan_errors, *found.problems)],
+        "Kept out of git": [styled(text) for text in found.kept_out_of_git],
         "Waiting for your approval": [_line(review.id, review.title) for review in found.reviews],
     }
     shown = ["\n  ".join([styled(title, "bold"), *lines]) for title, lines in sections.items() if lines]

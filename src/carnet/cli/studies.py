@@ -27,15 +27,19 @@ def use(call: Call, id: str) -> None:
 
 @command()
 def studies(call: Call) -> None:
-    """List the studies, newest first."""
+    """List the studies, newest first, and say which are shared."""
 
     def as_text(found: list[StudySummary]) -> str:
         if not found:
             say('There is no study here yet. Start one with `carnet new "A title"`.')
         current = call.notebook.remembered_study()
-        return table(
-            [["*" if s.id == current else " ", short(s.id), styled(when(s.at), "dim"), styled(s.title)] for s in found]
-        )
+        rows = [
+            ["*" if s.id == current else " ", short(s.id), styled(when(s.at), "dim"), styled(s.title)] for s in found
+        ]
+        if any(study.shared for study in found):
+            for row, study in zip(rows, found, strict=True):
+                row.insert(3, styled("shared", "yellow") if study.shared else styled("private", "dim"))
+        return table(rows)
 
     call.present(call.notebook.studies(), as_text)
 

@@ -3,17 +3,19 @@
 import getpass
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from carnet.base import limits
-from carnet.base.errors import BadInput, NotFound
+from carnet.base import disk, limits
+from carnet.base.errors import BadInput, CarnetError, NotFound
 from carnet.base.settings import load_settings
 from carnet.notebook.entries import Hypothesis, add_entry
 from carnet.notebook.items import a, title_of
 from carnet.notebook.search import search
+from carnet.notebook.shared.watching import is_outdated
 from carnet.notebook.studies import create_study, inbox_id, list_studies, read_study
 from carnet.notebook.timeline import show, timeline
 from carnet.store.index import Index
@@ -31,9 +33,11 @@ Scope: TypeAlias = "Notebook | Study"
 
 
 class Notebook:
-    """A project's `.carnet/` folder. Opening one writes nothing; the first write creates it."""
+    """A project's `.carnet/` folder. The first write creates it."""
 
     study_id = None
+    ask: Callable[[str], bool] | None = None
+    """Puts a question to the person, where one is at a terminal."""
 
     def __init__(self, store: Store, opened_from: Path, *, author: Author | None = None, chat: str | None = None):
         self.store = store
@@ -50,7 +54,19 @@ class Notebook:
         start = Path(path).expanduser().resolve()
         if not start.is_dir():
             raise NotFound(f"There is no folder {start}.", "Name the project's folder, or one inside it.")
-        return cls(Store(Layout.find(start)), start, chat=os.environ.get("CARNET_CHAT") or None)
+        notebook = cls(Store(Layout.find(start)), start, chat=os.environ.get("CARNET_CHAT") or None)
+        notebook.follow_git()
+        return notebook
+
+    def follow_git(self) -> None:
+        """Catch up with a pull, a `git clean` or a new ignore rule. A notebook that is read-only still opens."""
+        with suppress(OSError, CarnetError):
+            if self.folder.is_dir():
+                self.store.layout.prepare()
+                if is_outdated(self.store.layout):
+                    from carnet.notebook.shared.checking import decide_again
+
+                    decide_again(self)
 
     def acting_as(self, author: Author | None = None, *, chat: str | None = None) -> "Notebook":
         """The same notebook for another caller, or in another chat."""
@@ -230,12 +246,22 @@ class Study:
         return self.notebook.compose(self.id, kind, **fields)
 
     def append(self, *records: Record) -> list[Record]:
-        """Write records with one flush."""
+        """Write records with one flush. A shared study looks at them first."""
+        tracking = self.notebook.store.layout.tracking
         if not self._checked:
             self.notebook.store.require_writable(self.id)
             self.notebook.report_damage(self.id)
+            if not tracking.is_settled(self.id):
+                with disk.explained("write to the notebook"):
+                    tracking.settle()
             self._checked = True
-        return self.notebook.store.append(records)
+        if tracking.is_shared(self.id):
+            from carnet.notebook.shared.writing import write
+
+            return write(self, records)
+        written = self.notebook.store.append(records)
+        tracking.spare_if_pulled(self.id)
+        return written
 
     def retain(self, name: str, chunks: Iterable[bytes], local: bool = False) -> File:
         return self.notebook.store.retain(self.id, name, chunks, local)

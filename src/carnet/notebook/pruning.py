@@ -102,7 +102,8 @@ class PruneAction(Action):
             study.compose(PRUNING, title=f"Pruned copies of cited files: {len(copies):,}", data=data)
         )
         for local, name in copies:
-            study.notebook.store.layout.stored_file(study.id, name, local).unlink(missing_ok=True)
+            layout = study.notebook.store.layout
+            layout.remove(layout.stored_file(study.id, name, local))
         return study.notebook.get(record.id)
 
     def _copies(self, study: "Study") -> dict[Copy, Citation]:

@@ -40,6 +40,7 @@ ACTIONS = {
     "rerun": "carnet.provenance.rerun:RerunAction",
     "package": "carnet.exchange.package.reviewing:PackageAction",
     "share": "carnet.exchange.sharing:ShareAction",
+    "write": "carnet.notebook.shared.asking:WriteAction",
 }
 Via = Literal["page", "terminal", "yes-flag", "python", "api"]
 

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from pydantic import Field
+
 from carnet.base import disk
 from carnet.base.model import Model
 from carnet.notebook import kinds
@@ -24,6 +26,7 @@ class StudySummary(Model):
     title: str
     question: str
     at: datetime
+    shared: bool = Field(False, description="Whether git tracks it, in this clone.")
 
 
 class StudyItem(Item):
@@ -62,7 +65,8 @@ def start_study(
 @operation("GET", "/studies")
 def list_studies(notebook: "Notebook", *, limit: Limit | None = None) -> list[StudySummary]:
     """Every study, newest first."""
-    index = notebook.refreshed()
+    notebook.follow_git()
+    index, shared = notebook.refreshed(), notebook.store.layout.tracking.shared()
     renames: dict[str, list[Record]] = {}
     for rename in index.select(Selection(kinds=[kinds.RENAME], parts=True, current=True), oldest_first=True):
         renames.setdefault(rename.study, []).append(rename)
@@ -70,7 +74,13 @@ def list_studies(notebook: "Notebook", *, limit: Limit | None = None) -> list[St
     damaged = {problem.study for problem in index.problems() if not problem.harmless}
     firsts += [notebook.study(study_id).first_record() for study_id in sorted(damaged - index.records(damaged).keys())]
     return [
-        StudySummary(id=study.id, title=_title(study, renames.get(study.id, [])), question=study.body, at=study.at)
+        StudySummary(
+            id=study.id,
+            title=_title(study, renames.get(study.id, [])),
+            question=study.body,
+            at=study.at,
+            shared=study.id in shared,
+        )
         for study in firsts[:limit]
     ]
 

@@ -21,13 +21,14 @@ def erase(layout: Layout, study: str, ids: Collection[str]) -> None:
         (doomed if record.id in ids else needed).update(layout.files_of(record))
     # Files go first, while the lines that name them can still be read.
     for path in doomed - needed:
-        path.unlink(missing_ok=True)
+        layout.remove(path)
     journals = layout.inside("studies", study, "journal")
     with disk.locked(journals):
         for leftover in journals.glob(disk.STAGED_NAMES):  # An erasing that was killed leaves a copy of a journal.
             leftover.unlink()
         for name, _ in layout.journals([study]):
             _rewrite(journals / name.file, ids)
+            layout.tracking.spares.renew(journals / name.file)
     purge_indexes(layout)
 
 

@@ -9,6 +9,8 @@ from carnet.base import disk
 from carnet.base.errors import NotAllowed
 from carnet.store.journal import Stamp
 from carnet.store.record import Record, is_id
+from carnet.store.repository import Repository
+from carnet.store.tracking import Tracking
 
 NOTEBOOK_FOLDER = ".carnet"
 EXCERPT = ".excerpt.jsonl"
@@ -31,6 +33,7 @@ class Layout:
     def __init__(self, folder: Path, project: Path) -> None:
         self.folder = folder
         self.project = project
+        self.tracking = Tracking(self)
 
     @classmethod
     def find(cls, start: Path) -> "Layout":
@@ -38,27 +41,36 @@ class Layout:
         if NOTEBOOK_FOLDER in start.parts:
             start = Path(*start.parts[: start.parts.index(NOTEBOOK_FOLDER)])
         upward = [start, *start.parents]
-        root = next((folder for folder in upward if (folder / ".git").exists()), None)
-        if root is None:
+        repository = Repository.around(start)
+        if repository is None:
+            root = main = start
             places = [(folder, folder) for folder in upward]
         else:
-            main = _main_worktree(root)
+            root, main = repository.root, repository.home
             inside = upward[: upward.index(root) + 1]
             places = [(home, folder) for folder in inside for home in (main / folder.relative_to(root), folder)]
         for home, project in places:
             if (home / NOTEBOOK_FOLDER).is_dir():
                 return cls((home / NOTEBOOK_FOLDER).resolve(), project)
-        return cls(main / NOTEBOOK_FOLDER, root) if root else cls(start / NOTEBOOK_FOLDER, start)
+        return cls(main / NOTEBOOK_FOLDER, root)
 
     def prepare(self) -> bool:
         """Create what is missing, which includes what `git clean` took. True when the notebook is new."""
         is_new = not self.folder.exists()
-        ignore = disk.make_folder(self.folder) / ".gitignore"
-        _spare_from_git_clean(self.local(".git"))
-        if not ignore.exists():  # A shared notebook has one of its own, and its studies are git's to keep.
-            _spare_from_git_clean(self.inside("studies", ".git"))
-            disk.write_whole(ignore, b"*\n")
+        disk.make_folder(self.folder)
+        self.tracking.mend()
         return is_new
+
+    def make_journal_folder(self, study: str) -> Path:
+        folder = self.inside("studies", study, "journal")
+        if not folder.is_dir():
+            self.tracking.begin(study)
+        return disk.make_folder(folder)
+
+    def remove(self, path: Path) -> None:
+        """Delete a file of the notebook for good."""
+        self.tracking.spares.drop(path)
+        path.unlink(missing_ok=True)
 
     def inside(self, *parts: str) -> Path:
         """A path in the notebook. One from a stranger could hold links that lead anywhere, so none is followed."""
@@ -98,14 +110,6 @@ class Layout:
                     yield JournalName(study, entry.name), Stamp.of(entry.stat())
 
 
-def _spare_from_git_clean(marker: Path) -> None:
-    """`git clean -fdx` spares a folder that looks like a repository."""
-    if not (marker / "HEAD").exists():
-        disk.make_folder(_unlinked(marker / "objects"))
-        disk.make_folder(_unlinked(marker / "refs"))
-        disk.write_whole(marker / "HEAD", b"ref: refs/heads/main\n")
-
-
 def _unlinked(path: Path) -> Path:
     if path.is_symlink():
         raise NotAllowed(f"{path} is a symbolic link, and Carnet follows none inside a notebook.")
@@ -117,16 +121,3 @@ def _listing(folder: str) -> list[os.DirEntry[str]]:
         return list(os.scandir(folder))
     except (FileNotFoundError, NotADirectoryError):
         return []
-
-
-def _main_worktree(root: Path) -> Path:
-    """For a linked worktree, `.git` is a file that leads to the main one's (see gitrepository-layout)."""
-    pointer = root / ".git"
-    if not pointer.is_file():
-        return root
-    git_folder = root / os.fsdecode(pointer.read_bytes()).removeprefix("gitdir:").strip()
-    common = git_folder / "commondir"
-    if not common.is_file():
-        return root
-    shared = (git_folder / os.fsdecode(common.read_bytes()).strip()).resolve()
-    return shared.parent if shared.name == ".git" else root

@@ -41,15 +41,18 @@ class Store:
             if self.layout.prepare():
                 log.info("Created a notebook in %s", self.layout.folder)
 
-    def append(self, records: Sequence[Record]) -> list[Record]:
-        """Write records of one study with one flush. Once this returns, they survive a crash."""
+    def append(self, records: Sequence[Record], *, file: str | None = None) -> list[Record]:
+        """Write records of one study with one flush. Once this returns, they survive a crash.
+
+        They go to this writer's journal, unless `file` names another beside it.
+        """
         [study] = {record.study for record in records}
         first, *rest = records
         if first.kind == STUDY:
             first = first.model_copy(update={"data": {"format": FORMAT} | first.data})
         with disk.explained("write to the notebook"):
             path = self._journals.get(study) or self._own_journal(study, create=first.kind == STUDY)
-            written = journal.append(path, [first, *rest], self._latest())
+            written = journal.append(path.with_name(file) if file else path, [first, *rest], self._latest())
         self._bell.ring(study)
         return written
 
@@ -76,7 +79,7 @@ class Store:
         """Add an import's lines to the journal of their writer, with one flush."""
         self.prepare()
         with disk.explained("write to the notebook"):
-            folder = disk.make_folder(self.layout.inside("studies", name.study, "journal"))
+            folder = self.layout.make_journal_folder(name.study)
             journal.append_lines(folder / name.file, lines)
         self._bell.ring(name.study)
 
@@ -126,5 +129,5 @@ class Store:
             raise NotFound(f"The folder of study {study} is gone, so nothing was recorded.")
         if not create and self._format_of(study) == 1:
             self.give_notice(study)
-        path = self._journals[study] = disk.make_folder(folder) / f"{self.writer}.jsonl"
+        path = self._journals[study] = self.layout.make_journal_folder(study) / f"{self.writer}.jsonl"
         return path
