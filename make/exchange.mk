@@ -6,3 +6,7 @@ $(VALIDATOR)/bin/rocrate-validator: | $(UV)
 	$(UV) pip install --quiet --compile-bytecode --python $(VALIDATOR)/bin/python roc-validator==0.13.0
 
 test: $(VALIDATOR)/bin/rocrate-validator
+
+.PHONY: test-privacy
+test-privacy: install-dev
+	PRIVACY_SEEDS=40 PRIVACY_STEPS=60 $(BIN)/pytest tests/exchange/test_private_stays_private.py

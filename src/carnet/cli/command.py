@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from carnet.base import limits
 from carnet.base.errors import CarnetError
 from carnet.base.progress import Progress, Text
-from carnet.cli.terminal import ProgressDisplay, say
+from carnet.cli.terminal import ProgressDisplay, say, styled
 from carnet.notebook.notebook import Notebook, Scope, Study
 
 P = ParamSpec("P")
@@ -42,7 +42,9 @@ class Call:
 
     @cached_property
     def notebook(self) -> Notebook:
-        return Notebook.open()
+        notebook = Notebook.open()
+        notebook.ask = (lambda question: self.confirm(styled(question))) if self.can_ask else None
+        return notebook
 
     @cached_property
     def study(self) -> Study:

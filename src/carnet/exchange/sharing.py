@@ -93,7 +93,7 @@ class ShareAction(Action):
                 "Remove each with `carnet redact ID`. If none is a secret, share despite them: --despite-secrets.",
             )
         listing = _listing(decisions)
-        count = counted(len(self.studies), "study").replace("studys", "studies")
+        count = f"{len(self.studies):,} studies" if self.studies[1:] else "one study"
         return Preview(
             title=f"Let git track {count} of “{notebook.project.name}”",
             verb="Share",
@@ -224,8 +224,8 @@ def _acknowledgements(listing: Listing, secrets: int) -> dict[str, str]:
         ids = ", ".join(record.path.removeprefix("records/") for record in quoting[:5]) + ", …" * (len(quoting) > 5)
         sources = ", ".join(sorted({str(record.source) for record in quoting})[:5])
         asked["quotes"] = (
-            f"Journal lines go whole, so what {counted(len(quoting), 'record')} ({ids}) repeat of {sources} "
-            "will reach everyone who can read the repository."
+            f"Text from {sources} will reach everyone who can read the repository, in "
+            f"{counted(len(quoting), 'record')}: {ids}."
         )
     return asked
 
