@@ -1,5 +1,8 @@
 """The rules of the `answer` scorer."""
 
+import json
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -272,3 +275,20 @@ def test_a_very_long_reply_is_read_at_both_ends():
     filler = "and 1 + 1 = 2 " * 5_000
     assert read_answer(f"The answer is 12. {filler}", "12").passed
     assert read_answer(f"{filler}. The answer is 12.", "12").passed
+
+
+@pytest.mark.parametrize(("half", "wrong", "unclear"), [("development", 3, 14), ("held-aside", 2, 13)])
+def test_the_documented_figures_hold_on_real_replies(half, wrong, unclear):
+    """The replies are model-labelled, and a label of null is a reply that contradicts itself. Rules that were fitted
+    to the half held aside need fresh replies for their figure, from bench/replies.py."""
+    rows = map(json.loads, (Path(__file__).parent / "replies" / f"{half}.jsonl").read_bytes().splitlines())
+    verdicts = [
+        (
+            read_answer(row["reply"], row["expected"], rivals=row["rivals"], question=row["question"]).passed,
+            row["label"],
+        )
+        for row in rows
+    ]
+    assert len(verdicts) == 360
+    assert sum(passed not in (UNCLEAR, label) for passed, label in verdicts) == wrong
+    assert sum(passed is UNCLEAR for passed, _ in verdicts) == unclear
