@@ -103,8 +103,9 @@ class ShownSheet:
             kind, text = cell.get(f"{_ODS_OFFICE}value-type"), cell.find("{*}p")
             if kind is None and text is None and cell.get(f"{_ODS_TABLE}formula"):
                 raise self._uncalculated(row, first)
-            for place in range(first, min(column, right)) if kind != "string" and text is not None else ():
-                self._show(row, place, "".join(text.itertext()))
+            if kind != "string" and text is not None:
+                for place in range(first, min(column, right)):
+                    self._show(row, place, "".join(text.itertext()))
 
     def _holds(self, row: int, column: int) -> bool:
         return 0 <= row - self._top < len(self._rows) and 0 <= column - self._left < len(self._rows[0])
