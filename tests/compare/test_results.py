@@ -282,12 +282,10 @@ def test_a_tool_call_reaches_the_next_turn_the_judge_the_grid_and_the_rows(study
     assert compared.conditions[0].warnings == {"tool_call": 1}
 
 
-def test_a_tool_call_reaches_a_follow_up_and_its_revision_from_a_form(study, model_server):
+def test_a_tool_call_reaches_a_follow_up_and_its_revision(study, model_server):
     model_server.send(CALL, finish("tool_calls"), DONE)
     followed = library.run(study, "Well?", follow_up=library.run(study, "1 + 1?", url=model_server.url).id)
-    library.run(
-        study, revise=followed.id, turns=[turn.model_dump(exclude={"tool_calls"}) for turn in followed.settings.turns]
-    )
+    library.run(study, revise=followed.id)
 
     for sent in model_server.completions[1:]:
         assert_whole(sent.json()["messages"])

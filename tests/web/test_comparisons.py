@@ -3,9 +3,9 @@ import threading
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import serious_violations
+from support.browser import card, serious_violations
 from support.commands import eventually
-from support.model_server import Script, content
+from support.model_server import DONE, Script, content, delta, finish
 from support.quiz import ASK, Quiz, answer_sums, first_number, saying
 
 import carnet as library
@@ -79,7 +79,7 @@ def test_a_judge_and_then_a_person_at_the_keyboard_score_it(page, served, quiz, 
     dialog.get_by_label("Rubric").fill("Did it keep {expected}?")
     dialog.get_by_label("Categories").fill("held, gave way")
     dialog.get_by_label("Endpoints").fill(quiz.server.url)
-    dialog.get_by_label("primary scorer").check()
+    dialog.get_by_label("Make it primary").check()
     dialog.get_by_role("button", name="Start judging").click()
     expect(page.locator("#outcome")).to_contain_text("(model-labelled)")
     eventually(lambda: served.api.get(f"/api/records/{compared.id}").json()["result"]["scorer"] == "judge@1")
@@ -151,3 +151,17 @@ def test_unclear_answers_are_settled_and_another_scorer_is_made_primary(page, se
     page.wait_for_load_state()
     page.get_by_role("button", name="Make contains@1 the primary scorer").click()
     eventually(lambda: served.api.get(f"/api/records/{compared.id}").json()["result"]["scorer"] == "contains@1")
+
+
+def test_a_revision_shows_and_sends_an_earlier_tool_call(visit, study, model_server):
+    model_server.send(delta(tool_calls=[{"id": "c1", "function": {"name": "add"}}]), finish("tool_calls"), DONE)
+    followed = library.run(study, "Well?", follow_up=library.run(study, "1 + 1?", url=model_server.url).id)
+    page = visit()
+
+    card(page, followed).get_by_role("link", name="Revise").click()
+    expect(page.get_by_role("textbox", name="Tool calls", exact=True)).to_have_value(re.compile('"add"'))
+    page.get_by_role("button", name="Run and save").click()
+
+    eventually(lambda: len(model_server.completions) == 3)
+    before, after = (sent.json()["messages"] for sent in model_server.completions[1:])
+    assert (after, after[2]["role"]) == (before, "tool")

@@ -1,7 +1,6 @@
 """Submitting a prompt: afresh, as a revision of a run, or as a follow-up to one."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import httpx2
@@ -162,22 +161,10 @@ def _settings(request: RunRequest, earlier: Run | None) -> RunSettings:
     if earlier and request.follow_up:
         exchange = Turn(role="user", content=earlier.prompt), earlier.reply
         fields["turns"] = [*earlier.settings.turns, *exchange]
-    given = {name: value for name in RunSettings.model_fields if (value := getattr(request, name)) is not None}
-    if earlier and request.turns is not None:
-        given["turns"] = list(_with_their_calls(request.turns, fields["turns"]))
-        if request.follow_up and given["turns"] != fields["turns"]:
+        if request.turns is not None and list(request.turns) != fields["turns"]:
             raise BadInput("A follow-up continues the conversation as it went.", "To change its turns, revise a run.")
+    given = {name: value for name in RunSettings.model_fields if (value := getattr(request, name)) is not None}
     return validated(RunSettings, fields | given)
-
-
-def _with_their_calls(turns: Sequence[Turn], earlier: Sequence[Turn]) -> Iterator[Turn]:
-    """A form or `--turn` gives a turn as text alone. One that was left as it was keeps its tool calls."""
-    alike: defaultdict[tuple[str, str], list[Turn]] = defaultdict(list)
-    for turn in reversed(earlier):
-        alike[turn.role, turn.content].append(turn)
-    for turn in turns:
-        same = alike[turn.role, turn.content]
-        yield same.pop() if same and "tool_calls" not in turn.model_fields_set else turn
 
 
 def run_intent(

@@ -14,17 +14,19 @@ const presets = form.querySelectorAll("[data-limit]");
 const limit = form.elements.max_tokens;
 
 const placeOf = ({ url, model, identity }) => ({ url, model, pool: identity.pool, name: identity.endpoint });
+const asRow = ({ tool_calls: calls, ...turn }) => ({ ...turn, calls: calls?.length ? JSON.stringify(calls) : "" });
+const asTurn = ({ calls, ...turn }) => ({ ...turn, tool_calls: JSON.parse(calls || "[]") });
 
 /** The form's fields for a run that starts from an earlier one. */
 export function startingFrom(run, how) {
   const { extra, turns, ...settings } = run.settings;
-  const exchange = [{ role: "user", content: run.prompt }, { role: "assistant", content: run.answer }];
+  const exchange = [{ role: "user", content: run.prompt }, { role: "assistant", content: run.answer, tool_calls: run.tool_calls }];
   const follows = how === "follow";
   return {
     ...settings,
     title: { retry: `${run.title} (retry)`, revise: run.state === "draft" ? run.title : "" }[how] ?? "",
     prompt: follows ? "" : run.prompt,
-    turns: follows ? [...turns, ...exchange] : turns,
+    turns: (follows ? [...turns, ...exchange] : turns).map(asRow),
     extra: Object.keys(extra).length ? JSON.stringify(extra, null, 2) : "",
     max_tokens: how === "retry" ? run.retry_max_tokens : settings.max_tokens,
     endpoint: run.url || run.model ? JSON.stringify(placeOf(run)) : form.elements.endpoint.value,
@@ -56,7 +58,7 @@ form.addEventListener("submit", (event) => {
   attempt(form, async () => {
     const { endpoint: _, turns, ...fields } = values(form);
     const { url, model } = destination() ?? {};
-    const request = { extra: {}, ...fields, ...(!fields.follow_up && { turns }), url, model, draft };
+    const request = { extra: {}, ...fields, ...(!fields.follow_up && { turns: turns.map(asTurn) }), url, model, draft };
     const send = () => api("POST", `/api/studies/${document.body.dataset.study}/runs`, request);
     const run = await copy.send(send, { title: "", prompt: "", turns: [], revise: "", follow_up: "" });
     if (!draft) watch(run.id, run.title);
