@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -7,6 +8,7 @@ from support.on_disk import edit_lines, files_holding, journal_of, reopened, tit
 from support.stress import claim, doing, stress  # noqa: F401
 
 import carnet as library
+from carnet.notebook.redaction import prepare_redaction
 
 SECRET = "swordfish4711"
 
@@ -151,7 +153,7 @@ def test_a_comparison_that_only_holds_a_copy_keeps_its_other_runs(study, model_s
     cases = [{"question": SECRET}, {"question": "Harmless"}]
     library.comparisons.run(study, cases, {"plain": "{question}"}, url=model_server.url)
 
-    study.notebook.redact(leak.id, copies=True)
+    study.notebook.redact(leak.id, text=SECRET, copies=True)
 
     assert files_holding(SECRET, study.notebook.folder) == []
     assert files_holding("Harmless", study.notebook.folder) == [journal_of(study)]
@@ -165,3 +167,49 @@ def test_a_stress_test_goes_with_its_attempts_and_card(stress, notebook, client)
     assert files_holding(SECRET, notebook.folder / "studies") == []
     assert client.get(f"/studies/{test.study}").status_code == 200
     assert notebook.verify().ok
+
+
+@pytest.mark.parametrize("key", ["sk-" + "Ab1" * 10, SECRET], ids=["known by its shape", "not known"])
+def test_without_the_text_no_unrelated_record_is_erased(study, notebook, carnet, key):
+    leak = study.add("observation", "Second pilot", body=f"Ran it with {key} today")
+    note = study.add("note", "Second pilot looked fine", on=leak.id)
+    twin = study.add("note", "Again", body=leak.body)
+    library.comment(notebook, study.hypothesis.id, f"Is {key} still valid?")
+
+    result = carnet.json("redact", leak.id, "--copies", "--yes")
+
+    assert notebook.get(note.id).title == "Second pilot looked fine"
+    if key == SECRET:
+        assert [(copy["id"], copy["removed"]) for copy in result["copies"]] == [(note.id, False), (twin.id, False)]
+    else:
+        assert [copy["match"] for copy in result["copies"]] == [
+            "Ran it with [the secret] today",
+            "Is [the secret] still valid?",
+        ]
+        assert files_holding(key, notebook.folder) == []
+
+
+def test_compressed_files_and_leftovers_go_and_what_cannot_go_is_named(study, notebook, project):
+    (project / "dump.gz").write_bytes(gzip.compress(f"it is {SECRET}".encode() * 9))
+    cited = study.add("note", "The dump", cite=["dump.gz"])
+    leak = notebook.acting_as(chat=f"about-{SECRET}").study(study.id).add("note", "Key", body=SECRET)
+    leftovers = [journal_of(study).with_suffix(suffix) for suffix in (".jsonl~", ".jsonl.orig")]
+    for path in leftovers:
+        path.write_bytes(journal_of(study).read_bytes())
+
+    copies = notebook.redact(leak.id, text=SECRET, copies=True).copies
+
+    assert notebook.get(cited.id).redacted
+    assert not any(path.exists() for path in leftovers)
+    assert [(copy.kind, copy.match) for copy in copies if not copy.removed] == [("chat's name", "about-[the secret]")]
+    assert notebook.verify().ok
+
+
+def test_the_secret_may_not_be_in_the_reason_and_only_a_copy_can_be_chosen(study, notebook):
+    leak = study.add("note", "Key", body=SECRET)
+
+    with pytest.raises(library.CarnetError, match="The reason holds the secret"):
+        notebook.redact(leak.id, text=SECRET, reason=f"It was {SECRET}")
+    for path in (journal_of(study), "../.env", ".gitignore"):
+        with pytest.raises(library.CarnetError, match="no file that a redaction can remove"):
+            prepare_redaction(notebook, leak.id, copies=[str(path)])

@@ -38,34 +38,52 @@ def _verdict(verdict: Verdict) -> str:
 @command()
 @click.argument("id")
 @click.option("--reason", default="", help="Why. It stays on the record, so leave the secret out of it.")
-@click.option("--text", multiple=True, help="Exact text to look for elsewhere. Default: the record's own texts.")
-@click.option("--copies", is_flag=True, help="Also redact every other place that holds the text.")
+@click.option("--text", multiple=True, help="The secret, to look for elsewhere. Default: the keys in the record.")
+@click.option("--copies", is_flag=True, help="Also redact every other place that holds the secret.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def redact(call: Call, id: str, reason: str, text: tuple[str, ...], copies: bool, yes: bool) -> None:
     """Remove a record's content for good, such as a pasted key."""
-    if call.can_ask and not yes:
-        click.echo(one_line(call.notebook.get(id)), err=True)
-        if not call.confirm("Remove its content for good, with that of any runs, attempts and results in it?"):
-            raise CarnetError("Nothing was redacted.")
-        if found := redacting.find_copies(call.notebook, id, text=text):
-            click.echo(_copies(found), err=True)
-            copies = call.confirm("These hold the same text. Redact them too?", default=copies)
-    redaction = redacting.redact(call.notebook, id, reason=reason, text=text, copies=copies)
+    if call.can_ask and not yes and call.notebook.author.role == "person":
+        redaction = _asking(call, id, reason, text, copies)
+    else:
+        redaction = redacting.redact(call.notebook, id, reason=reason, text=text, copies=copies)
     call.present(redaction, _redaction)
-    if redaction.copies and not copies:
+    if any(not (copy.removed or copy.stays) for copy in redaction.copies):
         say(
-            "The same text is still in the places listed. Redact each, or add --copies and give it with --text.",
+            "What is marked as left is still there. To remove it too, add --copies and give the secret with --text.",
             "yellow",
         )
     say(redaction.note)
 
 
+def _asking(call: Call, id: str, reason: str, text: tuple[str, ...], copies: bool) -> Redaction:
+    click.echo(one_line(call.notebook.get(id)), err=True)
+    if not call.confirm("Remove its content for good, with that of any runs, attempts and results in it?"):
+        raise CarnetError("Nothing was redacted.")
+    if not text:
+        question = "What is the secret? It is not shown or kept. Press Enter to let Carnet guess"
+        text = tuple(filter(None, [click.prompt(question, "", show_default=False, hide_input=True, err=True).strip()]))
+    redacting.refuse_in_reason(text, reason)
+    found = redacting.find_copies(call.notebook, id, text=text)
+    chosen = [copy for copy in found if copy.certain]
+    if chosen:
+        click.echo(table(list(map(_row, chosen))), err=True)
+        chosen *= call.confirm("These hold the secret. Redact them too?", default=copies)
+    for copy in (copy for copy in found if not (copy.certain or copy.stays)):
+        click.echo(table([_row(copy)]), err=True)
+        chosen += [copy] * call.confirm("This may only have some of the same words. Redact it too?")
+    return redacting.redact_with(call.notebook, id, reason, found, chosen, bool(chosen))
+
+
 def _redaction(redaction: Redaction) -> str:
-    left = "" if redaction.copies_removed else _copies(redaction.copies)
     named, more = redaction.redacted[:_NAMED], len(redaction.redacted) - _NAMED
     listed = ", ".join(map(short, named)) + (f" and {more:,} more" if more > 0 else "")
-    return "\n".join(filter(None, [f"Redacted {listed}.", left]))
+    rows = [
+        [styled("removed", "dim") if one.removed else styled("left", "yellow"), *_row(one)] for one in redaction.copies
+    ]
+    notes = dict.fromkeys(f"The {copy.kind} stays. {copy.stays}" for copy in redaction.copies if copy.stays)
+    return "\n".join(filter(None, [f"Redacted {listed}.", table(rows), *notes]))
 
 
-def _copies(copies: list[Copy]) -> str:
-    return table([[short(copy.id or ""), styled(copy.kind), styled(copy.title)] for copy in copies])
+def _row(copy: Copy) -> list[str]:
+    return [short(copy.id) if copy.id else styled(copy.title), styled(copy.kind), styled(copy.match)]

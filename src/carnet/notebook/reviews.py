@@ -37,6 +37,7 @@ ACTIONS = {
     "what-next": "carnet.agent.proposals.proposing:WhatNextAction",
     "stress": "carnet.stress.preparing:StressAction",
     "prune": "carnet.notebook.pruning:PruneAction",
+    "redact": "carnet.notebook.redaction:RedactAction",
     "rerun": "carnet.provenance.rerun:RerunAction",
     "package": "carnet.exchange.package.reviewing:PackageAction",
     "share": "carnet.exchange.sharing:ShareAction",
