@@ -147,3 +147,20 @@ def test_a_packages_review_has_the_gaps_first_and_a_row_for_a_folder(study, note
     gaps, files, _ = [block for block in review.preview.blocks if block.block == "table"]
     assert ["Files", "40 files in data/raw/: excluded. Git ignores it."] in gaps.rows
     assert [str(row[0]) for row in files.rows] == ["data/raw/ (40 files)", "all.py", "n.svg"]
+
+
+def test_what_a_step_printed_is_in_the_json_once_its_data_is_included(study, tmp_path):
+    run(study, "clean.py")
+    for include, printed in [((), "Held back"), (["data"], CANARY)]:
+        exported = json.loads(
+            library.export(study, tmp_path / "a.json", include=include, overwrite=True).path.read_text()
+        )
+        assert printed in exported["records"][-1]["record"]["texts"]["output"]
+
+
+def test_the_page_lists_what_stays_and_takes_a_tick(study, client):
+    study.add("note", "Cited", cite="data/p.csv")
+    assert 'name="include" value="data/p.csv"' in client.get("/exchange/listing?format=zip").text
+    assert "is private" in client.get("/exchange/listing?format=folder").text
+    listing = client.get("/api/export/listing?format=zip&include=data/p.csv").json()
+    assert ([file["path"] for file in listing["goes"]], listing["held_back"]) == (["data/p.csv"], [])

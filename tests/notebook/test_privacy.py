@@ -14,6 +14,7 @@ import carnet as library
 from carnet.notebook.privacy import Listing, Privacy, listed
 from carnet.notebook.private_data import Held
 from carnet.store.reading import every_record
+from carnet.store.record import Link
 
 pytestmark = pytest.mark.usefixtures("private")
 
@@ -158,3 +159,11 @@ def test_so_does_one_whose_cases_lie_in_a_data_root(study, notebook, model_serve
     quiz.path.write_text(f"a,b,expected\n1,{CANARY},2\n")
     assert [cited.path for cited in quiz.run(study).citations] == ["@cohort/sums.csv"]
     assert leaks(notebook, "git") == []
+
+
+def test_what_an_unobserved_command_printed_stays_while_there_is_private_data(study, notebook):
+    intent = study.compose("step", title="cat", data={"observer": "host", "command": ["cat", "data/p.csv"]})
+    ended = study.compose("outcome", links=[Link(rel="of", to=intent.id)], texts={"output": CANARY})
+    study.append(intent, ended)
+    assert leaks(notebook, "git") == []
+    assert leaks(notebook, "git", ["data"]) == ["outcome"]

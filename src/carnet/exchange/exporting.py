@@ -17,6 +17,7 @@ from carnet.notebook.media import medium_of
 from carnet.notebook.operations import OneOrMany, Prose, operation
 from carnet.notebook.privacy import Listing, Privacy, recorded_names
 from carnet.notebook.timeline import Label
+from carnet.store.filed_texts import text_name
 from carnet.store.problems import Problem
 from carnet.store.record import Citation, File, Record
 from carnet.store.selection import Selection
@@ -123,7 +124,8 @@ def as_it_may_leave(
 
     def takes(record: Record, file: Citation | File) -> bool:
         is_shown = format == "zip" or (format == "html" and medium_of(file.stored_as) == "image")
-        return format == "eln" or (is_shown and (record.parent in on_a_timeline or format == "html"))
+        is_text = isinstance(file, File) and bool(text_name(file))
+        return format == "eln" or is_text or (is_shown and (record.parent in on_a_timeline or format == "html"))
 
     options.watch(Progress("Looking for what is private"))
     outgoing = Outgoing(selected, Privacy(notebook, "export", recorded_names(notebook, include)))

@@ -51,11 +51,9 @@ class Outgoing:
         return {id: self._record(record) if id in self.lines else record for id, record in stored.items()}
 
     def item(self, item: Item) -> Item:
-        """What a job put out may come from a file or a spool. Until it ends, what it has read is not known."""
-        if not isinstance(item, JobItem):
+        """What a job has put out so far is in no record, and what it has read is not known yet."""
+        if not isinstance(item, JobItem) or item.ended_at:
             return item
-        if item.ended_at:
-            return self.masked(item) if getattr(item, "output", "") else item
         spooled = [name for name in _SPOOLED if getattr(item, name, "") and (name == "output" or item.id in self.lines)]
         return self.masked(item.model_copy(update=dict.fromkeys(spooled, "[Held back: this has not ended.]")))
 
@@ -68,7 +66,7 @@ class Outgoing:
 
     def _record(self, record: Record) -> Record:
         if (held := self.lines[record.id]).reason == "quotes":
-            record = self.privacy.without_quotes(record, f"[Held back: it repeats {held.source}.]")
+            record = self.privacy.without_quotes(record, f"[Held back: it may repeat {held.source}.]")
         return self.masked(record)
 
     def _is_key(self, name: object, value: object) -> bool:

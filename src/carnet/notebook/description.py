@@ -219,7 +219,8 @@ def _files(item: Item) -> Iterator[Row]:
         if stale.record != item.id:
             yield Row("Rests on", f"{stale.path} is {stale.freshness}", "warn", record=stale.record)
     for file in item.files:
-        yield Row("File", file.name, file=file, aside=f"{file.size:,} bytes, {file.sha256[:12]}")
+        absent = "; held back" * getattr(file, "held_back", False)
+        yield Row("File", file.name, file=file, aside=f"{file.size:,} bytes, {file.sha256[:12]}{absent}")
 
 
 def _cited(cited: CheckedCitation) -> Row:

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from carnet.base import disk
-from carnet.base.errors import CarnetError, Conflict, NotAllowed, NotFound
+from carnet.base.errors import CarnetError, NotAllowed, NotFound
 from carnet.base.progress import unwatched
 from carnet.notebook.citations import is_credential
 from carnet.notebook.digests import Digests
 from carnet.notebook.items import Item
 from carnet.notebook.paths import Places, ProjectFile
-from carnet.store.held_back import HeldBack, is_held_back
+from carnet.store.held_back import HeldBack
 from carnet.store.record import Citation, File
 
 if TYPE_CHECKING:
@@ -35,12 +35,10 @@ def file_as_recorded(notebook: "Notebook", record_id: str, name: str) -> OpenedF
     with disk.explained(f"read {label}"):
         try:
             return OpenedFile(label, notebook.store.checked_file(item.study, file))
-        except Conflict:
-            if not is_held_back(notebook.store.layout, item.study, file):
-                raise
+        except HeldBack:
             if in_place := _in_place(notebook, file):
                 return OpenedFile(label, in_place)
-            raise HeldBack(file) from None
+            raise
 
 
 def _in_place(notebook: "Notebook", file: Citation | File) -> Path | None:

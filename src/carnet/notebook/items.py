@@ -1,5 +1,6 @@
 """A record as it is read: its envelope, the fields of its kind, and what the rest of the notebook says about it."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
@@ -167,7 +168,15 @@ def _read(model: type[Item], record: Record, around: Surroundings) -> Item:
     for link in record.links:
         stored.pop(rationale_key(link.rel, link.to), None)
     fields = own | _envelope(record, around) | model.derived_fields(record, around)
+    fields["files"] = tuple(_as_found(file, record, around) for file in fields["files"])
     return model.model_validate(fields | {"other": stored | (record.model_extra or {})})
+
+
+def _as_found(file: File, record: Record, around: Surroundings) -> File:
+    layout = around.notebook.store.layout
+    is_absent = not os.path.exists(f"{layout.folder}/studies/{record.study}/files/{file.stored_as}")  # noqa: PTH110
+    is_held = is_absent and is_held_back(layout, record.study, file)
+    return file.model_copy(update={"held_back": True}) if is_held else file
 
 
 @cache

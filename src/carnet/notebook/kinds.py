@@ -82,6 +82,8 @@ class Quotes(NamedTuple):
     through: tuple[str, ...] = ()
     """The relations to other records whose reading counts as its own, as that of its whole does."""
     unless: Callable[[Record], bool] = lambda record: False
+    unseen: Callable[[Record], bool] = lambda record: False
+    """Whether it may have read files that it does not cite."""
     source: str | None = None
     """The field of its data that names the file which it read, where it cites none."""
 
@@ -92,6 +94,11 @@ def _holds_only_results(record: Record) -> bool:
     return bool(record.parent) or kind in ("plot", "artifact-list", "statistical-test")
 
 
+def _ran_unobserved(record: Record) -> bool:
+    is_a_hosts_command = record.data.get("observer") == "host" and bool(record.data.get("command"))
+    return is_a_hosts_command or any(getattr(file, "inputs_unseen", False) for file in record.files)
+
+
 QUOTES: dict[str, Quotes] = {
     "run": Quotes(
         ("*",),
@@ -100,7 +107,7 @@ QUOTES: dict[str, Quotes] = {
         through=("follows", "revises"),
     ),
     "comparison": Quotes(("error",), files=True, source="cases_name"),
-    "step": Quotes(("output", "error"), files=True, through=("after",)),
+    "step": Quotes(("output", "error"), files=True, through=("after",), unseen=_ran_unobserved),
     "rerun": Quotes(("output", "error", "differences"), files=True, through=("reruns",)),
     "attempt": Quotes(("log", "reason", "notes")),
     "analysis": Quotes(("error",)),

@@ -50,7 +50,7 @@ _WHY: dict[Reason, str] = {
     "credential": "It is a credential file.",
     "secret": "It holds a likely secret: {detail}.",
     "made-from": "It was made from {source}, which is held back, and no entry cites it.",
-    "quotes": "It repeats {source}, which is held back.",
+    "quotes": "It may repeat {source}, which is held back.",
 }
 # A review is made again at its approval, and a file that has not been touched since need not be read again.
 _scanned: "WeakKeyDictionary[Store, dict[Path, tuple[object, Secret | None]]]" = WeakKeyDictionary()
@@ -243,10 +243,16 @@ class Privacy:
         for id, record in sorted(found.items(), key=lambda pair: pair[1].kind == OUTCOME):
             job = self._known.get(record.parent or "") if record.kind == OUTCOME else None
             quotes = job.quotes if job else kinds.QUOTES.get(record.kind)
-            name = record.data.get(quotes.source) if quotes and quotes.source and not record.citations else None
-            self._known[id] = _Work(quotes, links[id], self._data.named_like(name) if isinstance(name, str) else None)
+            self._known[id] = _Work(quotes, links[id], quotes and self._uncited(record, quotes))
             if job and record.citations:  # What a step read is known only at its end.
                 job.through.append(id)
+
+    def _uncited(self, record: Record, quotes: kinds.Quotes) -> Held | None:
+        if not record.citations and isinstance(name := record.data.get(quotes.source or ""), str):
+            return self._data.named_like(name)
+        if quotes.unseen(record):
+            return self._data.any_present
+        return self._data.changed_credentials(record.id) if record.format == 1 and record.digest else None
 
 
 class _Work(NamedTuple):
@@ -254,7 +260,7 @@ class _Work(NamedTuple):
     through: list[str]
     """The records whose reading counts as its own."""
     source: Held | None
-    """The private file that it names and does not cite."""
+    """The private file that it may have read, beyond what its citations tell."""
 
 
 def own_name(record: Record) -> str:
@@ -359,7 +365,7 @@ def _by_folder(files: list[Listed], heading: str, noun: str) -> "list[Block]":
     rows: Iterator[dict[str, Scalar | Cell]] = (
         {
             heading: Cell(text=name, file=None if name in ("./", "records/") else name.rstrip("/")),
-            f"{noun.capitalize()}s": f"{len(members):,}",
+            f"{noun.capitalize()}s": f"{len(members):,}" if members[1:] else "",
             "Bytes": f"{size:,}" if (size := sum(one.size or 0 for one in members)) else "",
             "Why": members[0].why,
         }

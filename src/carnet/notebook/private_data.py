@@ -7,17 +7,16 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from carnet.base.credentials import is_credential_name
 from carnet.base.errors import CarnetError
 from carnet.base.progress import unwatched
 from carnet.notebook import kinds
-from carnet.notebook.citations import is_credential
 from carnet.notebook.digests import Digests
 from carnet.notebook.ignored import Ignored, files_below
 from carnet.notebook.media import medium_of
-from carnet.notebook.paths import ROOT_MARK, Places, ProjectFile
+from carnet.notebook.paths import ROOT_MARK, Places
 from carnet.store.index import Cited
 from carnet.store.layout import NOTEBOOK_FOLDER
 from carnet.store.record import stored_name
@@ -101,6 +100,25 @@ class PrivateData:
         """For a file of which only its last name is on record."""
         return next((held for path in self._present[1].get(name, ()) if (held := self._at(path))), None)
 
+    @cached_property
+    def any_present(self) -> Held | None:
+        """For work whose reading nobody saw: some private data that it could have read."""
+        paths = (path for name, paths in self._present[1].items() if not is_credential_name(name) for path in paths)
+        return next(filter(None, map(self._at, paths)), None)
+
+    def changed_credentials(self, record: str) -> Held | None:
+        """A credential file that it read, whose values of that time can no longer be looked for."""
+        for use in self._by_record.get(record, ()):
+            held = self.of(use) if use.role == "input" else None
+            if held and held.reason == "credential" and self._digest_now(use.path) != use.sha256:
+                return held
+        return None
+
+    def _digest_now(self, path: str) -> str | None:
+        with suppress(CarnetError):
+            return Digests.of(self._notebook).current(path, self._places.find(path), unwatched)
+        return None
+
     def _with_upstream(self, citations: Iterable[Cited]) -> Iterator[Cited]:
         """Also each citation of the same bytes, the files of each folder, and all that their steps read."""
         waiting = list(citations)
@@ -140,7 +158,7 @@ class PrivateData:
         for path, is_folder in paths - self._by_path.keys():
             names = self._names_of(path)
             reason: Reason | None = None
-            if not is_folder and any(is_credential(ProjectFile(name, Path(name))) for name in (path, *names)):
+            if not is_folder and any(is_credential_name(name.rpartition("/")[2]) for name in (path, *names)):
                 reason = "credential"
             elif is_under(names[-1], self._include):
                 pass
@@ -200,10 +218,8 @@ class PrivateData:
     def _copy_of(self, use: Cited) -> Held | None:
         """A private file with the same bytes, which no record need have cited."""
         for path in self._present[0].get(use.size or 0, ()):
-            with suppress(CarnetError):
-                is_same = Digests.of(self._notebook).current(path, self._places.find(path), unwatched) == use.sha256
-                if is_same and use.path not in self._ignored.tracked:
-                    return self._at(path)
+            if self._digest_now(path) == use.sha256 and use.path not in self._ignored.tracked:
+                return self._at(path)
         return None
 
     def _at(self, path: str) -> Held | None:

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from carnet.base import processes
 from carnet.base.model import Model
-from carnet.provenance.ignored import is_in_git
+from carnet.notebook.ignored import is_in_git
 from carnet.provenance.witness import Language
 
 LOCK_FILES = (

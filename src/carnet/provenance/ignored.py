@@ -5,10 +5,7 @@ from pathlib import Path
 
 from carnet.base import processes
 from carnet.base.errors import Unavailable
-
-
-def is_in_git(folder: Path) -> bool:
-    return any((parent / ".git").exists() for parent in (folder, *folder.parents))
+from carnet.notebook.ignored import is_in_git
 
 
 class GitIgnore:

@@ -10,6 +10,7 @@ from carnet.base import disk, home
 from carnet.base.errors import BadInput, Conflict, NotFound
 from carnet.store import journal
 from carnet.store.bell import Bell
+from carnet.store.held_back import HeldBack, is_held_back
 from carnet.store.index import Index
 from carnet.store.journal import Stamp
 from carnet.store.layout import JournalName, Layout
@@ -101,6 +102,12 @@ class Store:
     def checked_file(self, study: str, file: File | Citation) -> Path:
         """Where retained bytes are, once they are known to be the ones that the record names."""
         path = self.layout.stored_file(study, file.stored_as, local=isinstance(file, Citation) and file.local)
+        if not path.exists():  # Any copy with the digest serves.
+            studies = {study, *(cited.study for cited in self.index.citing(sha256=file.sha256 or ""))}
+            folders = (self.layout.files_folder(one, local=local) for one in studies for local in (False, True))
+            path = next((copy for folder in folders for copy in folder.glob(f"{file.sha256}.*")), path)
+        if not path.exists() and is_held_back(self.layout, study, file):
+            raise HeldBack(file)
         # A player asks for many ranges of one file, so a file that has not changed is hashed once.
         stamp = Stamp.of(path.stat()) if path.is_file() else None
         if stamp is None or self._intact.get(path) != stamp:

@@ -17,6 +17,7 @@ from carnet.notebook.freshness import Checker
 from carnet.notebook.manifests import members
 from carnet.notebook.paths import Places
 from carnet.notebook.privacy import Held, Judged, Privacy, name_of
+from carnet.store.filed_texts import text_name
 from carnet.store.record import OUTCOME, Citation, Record
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Versions:
             for file, name, copy, held in files:
                 if isinstance(file, Citation):
                     self._cite(record, file, copy, held)
-                else:
+                elif held or not text_name(file):  # A text goes in its record, without arguments and folders.
                     version = self._add(record, owned_path(record, file.name), file.sha256, file.size, in_project=False)
                     version.copies += [copy] if copy else []
                     version.name, version.held = name, version.held or held

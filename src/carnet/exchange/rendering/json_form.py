@@ -15,6 +15,7 @@ from carnet.notebook.evidence import Counts, Status
 from carnet.notebook.items import CheckedCitation, Item
 from carnet.notebook.privacy import Listed
 from carnet.notebook.staleness import Stale
+from carnet.store.filed_texts import filed_texts
 from carnet.store.problems import Problem
 from carnet.store.record import OUTCOME, Id, Record, Sha256
 
@@ -107,8 +108,9 @@ def as_json(selected: Selected, options: Options | None = None) -> Iterator[str]
 
 
 def _exported(record: Record, item: Item, selected: Selected) -> ExportedRecord:
+    filed = filed_texts(record, selected.notebook.store.checked_file)
     return ExportedRecord(
-        record=record,
+        record=record.model_copy(update={"texts": record.texts | filed}) if filed else record,
         digest=record.digest,
         prev=record.prev,
         redacted=record.redacted,
