@@ -13,6 +13,7 @@ from carnet.base.errors import DiskError
 
 CHUNK_BYTES = 2**20
 STAGED_NAMES = ".*.tmp"
+_FICLONE = 0x40049409  # From linux/fs.h. Python names it only from 3.12.
 _NOT_SUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
 
 
@@ -22,11 +23,15 @@ def explained(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_full(error):
             raise DiskError(f"Could not {action}: the disk is full.", "Free some space and try again.") from error
         where = f" ({error.filename})" if error.filename else ""
         check = "its name and path" if error.errno == errno.ENOENT else "the disk and its permissions"
         raise DiskError(f"Could not {action}: {error.strerror or error}{where}.", f"Check {check}.") from error
+
+
+def is_full(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def flush(descriptor: int) -> None:
@@ -103,6 +108,28 @@ class StagedFile:
 
     def write(self, data: bytes) -> None:
         write_all(self._descriptor, data)
+
+    def clone(self, source: Path) -> bool:
+        """Take on a file's bytes without copying them, where the file system can: APFS, Btrfs, XFS, ZFS."""
+        if sys.platform == "darwin":
+            import ctypes
+
+            twin = self.path.with_name(f".{os.urandom(8).hex()}.tmp")  # clonefile(2) makes its own destination.
+            with suppress(OSError):
+                # A clone has its source's flags, and a locked one could not be renamed.
+                if source.stat().st_flags or ctypes.CDLL(None).clonefile(bytes(source), bytes(twin), 0):
+                    return False
+                twin.chmod(0o600)
+                os.utime(twin)
+                with opened(twin, os.O_WRONLY) as descriptor:
+                    twin.replace(self.path)
+                    os.dup2(descriptor, self._descriptor, inheritable=False)
+                return True
+        else:
+            with suppress(OSError), opened(source) as descriptor:
+                fcntl.ioctl(self._descriptor, _FICLONE, descriptor)
+                return True
+        return False
 
     def hold(self) -> None:
         """Show other processes that it is in use. See `is_held`."""

@@ -40,6 +40,12 @@ class Settings(Input):
         title="Retain up to (MiB)",
         description="A cited file up to this many MiB is copied into the study.",
     )
+    copies_mib: int = Field(
+        500,
+        ge=0,
+        title="Budget for copies (MiB)",
+        description="The most that a notebook's copies of cited files may take up. Past it, files are only hashed.",
+    )
     silence_seconds: float = Field(
         limits.SILENCE_SECONDS, gt=0, description="A run gives up after this long with nothing from the server."
     )

@@ -3,6 +3,7 @@
 import click
 
 from carnet.attention import accepting
+from carnet.base.settings import load_settings
 from carnet.cli.command import Call, command, group
 from carnet.cli.present import one_line, short
 from carnet.cli.reviews import decide, yes_option
@@ -43,7 +44,9 @@ def usage(call: Call) -> None:
         rows = [
             [short(s.study), f"{s.size / 2**20:10,.1f} MiB", f"files: {s.files:,}", styled(s.title)] for s in studies
         ]
-        return table(rows) or "Nothing is retained."
+        copies, budget = sum(s.copies for s in studies) / 2**20, load_settings().copies_mib
+        total = f"Copies of cited files take {copies:,.1f} MiB of a budget of {budget:,} MiB (the setting copies_mib)."
+        return f"{table(rows) or 'Nothing is retained.'}\n{total}"
 
     call.present(pruning.usage(call.notebook), as_text)
 

@@ -3,19 +3,21 @@
 import logging
 import os
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from carnet.base import disk, limits
 from carnet.base.credentials import is_credential_name
+from carnet.base.errors import DiskError
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import load_settings
+from carnet.notebook.budget import Budget
 from carnet.notebook.digests import Digests, sha256_of
 from carnet.notebook.manifests import manifest_of, members
-from carnet.notebook.paths import Places, ProjectFile
-from carnet.store.record import Citation
+from carnet.notebook.paths import Found, Places, ProjectFile
+from carnet.store.record import Citation, stored_name
 from carnet.store.retention import FileBatch
 
 if TYPE_CHECKING:
@@ -51,17 +53,20 @@ class Citer:
         self._watch = watch
         self._digests = Digests.of(study.notebook)
         self._retain = retain
-        self._retain_up_to = load_settings().retain_mib * limits.MIB
+        settings = load_settings()
+        self._retain_up_to = settings.retain_mib * limits.MIB
+        self._budget = Budget(study.notebook, settings.copies_mib)
 
     def __enter__(self) -> "Citer":
         return self
 
     def __exit__(self, failure: object = None, *_: object) -> None:
         self._digests.save()
-        if failure:
-            self._copies.discard()
-        else:
-            self.settle()
+        with closing(self._budget):
+            if failure:
+                self._copies.discard()
+            else:
+                self.settle()
 
     def settle(self) -> None:
         self._copies.settle()
@@ -74,25 +79,46 @@ class Citer:
         found = self.places.find(file.name)
         if found.is_folder:
             return self._cite_folder(file.name, role, local)
-        size, known = found.stamp.size, self._digests.known(file.name, found)
-        retained = self._retain and size <= self._retain_up_to and not is_credential(file)
-        cited = Citation(
-            path=file.name, size=size, sha256=known, retained=retained, local=local and retained, role=role
-        )
-        if known and (not retained or self.has_copy(cited)):
-            return cited
-        if retained and self._holds_a_key(file):
+        size, sha256 = found.stamp.size, self._digests.known(file.name, found)
+        wanted = self._retain and size <= self._retain_up_to and not is_credential(file)
+        if wanted and not sha256 and size > limits.MIB and self._budget.excess(size, for_step=role is not None) > 0:
+            sha256 = self._digests.take(file.name, found, self._watch)  # If the copy is there, none must go for it.
+        retained = wanted and sha256 is not None and self._relies_on(stored_name(sha256, file.name), local)
+        if wanted and not retained and (copied := self._copy(file, found, role, local)):
+            sha256, retained = copied, True
+        sha256 = sha256 or self._digests.take(file.name, found, self._watch)
+        return Citation(path=file.name, size=size, sha256=sha256, retained=retained, local=local and wanted, role=role)
+
+    def _relies_on(self, stored: str, local: bool) -> bool:
+        """Whether that copy is there. If so, it stays until this record is written."""
+        if local:
+            with disk.explained("look at the retained files"):
+                self._budget.protect(self._study.notebook.store.layout.stored_file(self._study.id, stored, local))
+        return self._copies.holds(self._study.id, stored, local=local)
+
+    def _copy(self, file: ProjectFile, found: Found, role: str | None, local: bool) -> str | None:
+        """The digest of the copy, unless none can be kept."""
+
+        def copy(chunks: Iterable[bytes]) -> str:
+            return self._copies.add(self._study.id, file.name, chunks, local=local, source=file.path).sha256
+
+        if self._holds_a_key(file):
             log.warning(
                 "%s holds a key from your environment or a credential file, so it is hashed and no copy is kept.",
                 file.name,
             )
-            retained, cited = False, cited.model_copy(update={"retained": False, "local": False})
-
-        def copy(chunks: Iterable[bytes]) -> str:
-            return self._copies.add(self._study.id, file.name, chunks, local=local).sha256
-
-        sha256 = self._digests.take(file.name, found, self._watch, copy if retained else None)
-        return cited.model_copy(update={"sha256": sha256})
+            return None
+        try:
+            if not self._budget.admits(file.name, found.stamp.size, for_step=role is not None):
+                return None
+            sha256 = self._digests.take(file.name, found, self._watch, copy)
+        except DiskError as error:
+            if not disk.is_full(error.__cause__):
+                raise
+            self._budget.lacks_disk(file.name)
+            return None
+        self._relies_on(stored_name(sha256, file.name), local)
+        return sha256
 
     @cached_property
     def keys(self) -> set[str]:

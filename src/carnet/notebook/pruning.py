@@ -9,6 +9,8 @@ from carnet.base import disk, limits
 from carnet.base.errors import Conflict
 from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
+from carnet.base.settings import load_settings
+from carnet.notebook.budget import copies_in
 from carnet.notebook.cards.blocks import Cell, Facts, Note, Table
 from carnet.notebook.freshness import Checker
 from carnet.notebook.items import Item
@@ -28,6 +30,8 @@ class Usage(Model):
     title: str
     files: int
     size: int = Field(description="In bytes: copies of cited files, attachments and raw replies.")
+    copies: int = Field(description="The bytes of those that count against the budget: copies of cited files.")
+    budget: int = Field(description="In bytes, for the copies of all studies together.")
 
 
 class Copy(NamedTuple):
@@ -43,10 +47,12 @@ def usage(notebook: "Notebook") -> list[Usage]:
     """What each study's retained bytes take up, the largest first."""
     found = []
     with disk.explained("measure the retained files"):
+        copies, budget = copies_in(notebook), load_settings().copies_mib * limits.MIB
         for study in notebook.studies():
             folders = (notebook.store.layout.files_folder(study.id, local=local) for local in (False, True))
             sizes = [file.lstat().st_size for folder in folders for file in folder.glob("[!.]*")]
-            found.append(Usage(study=study.id, title=study.title, files=len(sizes), size=sum(sizes)))
+            counts = {"files": len(sizes), "size": sum(sizes), "copies": sum(copies.get(study.id, {}).values())}
+            found.append(Usage(study=study.id, title=study.title, budget=budget, **counts))
     return sorted((used for used in found if used.files), key=lambda used: used.size, reverse=True)
 
 

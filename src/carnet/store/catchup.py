@@ -160,17 +160,8 @@ class Indexer:
         parent, digest = record.parent, record.digest[:DIGEST_PREFIX]
         if record.kind == REDACTION and parent and parent not in self._redacted:
             raise Outdated
-        order = record.order
-        head = (
-            record.id,
-            record.study,
-            record.kind,
-            microseconds(record.at),
-            order,
-            record.chat,
-            parent,
-            record.outcome,
-        )
+        at, order = microseconds(record.at), record.order
+        head = (record.id, record.study, record.kind, at, order, record.chat, parent, record.outcome)
         inserted = self._db.execute(
             "INSERT OR IGNORE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (*head, digest, journal_number, line.offset, len(line.raw)),
@@ -191,7 +182,7 @@ class Indexer:
                 self._labels.add(("tag", record.study, tag))
             for position, cited in enumerate(record.citations):
                 row = (number, position, record.kind, cited.path, cited.size, cited.sha256, cited.folder, cited.role)
-                self._db.execute("INSERT INTO citations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+                self._db.execute("INSERT INTO citations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, cited.local))
             self._add_text(number, record)
 
     def _add_text(self, number: int | None, record: Record) -> None:

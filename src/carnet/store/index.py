@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -56,6 +56,7 @@ class Cited(NamedTuple):
     sha256: str | None
     folder: bool
     role: str | None
+    local: bool = False
 
     @property
     def shown_in(self) -> str:
@@ -203,16 +204,26 @@ class Index:
         exact = {"c.sha256 = ?": sha256, "c.path = ?": path, "c.role = ?": role}
         return self._cited({**exact, **below, of_kinds: listed, **of_others})
 
+    def cited_among(self, digests: Iterable[str]) -> set[str]:
+        """Those that some record cites a file by."""
+        sql = (
+            "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM citations WHERE sha256 = value AND NOT folder)"
+        )
+        return {sha256 for (sha256,) in self._rows(sql, json.dumps(list(digests)))}
+
     def _cited(self, conditions: dict[str, str | None]) -> list[Cited]:
         chosen = {condition: value for condition, value in conditions.items() if value is not None}
-        sql = f"""SELECT r.id, r.parent, r.kind, r.study, path, size, sha256, folder, role
+        sql = f"""SELECT r.id, r.parent, r.kind, r.study, path, size, sha256, folder, role, local
                   FROM citations c CROSS JOIN records r ON r.n = c.record
                   WHERE {" AND ".join(chosen) or "true"} ORDER BY r.seq, r.id, position"""
         once = dict[Any, Any]().setdefault  # The rows repeat their ids and digests, and there may be many.
 
         def read(db: sqlite3.Connection) -> list[Cited]:
             rows = db.execute(sql, [*chosen.values()])
-            return [Cited._make((*map(once, head, head), bool(folder), role)) for *head, folder, role in rows]
+            return [
+                Cited._make((*map(once, head, head), bool(folder), role, bool(local)))
+                for *head, folder, role, local in rows
+            ]
 
         return self._ask(read)
 

@@ -84,7 +84,7 @@ class Citation(Part):
     size: int | None = Field(None, ge=0, lt=2**63)
     sha256: Sha256 | None = Field(None, description="Of a folder, that of its manifest. Null if none was taken.")
     retained: bool = Field(False, description="Whether a copy of these bytes, or of the manifest, was kept.")
-    local: bool = Field(False, description="The copy is under local/, so it is never shared.")
+    local: bool = Field(False, description="Its copy, if any, is under local/, so it is never shared.")
     folder: bool = False
     role: str | None = Field(None, description="For a step: `input` or `output`.")
 

@@ -26,7 +26,10 @@ class FileBatch:
         self._failure: CarnetError | None = None
         self._swept = False
 
-    def add(self, study: str, name: str, chunks: Iterable[bytes], *, local: bool = False) -> File:
+    def add(
+        self, study: str, name: str, chunks: Iterable[bytes], *, local: bool = False, source: Path | None = None
+    ) -> File:
+        """A `source` is cloned if it can be. The chunks are then only hashed, and must fail if it has changed."""
         if len(self._staged) >= _AT_ONCE:
             try:
                 self._publish()
@@ -35,12 +38,14 @@ class FileBatch:
         folder, digest, size = self._layout.files_folder(study, local=local), hashlib.sha256(), 0
         with disk.explained(f"store {name}"), ExitStack() as adding:
             staged = adding.enter_context(disk.StagedFile(folder))
+            is_cloned = source is not None and staged.clone(source)
             staged.hold()
             for chunk in chunks:
                 if size >= disk.CHUNK_BYTES and not self._swept:  # Only a large file is worth a listing.
                     self._swept = True
                     remove_abandoned(folder)
-                staged.write(chunk)
+                if not is_cloned:
+                    staged.write(chunk)
                 digest.update(chunk)
                 size += len(chunk)
             path = folder / stored_name(digest.hexdigest(), name)
