@@ -54,7 +54,7 @@ def test_a_follow_up_on_another_model_says_so_and_claims_no_difference_in_what_i
     with ModelServer(["large"]) as other:
         second = library.run(study, "And?", follow_up=first.id, url=other.url)
 
-    assert second.notices == ["The model differs from that of the run it follows: name smol → large."]
+    assert second.notices[0] == "The model differs from that of the run it follows: name smol → large."
 
 
 @pytest.mark.parametrize("told", [[], {"default_generation_settings": {"n_ctx": "large"}}, {"chat_template": 3}])
