@@ -30,6 +30,8 @@ def verify(call: Call) -> None:
 def _verdict(verdict: Verdict) -> str:
     lines = [styled(str(problem), "red") for problem in verdict.problems]
     lines += [styled(str(note), "dim") for note in verdict.notes]
+    if count := len(verdict.held_back):
+        lines.append(styled(f"Files and texts that were held back, and stayed with their author: {count:,}.", "dim"))
     if verdict.ok:
         lines.append(styled(f"Intact. Records: {verdict.records:,}. Retained files: {verdict.files:,}.", "green"))
     return "\n".join(lines)
