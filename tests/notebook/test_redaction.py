@@ -213,3 +213,12 @@ def test_the_secret_may_not_be_in_the_reason_and_only_a_copy_can_be_chosen(study
     for path in (journal_of(study), "../.env", ".gitignore"):
         with pytest.raises(library.CarnetError, match="no file that a redaction can remove"):
             prepare_redaction(notebook, leak.id, copies=[str(path)])
+
+
+def test_a_word_that_follows_password_is_not_erased_from_other_records_unseen(study, notebook):
+    leak = study.add("note", "Login", body="password=experiment")
+    other = study.add("note", "The second experiment")
+
+    [copy] = notebook.redact(leak.id, copies=True).copies
+
+    assert (copy.id, copy.match, copy.removed) == (other.id, "The second experiment", False)

@@ -7,6 +7,7 @@ from support.steps import PYTHON, each_observer, write
 from support.stress import claim, doing, stress  # noqa: F401
 
 import carnet as library
+from carnet.notebook.privacy import Privacy
 from carnet.store.filed_texts import ABSENT
 
 ENV = 'DEBUG=true\nPORT=5432\nDB_PASS=postgres\nAZURE_OPENAI_KEY="3f786850e387550f&ab836ed7e6dc881d"\n'
@@ -91,3 +92,12 @@ def test_an_attempts_log_is_masked_and_filed_too(stress, notebook, project):  # 
 
     assert notebook.get(test.attempts[1].id).log.strip() == '6666.0 [key removed]"'
     assert [path.suffix for path in files_holding("6666.0", notebook.folder)] == [".txt"]
+
+
+def test_a_key_that_format_1_recorded_as_typed_does_not_leave(study):
+    typed = study.compose("step", title="mysql -pS3CRET", data={"command": ["mysql", "-pS3CRET"]})
+    echo = study.compose("note", body="Access denied for S3CRET")
+
+    judged = Privacy(study.notebook, "export").judge([one.model_copy(update={"format": 1}) for one in (typed, echo)])
+
+    assert [one.line.reason for one in judged] == ["secret", "secret"]

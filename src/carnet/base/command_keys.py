@@ -38,7 +38,7 @@ def scrubbed_line(line: str, keys: Keys | None = None) -> str:
 def keys_in_command(words: Sequence[str]) -> frozenset[str]:
     """For masking them in what the command prints."""
     found = (word[start:end] for word, spans in zip(words, _spans(words), strict=True) for start, end in spans)
-    return spellings(key for key in found if len(key) >= 4)
+    return spellings(key for key in found if len(key) >= 3 and MASK.split()[0] not in key)
 
 
 def _masked(text: str, spans: list[Span]) -> str:

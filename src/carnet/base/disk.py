@@ -4,7 +4,7 @@ import errno
 import fcntl
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -79,16 +79,6 @@ def write_all(descriptor: int, data: bytes) -> None:
 def chunks_of(file: BinaryIO) -> Iterator[bytes]:
     while chunk := file.read(CHUNK_BYTES):
         yield chunk
-
-
-def holds_any(path: Path, needles: Collection[bytes]) -> bool:
-    overlap, window = max(map(len, needles)), b""
-    with path.open("rb") as file:
-        for chunk in chunks_of(file):
-            window = window[-overlap:] + chunk
-            if any(needle in window for needle in needles):
-                return True
-    return False
 
 
 class StagedFile:

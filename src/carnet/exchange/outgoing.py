@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from carnet.base.command_keys import scrubbed_command, scrubbed_line
 from carnet.base.errors import NotFound
+from carnet.base.model import strings_in
 from carnet.base.secrets import MASK, scrubbed
 from carnet.exchange.selection import Selected
 from carnet.notebook.items import Item
@@ -67,6 +69,9 @@ class Outgoing:
     def _record(self, record: Record) -> Record:
         if (held := self.lines[record.id]).reason == "quotes":
             record = self.privacy.without_quotes(record, f"[Held back: it may repeat {held.source}.]")
+        if command := list(strings_in(record.data.get("command"))):
+            data = record.data | {"command": scrubbed_command(command, ())}
+            record = record.model_copy(update={"title": scrubbed_line(record.title, ()), "data": data})
         return self.masked(record)
 
     def _is_key(self, name: object, value: object) -> bool:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 SECRET = "[the secret]"
 _SHORTEST_COPY = 8  # A shorter text turns up in unrelated records.
+_SUREST_KEY = 16  # What follows "password=" may be a word of many records.
 _CONTEXT = 40
 _UNSAVED = "unsaved file"
 _REPEATS = {"follows", "revises", SUPERSEDES}
@@ -60,11 +61,12 @@ class Search:
         self._notebook, self._layout, self._ids = notebook, notebook.store.layout, {record.id for record in records}
         self._linked = {link.to for record in records for link in record.links}
         said = "\n".join(text for record in records for text in _written(record, searched_prose(self._layout, record)))
-        self._secrets = _longest_first(spellings(given or keys_in(said, known_keys(notebook.project))))
+        keys = set() if given else keys_in(said, known_keys(notebook.project))
+        self._secrets = _longest_first(spellings(given or (key for key in keys if len(key) >= _SUREST_KEY)))
         # A job's error is in Carnet's or a server's words, which unrelated jobs share.
         texts = [text for one in records for name, text in {**one.texts, "": one.body}.items() if name != "error"]
         titles = [record.title for record in records]
-        self._guesses = [] if self._secrets else _guessed([*texts, *titles])
+        self._guesses = _guessed([] if self._secrets else [*texts, *titles]) + sorted(keys.difference(self._secrets))
         self._content = set(_guessed(texts if any(texts) else titles))
 
     def copies(self, besides: Collection[str]) -> list[Copy]:
@@ -134,12 +136,13 @@ class Search:
 
     def _first(self, texts: Iterable[str]) -> _Match | None:
         whole = "\0".join(texts)
-        if not (needle := next((one for one in self._secrets or self._guesses if one in whole), None)):
+        if not (needle := next((one for one in (*self._secrets, *self._guesses) if one in whole), None)):
             return None
-        before, middle, after = self._masked(whole).partition(SECRET if self._secrets else needle)
+        is_secret = needle in self._secrets
+        before, middle, after = self._masked(whole).partition(SECRET if is_secret else needle)
         shown = before.rpartition("\0")[2][-_CONTEXT:] + middle[: 2 * _CONTEXT] + after.partition("\0")[0][:_CONTEXT]
         printable = "".join(character if character.isprintable() else " " for character in shown)
-        return _Match(" ".join(printable.split()), certain=bool(self._secrets) or needle in self._content)
+        return _Match(" ".join(printable.split()), certain=is_secret or needle in self._content)
 
     def _masked(self, text: str) -> str:
         for secret in self._secrets:

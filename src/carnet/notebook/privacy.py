@@ -20,9 +20,10 @@ from weakref import WeakKeyDictionary
 from pydantic import Field
 
 from carnet.base import disk
+from carnet.base.command_keys import keys_in_command
 from carnet.base.errors import NotFound
-from carnet.base.model import Model
-from carnet.base.secrets import Secret, known_keys, scanner
+from carnet.base.model import Model, strings_in
+from carnet.base.secrets import Secret, known_keys, scanner, unmistakable
 from carnet.base.wording import counted
 from carnet.notebook import kinds
 from carnet.notebook.cards.blocks import Cell, Note, Scalar, Table
@@ -119,8 +120,9 @@ class Privacy:
         remaining = iter(records)
         while batch := list(islice(remaining, _BATCH)):
             self._learn(batch)
+            typed = self._learn_typed_keys(batch) if secrets else {}
             lines = (record.model_dump_json().encode() + b"\n" for record in batch)
-            found = {secret.line - 1: secret.kind for secret in self.scan(lines)} if secrets else {}
+            found = typed | {secret.line - 1: secret.kind for secret in self.scan(lines)} if secrets else {}
             for place, record in enumerate(batch):
                 name = own_name(record)
                 secret = Held("secret", name, found[place]) if place in found and name not in self.include else None
@@ -198,6 +200,15 @@ class Privacy:
     @cached_property
     def scan(self) -> Callable[[Path | Iterable[bytes]], Iterator[Secret]]:
         return scanner(self.keys)
+
+    def _learn_typed_keys(self, records: Sequence[Record]) -> dict[int, str]:
+        """By place, those whose command has a key, as format 1 left some unmasked. Its output may repeat the key."""
+        commands = {place: one.data.get("command") for place, one in enumerate(records) if one.format == 1}
+        typed = {place: keys_in_command(list(strings_in(words))) for place, words in commands.items() if words}
+        if new := set(unmistakable(key for keys in typed.values() for key in keys)) - self.keys:
+            self.keys |= new
+            self.scan = scanner(self.keys)
+        return {place: "a key in its command" for place, keys in typed.items() if keys}
 
     def _file(self, record: Record, file: Citation | File, secret: Held | None, *, scan: bool) -> JudgedFile:
         layout, use = self.notebook.store.layout, _as_cited(record, file)
