@@ -371,11 +371,15 @@ def grouped(files: Iterable[T], key: Callable[[T], tuple[str, str, bool]], few: 
     return rows
 
 
+def _chosen_by(name: str, first: Listed) -> str | None:
+    return None if name in ("./", "records/") or first.reason == "credential" else name.rstrip("/")
+
+
 def _by_folder(files: list[Listed], heading: str, noun: str) -> "list[Block]":
     groups = grouped(files, lambda file: (file.path, file.why, file.reason == "secret"))
     rows: Iterator[dict[str, Scalar | Cell]] = (
         {
-            heading: Cell(text=name, file=None if name in ("./", "records/") else name.rstrip("/")),
+            heading: Cell(text=name, file=_chosen_by(name, members[0])),
             f"{noun.capitalize()}s": f"{len(members):,}" if members[1:] else "",
             "Bytes": f"{size:,}" if (size := sum(one.size or 0 for one in members)) else "",
             "Why": members[0].why,
