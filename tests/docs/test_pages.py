@@ -11,6 +11,7 @@ from support.imports import copied
 from support.manual import Reader, steps_of
 from support.model_server import DONE, Script, event, finish
 from support.on_disk import git
+from support.quiz import saying
 from support.references import DOCS
 
 import carnet as library
@@ -43,6 +44,8 @@ PLACES = {"/mnt/cohort-b": "../cohort-b", "/Volumes/B": "../cohort-b", "/path/to
 
 
 def answer_with_probabilities(request):
+    if b"Rubric" in request.body:
+        return saying("Verdict: held")
     token = {"token": "Paris", "logprob": -0.1, "top_logprobs": [{"token": "Paris", "logprob": -0.1}]}
     choice = {"index": 0, "delta": {"content": "Paris"}, "logprobs": {"content": [token]}}
     return Script([event({"choices": [choice]}), finish("stop"), DONE])
