@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import sys
 
 import pytest
 from support.on_disk import commit, files_holding, git, journal_of, reopened, share, titles
@@ -198,6 +199,32 @@ def test_an_ignored_file_is_held_back_until_it_is_included_and_stays_in_the_back
     commit(project)
     assert committed(project, PATIENT)
     assert library.status(study.notebook).ok
+
+
+def test_a_steps_local_copy_can_be_included_and_is_then_redacted_with_it(study, project):
+    (project / "data").mkdir()
+    (project / "data" / "p.csv").write_text(PATIENT)
+    ignore_data(project)
+    step = library.execute(study, [sys.executable, "-c", "open('data/p.csv').read()"])
+
+    library.approve(study.notebook, library.share(study.notebook, include="data/p.csv"))
+    assert staged(project, PATIENT)
+
+    study.notebook.redact(step.id)
+    assert files_holding(PATIENT, study.notebook.folder) == []
+
+
+def test_what_is_imported_into_a_pulled_study_is_checked_before_it_is_committed(clone, shared, project):
+    git(clone, "pull")
+    (project / "flips.csv").write_text("Flipped twice")
+    shared.add("note", "Counted", cite=["flips.csv"])
+    shared.notebook.store.append([shared.compose("note", title="A key", body=KEY)])
+
+    library.import_from(library.open(clone), shared.notebook.folder / "studies")
+
+    assert staged(clone, "Flipped twice")
+    with pytest.raises(AssertionError, match="likely secret"):
+        commit(clone)
 
 
 def test_including_what_no_record_names_is_refused(study):

@@ -91,9 +91,10 @@ class Layout:
 
     def files_of(self, record: Record) -> set[Path]:
         """Every retained file that a record names, shared or local."""
-        shared = {self.stored_file(record.study, name) for name in record.stored_files}
-        cited = (citation for citation in record.citations if citation.retained and citation.local)
-        return shared | {self.stored_file(record.study, citation.stored_as, local=True) for citation in cited}
+        local = {cited.stored_as for cited in record.citations if cited.retained and cited.local}
+        # A local copy that a person included in a sharing is in the study's folder too.
+        shared = {self.stored_file(record.study, name) for name in record.stored_files | local}
+        return shared | {self.stored_file(record.study, name, local=True) for name in local}
 
     def journal(self, name: JournalName) -> Path:
         return self.folder / str(name)

@@ -100,7 +100,13 @@ def _import(
             reading.read(intake)
             if reading.passed_over:
                 intake.note(f"Left out, for you to import one at a time: {reading.passed_over}.")
-            return intake.report(path.name.encode(errors="replace").decode(), reading.format)
+            imported = intake.report(path.name.encode(errors="replace").decode(), reading.format)
+            if not dry_run and notebook.store.layout.tracking.shared():
+                from carnet.notebook.shared.checking import decide_again
+
+                with disk.explained("tell git what may go"):
+                    decide_again(notebook)
+            return imported
     except Damaged as error:
         raise BadInput(f"{path.name} cannot be imported. {error.cause}", error.next_step) from None
     finally:

@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from carnet.base import disk
 from carnet.base.errors import Conflict
@@ -15,13 +16,16 @@ from carnet.notebook.shared.writing import admissible, ensure_hook
 from carnet.store import held_back
 from carnet.store.layout import JournalName, Layout
 from carnet.store.reading import every_record, lines_of
-from carnet.store.repository import ever_committed, git, git_paths
+from carnet.store.repository import Repository, ever_committed, git, git_paths
 from carnet.store.tracking import HELD_JOURNAL
 
 if TYPE_CHECKING:
     from carnet.notebook.notebook import Notebook, Study
+    from carnet.store.store import Store
 
 _NAMED = 20
+# An open page asks every few seconds.
+_last_found: "WeakKeyDictionary[Store, tuple[object, list[str]]]" = WeakKeyDictionary()
 
 
 def decide_again(notebook: "Notebook") -> list[Decision]:
@@ -50,6 +54,9 @@ def _decide_uncommitted(study: "Study", privacy: Privacy, *, is_hooked: bool) ->
     held_before = _held_before(layout, study.id) - leaving - files
     decision.apply(admissible(decision, is_hooked=is_hooked) - held_before, committed=files)
     layout.tracking.spares.keep(map(layout.journal, journals))
+    for name in files.difference(decision.held):
+        if f"files/{name}" in allowed:
+            layout.tracking.spares.drop(layout.stored_file(study.id, name))
     return decision
 
 
@@ -82,6 +89,19 @@ def check_commit(notebook: "Notebook") -> list[str]:
 
 def exposures(notebook: "Notebook", study: str | None = None, *, secrets: bool = True) -> list[str]:
     """What git tracks and should not, each with the way to take it out."""
+    layout = notebook.store.layout
+    asked = study, secrets, notebook.refreshed(warn=False).version(), watching.present_state(layout), _staged_at(layout)
+    if notebook.store not in _last_found or _last_found[notebook.store][0] != asked:
+        _last_found[notebook.store] = asked, _exposures(notebook, study, secrets=secrets)
+    return _last_found[notebook.store][1]
+
+
+def _staged_at(layout: Layout) -> dict[str, str]:
+    repository = Repository.around(layout.folder.parent)
+    return watching.stamps([str(repository.own / "index")] if repository else [])
+
+
+def _exposures(notebook: "Notebook", study: str | None, *, secrets: bool) -> list[str]:
     layout = notebook.store.layout
     studies = layout.tracking.shared().intersection([study] if study else layout.studies())
     privacy = Privacy(notebook, "git")

@@ -11,8 +11,8 @@ const chip = (tag, more) => made(tag, { className: "chip warn attention", ...mor
 function mark() {
   if (!status) return;
   for (const earlier of document.querySelectorAll(".chip.attention")) earlier.remove();
-  const { needs_review: stale, in_doubt: doubts, reviews } = status;
-  const count = new Set([...stale, ...doubts, ...reviews].map(({ id }) => id)).size;
+  const { needs_review: stale, in_doubt: doubts, reviews, in_git: exposed, kept_out_of_git: keptOut } = status;
+  const count = new Set([...stale, ...doubts, ...reviews].map(({ id }) => id)).size + exposed.length + keptOut.length;
   if (count) document.querySelector('nav a[href="/status"]').append(chip("span", { textContent: count }));
   for (const { id, path, freshness } of new Map(doubts.map((doubt) => [doubt.id, doubt])).values()) {
     for (const kind of document.querySelectorAll(`[data-record="${id}"] > .row:first-child > .kind`)) {
