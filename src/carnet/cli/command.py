@@ -60,7 +60,7 @@ class Call:
 
     @property
     def can_ask(self) -> bool:
-        return sys.stdin.isatty() and sys.stderr.isatty()
+        return all(stream and not stream.closed and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
     def confirm(self, question: str, *, default: bool = False) -> bool:
         self.progress.close()
