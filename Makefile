@@ -20,7 +20,7 @@ lint: install-analyze
 
 docs: install-dev
 	$(BIN)/python tests/support/references.py
-	$(BIN)/python -m carnet.exchange.rendering > docs/export.schema.json
+	$(BIN)/python -m carnet.features.export.rendering > docs/export.schema.json
 
 install: $(UV)
 	$(UV) sync --frozen --no-dev --inexact --compile-bytecode

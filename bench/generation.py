@@ -9,7 +9,7 @@ from statistics import median
 
 import carnet
 from bench.harness import Bench, Row, medians
-from carnet.runtime.services import Service, find_service
+from carnet.features.models.services import Service, find_service
 
 TOKENS = 128
 PROMPT = "Tell a long story."

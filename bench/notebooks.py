@@ -6,8 +6,8 @@ from pathlib import Path
 import carnet
 from bench.harness import kept
 from bench.texts import texts
-from carnet.notebook.notebook import Study
-from carnet.notebook.studies import use_study
+from carnet.core.notebook import Study
+from carnet.core.studies import use_study
 from carnet.store.record import Link, Record
 
 _BATCH = 1000

@@ -15,11 +15,11 @@ import carnet
 from bench.harness import kept
 from bench.texts import texts
 from carnet.base import limits
-from carnet.compare.comparing import comparison_job
-from carnet.compare.ledger import Attempt, Ledger, part_of
-from carnet.compare.sheet import Sheet, sitting_record
-from carnet.notebook.notebook import Study
-from carnet.notebook.studies import use_study
+from carnet.core.notebook import Study
+from carnet.core.studies import use_study
+from carnet.features.comparisons.comparing import comparison_job
+from carnet.features.comparisons.ledger import Attempt, Ledger, part_of
+from carnet.features.comparisons.sheet import Sheet, sitting_record
 from carnet.store.record import Citation, Link, Record, new_id, now
 from tests.support.cards import CARDS
 from tests.support.plans import PLAN

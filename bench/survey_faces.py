@@ -24,10 +24,10 @@ import carnet
 from bench import survey_work
 from bench.harness import CARNET, Bench, Cost
 from carnet import web
-from carnet.agent.tools import TOOLS
 from carnet.cli.app import app
-from carnet.notebook.jobs import running_job_ids
-from carnet.notebook.operations import Operation, all_operations
+from carnet.core.jobs import running_job_ids
+from carnet.core.operations import Operation, all_operations
+from carnet.features.agents.tools import TOOLS
 from tests.support.browser import Served
 from tests.support.commands import Commands
 
@@ -35,7 +35,7 @@ _HOOK = {"session_id": "survey", "hook_event_name": "SessionStart", "source": "s
 _CALL = """
 import os, carnet
 from pkgutil import resolve_name
-from carnet.notebook.jobs import Job
+from carnet.core.jobs import Job
 os.chdir({project!r})
 notebook = carnet.open(); study = notebook.study(); notebook.studies(limit=1)
 def call(place, study=None, **arguments):

@@ -11,17 +11,17 @@ from typing import Any
 import carnet
 from bench.survey_work import DEVIATION, OPTIONS
 from bench.texts import texts
-from carnet.agent.proposals.proposing import propose
-from carnet.compare.comparing import comparison_job
-from carnet.compare.labelling import Labelling, begin_labelling, read_desk
-from carnet.exchange.package.packaging import PackageRequest, prepare_package
-from carnet.notebook.jobs import Job
-from carnet.notebook.notebook import Notebook
-from carnet.notebook.reviews import read_review
-from carnet.notebook.uploads import Upload
-from carnet.notebook.working_copies import save_working_copy
-from carnet.runs.submit import RunRequest, submit_run
-from carnet.voice.notes import keep_upload
+from carnet.core.files.uploads import Upload
+from carnet.core.jobs import Job
+from carnet.core.notebook import Notebook
+from carnet.core.reviews import read_review
+from carnet.features.comparisons.comparing import comparison_job
+from carnet.features.comparisons.labelling import Labelling, begin_labelling, read_desk
+from carnet.features.drafts.proposals.proposing import propose
+from carnet.features.notebook.working_copies import save_working_copy
+from carnet.features.package.packaging import PackageRequest, prepare_package
+from carnet.features.runs.submit import RunRequest, submit_run
+from carnet.features.voice.notes import keep_upload
 from tests.support.model_server import DONE, ModelServer, Request, Script, content, finish
 
 

@@ -6,11 +6,11 @@ RPC_BUILD := .build/rpc
 
 # Needs cmake, a C++ compiler and OpenSSH's server.
 test-pools: install-dev rpc-build
-	$(BIN)/pytest -m slow tests/runtime/test_pools.py $(ARGS)
+	$(BIN)/pytest -m slow tests/models/test_pools.py $(ARGS)
 
 # Needs micromamba.
 test-servers: install-dev .build/ollama/bin/ollama .build/mlx/bin/mlx_lm.server
-	$(BIN)/pytest -m slow tests/runtime/test_other_servers.py $(ARGS)
+	$(BIN)/pytest -m slow tests/models/test_other_servers.py $(ARGS)
 
 bench-generation: install-dev
 	$(BIN)/python -m bench generation

@@ -10,11 +10,11 @@ from support.commands import eventually
 from support.model_server import DONE, ModelServer, Script, content, delta, finish
 
 import carnet as library
-from carnet.agent.chat.reading import read_chat
-from carnet.agent.chat.talking import start_turn
 from carnet.base import limits
 from carnet.base.errors import Conflict, NotAllowed, TooLarge, Unavailable
-from carnet.notebook.jobs import cancel, running_job_ids
+from carnet.core.jobs import cancel, running_job_ids
+from carnet.features.chat.reading import read_chat
+from carnet.features.chat.talking import start_turn
 from carnet.store.record import Author
 
 

@@ -6,10 +6,10 @@ from support.chat import calls, calls_all, configure, last_messages, says
 from support.model_server import Script
 
 import carnet as library
-from carnet.agent.chat.reading import read_chat
-from carnet.agent.chat.talking import follow, start_compaction
 from carnet.base.errors import BadInput
-from carnet.runtime import models
+from carnet.features.chat.reading import read_chat
+from carnet.features.chat.talking import follow, start_compaction
+from carnet.features.models import models
 
 REFUSAL = Script([b'{"error": {"message": "Out of order"}}'], 500, "application/json")
 

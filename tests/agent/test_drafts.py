@@ -14,9 +14,9 @@ from support.quiz import Quiz
 from support.steps import PYTHON, write
 
 import carnet as library
-from carnet.agent.methods.checking import flags_of
-from carnet.agent.tools import TOOLS, Conversation
 from carnet.base.errors import BadInput, Conflict, NotAllowed
+from carnet.features.agents.tools import TOOLS, Conversation
+from carnet.features.drafts.methods.checking import flags_of
 
 
 @pytest.fixture

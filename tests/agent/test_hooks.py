@@ -9,9 +9,9 @@ import time
 import pytest
 
 import carnet as library
-from carnet.agent.hooks.uses import read_use
-from carnet.agent.hosts.table import HOSTS
-from carnet.agent.tools import TOOLS, Conversation
+from carnet.features.agents.tools import TOOLS, Conversation
+from carnet.features.hosts.hooks.uses import read_use
+from carnet.features.hosts.table import HOSTS
 
 SESSION = "8c35adc1-19fa-41d2-8238-13269b9b3ca0"
 

@@ -6,9 +6,9 @@ from support.quiz import ASK, Quiz
 from support.stress import GRID, SCRIPT
 
 import carnet as library
-from carnet.agent.tools import TOOLS, Conversation
 from carnet.base.errors import DiskError
-from carnet.runs.submit import RunRequest, submit_run
+from carnet.features.agents.tools import TOOLS, Conversation
+from carnet.features.runs.submit import RunRequest, submit_run
 
 
 def titles(notebook, text, **filters):
@@ -138,7 +138,7 @@ def test_what_cannot_be_read_is_unavailable_and_not_empty(notebook, study, monke
     def fail(*_, **__):
         raise DiskError("The jobs folder cannot be read.")
 
-    monkeypatch.setattr("carnet.agent.briefing.sections.list_jobs", fail)
+    monkeypatch.setattr("carnet.features.briefing.sections.list_jobs", fail)
     text = library.briefing(library.open(notebook.project)).text
     assert journal.name in section(text, "Damage")
     assert "Unavailable, which is not empty: pending jobs and specialists. The jobs folder cannot be read." in text

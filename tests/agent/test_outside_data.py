@@ -8,8 +8,8 @@ from support.roots import cohort  # noqa: F401
 from support.steps import PYTHON, needs_r, write
 
 import carnet as library
-from carnet.agent.tools import TOOLS, Conversation
 from carnet.base.errors import Conflict, NotFound
+from carnet.features.agents.tools import TOOLS, Conversation
 
 pytestmark = pytest.mark.usefixtures("cohort")
 

@@ -6,11 +6,11 @@ from pydantic import BaseModel
 from support.model_server import DISCONNECT, DONE, Script, content, event, finish, usage
 
 import carnet as library
-from carnet.agent.providers.asking import ask
-from carnet.agent.providers.choosing import choose_model
 from carnet.base.errors import BadInput
 from carnet.base.settings import update_settings
-from carnet.notebook.jobs import Job, JobItem, Result
+from carnet.core.jobs import Job, JobItem, Result
+from carnet.features.providers.asking import ask
+from carnet.features.providers.choosing import choose_model
 
 
 class Verdict(BaseModel):

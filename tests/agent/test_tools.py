@@ -7,10 +7,10 @@ import pytest
 from support.plans import PLAN
 
 import carnet as library
-from carnet.agent.tools import TOOLS, Conversation
 from carnet.base import limits
 from carnet.base.errors import BadInput, NotAllowed
-from carnet.notebook.entries import add_entry
+from carnet.core.entries import add_entry
+from carnet.features.agents.tools import TOOLS, Conversation
 
 BY_NAME = {tool.name: tool for tool in TOOLS}
 
@@ -116,7 +116,7 @@ def test_a_run_goes_to_loopback_once_and_never_to_an_address_that_the_user_did_n
     first, retried = (call(chat, "run", prompt="Hello", url=model_server.url) for _ in range(2))
     assert (first["answer"], retried["id"], len(model_server.completions)) == ("An answer.", first["id"], 1)
 
-    monkeypatch.setattr("carnet.agent.tools.writing.is_loopback", lambda url: False)
+    monkeypatch.setattr("carnet.features.agents.tools.writing.is_loopback", lambda url: False)
     with pytest.raises(NotAllowed, match="the user named"):
         call(chat, "run", prompt="Hello again", url=model_server.url)
     assert len(model_server.completions) == 1
@@ -193,7 +193,7 @@ def refuse(*arguments, **options):
     raise OSError("no network")
 socket.getaddrinfo = socket.gethostbyname = socket.socket.connect = socket.socket.connect_ex = refuse
 import carnet
-from carnet.agent.tools import TOOLS, Conversation
+from carnet.features.agents.tools import TOOLS, Conversation
 chat, tools = Conversation(carnet.open(), "helper", chat="one"), {tool.name: tool for tool in TOOLS}
 tools["study"].call(chat, {"title": "Offline"})
 tools["notebook"].call(chat, {"kind": "note", "title": "A kestrel"})

@@ -1,8 +1,8 @@
 import pytest
 from support import tiny_models
 
-from carnet.analyze import service
-from carnet.runtime.services import find_service
+from carnet.features.analyze import service
+from carnet.features.models.services import find_service
 
 
 @pytest.fixture(scope="session")

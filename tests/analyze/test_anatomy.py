@@ -2,19 +2,19 @@ import pytest
 from support import tiny_models
 from support.tiny_models import ARCHITECTURES, tiny
 
-from carnet.analyze.requests import Intervention
-from carnet.analyze.sources import Source
 from carnet.base.errors import BadInput
 from carnet.base.progress import unwatched
+from carnet.features.analyze.requests import Intervention
+from carnet.features.analyze.sources import Source
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 
 import transformers  # noqa: E402
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers  # noqa: E402
 
-from carnet.analyze import loading  # noqa: E402
-from carnet.analyze.intervening import intervene  # noqa: E402
-from carnet.analyze.loaded import Loaded, Site  # noqa: E402
+from carnet.features.analyze import loading  # noqa: E402
+from carnet.features.analyze.intervening import intervene  # noqa: E402
+from carnet.features.analyze.loaded import Loaded, Site  # noqa: E402
 
 IDS = [4, 5, 6, 7, 8, 9, 10]
 BEFORE, ATTENTION, MLP, AFTER = SITES = [Site("residual", 1), Site("attention", 1), Site("mlp", 1), Site("residual", 2)]

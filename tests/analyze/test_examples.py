@@ -3,9 +3,9 @@
 import pytest
 
 from carnet import analyses
-from carnet.analyze.methods import METHODS
-from carnet.notebook.cards.figure import Figure
-from carnet.notebook.figures import to_svg
+from carnet.features.analyze.methods import METHODS
+from carnet.views.figure import Figure
+from carnet.views.vega import to_svg
 
 MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 

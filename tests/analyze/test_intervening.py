@@ -3,15 +3,15 @@ import pytest
 from support.tiny_models import ARCHITECTURES, tiny
 
 from carnet import CarnetError, analyses
-from carnet.analyze.requests import Intervention
 from carnet.base.model import validated
 from carnet.base.progress import unwatched
+from carnet.features.analyze.requests import Intervention
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 
-from carnet.analyze.intervening import intervene  # noqa: E402
-from carnet.analyze.loaded import Site  # noqa: E402
-from carnet.analyze.trials import Condition, Trial  # noqa: E402
+from carnet.features.analyze.intervening import intervene  # noqa: E402
+from carnet.features.analyze.loaded import Site  # noqa: E402
+from carnet.features.analyze.trials import Condition, Trial  # noqa: E402
 
 PROMPT, DONOR = "John and Mary went to the", "The cat sat on the mat"
 BASE = {"model": "any", "prompts": [PROMPT], "target": "store", "controls": 3, "new_tokens": 4}

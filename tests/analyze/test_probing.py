@@ -5,11 +5,11 @@ import pytest
 from support.tiny_models import tiny
 
 from carnet import CarnetError, analyses
-from carnet.analyze.probe_fitting import auroc_interval, score
-from carnet.analyze.probe_table import TEST, split, split_table
-from carnet.analyze.requests import Probes
 from carnet.base.progress import unwatched
 from carnet.base.tables import Table
+from carnet.features.analyze.probe_fitting import auroc_interval, score
+from carnet.features.analyze.probe_table import TEST, split, split_table
+from carnet.features.analyze.requests import Probes
 
 FILLER = ["a", "John", "and", "Mary", "went", "to", "the", "store", "cat", "dog", "sat", "on", "mat"]
 COLUMNS = ["text", "label", "group", "split"]
@@ -36,7 +36,7 @@ def split_of(table, **fields):
 
 def probed(table, **fields):
     pytest.importorskip("torch", reason="needs the analyze extra")
-    from carnet.analyze.probing import probe
+    from carnet.features.analyze.probing import probe
 
     return probe(tiny(), Probes(model="any", **fields), unwatched, split_of(table, **fields))
 
@@ -75,7 +75,7 @@ def test_the_test_set_has_no_say_in_the_layer_or_the_weights():
 def test_the_saved_weights_give_the_saved_predictions_on_unbatched_activations():
     table = [[" ".join(text.split()[place % 5 :]) + " a" * place, *rest] for place, (text, *rest) in enumerate(rows())]
     found = probed(table, split_column="split", pooling="mean").arrays
-    from carnet.analyze.loaded import Site
+    from carnet.features.analyze.loaded import Site
 
     model, site = tiny(), Site("residual", 3)
     pooled = np.array([model.read(model.encode(row[0]), [site])[site][1:].mean(0).numpy() for row in table[:20]])

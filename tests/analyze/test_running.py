@@ -16,12 +16,12 @@ from support.real_model import SMALL_MODEL
 
 import carnet as library
 from carnet import CarnetError, analyses
-from carnet.analyze import service
-from carnet.analyze.from_runs import caveats
-from carnet.analyze.messages import Report
-from carnet.analyze.methods import METHODS
-from carnet.runtime.identity import Identity
-from carnet.runtime.services import find_service
+from carnet.features.analyze import service
+from carnet.features.analyze.from_runs import caveats
+from carnet.features.analyze.messages import Report
+from carnet.features.analyze.methods import METHODS
+from carnet.features.models.identity import Identity
+from carnet.features.models.services import find_service
 
 PAIR = {
     "clean": "When John and Mary went to the store , John gave the bag to",

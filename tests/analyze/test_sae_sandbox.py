@@ -10,17 +10,17 @@ from support.model_server import Script
 from support.tiny_models import WORDS, tiny
 
 from carnet import CarnetError, analyses
-from carnet.analyze.requests import Sandbox
-from carnet.analyze.sae_files import CONFIG, WEIGHTS, read_config
 from carnet.base.progress import unwatched
+from carnet.features.analyze.requests import Sandbox
+from carnet.features.analyze.sae_files import CONFIG, WEIGHTS, read_config
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 
 from safetensors.torch import load_file, save_file  # noqa: E402
 
-from carnet.analyze.autoencoder import Training, read_autoencoder  # noqa: E402
-from carnet.analyze.loaded import Site  # noqa: E402
-from carnet.analyze.sae_sandbox import sandbox  # noqa: E402
+from carnet.features.analyze.autoencoder import Training, read_autoencoder  # noqa: E402
+from carnet.features.analyze.loaded import Site  # noqa: E402
+from carnet.features.analyze.sae_sandbox import sandbox  # noqa: E402
 
 SAVED_BY_SAELENS = Path(__file__).with_name("sae")
 TEXTS = [" ".join(random.Random(seed).choices(WORDS.split()[3:], k=5 + seed % 7)) for seed in range(40)]

@@ -1,17 +1,17 @@
 import pytest
 from support.tiny_models import network
 
-from carnet.analyze.requests import Intervention, Patch
 from carnet.base.progress import unwatched
+from carnet.features.analyze.requests import Intervention, Patch
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers  # noqa: E402
 from transformers import PreTrainedTokenizerFast  # noqa: E402
 
-from carnet.analyze.intervening import intervene  # noqa: E402
-from carnet.analyze.loaded import Loaded  # noqa: E402
-from carnet.analyze.patching import patch  # noqa: E402
+from carnet.features.analyze.intervening import intervene  # noqa: E402
+from carnet.features.analyze.loaded import Loaded  # noqa: E402
+from carnet.features.analyze.patching import patch  # noqa: E402
 
 WORDS = ["?", "Mary", " Mary", "John", " John", " to"]
 

@@ -3,10 +3,10 @@ from support.tiny_models import ARCHITECTURES, tiny
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 
-from carnet.analyze import batches  # noqa: E402
-from carnet.analyze.loaded import Site  # noqa: E402
-from carnet.analyze.sweeps import Cell, Pair  # noqa: E402
 from carnet.base.progress import unwatched  # noqa: E402
+from carnet.features.analyze import batches  # noqa: E402
+from carnet.features.analyze.loaded import Site  # noqa: E402
+from carnet.features.analyze.sweeps import Cell, Pair  # noqa: E402
 
 CLEAN = "When John and Mary went to the store , John gave the bag to"
 CORRUPT = "When John and Paris went to the store , Mary gave the bag to"

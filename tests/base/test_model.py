@@ -3,8 +3,8 @@ import pytest
 import carnet as library
 from carnet.base.errors import BadInput
 from carnet.base.model import validated
-from carnet.compare.comparing import ComparisonRequest
-from carnet.plans.plan import Plan
+from carnet.features.comparisons.comparing import ComparisonRequest
+from carnet.features.plans.plan import Plan
 
 DESIGN = {"cases": "cases.csv", "conditions": {"plain": "{question}"}}
 

@@ -8,7 +8,7 @@ import pytest
 
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, Conflict, DiskError, NotAllowed, TooLarge
-from carnet.exchange.archive import new_folder, new_zip, open_zip, safe_name
+from carnet.features.export.archive import new_folder, new_zip, open_zip, safe_name
 
 
 def folder(path, **options):

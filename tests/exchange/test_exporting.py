@@ -10,8 +10,8 @@ from support.on_disk import journal_of
 import carnet as library
 from carnet.base.errors import BadInput, Conflict, NotAllowed
 from carnet.base.settings import update_settings
-from carnet.notebook.citations import Citer
-from carnet.notebook.working_copies import save_working_copy
+from carnet.core.files.citations import Citer
+from carnet.features.notebook.working_copies import save_working_copy
 from carnet.store.record import Author
 
 READABLE = ["md", "json", "html", "zip"]

@@ -13,9 +13,9 @@ from support.on_disk import edit_lines, files_holding, journal_of, titles
 from support.transfers import empty_beside, exported, imported, stored
 
 import carnet as library
-from carnet.exchange.importing.importer import import_from
-from carnet.notebook.transcripts import transcript_file
-from carnet.notebook.working_copies import list_working_copies, save_working_copy
+from carnet.core.transcripts import transcript_file
+from carnet.features.importers.importer import import_from
+from carnet.features.notebook.working_copies import list_working_copies, save_working_copy
 from carnet.store.record import Citation
 
 SECRET = "a secret of nobody's business"

@@ -13,7 +13,7 @@ from support.steps import write
 
 import carnet as library
 from carnet.base.errors import NotAllowed, NotFound
-from carnet.notebook.files import file_as_recorded
+from carnet.core.files.opening import file_as_recorded
 from carnet.store.record import Author
 
 pytestmark = pytest.mark.usefixtures("private")

@@ -10,8 +10,8 @@ from support.on_disk import files_holding, titles
 from support.transfers import empty_beside, exported, imported
 
 import carnet
-from carnet.exchange.importing.importer import import_from
-from carnet.notebook.files import file_as_recorded
+from carnet.core.files.opening import file_as_recorded
+from carnet.features.importers.importer import import_from
 
 
 @pytest.fixture

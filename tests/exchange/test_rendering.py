@@ -15,10 +15,10 @@ from support.steps import pipeline
 from support.stress import GRID, SCRIPT
 
 import carnet
-from carnet.exchange.rendering import Options, as_html, as_json, as_markdown
-from carnet.exchange.rendering.inert import inert
-from carnet.exchange.rendering.json_form import schema
-from carnet.exchange.selection import select, select_records
+from carnet.features.export.rendering import Options, as_html, as_json, as_markdown
+from carnet.features.export.rendering.inert import inert
+from carnet.features.export.rendering.json_form import schema
+from carnet.features.export.selection import select, select_records
 from carnet.store.record import Link
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs" / "export.schema.json").read_text())

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.transfers import empty_beside, exported, imported, stored
 
 import carnet
-from carnet.notebook.kinds import ENTRY_KINDS
+from carnet.core.kinds import ENTRY_KINDS
 from carnet.store.record import Author
 
 texts = st.text(st.characters(codec="utf-8"), max_size=30)

@@ -4,7 +4,7 @@ from support.on_disk import edit_lines, journal_of
 from support.plans import PLAN
 
 import carnet
-from carnet.exchange.selection import select, select_records
+from carnet.features.export.selection import select, select_records
 
 
 def titles(selected):

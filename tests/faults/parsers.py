@@ -14,9 +14,9 @@ from pydantic_core import to_json
 from support import model_server as sse
 
 import carnet
-from carnet.runs.settings import RunSettings
-from carnet.runs.verdict import judge, notices
-from carnet.runtime.reply import Reply
+from carnet.features.models.reply import Reply
+from carnet.features.runs.settings import RunSettings
+from carnet.features.runs.verdict import judge, notices
 from carnet.store.journal import TORN_MARK
 from carnet.store.line import Unchained
 from carnet.store.record import FORMAT, Record

@@ -11,8 +11,8 @@ from markupsafe import escape
 from notebooks.reading import fields_of, lines_of, opened
 
 import carnet as library
-from carnet.notebook.cards.saving import AnyCard
-from carnet.notebook.kinds import KINDS, model_of
+from carnet.core.cards.saving import AnyCard
+from carnet.core.kinds import KINDS, model_of
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 FORMAT = (Path(__file__).parents[2] / "docs" / "format.md").read_text()

@@ -7,7 +7,7 @@ from support.plans import PLAN
 
 import carnet as library
 from carnet.base.errors import BadInput, Conflict
-from carnet.notebook import reviews
+from carnet.core import reviews
 from carnet.store.record import now
 
 

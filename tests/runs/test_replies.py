@@ -8,7 +8,7 @@ from support.model_server import DISCONNECT, DONE, Script, content, delta, event
 from support.on_disk import journal_of
 
 import carnet as library
-from carnet.runtime.reply import Reply
+from carnet.features.models.reply import Reply
 
 STOP = finish("stop")
 

@@ -8,7 +8,7 @@ from support.on_disk import commit, files_holding, git, share
 from support.transfers import empty_beside, exported, imported
 
 import carnet
-from carnet.notebook.cards.saving import view_result
+from carnet.core.cards.saving import view_result
 
 
 @pytest.fixture(params=["one writer", "two writers"])

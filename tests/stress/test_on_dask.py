@@ -12,8 +12,8 @@ from support.commands import eventually
 from support.stress import doing, hanging, is_gone, states, written
 
 import carnet as library
-from carnet.notebook.reviews import approve
-from carnet.stress import on_dask
+from carnet.core.reviews import approve
+from carnet.features.stress import on_dask
 
 # Every Python process of a test refuses, and reports, any address that is not loopback.
 LOOPBACK_ONLY = """\

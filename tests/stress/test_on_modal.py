@@ -13,8 +13,8 @@ from support.commands import eventually
 from support.stress import GRID, doing, states, written
 
 import carnet as library
-from carnet.notebook.cards.markdown import to_markdown
-from carnet.notebook.reviews import approve
+from carnet.core.reviews import approve
+from carnet.views.markdown import to_markdown
 
 
 def like(real):

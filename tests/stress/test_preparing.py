@@ -6,11 +6,11 @@ import pytest
 from support.stress import GRID, doing
 
 import carnet as library
-from carnet.agent.tools import TOOLS, Conversation
-from carnet.notebook.cards.markdown import to_markdown
-from carnet.notebook.reviews import approve
+from carnet.core.reviews import approve
+from carnet.features.agents.tools import TOOLS, Conversation
+from carnet.features.stress.design import read_choices
 from carnet.store.record import Author
-from carnet.stress.design import read_choices
+from carnet.views.markdown import to_markdown
 
 
 def test_the_review_shows_what_will_run_and_nothing_runs_before_it_is_approved(stress, notebook, tmp_path):

@@ -7,9 +7,9 @@ from support.commands import eventually
 from support.stress import GRID, doing, hanging, is_gone, states, written
 
 import carnet as library
-from carnet.notebook.cards.curve import Curve
-from carnet.notebook.cards.stressed import StressCard
-from carnet.stress import workbench
+from carnet.features.stress import workbench
+from carnet.features.stress.card import StressCard
+from carnet.views.curve import Curve
 
 
 def test_a_grid_runs_from_the_command_line_and_leaves_the_hypothesis_open(carnet, claim):

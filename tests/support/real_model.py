@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from carnet.base import disk
-from carnet.runtime import library, models, services
+from carnet.features.models import library, models, services
 from support.commands import CARNET
 
 SMALL_MODEL = library.SMALL_MODEL

@@ -6,7 +6,7 @@ from textwrap import dedent
 
 import pytest
 
-from carnet.provenance.strace import can_trace
+from carnet.features.steps.strace import can_trace
 
 PYTHON = sys.executable
 needs_strace = pytest.mark.skipif(not can_trace(), reason="strace is missing, or may not trace here")

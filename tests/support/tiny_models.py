@@ -63,7 +63,7 @@ def any_network(architecture):
 
 
 def tiny(architecture="llama", device="cpu", **changes):
-    from carnet.analyze.loaded import Loaded
+    from carnet.features.analyze.loaded import Loaded
 
     return Loaded(network(architecture, **changes).to(device), tokenizer(), f"tiny-{architecture}")
 

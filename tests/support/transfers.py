@@ -3,7 +3,7 @@
 from itertools import count
 
 import carnet
-from carnet.exchange.importing.importer import import_from
+from carnet.features.importers.importer import import_from
 
 _numbers = count()
 

@@ -21,7 +21,7 @@ from trust.faces import Faces
 
 import carnet
 from carnet.base import limits
-from carnet.notebook.operations import all_operations
+from carnet.core.operations import all_operations
 
 MEMORY_BYTES, PROCESSOR_SECONDS = limits.GIB, 30
 DEEP = "[" * 100_000

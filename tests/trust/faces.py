@@ -9,9 +9,9 @@ from starlette.testclient import TestClient
 from support.plans import PLAN
 
 import carnet
-from carnet.agent.tools import TOOLS, Conversation
 from carnet.cli.app import app
-from carnet.notebook.studies import use_study
+from carnet.core.studies import use_study
+from carnet.features.agents.tools import TOOLS, Conversation
 from carnet.web.app import create_app
 from carnet.web.launch import Secrets
 

@@ -13,7 +13,7 @@ from support.steps import PYTHON, write
 from trust.tour import KEY_VARIABLE, PRINT_KEYS, Tour
 
 import carnet
-from carnet.exchange.exporting import Format
+from carnet.features.export.exporting import Format
 from carnet.web.app import create_app
 from carnet.web.launch import Secrets
 

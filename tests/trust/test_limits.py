@@ -58,11 +58,11 @@ def test_input_past_a_limit_is_refused_or_cut_under_caps_on_memory_and_time(proj
 def test_an_analysis_holds_no_more_activations_than_fit(monkeypatch):
     from support.tiny_models import tiny
 
-    from carnet.analyze.loaded import Site
-    from carnet.analyze.probing import _features
-    from carnet.analyze.sae_measures import read_corpus
     from carnet.base.errors import TooLarge
     from carnet.base.progress import unwatched
+    from carnet.features.analyze.loaded import Site
+    from carnet.features.analyze.probing import _features
+    from carnet.features.analyze.sae_measures import read_corpus
 
     model, texts = tiny(), ["The cat sat on the mat ."] * 100
     monkeypatch.setattr(limits, "SAE_TOKENS", 100)

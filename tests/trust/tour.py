@@ -18,8 +18,8 @@ from support.real_model import write_gguf
 from support.steps import write
 
 import carnet
-from carnet.compare.labelling import Labelling, begin_labelling, give_label
-from carnet.notebook.kinds import ENTRY_KINDS
+from carnet.core.kinds import ENTRY_KINDS
+from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label
 
 KEY_VARIABLE = "LAB_ACCESS"
 """Only the settings tell that it holds a key."""

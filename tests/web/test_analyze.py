@@ -6,16 +6,16 @@ from support import tiny_models
 from support.browser import serious_violations
 
 import carnet as library
-from carnet.analyze.fields import controls
-from carnet.analyze.methods import METHODS
-from carnet.artifacts.library import keep_result, save_to_study
 from carnet.base import extras
 from carnet.base.progress import unwatched
-from carnet.notebook.cards.analysed import AnalysisCard
-from carnet.notebook.cards.blocks import Token, Tokens
-from carnet.notebook.cards.charts import Grid, Line, Lines
-from carnet.notebook.citations import cite_files
-from carnet.notebook.uploads import Upload
+from carnet.core.files.citations import cite_files
+from carnet.core.files.uploads import Upload
+from carnet.features.analyze.card import AnalysisCard
+from carnet.features.analyze.fields import controls
+from carnet.features.analyze.methods import METHODS
+from carnet.features.files.library import keep_result, save_to_study
+from carnet.views.blocks import Token, Tokens
+from carnet.views.charts import Grid, Line, Lines
 
 MARKUP = '<b style="x">'
 

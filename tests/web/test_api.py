@@ -6,7 +6,7 @@ from itertools import islice
 from support.commands import eventually
 from support.model_server import content, delta
 
-from carnet.notebook.operations import all_operations
+from carnet.core.operations import all_operations
 
 
 def events(response):

@@ -15,7 +15,7 @@ from schemathesis import GenerationMode
 from support.cards import CARDS
 
 import carnet
-from carnet.notebook.jobs import cancel_own_jobs
+from carnet.core.jobs import cancel_own_jobs
 
 FUZZED = {"studies", "entries", "timeline", "search", "marks", "jobs", "integrity", "working_copies", "files"}
 FUZZED |= {"submit", "wire", "changes", "destinations", "saving", "library", "redaction"}

@@ -10,7 +10,7 @@ from support.commands import eventually
 from support.model_server import DONE, content, delta, finish, usage
 
 import carnet as library
-from carnet.runtime import endpoints
+from carnet.features.models import endpoints
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from support.browser import serious_violations
 from support.cards import PICTURE
 
-from carnet.notebook import figures
+from carnet.views import vega
 
 
 def open_file(page, served, path):
@@ -66,7 +66,7 @@ def test_outside_files_are_named_before_and_after_saving(served, study, page, tm
 
 def test_an_image_and_a_pdf_are_shown_in_place(served, page, tmp_path):
     (tmp_path / "plot.svg").write_text(PICTURE)
-    (tmp_path / "paper.pdf").write_bytes(figures.to_pdf({"data": {"values": [{}]}, "mark": "point"}))
+    (tmp_path / "paper.pdf").write_bytes(vega.to_pdf({"data": {"values": [{}]}, "mark": "point"}))
 
     open_file(page, served, tmp_path / "plot.svg")
     expect(page.get_by_alt_text("plot.svg")).to_have_js_property("naturalWidth", 80)

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 import carnet as library
 from carnet.base.settings import load_settings
-from carnet.notebook.preferences import change_settings
+from carnet.core.preferences import change_settings
 
 
 def test_settings_are_saved_and_a_bad_one_changes_nothing(visit, study):

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from support.browser import serious_violations
 from support.stress import claim, doing, stress  # noqa: F401
 
-from carnet.notebook.reviews import approve
+from carnet.core.reviews import approve
 
 # ruff: noqa: F811
 
@@ -34,7 +34,7 @@ def test_a_test_with_no_saved_card_still_shows_its_curve_and_its_attempts(stress
     review = stress(yes=False, specifications=doing(a="", b="1 / 0"))
     job = approve(notebook, review.id, review.digest)
     assert "Pending" in client.get(f"/stress-tests/{job.id}").text
-    monkeypatch.setattr("carnet.stress.running._concluded", crash)
+    monkeypatch.setattr("carnet.features.stress.running._concluded", crash)
     with pytest.raises(SystemExit):
         job.run()
 

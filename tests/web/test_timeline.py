@@ -11,7 +11,7 @@ from support.model_server import DONE, delta, finish
 from support.on_disk import edit_lines, journal_of
 
 import carnet as library
-from carnet.notebook.marks import rename_study
+from carnet.core.marks import rename_study
 from carnet.store.record import Author
 
 

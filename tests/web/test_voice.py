@@ -6,8 +6,8 @@ from support.browser import launch_chromium, serious_violations
 from support.commands import eventually
 from support.speech import SENTENCE, speak
 
-from carnet.notebook.jobs import list_jobs
-from carnet.voice import notes
+from carnet.core.jobs import list_jobs
+from carnet.features.voice import notes
 
 PIECES_KEPT = """async () => {
   const answer = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));

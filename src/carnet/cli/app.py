@@ -1,95 +1,20 @@
-"""The table of commands."""
+"""The `carnet` command, whose subcommands the features declare."""
 
+from collections.abc import Mapping
+from functools import partial
 from pkgutil import resolve_name
 
 import click
 
-SECTIONS = {
-    "Studies": {
-        "new": "studies:new",
-        "use": "studies:use",
-        "studies": "studies:studies",
-        "rename": "studies:rename",
-    },
-    "Writing": {
-        "add": "entries:add",
-        "attach": "evidence:attach",
-        "card": "evidence:card",
-        "voice": "voice:voice",
-        "comment": "marks:comment",
-        "pin": "marks:pin",
-        "unpin": "marks:unpin",
-        "archive": "marks:archive",
-        "restore": "marks:restore",
-    },
-    "Reading": {
-        "log": "entries:log",
-        "show": "entries:show",
-        "search": "search:search",
-        "briefing": "briefing:briefing",
-        "cat": "cat:cat",
-        "working-copies": "working_copies:working_copies",
-        "result": "evidence:result",
-        "evidence": "evidence:evidence",
-    },
-    "Models and runs": {
-        "run": "runs:run",
-        "wire": "runs:wire",
-        "compare": "compare:compare",
-        "comparisons": "comparisons:comparisons",
-        "analyze": "analyze:analyze",
-        "changes": "changes:changes",
-        "models": "models:models",
-        "pools": "pools:pools",
-        "endpoints": "endpoints:endpoints",
-        "jobs": "jobs:jobs",
-        "cancel": "jobs:cancel",
-    },
-    "Provenance": {
-        "exec": "steps:exec_",
-        "why": "steps:why",
-        "rerun": "steps:rerun",
-    },
-    "Keeping claims checked": {
-        "status": "status:status",
-        "diff": "citations:diff",
-        "accept": "citations:accept",
-        "plan": "plans:plan",
-        "stress": "stress:stress",
-        "reviews": "reviews:reviews",
-        "approve": "reviews:approve",
-        "roots": "citations:roots",
-        "usage": "citations:usage",
-        "prune": "citations:prune",
-    },
-    "Agents": {
-        "chat": "chat:chat",
-        "chats": "chat:chats",
-        "costs": "costs:costs",
-        "connect": "connect:connect",
-        "mcp": "mcp:mcp",
-        "hook": "hook:hook",
-        "methods": "drafts:methods",
-        "next": "drafts:next_",
-        "prefer": "drafts:prefer",
-    },
-    "In and out": {
-        "export": "export:export",
-        "import": "importing:import_",
-        "package": "package:package",
-        "share": "share:share",
-    },
-    "The notebook": {
-        "serve": "serve:serve",
-        "demo": "demo:demo",
-        "settings": "preferences:settings",
-        "notebooks": "preferences:notebooks",
-        "verify": "integrity:verify",
-        "redact": "integrity:redact",
-        "doctor": "doctor:doctor",
-        "completion": "completion:completion",
-    },
-}
+from carnet.core.features import Feature, features, merged
+
+
+def _section(title: str, feature: Feature) -> Mapping[str, str]:
+    return feature.commands.get(title, {})
+
+
+_TITLES = dict.fromkeys(title for feature in features().values() for title in feature.commands)
+SECTIONS = {title: merged(partial(_section, title)) for title in _TITLES}
 COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()}
 
 
@@ -100,7 +25,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = resolve_name(f"carnet.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = resolve_name(COMMANDS[cmd_name])
         if ctx.resilient_parsing:
             from carnet.cli.completion import with_completions
 
@@ -129,4 +54,4 @@ class Commands(click.Group):
 def app(ctx: click.Context, /, **shared: object) -> None:
     """A research notebook for people and their agents. With no command, it opens in the browser."""
     if ctx.invoked_subcommand is None:
-        ctx.invoke(resolve_name(f"carnet.cli.{COMMANDS['serve']}"))
+        ctx.invoke(resolve_name(COMMANDS["serve"]))

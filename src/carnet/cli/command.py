@@ -16,7 +16,7 @@ from carnet.base import limits
 from carnet.base.errors import CarnetError
 from carnet.base.progress import Progress, Text
 from carnet.cli.terminal import ProgressDisplay, say, styled
-from carnet.notebook.notebook import Notebook, Scope, Study
+from carnet.core.notebook import Notebook, Scope, Study
 
 P = ParamSpec("P")
 T = TypeVar("T")

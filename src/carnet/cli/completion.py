@@ -8,8 +8,8 @@ from click.shell_completion import CompletionItem, get_completion_class
 from carnet.base.errors import CarnetError
 from carnet.cli.command import Call, command
 from carnet.cli.terminal import inert
-from carnet.notebook.items import title_of
-from carnet.notebook.notebook import Notebook
+from carnet.core.items import title_of
+from carnet.core.notebook import Notebook
 from carnet.store.record import STUDY
 from carnet.store.selection import Selection
 

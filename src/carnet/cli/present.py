@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from carnet.cli.terminal import styled, table
-from carnet.notebook.items import Item
-from carnet.notebook.labels import Badge, badges
+from carnet.core.items import Item
+from carnet.views.labels import Badge, badges
 
 if TYPE_CHECKING:
     from carnet.base.differences import Span
-    from carnet.notebook.description import Row, Section
+    from carnet.core.description import Row, Section
 
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red", "accent": "blue", "plain": "dim"}
 
@@ -36,7 +36,7 @@ def one_line(item: Item) -> str:
 
 
 def in_full(item: Item) -> str:
-    from carnet.notebook.description import describe
+    from carnet.core.description import describe
 
     described = describe(item)
     byline = " · ".join(filter(None, [item.kind, item.id, described.by, when(item.at), item.chat]))
@@ -65,7 +65,7 @@ def _badge(badge: Badge) -> str:
 
 def _section(section: "Section") -> str:
     if isinstance(section.content, list):
-        from carnet.notebook.cards.markdown import to_text
+        from carnet.views.markdown import to_text
 
         text = styled(to_text(section.content))
     else:

@@ -9,17 +9,17 @@ from carnet.base.errors import CarnetError, NotAllowed
 from carnet.cli.command import Call, command
 from carnet.cli.present import one_line, short
 from carnet.cli.terminal import say, styled, table
-from carnet.notebook import reviews as operations
-from carnet.notebook.cards.markdown import to_text
-from carnet.notebook.items import Item
-from carnet.notebook.reviews import Review
+from carnet.core import reviews as operations
+from carnet.core.items import Item
+from carnet.core.reviews import Review
+from carnet.views.markdown import to_text
 
 # Work that was left waiting ends, in words and in exit status, as its own command would have ended it.
 _ENDINGS = {
-    "package": "carnet.cli.package:end",
-    "stress": "carnet.cli.stress:end",
-    "rerun": "carnet.cli.steps:end_rerun",
-    **dict.fromkeys(["methods", "what-next"], "carnet.cli.drafts:end"),
+    "package": "carnet.features.package.commands:end",
+    "stress": "carnet.features.stress.commands:end",
+    "rerun": "carnet.features.steps.commands:end_rerun",
+    **dict.fromkeys(["methods", "what-next"], "carnet.features.drafts.commands:end"),
 }
 
 yes_option = click.option("--yes", is_flag=True, help="Approve the review, with its acknowledgements.")

@@ -16,8 +16,8 @@ from starlette.types import Receive, Scope, Send
 from carnet.base import limits
 from carnet.base.errors import TooLarge
 from carnet.base.model import Input
-from carnet.notebook.jobs import Job
-from carnet.notebook.operations import Operation, all_operations
+from carnet.core.jobs import Job
+from carnet.core.operations import Operation, all_operations
 from carnet.web.caller import Once, TheNotebook, TheOnce, TheStudy
 from carnet.web.failures import Failure
 

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 from fastapi import Depends, Header, Path, Request
 
 from carnet.base import limits
-from carnet.notebook.notebook import Notebook, Study
-from carnet.notebook.retries import once
+from carnet.core.notebook import Notebook, Study
+from carnet.core.retries import once
 from carnet.store.record import Author
 
 

@@ -10,12 +10,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from carnet.base.errors import CarnetError
-from carnet.notebook.items import expect
-from carnet.notebook.jobs import POLL_SECONDS
-from carnet.notebook.notebook import Notebook
-from carnet.notebook.pulse import pulse
-from carnet.runs.run import Run
-from carnet.runs.wire import follow
+from carnet.core.changes import pulse
+from carnet.core.items import expect
+from carnet.core.jobs import POLL_SECONDS
+from carnet.core.notebook import Notebook
+from carnet.features.runs.run import Run
+from carnet.features.runs.wire import follow
 from carnet.web.caller import TheNotebook
 
 router = APIRouter(prefix="/api", tags=["events"])

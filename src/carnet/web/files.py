@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
-from carnet.notebook.files import OpenedFile, file_as_it_is, file_as_recorded
-from carnet.notebook.media import media_type
+from carnet.core.files.opening import OpenedFile, file_as_it_is, file_as_recorded
+from carnet.views.media import media_type
 from carnet.web.caller import TheNotebook
 
 router = APIRouter(prefix="/api", tags=["files"])

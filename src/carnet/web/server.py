@@ -9,10 +9,10 @@ from pathlib import Path
 from carnet.base import disk
 from carnet.base.errors import Unavailable
 from carnet.base.home import data_folder
-from carnet.notebook.freshness import check_in_background
-from carnet.notebook.jobs import cancel_own_jobs
-from carnet.notebook.notebook import Notebook
-from carnet.notebook.preferences import remember_notebook
+from carnet.core.files.freshness import check_in_background
+from carnet.core.jobs import cancel_own_jobs
+from carnet.core.notebook import Notebook
+from carnet.core.preferences import remember_notebook
 from carnet.web.launch import Secrets
 
 DEFAULT_PORT = 7171

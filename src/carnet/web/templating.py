@@ -3,18 +3,20 @@
 import json
 import re
 from datetime import datetime
+from pathlib import Path
 
 from markupsafe import Markup
 from pydantic_core import to_jsonable_python
 
 from carnet.base import limits
-from carnet.notebook import kinds
-from carnet.notebook.items import Item
-from carnet.notebook.labels import TONES, approval_in_words, badges
-from carnet.notebook.markup import Pictures
-from carnet.notebook.media import medium_of
-from carnet.notebook.templating import environment
+from carnet.core import kinds
+from carnet.core.features import folders
+from carnet.core.items import Item
 from carnet.store.record import Citation, File
+from carnet.views.labels import TONES, approval_in_words, badges
+from carnet.views.markup import Pictures
+from carnet.views.media import medium_of
+from carnet.views.templating import environment
 
 
 def moment(at: datetime) -> Markup:
@@ -58,10 +60,10 @@ def pretty(value: object) -> str:
 def template_of(item: Item) -> str:
     """A record whose data does not fit its kind's model is shown plainly."""
     fits = isinstance(item, kinds.model_of(item.kind))
-    return f"items/{(kinds.KINDS.get(item.kind, kinds.PLAIN) if fits else kinds.PLAIN).template}.html"
+    return f"items/{kinds.kind_named(item.kind).template if fits else 'plain'}.html"
 
 
-templates = environment("carnet.web")
+templates = environment(Path(__file__).with_name("templates"), *folders("templates"))
 templates.filters.update(moment=moment, pretty=pretty, marked=marked)
 templates.filters.update(medium=medium_of, tone=lambda word: TONES.get(word, "plain"))
 templates.globals.update(badges=badges, tone_of=tone_of, template_of=template_of, file_url=file_url)

@@ -8,16 +8,16 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 from starlette.requests import ClientDisconnect
 
-from carnet.artifacts import library
 from carnet.base import disk
 from carnet.base.errors import BadInput
 from carnet.base.model import validated
-from carnet.exchange.importing.importer import import_upload
-from carnet.exchange.importing.intake import Imported
-from carnet.notebook.attachments import Attachment, Caption, attach_upload
-from carnet.notebook.files import OpenedFile
-from carnet.notebook.uploads import Upload
-from carnet.voice import notes
+from carnet.core.files.attachments import Attachment, Caption, attach_upload
+from carnet.core.files.opening import OpenedFile
+from carnet.core.files.uploads import Upload
+from carnet.features.files import library
+from carnet.features.importers.importer import import_upload
+from carnet.features.importers.intake import Imported
+from carnet.features.voice import notes
 from carnet.web.api import json_response
 from carnet.web.caller import TheNotebook, TheOnce, TheStudy
 from carnet.web.failures import Failure

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.imports import KADY_EXPORT
 
 import carnet
-from carnet.exchange.importing.documents import Damaged, streamed_object
+from carnet.features.importers.documents import Damaged, streamed_object
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()
 values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=5)

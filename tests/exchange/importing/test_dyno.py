@@ -6,8 +6,8 @@ import pytest
 from support.imports import DYNO_STUDY, by_origin, bytes_in, copied, edit_json, expected, records
 
 import carnet
-from carnet.notebook.files import file_as_recorded
-from carnet.notebook.working_copies import discard_working_copy, list_working_copies
+from carnet.core.files.opening import file_as_recorded
+from carnet.features.notebook.working_copies import discard_working_copy, list_working_copies
 
 EXPECTED = expected("dyno")
 RUNS = {run["title"]: run for run in EXPECTED["runs"]}

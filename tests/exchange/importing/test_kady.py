@@ -19,8 +19,8 @@ from support.imports import (
 )
 
 import carnet
-from carnet.exchange.importing.kady.shapes import digest
-from carnet.notebook.files import file_as_recorded
+from carnet.core.files.opening import file_as_recorded
+from carnet.features.importers.kady.shapes import digest
 
 EXPECTED = expected("kady")
 LATER = 1788344e6

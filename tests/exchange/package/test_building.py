@@ -9,9 +9,9 @@ from support.crates import crate_faults
 from support.findings import Opened, retain_nothing
 
 import carnet as library
-from carnet.agent.tools import TOOLS, Conversation
 from carnet.base.errors import BadInput, Conflict
-from carnet.notebook.reviews import approve
+from carnet.core.reviews import approve
+from carnet.features.agents.tools import TOOLS, Conversation
 
 
 @pytest.fixture

@@ -1,1 +1,0 @@
-"""Agents: their tools, the briefing, the built-in chat, and drafts that a model writes for review."""

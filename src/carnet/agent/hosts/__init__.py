@@ -1,1 +1,0 @@
-"""The programs that outside agents run in, and their project settings."""

@@ -1,1 +1,0 @@
-"""The model behind the chat and the drafts: choosing and pricing it, and calling it."""

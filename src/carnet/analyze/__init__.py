@@ -1,1 +1,0 @@
-"""Analyze: looking inside a model."""

@@ -1,1 +1,0 @@
-"""Evidence: saved artifacts, and previews of them."""

@@ -1,1 +1,0 @@
-"""`carnet doctor`: whether this installation, this notebook and an endpoint work."""

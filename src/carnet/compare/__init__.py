@@ -1,1 +1,0 @@
-"""Comparisons: named conditions over a table of cases, scored and summarised."""

@@ -1,0 +1,72 @@
+"""What every type of result card shares. A type adds its fields, and says in `contents` which blocks show them."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo
+from pydantic.alias_generators import to_camel
+
+from carnet.base import limits
+from carnet.base.model import Input
+from carnet.core.operations import Prose, Title
+from carnet.views.blocks import Cell, Table
+from carnet.views.plots import Block
+
+
+def _cited(path: str, info: ValidationInfo) -> str:
+    """Saving validates with a `cite` function as context, and so meets every path of every type."""
+    return str(info.context(path)) if callable(info.context) else path
+
+
+ProjectPath = Annotated[str, Field(min_length=1, max_length=4_096), AfterValidator(_cited)]
+Words = Annotated[str, Field(max_length=limits.TITLE_CHARACTERS)]
+Count = Annotated[int, Field(ge=0)]
+
+
+class Fields(Input):
+    """Takes `p_value` and also `pValue`, as Kady writes it."""
+
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, loc_by_alias=False)
+
+
+class FileItem(Fields):
+    path: ProjectPath
+    label: Words | None = None
+    description: Words | None = None
+    role: Literal["input", "output", "figure", "table", "script", "report", "data", "log", "other"] | None = None
+
+
+FileItems = Annotated[list[FileItem], Field(max_length=limits.CITATIONS)]
+
+
+class Card(Fields):
+    schema_version: Literal[1] = 1
+    title: Title
+    summary: Prose = Field("", description="Markdown.")
+    artifacts: FileItems = Field(default_factory=list, description="Project files that the result rests on.")
+
+    @abstractmethod
+    def contents(self) -> Iterator[Block]: ...
+
+    def blocks(self) -> list[Block]:
+        return [*self.contents(), *([file_table(self.artifacts)] if self.artifacts else [])]
+
+    def brief(self) -> Iterable[Block]:
+        """For a timeline."""
+        return self.blocks()
+
+
+def file_table(items: Iterable[FileItem]) -> Table:
+    return Table.of(
+        {"File": file_cell(item.path), "Label": item.label, "Role": item.role, "Description": item.description}
+        for item in items
+    )
+
+
+def file_cell(path: str | None) -> Cell | None:
+    return Cell(text=path, file=path) if path else None
+
+
+def with_unit(text: str, unit: str | None) -> str:
+    return f"{text} ({unit})" if unit else text

@@ -1,0 +1,183 @@
+"""Saving a result card, and viewing one as an entry pinned it."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field
+from pydantic_core import PydanticSerializationError, to_json
+
+from carnet.base import limits
+from carnet.base.errors import BadInput, NotFound, TooLarge
+from carnet.base.model import Model
+from carnet.base.progress import Watcher, unwatched
+from carnet.core.cards import described, measured
+from carnet.core.cards.card import Card
+from carnet.core.description import Passage, Shown
+from carnet.core.entries import Entry
+from carnet.core.files.attachments import About, Tags, links_about
+from carnet.core.files.citations import cite_files
+from carnet.core.files.paths import typed_file
+from carnet.core.items import Item, Surroundings, a, expect, read_as
+from carnet.core.kinds import CARD, RESULT
+from carnet.core.operations import Ref, operation
+from carnet.features.analyze import card as analysed
+from carnet.features.comparisons import card as compared
+from carnet.features.stress import card as stressed
+from carnet.store.record import File, Record
+from carnet.views.markdown import Locate, card_markdown, unescaped
+from carnet.views.plots import Figure, nth_figure
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+# A new type of card is a subclass of Card, and a line here.
+AnyCard = Annotated[
+    measured.TableCard
+    | measured.StatisticalTestCard
+    | measured.QcReportCard
+    | described.PlotCard
+    | described.ArtifactListCard
+    | described.DatasetSchemaCard
+    | described.CitationListCard
+    | described.MoleculeCard
+    | described.SnapshotCard
+    | compared.ComparisonCard
+    | stressed.StressCard
+    | analysed.AnalysisCard,
+    Field(discriminator="kind"),
+]
+Standing = Literal["pinned", "unpinned", "changed", "unavailable"]
+
+
+class CardItem(Item):
+    """A typed result. Its title and summary are the record's title and body, and its files are citations."""
+
+    card: AnyCard
+
+    @classmethod
+    def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        fields = super().stored_fields(record, around)
+        if isinstance(fields.get("card"), dict):
+            fields["card"] = fields["card"] | {"title": record.title, "summary": record.body}
+        return fields
+
+    def shown(self) -> dict[str, Shown]:
+        # An analysis's summary is Carnet's own plain words, which were escaped to stand as Markdown.
+        is_plain = isinstance(self.card, analysed.AnalysisCard)
+        body = Passage(unescaped(self.body)) if is_plain else Passage(self.body, "markdown")
+        return {"body": body, "card": self.card.blocks()}
+
+    def figure(self, number: int) -> Figure:
+        return nth_figure(self.title, self.card.blocks(), number)
+
+    def markdown(self, locate: Locate = lambda target: None) -> str:
+        return card_markdown(self.title, self.body, self.card.blocks(), locate)
+
+
+class SavedResult(Model):
+    id: str
+    entry: str | None = Field(description="The entry whose pin it was checked against.")
+    status: Standing
+    note: str
+    result: CardItem | None = Field(description="Null when it is changed or unavailable.")
+
+
+@operation("POST", "/studies/{study}/cards")
+def save_card(
+    study: "Study",
+    card: AnyCard,
+    *,
+    on: About = None,
+    tags: Tags = (),
+    files: Sequence[File] = (),
+    watch: Watcher = unwatched,
+) -> CardItem:
+    """Save a result card. The project files that it names are cited, so they stay as they are now."""
+    links = links_about(study.notebook, on)
+    paths: list[str] = []
+
+    def cite(path: str) -> str:
+        paths.append(path)
+        return typed_file(study.notebook, path).name
+
+    resolved = type(card).model_validate(card.model_dump(), context=cite)
+    record = study.compose(
+        CARD,
+        title=card.title,
+        body=card.summary,
+        data={"card": _stored(resolved)},
+        tags=tuple(dict.fromkeys(tags)),
+        links=links,
+        files=files,
+        citations=cite_files(study, paths, watch),
+    )
+    [saved] = study.append(record)
+    return read_as(CardItem, study.notebook, saved)
+
+
+@operation("GET", "/results/{id}")
+def view_result(
+    notebook: "Notebook",
+    id: Ref,
+    *,
+    entry: Annotated[Ref | None, Field(description="An entry that references the card, and pins its digest.")] = None,
+) -> SavedResult:
+    """A saved result. It is withheld if it is no longer what the entry pinned."""
+    citing = None if entry is None else expect(Entry, notebook.get(entry))
+    card_id = _referenced(citing, id) if citing else notebook.record(id).id
+    try:
+        item = notebook.get(card_id)
+    except NotFound:
+        item = None
+    if item and item.kind != CARD and not citing:
+        if own_card := getattr(item, "result_id", None):
+            return view_result(notebook, own_card)
+        raise BadInput(
+            f"{item.id} is {a(item.kind)}, not a result card, and has none saved.",
+            f"See it with `carnet show {item.id[:8]}`, or list cards with `carnet log --kind card`.",
+        )
+    status, note = _standing(item, citing.results if citing else None)
+    shown = item if isinstance(item, CardItem) and status in ("pinned", "unpinned") else None
+    return SavedResult(id=card_id, entry=citing.id if citing else None, status=status, note=note, result=shown)
+
+
+def _stored(card: Card) -> Mapping[str, Any]:
+    fields = card.model_dump(exclude={"title", "summary"}, exclude_none=True)
+    try:
+        size = len(to_json(fields))
+    except PydanticSerializationError as error:
+        raise BadInput(f"The card cannot be written as JSON in UTF-8: {error}.") from None
+    if size > limits.CARD_BYTES:
+        raise TooLarge(
+            f"A card holds at most {limits.CARD_BYTES // limits.MIB} MiB, so nothing was recorded.",
+            "Save the data as a file, and name it among the card's artifacts.",
+        )
+    return fields
+
+
+def _referenced(entry: Entry, ref: str) -> str:
+    """Found among the entry's links, since the card itself may be gone."""
+    prefix = ref.strip().lower()
+    found = [link.id for link in entry.links if link.rel == RESULT and link.id.startswith(prefix)]
+    if len(found) != 1:
+        raise BadInput(
+            f"The entry “{entry.title}” references no one card {ref!r}.",
+            f"See its results with `carnet show {entry.id}`.",
+        )
+    return found[0]
+
+
+def _standing(item: Item | None, pins: Mapping[str, str] | None) -> tuple[Standing, str]:
+    if item is None:
+        return "unavailable", "This card is not in the notebook, or its line is damaged. `carnet verify` tells which."
+    if item.redacted:
+        return "unavailable", "This card was redacted."
+    if pins and pins.get(item.id, item.digest) != item.digest:
+        return "changed", "This card is not the one that the entry pinned: its digest differs, so it is withheld."
+    if not isinstance(item, CardItem):
+        return "unavailable", f"This version of Carnet cannot draw this card. `carnet show {item.id}` gives its fields."
+    if pins is None:
+        return "unpinned", ""
+    if item.id not in pins:
+        return "unpinned", "The entry holds no digest for this card, so it may not be the one that its author saw."
+    return "pinned", "This is the card that the entry pinned: its digest matches."

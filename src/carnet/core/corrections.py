@@ -1,0 +1,106 @@
+"""What a correction keeps of the entry that it retires, and what it changes by leaving the rest out."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from pydantic import Field
+
+from carnet.base.errors import BadInput
+from carnet.base.model import Model
+from carnet.core.hypotheses import DECIDING, Status, statuses
+from carnet.core.items import rationale_key, title_of
+from carnet.core.similar import RESEMBLES
+from carnet.store.record import SUPERSEDES, Citation, File, Link, Record
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+
+class Kept(NamedTuple):
+    links: Sequence[Link] = ()
+    files: Sequence[File] = ()
+    citations: Sequence[Citation] = ()
+
+
+class StatusChange(Model):
+    id: str
+    title: str
+    before: Status
+    after: Status
+
+
+class Correction(Model):
+    dropped: list[str] = Field(description="What the corrected entry had and this one lacks, in words.")
+    statuses: list[StatusChange] = Field(description="The hypotheses whose status it changed.")
+
+    def sentences(self) -> Iterator[str]:
+        if self.dropped:
+            yield f"The correction dropped: {'; '.join(self.dropped)}."
+        for change in self.statuses:
+            yield f"“{change.title}” ({change.id[:8]}) was {change.before} and is now {change.after}."
+
+
+def kept_from(
+    study: "Study", corrected: Record | None, *, everything: bool, names: Sequence[str], paths: Sequence[str]
+) -> Kept:
+    """`names` are links as `relation:id`, and attached files as `file:name`. `paths` are citations."""
+    if corrected is None:
+        if everything or names or paths:
+            raise BadInput("Only a correction can keep something of another entry.", "Name it with --supersedes.")
+        return Kept()
+    links = {rationale_key(link.rel, link.to): link for link in _stated_links(corrected)}
+    cited = {citation.path: citation for citation in corrected.citations}
+    if unknown := [path for path in paths if path not in cited]:
+        raise BadInput(f"No entry that this one corrects cites {unknown[0]}.", "Cite it as it is now instead.")
+    known = [*links, *(f"file:{file.name}" for file in corrected.files)]
+    if unknown := [name for name in names if name not in known]:
+        raise BadInput(f"The corrected entry has no {unknown[0]}.", f"It has: {', '.join(known[:20]) or 'nothing'}.")
+    kept = Kept(
+        [link for name, link in links.items() if everything or name in names],
+        [file for file in corrected.files if everything or f"file:{file.name}" in names],
+        [cited[path] for path in (cited if everything else paths)],
+    )
+    if (kept.files or kept.citations) and corrected.study != study.id:
+        raise BadInput("Files are kept in their own study.", f"Write the correction in {corrected.study}.")
+    return kept
+
+
+def append_correction(study: "Study", correction: Record, corrected: Record) -> tuple[Record, Correction]:
+    """Write it, and say what that changed."""
+    notebook = study.notebook
+    linked = notebook.refreshed(warn=False).records({link.to for link in (*corrected.links, *correction.links)})
+    deciding = {link.to for link in (*corrected.links, *correction.links) if link.rel in DECIDING}
+    claims = {id: record for id, record in linked.items() if id in deciding and record.kind == "hypothesis"}
+    before = _statuses(notebook, [*claims, corrected.id])
+    [saved] = study.append(correction)
+    if saved.kind == corrected.kind == "hypothesis":  # The evidence stays with the original.
+        claims[saved.id], before[saved.id] = saved, before[corrected.id]
+    changes = [
+        StatusChange(id=id, title=title_of(claims[id]), before=before[id], after=after)
+        for id, after in _statuses(notebook, list(claims)).items()
+        if after != before[id]
+    ]
+    return saved, Correction(dropped=list(_dropped(corrected, saved, linked)), statuses=changes)
+
+
+def _statuses(notebook: "Notebook", ids: list[str]) -> dict[str, Status]:
+    return statuses(notebook.refreshed(warn=False), ids)
+
+
+def _stated_links(entry: Record) -> list[Link]:
+    """Those that its author chose, besides the one to what it corrected."""
+    return [link for link in entry.links if link.rel not in (SUPERSEDES, RESEMBLES)]
+
+
+def _dropped(old: Record, new: Record, linked: dict[str, Record]) -> Iterator[str]:
+    restated, cited = {(link.rel, link.to) for link in new.links}, {citation.path for citation in new.citations}
+    for link in _stated_links(old):
+        if (link.rel, link.to) not in restated:
+            title = f" “{title_of(linked[link.to])}”" if link.to in linked else ""
+            yield f"{link.rel} {link.to[:8]}{title}"
+    yield from (f"the citation of {citation.path}" for citation in old.citations if citation.path not in cited)
+    yield from (f"the file {file.name}" for file in old.files if file not in new.files)
+    if old.data.get("execution") and not new.data.get("execution"):
+        yield "the execution report"
+    if old.outcome and not new.outcome:
+        yield f"the outcome {old.outcome}"

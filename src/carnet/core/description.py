@@ -1,0 +1,237 @@
+"""What there is to say of a record, in no face's terms. The terminal, Markdown and print are all drawn from this.
+
+It comes from the fields of the kind's model, so a new kind needs nothing here. `Item.shown` lets a kind do better.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from carnet.core.items import CheckedCitation, Item, Related
+from carnet.core.kinds import RESULT
+from carnet.store.record import Author, Citation, File
+from carnet.views.labels import TONES, Badge, Tone, approval_in_words, badges, label
+
+if TYPE_CHECKING:
+    from carnet.views.plots import Block
+
+# Shown in an item's heading, or said again by its body or its links.
+_SAID_ELSEWHERE = {"state", "status", "outcome", "revises", "follows", "ended_at", "inbox", "format", "question"}
+
+# A link as its target tells it. One that is not here is shown with an arrow.
+_INCOMING = {
+    "supports": "Supported by",
+    "challenges": "Challenged by",
+    "inconclusive": "Left open by",
+    "context": "Context in",
+    "on": "Discussed in",
+    "supersedes": "Superseded by",
+    "result": "Cited by",
+    "executed": "Backs",
+    "revises": "Revised in",
+    "follows": "Followed up in",
+    "concerns": "Plan history",
+    "departs-from": "Deviation",
+    "after": "Next",
+    "under-plan": "Used by",
+    "exports": "Exported in",
+    "source": "Source for",
+    "packages": "Packaged in",
+}
+
+
+class Passage(NamedTuple):
+    text: str
+    form: Literal["exact", "markdown", "code", "warning"] = "exact"
+    language: str = ""
+
+
+Shown: TypeAlias = "str | Passage | list[Block]"
+"""A text of one line is a fact, and a longer one is a passage as it was typed."""
+
+
+class Section(NamedTuple):
+    name: str
+    content: "Passage | list[Block]"
+
+
+class Row(NamedTuple):
+    """A fact, a link or a file."""
+
+    name: str
+    text: str
+    tone: Tone = "plain"
+    record: str | None = None
+    """The id of the record that the text stands for."""
+    file: Citation | File | None = None
+    badge: Badge | None = None
+    aside: str = ""
+
+
+class Comment(NamedTuple):
+    id: str
+    by: str
+    at: datetime
+    body: str
+
+
+class Description(NamedTuple):
+    id: str
+    kind: str
+    title: str
+    badges: list[Badge]
+    by: str
+    at: datetime
+    chat: str | None
+    sections: list[Section]
+    rows: list[Row]
+    comments: list[Comment]
+
+
+def describe(item: Item) -> Description:
+    fields = _fields(item)
+    sections = [
+        Section("" if name in ("body", item.kind) else label(name), content)
+        for name, value in fields.items()
+        if (content := _as_section(value))
+    ]
+    facts = [_fact(name, value) for name, value in fields.items() if _is_fact(value)]
+    return Description(
+        id=item.id,
+        kind=item.kind,
+        title=item.title,
+        badges=badges(item),
+        by=author(item.by),
+        at=item.at.astimezone(UTC),
+        chat=item.chat,
+        sections=sections,
+        rows=[*facts, *_links(item), *_files(item)],
+        comments=[
+            Comment(remark.id, author(remark.by), remark.at.astimezone(UTC), remark.body) for remark in item.comments
+        ],
+    )
+
+
+def author(by: Author) -> str:
+    return by.name if by.role == "person" else f"{by.name} ({by.role})"
+
+
+def bulleted(lines: Iterable[object]) -> Passage:
+    return Passage("\n".join(f"- {line}" for line in lines))
+
+
+def brief(value: Any) -> str:
+    if isinstance(value, dict):
+        if "id" in value and "title" in value:
+            return f"{value['id'][:8]} {value['title']}"
+        pairs = ((name, json.dumps(inner, ensure_ascii=False, default=str)) for name, inner in _known(value))
+        return ", ".join(f"{name} {inner}" for name, inner in pairs)
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "; ".join(map(brief, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _fields(item: Item) -> dict[str, Any]:
+    shown: dict[str, Any] = {"body": Passage(item.body, "markdown")} | item.shown()
+    own = item.model_dump(exclude={*Item.model_fields, *_SAID_ELSEWHERE, *shown})
+    if isinstance(code := own.get("code"), str):
+        own["code"] = Passage(code, "code", own.pop("language", None) or "")
+    if isinstance(error := own.get("error"), str):
+        own["error"] = Passage(error, "warning")
+    if isinstance(approval := own.get("approval"), dict):
+        own["approval"] = approval_in_words(approval)
+    if own.get("execution"):
+        own["execution"] = str(vars(item)["execution"])
+    if any(link.rel == RESULT for link in item.links):
+        own.pop("results", None)  # Each pin is shown beside its link.
+    known = shown | own | {"tags": ", ".join(item.tags)}
+    return known | {f"other_{name}" if name in known else name: value for name, value in _other(item)}
+
+
+def _other(item: Item) -> Iterator[tuple[str, Any]]:
+    """The fields that no model knows. Those of an import say where the record is from, and hold what was not mapped."""
+    for name, value in item.other.items():
+        if name not in ("imported", "imported_outcome") or not isinstance(value, dict):
+            yield name, value
+            continue
+        if name == "imported":
+            yield name, f"from {value.get('from')}, as {value.get('id')}"
+        if kept := value.get("fields"):
+            yield f"{name}_fields", Passage(json.dumps(kept, indent=2, ensure_ascii=False), "code", "json")
+
+
+def _as_section(value: object) -> "Passage | list[Block] | None":
+    if isinstance(value, Passage):
+        return value if value.text else None
+    if isinstance(value, str):
+        return Passage(value) if "\n" in value else None
+    return value if isinstance(value, list) and value and hasattr(value[0], "block") else None
+
+
+def _fact(name: str, value: object) -> Row:
+    if name.endswith("_seconds") and isinstance(value, float):
+        return Row(label(name.removesuffix("_seconds")), f"{value:,.0f} s" if value >= 100 else f"{value:.2g} s")
+    return Row(label(name), ("yes" if value else "no") if isinstance(value, bool) else brief(value))
+
+
+def _is_fact(value: object) -> bool:
+    return not isinstance(value, Passage) and not _as_section(value) and _says_something(value)
+
+
+def _says_something(value: object) -> bool:
+    return any(_known(value)) if isinstance(value, dict) else value is not None and value not in ("", [], ())
+
+
+def _known(values: dict[Any, Any]) -> Iterator[tuple[Any, Any]]:
+    return ((name, inner) for name, inner in values.items() if _says_something(inner))
+
+
+def _links(item: Item) -> Iterator[Row]:
+    if gone := item.redacted:
+        reason = f": {gone.body}" if gone.body else ""
+        yield Row("Redacted", f"by {author(gone.by)}, {gone.at.astimezone(UTC):%Y-%m-%d %H:%M} UTC{reason}")
+    pins = getattr(item, "results", {})
+    for link in _without_repeats(item.links):
+        pin = f"pinned to digest {pins[link.id][:12]}" if link.rel == RESULT and link.id in pins else ""
+        yield _link(label(link.rel), link, pin, counts=not item.superseded_by)
+    for link in _without_repeats(item.backlinks):
+        name = _INCOMING.get(link.rel, f"← {link.rel}")
+        name = f"Once {name.lower()}" if link.superseded and link.rel in ("supports", "challenges") else name
+        yield _link(name, link, "superseded" if link.superseded else "", counts=not link.superseded)
+
+
+def _without_repeats(links: list[Related]) -> list[Related]:
+    """That one record came after another goes without saying if it revises it or departs from it."""
+    named = {link.id for link in links if link.rel != "after"}
+    return [link for link in links if link.rel != "after" or link.id not in named]
+
+
+def _link(name: str, link: Related, note: str, *, counts: bool) -> Row:
+    notes = [note, f"counts as {link.counts_as}" if link.counts_as != link.rel else "", link.rationale]
+    tone = TONES.get(link.counts_as, "plain") if counts else "plain"
+    return Row(name, link.title, tone, record=link.id, aside="; ".join(filter(None, notes)))
+
+
+def _files(item: Item) -> Iterator[Row]:
+    yield from map(_cited, item.citations)
+    for stale in item.moved:
+        if stale.record != item.id:
+            yield Row("Rests on", f"{stale.path} is {stale.freshness}", "warn", record=stale.record)
+    for file in item.files:
+        absent = "; held back" * getattr(file, "held_back", False)
+        yield Row("File", file.name, file=file, aside=f"{file.size:,} bytes, {file.sha256[:12]}{absent}")
+
+
+def _cited(cited: CheckedCitation) -> Row:
+    notes = [
+        str((cited.model_extra or {}).get("how", "")),
+        f"{cited.size:,} bytes, {cited.sha256[:12]}" if cited.sha256 and cited.size is not None else "",
+        "" if cited.retained else "held back" if cited.held_back else "no copy kept",
+        cited.reason,
+        f"accepted by {cited.accepted.by.name}: {cited.accepted.body}" if cited.accepted else "",
+    ]
+    freshness = Badge(label(cited.freshness), TONES.get(cited.freshness, "plain"))
+    return Row(
+        label(cited.role or "cites"), cited.path, file=cited, badge=freshness, aside="; ".join(filter(None, notes))
+    )

@@ -1,0 +1,242 @@
+"""Entries: what people and agents write."""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from itertools import starmap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from carnet.base import limits
+from carnet.base.errors import BadInput
+from carnet.base.progress import Watcher, unwatched
+from carnet.core.corrections import Correction, append_correction, kept_from
+from carnet.core.execution import EXECUTED, Execution, ExecutionReport, report_of
+from carnet.core.files.citations import cite_files
+from carnet.core.files.freshness import Checker
+from carnet.core.hypotheses import DECIDING, PLANNING_KINDS, RELATIONS, Counts, Outcome, Status
+from carnet.core.items import Item, Surroundings, a, expect, rationale_key, read_item
+from carnet.core.kinds import CARD, ENTRY_KINDS, RESULT, EntryKind
+from carnet.core.operations import OneOrMany, Prose, Ref, Tag, Title, operation
+from carnet.core.similar import RESEMBLES, already_challenged
+from carnet.store.record import PINS, STUDY, SUPERSEDES, File, Link, Record
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+log = logging.getLogger("carnet")
+ABOUT = "on"
+Confidence = Literal["low", "medium", "high"]
+
+
+def spelt_plainly(word: object) -> object:
+    """`Next step` and `next_step` both mean `next-step`."""
+    return re.sub("[ _]", "-", word.strip().lower()) if isinstance(word, str) else word
+
+
+AnySpelling = BeforeValidator(spelt_plainly)
+Refs = Annotated[Sequence[Ref], Field(max_length=limits.LINKS), OneOrMany]
+
+
+class Entry(Item):
+    """Something that a person or an agent wrote. A correction is a new entry, never an edit."""
+
+    outcome: str | None = None
+    code: str = ""
+    language: str = ""
+    confidence: Confidence | None = None
+    limitations: str = ""
+    applies_to: str = ""
+    reconsider_when: str = ""
+    results: dict[str, str] = Field(default_factory=dict, description="The digest that pins each cited result card.")
+    execution: ExecutionReport | None = None
+    correction: Correction | None = Field(
+        None, exclude_if=lambda value: value is None, description="Only in the answer to writing a correction."
+    )
+
+    @classmethod
+    def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        fields = super().stored_fields(record, around)
+        if isinstance(pins := fields.get(PINS), dict) and not all(
+            card in around.records and around.records[card].digest == pin for card, pin in pins.items()
+        ):
+            fields[PINS] = around.notebook.store.index.pins_as_shown(pins)
+        if report := report_of(record, around):
+            fields.pop("execution_evidence", None)
+            fields["execution"] = report
+        return fields
+
+
+class Hypothesis(Entry):
+    status: Status
+    counts: Counts
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        counts = Counts.of(around.incoming)
+        return {"counts": counts, "status": counts.status()}
+
+
+@operation("POST", "/studies/{study}/entries")
+def add_entry(
+    study: "Study",
+    kind: Annotated[EntryKind, AnySpelling],
+    title: Title,
+    *,
+    body: Annotated[Prose, Field(description="Markdown.")] = "",
+    code: Prose = "",
+    language: Annotated[str, Field(max_length=50, description="The language of the code.")] = "",
+    tags: Annotated[Sequence[Tag], Field(max_length=limits.TAGS), OneOrMany] = (),
+    cite: Annotated[Sequence[Path | str], Field(max_length=limits.CITATIONS), OneOrMany] = (),
+    on: Annotated[Ref | None, Field(description="The entry or run that this is about.")] = None,
+    results: Annotated[Refs, Field(description="Result cards, each pinned by its digest.")] = (),
+    supports: Refs = (),
+    challenges: Refs = (),
+    inconclusive: Refs = (),
+    context: Refs = (),
+    rationale: Annotated[Prose | dict[Ref, Prose], Field(description="Why, for every evidence link or by id.")] = "",
+    outcome: Annotated[Outcome | None, AnySpelling] = None,
+    supersedes: Annotated[Ref | None, Field(description="The entry that this corrects. No link is inherited.")] = None,
+    keep_links: Annotated[
+        bool, Field(description="Keep the corrected entry's links, files, outcome and execution, unless restated.")
+    ] = False,
+    keep: Annotated[Sequence[Prose], Field(description="Keep only these: `relation:id`, `file:name`."), OneOrMany] = (),
+    keep_cited: Annotated[
+        Sequence[Prose], Field(description="Paths to cite in the version that the corrected entry did."), OneOrMany
+    ] = (),
+    execution: Annotated[Execution | None, AnySpelling, Field(description="Whether the work was carried out.")] = None,
+    executed_by: Annotated[Ref | None, Field(description="The step or run that shows it.")] = None,
+    execution_evidence: Annotated[Prose, Field(description="The command or output that shows it, quoted.")] = "",
+    confidence: Annotated[Confidence | None, AnySpelling] = None,
+    limitations: Prose = "",
+    applies_to: Prose = "",
+    reconsider_when: Prose = "",
+    files: Sequence[File] = (),
+    watch: Watcher = unwatched,
+) -> Entry:
+    """Write an entry in a study."""
+    typed = dict(zip(RELATIONS, (supports, challenges, inconclusive, context), strict=True))
+    typed_links: list[tuple[str, str]] = [(rel, ref) for rel, refs in typed.items() for ref in refs]
+    single = {ABOUT: on, SUPERSEDES: supersedes, EXECUTED: executed_by}
+    typed_links += [(RESULT, ref) for ref in results]
+    typed_links += [(rel, ref) for rel, ref in single.items() if ref is not None]
+    found = study.notebook.records([ref for _, ref in typed_links])
+    targets = {(rel, found[ref].id): _checked_target(kind, rel, found[ref]) for rel, ref in typed_links}
+    corrected = found[supersedes] if supersedes else None
+    kept = kept_from(study, corrected, everything=keep_links, names=keep, paths=keep_cited)
+    texts = {"code": code, "limitations": limitations, "applies_to": applies_to, "reconsider_when": reconsider_when}
+    texts["execution_evidence"] = execution_evidence.strip()
+    pins = {found[ref].id: found[ref].digest for ref in results}
+    inherited = [(link.rel, link.to) for link in kept.links]
+    if keep_links:
+        restated = {_slot(*link) for link in targets} | ({EXECUTED} if execution else set())
+        inherited = [link for link in inherited if _slot(*link) not in restated]
+    if corrected:
+        texts |= {name: corrected.texts.get(name, "") for name in starmap(rationale_key, inherited)}
+        pins |= {card: pin for card, pin in corrected.data.get(PINS, {}).items() if (RESULT, card) in inherited}
+    is_shown = bool(executed_by or texts["execution_evidence"] or EXECUTED in dict(inherited))
+    if corrected and keep_links and not (execution or executed_by or texts["execution_evidence"]):
+        execution = corrected.data.get("execution")
+        texts["execution_evidence"] = corrected.texts.get("execution_evidence", "")
+    else:
+        execution = _claimed(execution, is_shown=is_shown)
+    if kind == "hypothesis":
+        for alike in already_challenged(study.notebook, title, corrects=corrected.id if corrected else None):
+            targets[RESEMBLES, alike.hypothesis.id] = alike.hypothesis
+            texts[rationale_key(RESEMBLES, alike.hypothesis.id)] = alike.rationale
+    record = study.compose(
+        kind,
+        title=title,
+        body=body,
+        texts=_given(texts | _rationales(study, rationale, list(targets))),
+        data=_given({"language": language, "confidence": confidence, PINS: pins, "execution": execution}),
+        tags=tuple(dict.fromkeys(tags)),
+        links=[Link(rel=rel, to=target) for rel, target in dict.fromkeys([*inherited, *targets])],
+        outcome=outcome or (corrected.outcome if corrected and keep_links else None),
+        files=[*kept.files, *files],
+        citations=list({cited.path: cited for cited in (*kept.citations, *cite_files(study, cite, watch))}.values()),
+    )
+    saved, correction = append_correction(study, record, corrected) if corrected else (study.append(record)[0], None)
+    for sentence in correction.sentences() if correction else ():
+        log.warning("%s", sentence)
+    for old, new in newer_cards(study.notebook, pins).items():
+        log.warning("The card %s is superseded. The newer one is %s.", old[:8], new[:8])
+    # Nothing can link to a record this new, so reading it needs no index.
+    with Checker(study.notebook) as checker:
+        linked = {target.id: target for target in targets.values()}
+        linked |= study.notebook.store.index.records({target for _, target in inherited}) if inherited else {}
+        entry = expect(Entry, read_item(saved, Surroundings(study.notebook, (), linked, checker)))
+    return entry.model_copy(update={"correction": correction}) if correction else entry
+
+
+def newer_cards(notebook: "Notebook", cards: Iterable[str]) -> dict[str, str]:
+    """For each of them that is superseded, the newest that stands in its place."""
+    newest = {}
+    for card in cards:
+        line = [card]
+        while (newer := notebook.get(line[-1]).superseded_by) and newer not in line:
+            line.append(newer)
+            newest[card] = newer
+    return newest
+
+
+def _slot(rel: str, target: str) -> str:
+    """A link that a correction states replaces the kept one of the same slot."""
+    return f"evidence:{target}" if rel in RELATIONS else rel if rel in (ABOUT, EXECUTED) else f"{rel}:{target}"
+
+
+def _claimed(execution: Execution | None, *, is_shown: bool) -> Execution | None:
+    """A claim of completion with nothing to show is stored as unverified."""
+    if is_shown and execution is None:
+        raise BadInput("Evidence of execution needs a status.", "Give `execution` too, as completed or attempted.")
+    return "unverified" if execution == "completed" and not is_shown else execution
+
+
+def _checked_target(kind: str, rel: str, target: Record) -> Record:
+    if target.kind == STUDY:
+        raise BadInput(
+            f"{target.id} is the study “{target.title}”, and a link needs an entry or a run.",
+            "Find its hypothesis with `carnet log --kind hypothesis`.",
+        )
+    if rel in DECIDING and target.kind not in ENTRY_KINDS:
+        raise BadInput(
+            f"{target.id} is {a(target.kind)}, and evidence bears on a claim, such as a hypothesis.",
+            "To say what the entry is about, link it with `on`.",
+        )
+    if rel == EXECUTED and target.kind not in ("step", "run"):
+        raise BadInput(f"{target.id} is {a(target.kind)}, and only a step or a run shows work that was done.")
+    if rel == RESULT and target.kind != CARD:
+        next_step = {
+            "comparison": f"`carnet comparisons show {target.id[:8]} --save` gives its card, for any --scorer.",
+            "stress-test": f"Its card is its `result_id`, which `carnet show {target.id[:8]}` gives as Result card.",
+        }.get(target.kind, "List cards with `carnet log --kind card`.")
+        raise BadInput(f"{target.id} is {a(target.kind)}, not a result card.", next_step)
+    if rel == SUPERSEDES and target.kind not in ENTRY_KINDS:
+        raise BadInput(f"Only an entry can be corrected, and {target.id} is {a(target.kind)}.", "Add a note on it.")
+    if rel == SUPERSEDES and kind in PLANNING_KINDS and target.kind not in PLANNING_KINDS:
+        raise BadInput(
+            f"{a(kind).capitalize()} is never evidence, so it cannot retire {a(target.kind)}.",
+            f"Write the correction as {a(target.kind)}.",
+        )
+    return target
+
+
+def _rationales(study: "Study", given: str | dict[str, str], links: list[tuple[str, str]]) -> dict[str, str]:
+    if not given:
+        return {}
+    evidence = [(rel, target) for rel, target in links if rel in RELATIONS]
+    if isinstance(given, str):
+        by_target = {target: given for _, target in evidence}
+    else:
+        by_target = {record.id: given[ref] for ref, record in study.notebook.records(list(given)).items()}
+    if not by_target or by_target.keys() - {target for _, target in evidence}:
+        raise BadInput(
+            "A rationale explains an evidence link, and this one has none.", "Add the link, or use the body."
+        )
+    return {rationale_key(rel, target): by_target.get(target, "") for rel, target in evidence}
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}

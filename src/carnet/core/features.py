@@ -1,0 +1,82 @@
+"""How a feature declares what it adds, and how the rest of Carnet finds that without naming the feature.
+
+Code is named by text, as in ".commands:run", and imported on first use, so a command loads only what it needs. A
+leading dot stands for the feature's own package.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+_PACKAGE = "carnet.features"
+
+
+class Kind(NamedTuple):
+    """A kind of record. One that no feature declares is kept, and shown plainly."""
+
+    model: str = "carnet.core.items:Item"
+    template: str = "plain"
+    """The name of its template under `items/`, if it has controls of its own."""
+    is_job: bool = False
+    is_made_of_parts: bool = False
+    """Its parts repeat all that it says, so a redaction takes them along."""
+
+
+class Feature(NamedTuple):
+    kinds: Mapping[str, Kind] = {}
+    operations: Sequence[str] = ()
+    """The modules that declare operations."""
+    reviews: Mapping[str, str] = {}
+    """Each subclass of Action, by the name that a waiting review keeps."""
+    commands: Mapping[str, Mapping[str, str]] = {}
+    """By section of the help, and then by name."""
+    pages: Sequence[str] = ()
+    """The modules whose `router` serves pages. Its `templates/` and `static/` need no declaring."""
+    routes: Sequence[str] = ()
+    """The modules whose `router` serves API routes that are not operations, such as downloads."""
+    api: Mapping[str, str] = {}
+    """What it adds to `import carnet`."""
+    provides: Mapping[str, Sequence[str]] = {}
+    """What it contributes to the core or to another feature, by the name under which that asks with `provided`."""
+
+
+@cache
+def features() -> dict[str, Feature]:
+    """By the name of their package."""
+    packages = (f"{_PACKAGE}.{name}" for name in import_module(_PACKAGE).NAMES)
+    return {package: import_module(package).FEATURE for package in packages}
+
+
+def _absolute(package: str, value: Any) -> Any:
+    if isinstance(value, Kind):
+        return value._replace(model=_absolute(package, value.model))
+    return package + value if isinstance(value, str) and value.startswith(".") else value
+
+
+def merged(field: Callable[[Feature], Mapping[str, T]]) -> dict[str, T]:
+    """One table from that of each feature."""
+    return {
+        name: _absolute(package, value)
+        for package, feature in features().items()
+        for name, value in field(feature).items()
+    }
+
+
+def resolved(field: Callable[[Feature], Sequence[str]]) -> list[Any]:
+    """All that the features name in that field, imported."""
+    return [resolve_name(_absolute(package, name)) for package, each in features().items() for name in field(each)]
+
+
+@cache
+def provided(point: str) -> list[Any]:
+    return resolved(lambda feature: feature.provides.get(point, ()))
+
+
+def folders(name: str) -> Iterator[Path]:
+    """That folder of each feature that has one."""
+    paths = (Path(import_module(package).__path__[0], name) for package in features())
+    return filter(Path.is_dir, paths)

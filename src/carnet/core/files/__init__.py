@@ -1,0 +1,1 @@
+"""Files that records cite or own."""

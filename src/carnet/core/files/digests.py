@@ -1,0 +1,121 @@
+"""The digests of project files, remembered so that a file is hashed again only when it may have changed.
+
+"May have changed" includes the inode's change time, which no ordinary program can set. So an edit that keeps both
+the size and the modification time is still caught.
+"""
+
+import hashlib
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from carnet.base import disk, home, limits
+from carnet.base.errors import Conflict
+from carnet.base.progress import Progress, Watcher
+from carnet.core.files.paths import Found
+from carnet.store.journal import Stamp
+from carnet.store.layout import Layout
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+    from carnet.store.store import Store
+
+_SECOND = 10**9
+_WORTH_WAITING_FOR = 16 * limits.MIB
+
+
+class Digests:
+    """It adds no facts. If it cannot be read or written, files are simply hashed again."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._lock = threading.Lock()
+        self._unsaved: dict[str, tuple[str, str]] = {}
+        self._db = _connect(layout)
+
+    @classmethod
+    def of(cls, notebook: "Notebook") -> "Digests":
+        if notebook.store not in _of_store:
+            _of_store[notebook.store] = cls(notebook.store.layout)
+        return _of_store[notebook.store]
+
+    def known(self, name: str, found: Found) -> str | None:
+        with self._lock, suppress(sqlite3.Error):
+            sql = "SELECT stamp, sha256 FROM digests WHERE name = ?"
+            stamp, sha256 = self._unsaved.get(name) or self._db.execute(sql, [name]).fetchone() or ("", None)
+            return sha256 if stamp == _spelt(found.stamp) else None
+        return None
+
+    def current(self, name: str, found: Found, watch: Watcher) -> str:
+        return self.known(name, found) or self.take(name, found, watch)
+
+    def take(
+        self, name: str, found: Found, watch: Watcher, digest: Callable[[Iterable[bytes]], str] | None = None
+    ) -> str:
+        """Read the file now. A `digest` of the caller's own may copy the bytes as it hashes them."""
+        # A file system's clock moves in ticks, so a file that was written in this tick could change again unnoticed.
+        tick = 2.0 if found.stamp.changed_ns % _SECOND == 0 else 0.02
+        settles_in = found.stamp.changed_ns / _SECOND + tick - time.time()
+        if 0 < settles_in <= tick and found.stamp.size > _WORTH_WAITING_FOR:
+            time.sleep(settles_in)
+            settles_in = 0
+        sha256 = (digest or sha256_of)(watched_chunks(name, Path(found.path), found.stamp, watch))
+        if settles_in <= 0:
+            with self._lock:
+                self._unsaved[name] = _spelt(found.stamp), sha256
+            if found.stamp.size > _WORTH_WAITING_FOR or len(self._unsaved) >= 1000:
+                self.save()
+        return sha256
+
+    def save(self) -> None:
+        with self._lock, suppress(sqlite3.Error), self._db:
+            rows, self._unsaved = [(name, *known) for name, known in self._unsaved.items()], {}
+            if rows:
+                self._db.executemany("INSERT OR REPLACE INTO digests VALUES (?, ?, ?)", rows)
+
+
+_of_store: "WeakKeyDictionary[Store, Digests]" = WeakKeyDictionary()
+
+
+def sha256_of(chunks: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def watched_chunks(name: str, path: Path, before: Stamp, watch: Watcher) -> Iterator[bytes]:
+    with disk.explained(f"read {name}"), path.open("rb") as opened:
+        for chunk in disk.chunks_of(opened):
+            if before.size > disk.CHUNK_BYTES:
+                watch(Progress(f"Reading {name}", opened.tell(), before.size, "bytes"))
+            yield chunk
+        if Stamp.of(os.fstat(opened.fileno())) != before:
+            raise Conflict(f"{name} changed while it was being read.", "Try again once it is written.")
+
+
+def _spelt(stamp: Stamp) -> str:
+    return " ".join(map(str, stamp))
+
+
+def _connect(layout: Layout) -> sqlite3.Connection:
+    def connect(place: Path | str) -> sqlite3.Connection:
+        db = sqlite3.connect(place, check_same_thread=False)
+        db.execute("CREATE TABLE IF NOT EXISTS digests (name TEXT PRIMARY KEY, stamp TEXT, sha256 TEXT) WITHOUT ROWID")
+        return db
+
+    # Under local/, since hashing 50 GB again is no small cost. Its name keeps a stranger's from being believed.
+    path = layout.local(f"digests-{home.local_name('digests')}.sqlite")
+    try:
+        return connect(path)
+    except sqlite3.OperationalError:
+        return connect(":memory:")
+    except sqlite3.DatabaseError:
+        with suppress(OSError):
+            path.unlink()
+        return connect(":memory:")

@@ -1,0 +1,169 @@
+"""Whether a cited file still has the bytes that were cited. It is checked on every read and never stored."""
+
+import threading
+import time
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple
+from weakref import WeakKeyDictionary
+
+from carnet.base import limits
+from carnet.base.errors import CarnetError, NotFound
+from carnet.base.progress import Progress, Text, Watcher, unwatched
+from carnet.core.files.digests import Digests, sha256_of
+from carnet.core.files.manifests import manifest_of, members
+from carnet.core.files.paths import Places
+from carnet.store.index import Cited
+from carnet.store.record import Citation
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+    from carnet.store.store import Store
+
+Freshness = Literal["unchanged", "changed", "missing", "unverified"]
+_HASHED_BYTES_A_SECOND = 300 * limits.MIB
+
+
+class Version(NamedTuple):
+    path: str
+    size: int | None
+    sha256: str | None
+    folder: bool
+
+
+class Check(NamedTuple):
+    freshness: Freshness
+    reason: str = ""
+
+    @property
+    def is_stale(self) -> bool:
+        return self.freshness in ("changed", "missing")
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+class Checker:
+    """The checks of one read. Each version is looked at once, and what time does not allow is Unverified."""
+
+    def __init__(self, notebook: "Notebook", *, to_the_end: bool = False, watch: Watcher = unwatched) -> None:
+        self._notebook = notebook
+        self._to_the_end = to_the_end
+        self._watch = watch
+        self._checked: dict[Version, Check] = {}
+
+    def __enter__(self) -> "Checker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._checked:
+            self._digests.save()
+
+    def check(self, cited: Citation | Cited | Version) -> Check:
+        version = Version(cited.path, cited.size, cited.sha256, cited.folder)
+        if version not in self._checked:
+            self._checked[version] = self._attempt(version)
+        return self._checked[version]
+
+    def is_missing(self, path: str) -> bool:
+        try:
+            self._places.find(path)
+        except CarnetError as error:
+            return isinstance(error, NotFound)
+        return False
+
+    def _attempt(self, version: Version) -> Check:
+        try:
+            return self._compare(version)
+        except NotFound:
+            return Check("missing")
+        except CarnetError as error:
+            return Check("unverified", str(error))
+        except _OutOfTime:
+            if background := _background.get(self._notebook.store):
+                return background.answer(version)
+            return Check("unverified", "The check takes too long for a read. `carnet status` finishes it.")
+
+    @cached_property
+    def _places(self) -> Places:
+        return Places(self._notebook)
+
+    @cached_property
+    def _digests(self) -> Digests:
+        return Digests.of(self._notebook)
+
+    @cached_property
+    def _deadline(self) -> float:
+        allowed = limits.PAGE_CHECK_SECONDS if self._notebook.store in _background else limits.READ_CHECK_SECONDS
+        return float("inf") if self._to_the_end else time.monotonic() + allowed
+
+    def _compare(self, version: Version) -> Check:
+        self._in_time()
+        if version.sha256 is None:
+            return Check("unverified", "No digest was taken when it was cited.")
+        found = self._places.find(version.path)
+        if found.is_folder != version.folder:
+            return Check("changed", "It is now a folder." if found.is_folder else "It is now a file.")
+        files = members(self._places, version.path, self._in_time) if found.is_folder else []
+        size = sum(member.found.stamp.size for member in files) if found.is_folder else found.stamp.size
+        if version.size not in (None, size):
+            return Check("changed")
+        if found.is_folder:
+            sha256 = sha256_of(manifest_of(version.path, files, self._digests, self._watched))
+        elif not (sha256 := self._digests.known(version.path, found) or ""):
+            self._in_time(size / _HASHED_BYTES_A_SECOND)
+            sha256 = self._digests.take(version.path, found, self._watched)
+        return Check("unchanged" if sha256 == version.sha256 else "changed")
+
+    def _in_time(self, needed_seconds: float = 0) -> None:
+        if time.monotonic() + needed_seconds > self._deadline:
+            raise _OutOfTime
+
+    def _watched(self, update: Progress | Text) -> None:
+        self._in_time()
+        self._watch(update)
+
+
+class _Background:
+    """Finishes the checks that a page had no time for, one after another."""
+
+    def __init__(self, notebook: "Notebook") -> None:
+        self._notebook = notebook
+        self._waiting: dict[Version, None] = {}
+        self._finished: dict[Version, tuple[float, Check]] = {}
+        self._checking: Version | None = None
+        self._progress: Progress | Text | None = None
+        self._wanted = threading.Event()
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def answer(self, version: Version) -> Check:
+        self._waiting[version] = None
+        self._wanted.set()
+        at, check = self._finished.get(version, (0.0, Check("unverified")))
+        if time.time() - at < limits.RECENT_CHECK_SECONDS:
+            return Check(check.freshness, check.reason or f"As of {datetime.fromtimestamp(at):%H:%M:%S}.")
+        step, is_next = self._progress, self._checking == version
+        share = f" ({step.done / step.total:.0%})" if is_next and isinstance(step, Progress) and step.total else ""
+        return Check("unverified", f"The check has not finished{share}.")
+
+    def _work(self) -> None:
+        while self._wanted.wait():
+            self._wanted.clear()
+            with Checker(self._notebook, to_the_end=True, watch=self._note) as checker:
+                for version in list(self._waiting):
+                    self._checking = version
+                    check, self._progress = checker.check(version), None
+                    self._finished[version] = time.time(), check
+                    del self._waiting[version]
+
+    def _note(self, step: Progress | Text) -> None:
+        self._progress = step
+
+
+_background: "WeakKeyDictionary[Store, _Background]" = WeakKeyDictionary()
+
+
+def check_in_background(notebook: "Notebook") -> None:
+    """For a server: from now on a read waits only a moment for its checks, and a thread finishes the rest."""
+    _background[notebook.store] = _Background(notebook)

@@ -1,0 +1,136 @@
+"""What retained bytes take up, and removing copies of cited files on the record."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, NamedTuple, cast
+
+from pydantic import Field
+
+from carnet.base import disk, limits
+from carnet.base.errors import Conflict
+from carnet.base.model import Model
+from carnet.base.progress import Watcher, unwatched
+from carnet.base.settings import load_settings
+from carnet.core.files.budget import copies_in
+from carnet.core.files.freshness import Checker
+from carnet.core.items import Item
+from carnet.core.operations import OneOrMany, Ref, operation
+from carnet.core.reviews import Action, Approval, Preview, Review, prepare
+from carnet.store.reading import every_record
+from carnet.store.record import OUTCOME, PRUNING, Citation, Record
+from carnet.views.blocks import Cell, Facts, Note, Table
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+_LISTED = 200
+
+
+class Usage(Model):
+    study: str
+    title: str
+    files: int
+    size: int = Field(description="In bytes: copies of cited files, attachments and raw replies.")
+    copies: int = Field(description="The bytes of those that count against the budget: copies of cited files.")
+    budget: int = Field(description="In bytes, for the copies of all studies together.")
+
+
+class Copy(NamedTuple):
+    local: bool
+    name: str
+
+    def __str__(self) -> str:
+        return f"local/{self.name}" if self.local else self.name
+
+
+@operation("GET", "/usage")
+def usage(notebook: "Notebook") -> list[Usage]:
+    """What each study's retained bytes take up, the largest first."""
+    found = []
+    with disk.explained("measure the retained files"):
+        copies, budget = copies_in(notebook), load_settings().copies_mib * limits.MIB
+        for study in notebook.studies():
+            folders = (notebook.store.layout.files_folder(study.id, local=local) for local in (False, True))
+            sizes = [file.lstat().st_size for folder in folders for file in folder.glob("[!.]*")]
+            counts = {"files": len(sizes), "size": sum(sizes), "copies": sum(copies.get(study.id, {}).values())}
+            found.append(Usage(study=study.id, title=study.title, budget=budget, **counts))
+    return sorted((used for used in found if used.files), key=lambda used: used.size, reverse=True)
+
+
+@operation("POST", "/studies/{study}/prune")
+def prune(
+    study: "Study",
+    *,
+    records: Annotated[Sequence[Ref], Field(description="Only the copies that these records cite."), OneOrMany] = (),
+    over_mib: Annotated[float, Field(ge=0, description="Only copies larger than this.")] = 0,
+    watch: Watcher = unwatched,
+) -> Review:
+    """Prepare to remove a study's copies of cited files. Their digests stay, so freshness is still checked."""
+    ids = sorted({record.id for record in study.notebook.records(records).values()})
+    return prepare(study, PruneAction(records=ids, over_mib=over_mib), watch)
+
+
+class PruneAction(Action):
+    records: list[str]
+    over_mib: float
+
+    def preview(self, study: "Study", watch: Watcher) -> Preview:
+        copies = self._copies(study)
+        if not copies:
+            raise Conflict("No copy of a cited file fits that, so there is nothing to prune.")
+        checker = Checker(study.notebook, to_the_end=True, watch=watch)
+        only = {copy for copy, cited in copies.items() if checker.check(cited).freshness != "unchanged"}
+        lost = Cell(text="The only copy", tone="warn")
+        listed = sorted(copies, key=lambda copy: (copy not in only, -(copies[copy].size or 0), copy))[:_LISTED]
+        size = sum(cited.size or 0 for cited in copies.values())
+        warning = f"Copies of versions that are no longer in the project will be gone for good: {len(only):,}."
+        return Preview(
+            title=f"Prune the copies of cited files in “{study.title}”",
+            verb="Prune",
+            blocks=[
+                Facts.of([("Copies", f"{len(copies):,}"), ("Freed", f"{size:,} bytes")]),
+                Table.of(
+                    {"File": copies[c].path, "Bytes": copies[c].size, "Now": lost if c in only else "Unchanged"}
+                    for c in listed
+                ),
+                Note(
+                    text="They can no longer be viewed as cited, compared or rerun from. Project files are untouched."
+                ),
+            ],
+            acknowledgements={"only-copies": warning} if only else {},
+            basis={"the copies": [str(copy) for copy in sorted(copies)]},
+        )
+
+    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Item:
+        reviewed = set(cast("list[str]", preview.basis["the copies"]))
+        copies = [copy for copy in self._copies(study) if str(copy) in reviewed]
+        data = {"files": sorted({copy.name for copy in copies}), "approval": approval.model_dump()}
+        [record] = study.append(
+            study.compose(PRUNING, title=f"Pruned copies of cited files: {len(copies):,}", data=data)
+        )
+        for local, name in copies:
+            layout = study.notebook.store.layout
+            layout.remove(layout.stored_file(study.id, name, local))
+        return study.notebook.get(record.id)
+
+    def _copies(self, study: "Study") -> dict[Copy, Citation]:
+        """A copy is shared by all records with the same bytes, so it goes only if none of them is to keep it."""
+        layout = study.notebook.store.layout
+        chosen: dict[Copy, Citation] = {}
+        kept: set[Copy] = set()
+        for record in every_record(layout, [study.id]):
+            kept.update(Copy(False, file.stored_as) for file in record.files)
+            for cited in record.citations:
+                if cited.retained and not cited.folder:
+                    copy = Copy(cited.local, cited.stored_as)
+                    if self._covers(record) and (cited.size or 0) >= self.over_mib * limits.MIB:
+                        chosen[copy] = cited
+                    else:
+                        kept.add(copy)
+        return {
+            copy: cited
+            for copy, cited in chosen.items()
+            if copy not in kept and layout.stored_file(study.id, copy.name, copy.local).is_file()
+        }
+
+    def _covers(self, record: Record) -> bool:
+        return not self.records or (record.parent if record.kind == OUTCOME else record.id) in self.records

@@ -1,0 +1,67 @@
+"""What git ignores in a project."""
+
+import os
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from carnet.base import processes
+from carnet.base.errors import Unavailable
+from carnet.core.files.manifests import LEFT_OUT
+
+
+def is_in_git(folder: Path) -> bool:
+    return any((parent / ".git").exists() for parent in (folder, *folder.parents))
+
+
+class Ignored:
+    """Git's answers as of now, so make one for each piece of work. Where git fails, all counts as ignored."""
+
+    def __init__(self, project: Path) -> None:
+        self._project = project
+        self._is_in_git = is_in_git(project)
+
+    def among(self, names: Collection[str]) -> set[str]:
+        """No name may lead through a link. A folder's ends in a slash."""
+        if not (names and self._is_in_git):
+            return set()
+        # With its index, git takes time for each name in proportion to all the files that it tracks.
+        matched = self._git("check-ignore", "--no-index", "--stdin", "-z", given=(f"./{name}" for name in names))
+        if matched is None:
+            return set(names)
+        return {name for path in matched if (name := path[2:]) not in self.tracked}
+
+    @cached_property
+    def tracked(self) -> set[str]:
+        return set(self._git("ls-files", "-z") or ()) if self._is_in_git else set()
+
+    def listed(self) -> list[str]:
+        """The ignored files that are there, with a folder in place of all that it holds."""
+        options = ("--others", "--ignored", "--exclude-standard", "--directory")
+        names = self._git("ls-files", "-z", *options) if self._is_in_git else None
+        return [name for name in names or () if LEFT_OUT.isdisjoint(name.split("/"))]
+
+    def _git(self, *words: str, given: Iterable[str] = ()) -> list[str] | None:
+        pipes = {"stdin": processes.PIPE, "stdout": processes.PIPE, "stderr": processes.DEVNULL}
+        try:
+            git = processes.start(["git", *words], cwd=self._project, env=os.environ | {"GIT_FLUSH": "0"}, **pipes)
+        except Unavailable:
+            return None
+        printed, _ = git.communicate(b"".join(name.encode(errors="replace") + b"\0" for name in given))
+        return os.fsdecode(printed).split("\0")[:-1] if git.returncode in (0, 1) else None  # 1: none is ignored.
+
+
+def files_below(starts: Iterable[tuple[str, str]]) -> Iterator[tuple[str, int]]:
+    """The name and size of each file at or below these names and paths, nearest first, but for tools' folders."""
+    waiting = deque(starts)
+    while waiting:
+        name, path = waiting.popleft()
+        with suppress(OSError):
+            if not os.path.isdir(path):  # noqa: PTH112
+                yield name, os.lstat(path).st_size
+            elif Path(path).name not in {*LEFT_OUT, "node_modules"} and not Path(path).is_symlink():
+                leaves = os.listdir(path)  # noqa: PTH208
+                if not {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}.intersection(leaves):
+                    waiting.extend((f"{name}/{leaf}", f"{path}/{leaf}") for leaf in leaves)

@@ -1,0 +1,263 @@
+"""A record as it is read: its envelope, the fields of its kind, and what the rest of the notebook says about it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from datetime import datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from pydantic import Field, ValidationError
+
+from carnet.base.errors import BadInput
+from carnet.base.model import Model
+from carnet.core import kinds
+from carnet.core.files.citations import has_copy
+from carnet.core.files.freshness import Checker, Freshness
+from carnet.core.files.staleness import Stale, accepts, rested_on, stale_among
+from carnet.core.hypotheses import counts_as
+from carnet.store.held_back import is_held_back
+from carnet.store.index import Incoming
+from carnet.store.record import OUTCOME, PART_OF, REDACTION, STUDY, SUPERSEDES, Author, Citation, File, Record
+
+if TYPE_CHECKING:
+    from carnet.core.description import Shown
+    from carnet.core.notebook import Notebook
+
+BACKLINKS_PER_RELATION = 20
+
+
+class Related(Model):
+    """A link, with enough of the record at its other end to show it."""
+
+    id: str
+    rel: str
+    counts_as: str = Field(description="The relation in effect: a plan or a technical failure is only context.")
+    kind: str | None = Field(description="Null when that record cannot be read.")
+    title: str
+    rationale: str = ""
+    superseded: bool = Field(False, description="The linking entry was corrected, so this link no longer counts.")
+
+
+class Remark(Model):
+    id: str
+    at: datetime
+    by: Author
+    body: str
+
+
+class CheckedCitation(Citation):
+    freshness: Freshness = Field(description="`unchanged` says that the bytes are equal, and no more.")
+    reason: str
+    held_back: bool = Field(False, description="Its copy stayed with its author.")
+    accepted: Remark | None = Field(description="A person's reason for accepting the file as it is now.")
+
+
+class ReadAgain(Exception):
+    """Raised by a kind's model on finding that the record moved on while it was being read."""
+
+
+class Surroundings(NamedTuple):
+    """The links that lead to one record, and the records at the ends of those and of its own."""
+
+    notebook: "Notebook"
+    incoming: Sequence[Incoming]
+    records: Mapping[str, Record]
+    checker: Checker
+
+    def parts(self, kind: str) -> list[Record]:
+        """Its parts of one kind that nothing has superseded, oldest first."""
+        current = (link.source for link in self.incoming if _is_current_part(link) and link.kind == kind)
+        return [self.records[source] for source in current if source in self.records]
+
+
+class Item(Model):
+    """Any record. A kind's model adds fields, which are filled by name from the record's `data` and `texts`."""
+
+    id: str
+    study: str
+    kind: str
+    at: datetime
+    by: Author
+    chat: str | None
+    title: str
+    body: str
+    tags: tuple[str, ...]
+    citations: list[CheckedCitation]
+    needs_review: bool = Field(description="A file that it rests on has changed or gone. No status depends on this.")
+    moved: list[Stale] = Field(description=f"The first {BACKLINKS_PER_RELATION} such files, and what cites each.")
+    files: tuple[File, ...]
+    links: list[Related]
+    backlinks: list[Related] = Field(description=f"The newest {BACKLINKS_PER_RELATION} of each relation.")
+    superseded_by: str | None
+    comments: list[Remark]
+    pinned: bool
+    archived: bool
+    redacted: Remark | None = Field(description="Who removed this record's content, when and why.")
+    digest: str
+    other: dict[str, Any] = Field(description="Stored fields that this version has no model for.")
+
+    @classmethod
+    def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        return {**record.data, **record.texts}
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        return {}
+
+    def shown(self) -> "dict[str, Shown]":
+        """By name and in order, the fields that read better in another form than as data. An empty one is left out."""
+        return {}
+
+
+ItemT = TypeVar("ItemT", bound=Item)
+
+
+def read_items(
+    notebook: "Notebook", records: Sequence[Record], *, linked: bool = True, checker: Checker | None = None
+) -> list[Item]:
+    """Read many records at once. Without `linked`, the records at the other ends of links are not read."""
+    index = notebook.store.index
+    incoming: defaultdict[str, list[Incoming]] = defaultdict(list)
+    for link in index.incoming([record.id for record in records]):
+        incoming[link.target].append(link)
+    wanted = {link.source for links in incoming.values() for link in links if _is_current_part(link)}
+    if linked:
+        wanted.update(link.to for record in records for link in record.links)
+        wanted.update(link.source for links in incoming.values() for link in _newest_backlinks(links))
+    known = {record.id: record for record in records}
+    known.update(index.records(wanted - known.keys()))
+    with nullcontext(checker) if checker else Checker(notebook) as checks:
+        return [read_item(r, Surroundings(notebook, incoming.get(r.id, ()), known, checks)) for r in records]
+
+
+def read_as(model: type[ItemT], notebook: "Notebook", record: Record) -> ItemT:
+    [item] = read_items(notebook, [record])
+    return expect(model, item)
+
+
+def expect(model: type[ItemT], item: Item) -> ItemT:
+    if not isinstance(item, model):
+        wanted = model.__name__.removesuffix("Item").lower()
+        raise BadInput(f"{item.id} is {a(item.kind)}, “{item.title}”, and cannot be read as {a(wanted)}.")
+    return item
+
+
+def a(noun: str) -> str:
+    return f"an {noun}" if noun.startswith(tuple("aeiou")) else f"a {noun}"
+
+
+def read_item(record: Record, around: Surroundings) -> Item:
+    try:
+        return _read(kinds.model_of(record.kind), record, around)
+    except ReadAgain:
+        return read_items(around.notebook, [record])[0]
+    except ValidationError:
+        return _read(Item, record, around)  # Its data is not what this version expects of its kind.
+
+
+def rationale_key(rel: str, target: str) -> str:
+    """A rationale is content, so it is kept among the texts and not on the link, which outlives a redaction."""
+    return f"{rel}:{target}"
+
+
+def _read(model: type[Item], record: Record, around: Surroundings) -> Item:
+    stored = model.stored_fields(record, around)
+    own = {name: stored.pop(name) for name in _own_fields(model) & stored.keys()}
+    for link in record.links:
+        stored.pop(rationale_key(link.rel, link.to), None)
+    fields = own | _envelope(record, around) | model.derived_fields(record, around)
+    fields["files"] = tuple(_as_found(file, record, around) for file in fields["files"])
+    return model.model_validate(fields | {"other": stored | (record.model_extra or {})})
+
+
+def _as_found(file: File, record: Record, around: Surroundings) -> File:
+    layout = around.notebook.store.layout
+    is_absent = not os.path.exists(f"{layout.folder}/studies/{record.study}/files/{file.stored_as}")  # noqa: PTH110
+    is_held = is_absent and is_held_back(layout, record.study, file)
+    return file.model_copy(update={"held_back": True}) if is_held else file
+
+
+@cache
+def _own_fields(model: type[Item]) -> set[str]:
+    return model.model_fields.keys() - Item.model_fields.keys()
+
+
+def _envelope(record: Record, around: Surroundings) -> dict[str, Any]:
+    corrections = [link.source for link in around.incoming if link.rel == SUPERSEDES]
+    backlinks = [link for link in _newest_backlinks(around.incoming) if link.source in around.records]
+    return vars(record) | {
+        "title": f"Held-back {record.kind}" if record.redacted and not around.parts(REDACTION) else title_of(record),
+        **_standing_of_files(record, around),
+        "links": [_related(record, link.rel, link.to, around.records.get(link.to)) for link in record.links],
+        "backlinks": [
+            _related(source := around.records[link.source], link.rel, record.id, source, link.superseded)
+            for link in backlinks
+        ],
+        "superseded_by": corrections[-1] if corrections else None,
+        "comments": [_remark(comment) for comment in around.parts(kinds.COMMENT)],
+        "pinned": bool(around.parts(kinds.PIN)),
+        "archived": bool(around.parts(kinds.ARCHIVE)),
+        "redacted": next(map(_remark, around.parts(REDACTION)), None),
+    }
+
+
+def _standing_of_files(record: Record, around: Surroundings) -> dict[str, Any]:
+    outcomes = around.parts(OUTCOME)[:1]
+    citations = [_checked(cited, record, around) for citing in (record, *outcomes) for cited in citing.citations]
+    moved = []
+    if kinds.can_need_review(record.kind):
+        stale = (cited for cited in citations if cited["freshness"] in ("changed", "missing") and not cited["accepted"])
+        moved = [Stale(record.id, cited["path"], cited["freshness"]) for cited in stale]
+        index = around.notebook.store.index
+        if others := rested_on(index, record, around.incoming):
+            moved += stale_among(index, around.checker, index.citations(others))
+    return {"citations": citations, "needs_review": bool(moved), "moved": moved[:BACKLINKS_PER_RELATION]}
+
+
+def _checked(cited: Citation, record: Record, around: Surroundings) -> dict[str, Any]:
+    check = around.checker.check(cited)
+    acceptances = (
+        acceptance
+        for acceptance in reversed(around.parts(kinds.ACCEPTANCE) if check.is_stale else ())
+        for version in acceptance.citations
+        if version.path == cited.path and accepts(around.checker, version)
+    )
+    retained = has_copy(around.notebook, record.study, cited)
+    held_back = cited.retained and not retained and is_held_back(around.notebook.store.layout, record.study, cited)
+    standing = {"retained": retained, "held_back": held_back, "accepted": next(map(_remark, acceptances), None)}
+    return dict(cited) | check._asdict() | standing
+
+
+def title_of(record: Record) -> str:
+    return f"Redacted {record.kind}" if record.redacted else record.title
+
+
+def _related(source: Record, rel: str, target: str, shown: Record | None, superseded: bool = False) -> dict[str, Any]:
+    return {
+        "id": shown.id if shown else target,
+        "rel": rel,
+        "counts_as": counts_as(rel, source.kind, source.outcome),
+        "kind": shown.kind if shown else None,
+        "title": title_of(shown) if shown else "A record that cannot be read",
+        "rationale": source.texts.get(rationale_key(rel, target), ""),
+        "superseded": superseded,
+    }
+
+
+def _remark(record: Record) -> dict[str, Any]:
+    return {"id": record.id, "at": record.at, "by": record.by, "body": "[redacted]" if record.redacted else record.body}
+
+
+def _is_current_part(link: Incoming) -> bool:
+    return link.rel == PART_OF and not link.superseded
+
+
+def _newest_backlinks(links: Iterable[Incoming]) -> list[Incoming]:
+    # Cut by relation, so that many supporting entries never push a challenge out of view.
+    groups: defaultdict[tuple[str, bool], list[Incoming]] = defaultdict(list)
+    for link in links:
+        if link.rel != PART_OF and link.kind != STUDY:
+            groups[counts_as(link.rel, link.kind, link.outcome), link.superseded].append(link)
+    return [link for group in groups.values() for link in group[-BACKLINKS_PER_RELATION:]]

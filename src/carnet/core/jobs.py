@@ -1,0 +1,310 @@
+"""Jobs: work whose intent is recorded before it starts and whose outcome is recorded after. None is retried unasked.
+
+A job runs in the process that began it and holds an OS lock on its spool, `local/jobs/<id>.spool`. So any process can
+tell a running job (lock held) from an interrupted one (no outcome, lock free), and can read what it has put out.
+"""
+
+import fcntl
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+
+from pydantic import Field
+from pydantic_core import from_json, to_json
+
+from carnet.base import disk
+from carnet.base.errors import CarnetError, Conflict
+from carnet.base.progress import Progress, Text, Watcher, unwatched
+from carnet.core import kinds
+from carnet.core.items import Item, ReadAgain, Surroundings, read_as, read_items
+from carnet.core.operations import Limit, Ref, operation
+from carnet.store.record import OUTCOME, PART_OF, REDACTION, Link, Record, now
+from carnet.store.selection import Selection
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+State = Literal[
+    "draft",
+    "running",
+    "completed",
+    "truncated",
+    "incomplete",
+    "cancelled",
+    "paused",
+    "failed",
+    "interrupted",
+    "no-outcome-yet",
+]
+POLL_SECONDS = 0.05
+_CANCEL_PATIENCE_SECONDS = 5
+
+
+class JobItem(Item):
+    """A job as it is read. The fields of its outcome are merged into those of its intent."""
+
+    state: State = Field(description="`no-outcome-yet` is a job of another machine, whose lock cannot be seen here.")
+    ended_at: datetime | None = None
+    elapsed_seconds: float | None = Field(None, description="Unknown for a job that has no outcome and is not running.")
+    progress: Progress | None = None
+    error: str | None = None
+
+    @classmethod
+    def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        fields = super().stored_fields(record, around)
+        fields.pop("writer", None)
+        for outcome in around.parts(OUTCOME)[:1]:
+            fields |= super().stored_fields(outcome, around)
+        return fields
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        for outcome in around.parts(OUTCOME)[:1]:
+            files = record.files + outcome.files
+            if outcome.outcome == "interrupted":  # It was written when that was found, not when the job stopped.
+                return {"state": outcome.outcome, "files": files}
+            elapsed = max(0.0, (outcome.at - record.at).total_seconds())
+            return {"state": outcome.outcome, "ended_at": outcome.at, "elapsed_seconds": elapsed, "files": files}
+        if record.outcome:
+            return {"state": record.outcome}
+        notebook = around.notebook
+        if is_running(notebook, record.id):
+            elapsed = max(0.0, (now() - record.at).total_seconds())
+            return {"state": "running", "elapsed_seconds": elapsed, "progress": _progress(notebook, record.id)}
+        # The lock is free, but the job may have ended since the index was asked.
+        if notebook.refreshed(record.study).incoming([record.id]) != list(around.incoming):
+            raise ReadAgain
+        is_ours = record.data.get("writer") == notebook.store.writer
+        return {"state": "interrupted" if is_ours else "no-outcome-yet"}
+
+
+class Result(NamedTuple):
+    """How a job's work turned out, and the content of its outcome record."""
+
+    state: State
+    content: dict[str, Any]
+
+
+class Cancelled(BaseException):
+    """Raised inside a job's work to unwind it. Like KeyboardInterrupt, it passes through `except Exception`."""
+
+
+JobT = TypeVar("JobT", bound=JobItem)
+
+
+class Job(Generic[JobT]):
+    """A job whose intent is on disk. Call `run` or `start`, once."""
+
+    def __init__(
+        self,
+        study: "Study",
+        intent: Record,
+        model: type[JobT],
+        work: "Callable[[Job[JobT]], Result]",
+        *,
+        resumes: str | None = None,
+    ):
+        """With `resumes`, the job of that id goes on, and the intent is a part of it that supersedes its outcome."""
+        self.study = study
+        self.id = resumes or intent.id
+        self.salvage: Callable[[State], Result] = lambda state: Result(state, {})
+        """Work that has output to keep sets this to what gives it, should an error, Ctrl-C or a cancel unwind it."""
+        self._model = model
+        self._work = work
+        self._watch: Watcher = unwatched
+        self._progress_due = 0.0
+        self._progress_label = ""
+        self._asked_to_stop = False
+        self.spool_path = job_file(study.notebook, self.id, "spool")
+        self._cancel_request = self.spool_path.with_suffix(".cancel")
+        with disk.explained("start the job"), ExitStack() as held:
+            disk.make_folder(self.spool_path.parent)
+            with disk.locked(self.spool_path.parent) if resumes else nullcontext():
+                if resumes:
+                    if is_running(study.notebook, resumes):
+                        raise Conflict(f"{resumes} is already running.", "Wait for it, or cancel it.")
+                    remove_job_files(study.notebook, resumes)
+                self._spool = held.enter_context(disk.opened(self.spool_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND))
+                fcntl.flock(self._spool, fcntl.LOCK_EX)
+            try:
+                mine = intent.model_copy(update={"data": intent.data | {"writer": study.notebook.store.writer}})
+                [self.intent] = study.append(mine)
+            except CarnetError:
+                with suppress(OSError):
+                    self.spool_path.unlink()
+                raise
+            self._held = held.pop_all()
+
+    def run(self, watch: Watcher = unwatched) -> JobT:
+        """Do the work in this thread and record how it ended. Ctrl-C is recorded as a cancel and then raised."""
+        self.carry_out(watch)
+        return self.read()
+
+    def carry_out(self, watch: Watcher = unwatched) -> Result:
+        """Like `run`, for a caller with many jobs, who would not have the index read after each."""
+        self._watch = watch
+        # If the outcome cannot be written, the lock is freed and the spool stays: the job reads as interrupted.
+        with self._held:
+            try:
+                result = self._work(self)
+            except Cancelled:
+                result = self.salvage("cancelled")
+            except CarnetError as error:
+                kept = self.salvage("failed").content
+                result = Result("failed", kept | {"texts": kept.get("texts", {}) | {"error": str(error)}})
+            except KeyboardInterrupt:
+                self._finish(self.salvage("cancelled"))
+                raise
+            return self._finish(result)
+
+    def start(self) -> JobT:
+        """Do the work in the background, and return the job as it stands."""
+        _Background(self).start()
+        return self.read()
+
+    def ask_to_stop(self) -> None:
+        """Cancel from within the process."""
+        self._asked_to_stop = True
+
+    def is_cancelled(self) -> bool:
+        """Work that reports no progress asks this at least every POLL_SECONDS."""
+        return self._asked_to_stop or self._cancel_request.exists()
+
+    def spool(self, output: bytes) -> None:
+        """Keep output as it arrives, so that it survives `kill -9` and other processes can follow it."""
+        with disk.explained("keep the output"):
+            disk.write_all(self._spool, output)
+
+    def tell(self, update: Progress | Text) -> None:
+        """A watcher for the work to report to. Reporting progress is also where a cancel takes effect."""
+        self._watch(update)
+        if isinstance(update, Progress):
+            if self.is_cancelled():
+                raise Cancelled
+            if time.monotonic() > self._progress_due or update.label != self._progress_label:
+                self._progress_due, self._progress_label = time.monotonic() + 4 * POLL_SECONDS, update.label
+                with suppress(OSError):
+                    staged = job_file(self.study.notebook, self.id, "staged")
+                    staged.write_bytes(to_json(update))
+                    staged.replace(staged.with_suffix(".progress"))
+
+    def _finish(self, result: Result) -> Result:
+        del self.salvage  # It refers back to the job, which would keep all its output until the next collection.
+        record_outcome(self.study, self.id, result)
+        return result
+
+    def read(self) -> JobT:
+        """The job as it stands."""
+        self.study.notebook.store.index.refresh_only([self.study.id])
+        return read_as(self._model, self.study.notebook, self.study.notebook.record(self.id))
+
+
+class _Background(threading.Thread):
+    def __init__(self, job: Job[Any]) -> None:
+        super().__init__(target=job.run, name=f"job {job.id}", daemon=True)
+        self.job = job
+
+
+def record_outcome(study: "Study", job_id: str, result: Result) -> None:
+    study.append(study.compose(OUTCOME, links=[Link(rel=PART_OF, to=job_id)], outcome=result.state, **result.content))
+    with suppress(OSError):  # The outcome is on record, whether or not these go.
+        remove_job_files(study.notebook, job_id)
+
+
+@contextmanager
+def interrupted_jobs(notebook: "Notebook", kind: str, model: type[JobT]) -> Iterator[list[JobT]]:
+    """This writer's jobs that left a spool and no outcome. No other process is given them until the block ends."""
+    folder = notebook.store.layout.local("jobs")
+    left = [spool.stem for spool in folder.glob("*.spool") if not disk.is_held(spool)]
+    if not left:
+        yield []
+        return
+    with disk.locked(folder):
+        index = notebook.refreshed()
+        ended = {link.target for link in index.incoming(left) if link.kind in (OUTCOME, REDACTION)}
+        records = [record for record in index.records(set(left) - ended).values() if record.kind == kind]
+        yield [job for job in read_items(notebook, records) if isinstance(job, model) and job.state == "interrupted"]
+
+
+def job_file(notebook: "Notebook", job_id: str, purpose: str) -> Path:
+    return notebook.store.layout.local("jobs", f"{job_id}.{purpose}")
+
+
+def remove_job_files(notebook: "Notebook", job_id: str) -> None:
+    spool = job_file(notebook, job_id, "spool")
+    for path in (spool, spool.with_suffix(".cancel"), spool.with_suffix(".progress")):
+        path.unlink(missing_ok=True)
+
+
+def is_running(notebook: "Notebook", job_id: str) -> bool:
+    with disk.explained("look at the job"):
+        return disk.is_held(job_file(notebook, job_id, "spool"))
+
+
+def running_job_ids(notebook: "Notebook") -> list[str]:
+    return sorted(spool.stem for spool in notebook.store.layout.local("jobs").glob("*.spool") if disk.is_held(spool))
+
+
+def cancel_own_jobs() -> None:
+    """Cancel what this process has going in the background, so that each end is on record before it exits."""
+    threads = [thread for thread in threading.enumerate() if isinstance(thread, _Background)]
+    for thread in threads:
+        thread.job.ask_to_stop()
+    deadline = time.monotonic() + _CANCEL_PATIENCE_SECONDS
+    for thread in threads:
+        thread.join(deadline - time.monotonic())
+
+
+def spooled(notebook: "Notebook", job_id: str, *, follow: bool = False) -> Iterator[bytes]:
+    """What a job without an outcome has put out. With `follow`, go on until it ends, giving b"" whenever it is idle."""
+    path = job_file(notebook, job_id, "spool")
+    if not path.is_file():
+        return
+    with suppress(FileNotFoundError), path.open("rb") as spool:
+        while True:
+            more_may_come = follow and disk.is_held(path)
+            yield from disk.chunks_of(spool)
+            if not more_may_come:
+                return
+            yield b""
+
+
+def _progress(notebook: "Notebook", job_id: str) -> Any:
+    with suppress(OSError, ValueError):
+        return from_json(job_file(notebook, job_id, "progress").read_bytes())
+
+
+@operation("GET", "/jobs")
+def list_jobs(notebook: "Notebook", *, limit: Limit = 20) -> list[JobItem]:
+    """Every running job, of any process, and then the most recent ones."""
+    running = running_job_ids(notebook)
+    index = notebook.refreshed()
+    job_kinds = [name for name, kind in kinds.declared().items() if kind.is_job]
+    # The runs that are folded under a comparison or a step would crowd out every other job.
+    newest = (index.select(Selection(kinds=[kind], parts=kind != "run", drafts=False), limit) for kind in job_kinds)
+    recent = sorted(chain.from_iterable(newest), key=lambda record: record.order, reverse=True)
+    records = index.records(running) | {record.id: record for record in recent[:limit]}
+    return [item for item in read_items(notebook, list(records.values())) if isinstance(item, JobItem)]
+
+
+@operation("POST", "/jobs/{id}/cancel")
+def cancel(notebook: "Notebook", id: Ref) -> JobItem:
+    """Stop a running job, whichever process runs it. What it has put out is kept."""
+    record = notebook.record(id)
+    if not is_running(notebook, record.id):
+        notebook.refreshed(record.study)
+        state = read_as(JobItem, notebook, record).state
+        raise Conflict(f"This {record.kind} is not running here: its state is {state}.")
+    with disk.explained("cancel the job"):
+        job_file(notebook, record.id, "cancel").touch()
+    deadline = time.monotonic() + _CANCEL_PATIENCE_SECONDS
+    while is_running(notebook, record.id) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS / 2)
+    notebook.refreshed(record.study)
+    return read_as(JobItem, notebook, record)

@@ -1,0 +1,274 @@
+"""The two handles that every feature takes: a notebook, and a study in it. Both know who is calling."""
+
+import getpass
+import logging
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from carnet.base import disk, limits
+from carnet.base.errors import BadInput, CarnetError, NotFound
+from carnet.base.settings import load_settings
+from carnet.core.entries import Hypothesis, add_entry
+from carnet.core.items import a, title_of
+from carnet.core.search import search
+from carnet.core.shared.watching import is_outdated
+from carnet.core.studies import create_study, inbox_id, list_studies, read_study
+from carnet.core.timeline import show, timeline
+from carnet.store.index import Index
+from carnet.store.layout import Layout
+from carnet.store.record import OUTCOME, STUDY, Author, File, Record, is_id
+from carnet.store.store import Store
+
+if TYPE_CHECKING:
+    from carnet.core.redaction import Redaction
+    from carnet.store.verify import Verdict
+
+log = logging.getLogger("carnet")
+_WARNINGS = 10
+Scope: TypeAlias = "Notebook | Study"
+
+
+class Notebook:
+    """A project's `.carnet/` folder. The first write creates it."""
+
+    study_id = None
+    ask: Callable[[str], bool] | None = None
+    """Puts a question to the person, where one is at a terminal."""
+
+    def __init__(self, store: Store, opened_from: Path, *, author: Author | None = None, chat: str | None = None):
+        self.store = store
+        self.opened_from = opened_from
+        self.project = store.layout.project
+        self.folder = store.layout.folder
+        self.chat = chat
+        self._author = author
+        self._reported: set[str] = set()
+
+    @classmethod
+    def open(cls, path: str | Path = ".") -> "Notebook":
+        """The nearest notebook from that folder upward, not past a git root."""
+        start = Path(path).expanduser().resolve()
+        if not start.is_dir():
+            raise NotFound(f"There is no folder {start}.", "Name the project's folder, or one inside it.")
+        notebook = cls(Store(Layout.find(start)), start, chat=os.environ.get("CARNET_CHAT") or None)
+        notebook.follow_git()
+        return notebook
+
+    def follow_git(self) -> None:
+        """Catch up with a pull, a `git clean` or a new ignore rule. A notebook that is read-only still opens."""
+        with suppress(OSError, CarnetError):
+            if self.folder.is_dir():
+                self.store.layout.prepare()
+                if is_outdated(self.store.layout):
+                    from carnet.core.shared.checking import decide_again
+
+                    decide_again(self)
+
+    def acting_as(self, author: Author | None = None, *, chat: str | None = None) -> "Notebook":
+        """The same notebook for another caller, or in another chat."""
+        if chat and len(chat) > limits.TAG_CHARACTERS:
+            raise BadInput(f"A chat's name has at most {limits.TAG_CHARACTERS} characters.")
+        other = Notebook(self.store, self.opened_from, author=author or self._author, chat=chat)
+        other._reported = self._reported
+        return other
+
+    def __repr__(self) -> str:
+        return f"<Notebook {self.folder}>"
+
+    @property
+    def notebook(self) -> "Notebook":
+        return self
+
+    @cached_property
+    def author(self) -> Author:
+        if self._author:
+            return self._author
+        # Gemini CLI cannot be set to pass a variable to its commands, but marks them with its own.
+        if agent := os.environ.get("CARNET_AGENT") or (os.environ.get("GEMINI_CLI") and "gemini"):
+            return Author(name=agent, role="agent")
+        return Author(name=load_settings().name or _login_name(), role="person")
+
+    studies = list_studies
+    entries = timeline
+    get = show
+    search = search
+
+    def new_study(self, title: str, *, question: str = "", hypothesis: str | None = None) -> "Study":
+        return self.study(create_study(self, title, question=question, hypothesis=hypothesis or None).id)
+
+    def verify(self) -> "Verdict":
+        from carnet.core.integrity import verify
+
+        return verify(self)
+
+    def redact(self, id: str, *, reason: str = "", text: Sequence[str] = (), copies: bool = False) -> "Redaction":
+        from carnet.core.redaction import redact
+
+        return redact(self, id, reason=reason, text=text, copies=copies)
+
+    def study(self, id: str | None = None) -> "Study":
+        """The study with that id. Without one, the current study, or else the Inbox."""
+        if id is None:
+            return self.current_study() or Study(self, None)
+        # A study is its folder, so it opens even if its first record is damaged.
+        ref = id.strip().lower()
+        is_whole = is_id(ref) and (self.folder / "studies" / ref).is_dir()
+        found = [ref] if is_whole else [study for study in self.store.layout.studies() if ref and study.startswith(ref)]
+        if not found:
+            raise NotFound(f"There is no study {id!r} in {self.folder}.", "List them with `carnet studies`.")
+        if len(found) > 1:
+            raise BadInput(f"{id!r} starts the ids of several studies: {', '.join(found[:5])}.", "Type more of it.")
+        return Study(self, found[0])
+
+    def current_study(self) -> "Study | None":
+        remembered = self.remembered_study()
+        return self.study(remembered) if remembered else None
+
+    def remembered_study(self) -> str | None:
+        """The id that CARNET_STUDY gives, or else that of the last `carnet new` or `carnet use`."""
+        file = self.current_study_file
+        return os.environ.get("CARNET_STUDY") or (file.read_text("latin-1") if file.is_file() else None)
+
+    @property
+    def current_study_file(self) -> Path:
+        return self.store.layout.local("current-study")
+
+    def refreshed(self, study: str | None = None, *, warn: bool = True) -> Index:
+        """The index, caught up for a read. Damage in that study, or in any, is logged once."""
+        self.store.index.refresh(study)
+        if study:
+            self.store.require_readable(study)
+        if warn:
+            self.report_damage(study)
+        return self.store.index
+
+    def report_damage(self, study: str | None) -> None:
+        problems = self.store.index.problems(study, _WARNINGS + 1)
+        warnings = [str(problem) for problem in problems if problem.kind != "closed-off"]
+        if len(warnings) > _WARNINGS:
+            warnings[-1] = "More lines cannot be read. `carnet verify` lists them all."
+        for warning in warnings:
+            if warning not in self._reported:
+                self._reported.add(warning)
+                log.warning("%s", warning)
+
+    def record(self, ref: str) -> Record:
+        """The record whose id starts with `ref`, in any study. An outcome stands for its job."""
+        return self.records([ref])[ref]
+
+    def records(self, refs: Sequence[str]) -> dict[str, Record]:
+        # A record never changes, so a whole id that the index knows needs no catching up.
+        found = self.store.index.records({ref for ref in refs if is_id(ref)})
+        if missing := [ref for ref in refs if ref not in found]:
+            self.store.index.refresh()
+            found |= {ref: self._resolve(ref) for ref in missing}
+        return {ref: self._shown_as(record) for ref, record in found.items()}
+
+    def compose(self, study: str, kind: str, **fields: Any) -> Record:
+        """A record by the caller, not yet written."""
+        return Record(study=study, kind=kind, by=self.author, chat=self.chat, **fields)
+
+    def _resolve(self, ref: str) -> Record:
+        index, prefix = self.store.index, ref.strip().lower()
+        if prefix.isascii() and prefix.isalnum() and not index.ids_starting(prefix, 1):
+            index.refresh_only(None)  # A merge may have brought it since the last sweep.
+        found = list(index.records(index.ids_starting(prefix, 4) if prefix.isalnum() else []).values())
+        if not found:
+            from carnet.core.files.unsaved import card_saved_from
+
+            if card := card_saved_from(self, ref):
+                found = list(index.records([card]).values())
+        if not found:
+            self.report_damage(None)
+            raise NotFound(f"No record has the id {ref!r}.", "Find it with `carnet log` or `carnet search`.")
+        if len(found) > 1:
+            choices = "; ".join(f"{record.id} is {a(record.kind)}, “{title_of(record)}”" for record in found[:3])
+            raise BadInput(f"{ref!r} starts several ids: {choices}.", "Type more of it.")
+        return found[0]
+
+    def _shown_as(self, record: Record) -> Record:
+        if record.kind == OUTCOME and record.parent:
+            return self.store.index.records([record.parent]).get(record.parent, record)
+        return record
+
+
+class Study:
+    """A title, a question and a journal of records."""
+
+    def __init__(self, notebook: Notebook, id: str | None) -> None:
+        self.notebook = notebook
+        self._id = id
+        self._checked = False
+
+    @cached_property
+    def id(self) -> str:
+        # The Inbox is made only now, so that a write which is refused leaves no notebook behind.
+        return self._id or inbox_id(self.notebook)
+
+    @property
+    def study_id(self) -> str:
+        return self.id
+
+    def __repr__(self) -> str:
+        return f"<Study {self.id} {self.title!r}>"
+
+    add = add_entry
+    entries = timeline
+    search = search
+
+    @property
+    def title(self) -> str:
+        return read_study(self).title
+
+    @property
+    def question(self) -> str:
+        return read_study(self).question
+
+    @property
+    def hypothesis(self) -> Hypothesis | None:
+        """The hypothesis that the study began with, with its status as of now."""
+        return read_study(self).hypothesis
+
+    def refreshed(self) -> Index:
+        return self.notebook.refreshed(self.id)
+
+    def first_record(self) -> Record:
+        if first := self.notebook.store.index.records([self.id]).get(self.id):
+            return first
+        unknown = Author(name="unknown", role="person")
+        return Record(id=self.id, study=self.id, kind=STUDY, by=unknown, title="A study whose title cannot be read")
+
+    def compose(self, kind: str, **fields: Any) -> Record:
+        return self.notebook.compose(self.id, kind, **fields)
+
+    def append(self, *records: Record) -> list[Record]:
+        """Write records with one flush. A shared study looks at them first."""
+        tracking = self.notebook.store.layout.tracking
+        if not self._checked:
+            self.notebook.store.require_writable(self.id)
+            self.notebook.report_damage(self.id)
+            if not tracking.is_settled(self.id):
+                with disk.explained("write to the notebook"):
+                    tracking.settle()
+            self._checked = True
+        if tracking.is_shared(self.id):
+            from carnet.core.shared.writing import write
+
+            return write(self, records)
+        written = self.notebook.store.append(records)
+        tracking.spare_if_pulled(self.id)
+        return written
+
+    def retain(self, name: str, chunks: Iterable[bytes], local: bool = False) -> File:
+        return self.notebook.store.retain(self.id, name, chunks, local)
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user that has no name.
+        return f"user {os.getuid()}"

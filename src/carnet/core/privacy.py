@@ -1,0 +1,390 @@
+"""What may leave: for git, an export or a package, decided when it would leave. docs/privacy.md states the rule.
+
+    privacy = Privacy(notebook, "git", include=["data/sample.csv"])
+    for record, line, files in privacy.judge(records):    # Written already, or about to be.
+        ...
+    blocks = Listing.of(judged).blocks()                  # For a review.
+
+Whoever leaves a retained file out of a study that goes as it is stored says so with `store.held_back.declare`.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+from pydantic import Field
+
+from carnet.base import disk
+from carnet.base.command_keys import keys_in_command
+from carnet.base.errors import NotFound
+from carnet.base.model import Model, strings_in
+from carnet.base.secrets import Secret, known_keys, scanner, unmistakable
+from carnet.base.wording import counted
+from carnet.core import kinds
+from carnet.core.files.paths import Places
+from carnet.core.private_data import OWN, Held, PrivateData, Reason, is_picture, is_under
+from carnet.store.index import Cited
+from carnet.store.journal import Stamp
+from carnet.store.record import OUTCOME, PART_OF, Citation, File, Record
+from carnet.views.blocks import Cell, Note, Scalar, Table
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+    from carnet.store.store import Store
+    from carnet.views.plots import Block
+
+__all__ = ["Destination", "Held", "Judged", "JudgedFile", "Listing", "Privacy", "own_name", "recorded_names", "why"]
+
+T = TypeVar("T")
+Destination = Literal["git", "export", "package"]
+_BATCH = 5_000
+_ROWS = 100
+_SHORT_ID = 8
+_WHY: dict[Reason, str] = {
+    "ignored": "Git ignores it.",
+    "data-root": "It lies in a data root.",
+    "credential": "It is a credential file.",
+    "secret": "It holds a likely secret: {detail}.",
+    "made-from": "It was made from {source}, which is held back, and no entry cites it.",
+    "quotes": "It may repeat {source}, which is held back.",
+}
+# A review is made again at its approval, and a file that has not been touched since need not be read again.
+_scanned: "WeakKeyDictionary[Store, dict[Path, tuple[object, Secret | None]]]" = WeakKeyDictionary()
+
+
+class JudgedFile(NamedTuple):
+    file: Citation | File
+    name: str
+    """What a person includes it by: its path, or for a record's own file `records/ID/NAME`."""
+    copy: Path | None
+    """Where the notebook has its bytes, if it has."""
+    held: Held | None
+
+
+class Judged(NamedTuple):
+    record: Record
+    line: Held | None
+    """Why its own line may not go as it is: it `quotes` held-back data, or holds a `secret`."""
+    files: list[JudgedFile]
+
+
+def recorded_names(notebook: "Notebook", typed: Iterable[str | Path]) -> list[str]:
+    """What a person typed to include, as `Privacy` takes it: paths, `records/…`, or the ids of records."""
+    places, names = Places(notebook), []
+    for one in map(str, typed):
+        name = one.rstrip("/") if one.startswith("records/") else places.name_of(one)
+        is_known = name.startswith("records/") or notebook.refreshed().citing(path=name)
+        if not (is_known or notebook.store.index.citing(under=name)):
+            try:
+                places.find(name)
+            except NotFound:
+                if not (len(one) >= _SHORT_ID and notebook.store.index.ids_starting(one, 1)):
+                    raise NotFound(f"{one!r} names no file, folder or record to include.") from None
+                name = own_name(notebook.record(one))
+        names.append(name)
+    return names
+
+
+def why(held: Held, name: str = "") -> str:
+    """As a sentence about the file or record of that name."""
+    if name and held.source != name and held.reason in ("ignored", "data-root", "credential"):
+        return f"It is a copy of {held.source}, which is held back."
+    return _WHY[held.reason].format(**held._asdict())
+
+
+class Privacy:
+    """Its answers are as of its making, so make one for each piece of work."""
+
+    def __init__(self, notebook: "Notebook", destination: Destination, include: Collection[str] = ()) -> None:
+        """`include` holds recorded paths of files or folders, and `records/ID` for a record's line and own files."""
+        self.notebook, self.destination, self.include = notebook, destination, frozenset(include)
+        self._index = notebook.refreshed(warn=False)
+        self._data = PrivateData(notebook, self.include, takes_figures=destination != "git")
+        self._known: dict[str, _Work] = {}
+        self._read: dict[str, Held | None] = {}
+        self._scanned = _scanned.setdefault(notebook.store, {})
+
+    def judge(
+        self,
+        records: Iterable[Record],
+        *,
+        secrets: bool = True,
+        scanned: Callable[[Record, Citation | File], bool] = lambda record, file: True,
+    ) -> Iterator[Judged]:
+        """In order. Without `secrets` nothing is scanned, which is far quicker. `scanned` chooses among the files."""
+        remaining = iter(records)
+        while batch := list(islice(remaining, _BATCH)):
+            self._learn(batch)
+            typed = self._learn_typed_keys(batch) if secrets else {}
+            lines = (record.model_dump_json().encode() + b"\n" for record in batch)
+            found = typed | {secret.line - 1: secret.kind for secret in self.scan(lines)} if secrets else {}
+            for place, record in enumerate(batch):
+                name = own_name(record)
+                secret = Held("secret", name, found[place]) if place in found and name not in self.include else None
+                files = [
+                    self._file(record, file, secret, scan=secrets and scanned(record, file))
+                    for file in _files_of(record)
+                ]
+                is_quoted = self.quoted_fields(record) and name not in self.include
+                yield Judged(record, (self.read_by(record) if is_quoted else None) or secret, files)
+
+    def read_by(self, record: Record) -> Held | None:
+        """The held-back data that the work of this record read, if any, as the reason for what repeats it."""
+        if record.id not in self._known:
+            self._learn([record])
+        reached, seen = [record.id], {record.id}
+        for id in reached:
+            if id in self._read:
+                held = self._read[id]
+            else:
+                held = self._data.read_by(id) or self._known[id].source
+                further = [one for one in self._known[id].through if one in self._known and one not in seen]
+                reached += further
+                seen.update(further)
+            if held:
+                self._read[id] = self._read[record.id] = Held("quotes", held.source)
+                return self._read[id]
+        self._read |= dict.fromkeys(reached)
+        return None
+
+    def quoted_fields(self, record: Record) -> list[str]:
+        """Those that would repeat what its work read, as `kinds.Quotes` names them."""
+        if not (quotes := self._known[record.id].quotes) or quotes.unless(record):
+            return []
+        filled = {"*": True, "body": record.body, **record.data, **record.texts}
+        return [name for name in quotes.fields if filled.get(name)]
+
+    def without_quotes(self, record: Record, notice: str) -> Record:
+        """A judged record with the notice in place of each such text, and without such data."""
+        quotes, fields = self._known[record.id].quotes, set(self.quoted_fields(record))
+        if quotes and "*" in fields:
+            title = record.title and f"Held-back {record.kind}"
+            kept = {name: value for name, value in record.data.items() if name in quotes.keeps}
+            content = {"title": title, "body": notice, "texts": {}, "data": kept}
+            return record.model_copy(update=content)
+        data = {name for name, value in record.data.items() if name not in fields or isinstance(value, str)}
+        return record.model_copy(
+            update={
+                "body": notice if quotes and "body" in quotes.fields else record.body,
+                "texts": {name: notice if name in fields else text for name, text in record.texts.items()},
+                "data": {name: notice if name in fields else one for name, one in record.data.items() if name in data},
+            }
+        )
+
+    def members(self, record: Record, files: Iterable[Citation]) -> list[Held | None]:
+        """For the files of a folder that a judged record cites."""
+        self._data.learn(uses := [_as_cited(record, cited) for cited in files])
+        return [self._counted(self._data.of(use)) for use in uses]
+
+    def secret_in(self, path: Path, name: str) -> Held | None:
+        """Only including the file itself lets a secret go, and not including its folder."""
+        secret = None if name in self.include else self.first_secret(path, name)
+        return Held("secret", name, str(secret)) if secret else None
+
+    def first_secret(self, path: Path, name: str) -> Secret | None:
+        with disk.explained(f"read {name}"):
+            stamp = Stamp.of(path.stat()), self.keys
+            if path not in self._scanned or self._scanned[path][0] != stamp:
+                self._scanned[path] = stamp, next(self.scan(path), None)
+        return self._scanned[path][1]
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return known_keys(self.notebook.project)
+
+    @cached_property
+    def scan(self) -> Callable[[Path | Iterable[bytes]], Iterator[Secret]]:
+        return scanner(self.keys)
+
+    def _learn_typed_keys(self, records: Sequence[Record]) -> dict[int, str]:
+        """By place, those whose command has a key, as format 1 left some unmasked. Its output may repeat the key."""
+        commands = {place: one.data.get("command") for place, one in enumerate(records) if one.format == 1}
+        typed = {place: keys_in_command(list(strings_in(words))) for place, words in commands.items() if words}
+        if new := set(unmistakable(key for keys in typed.values() for key in keys)) - self.keys:
+            self.keys |= new
+            self.scan = scanner(self.keys)
+        return {place: "a key in its command" for place, keys in typed.items() if keys}
+
+    def _file(self, record: Record, file: Citation | File, secret: Held | None, *, scan: bool) -> JudgedFile:
+        layout, use = self.notebook.store.layout, _as_cited(record, file)
+        held = self._counted(self._data.of(use))
+        if isinstance(file, Citation):
+            copy = layout.stored_file(record.study, file.stored_as, file.local) if file.retained else None
+        else:
+            copy = layout.stored_file(record.study, file.stored_as)
+            held = held or self._own_file(record, file, use.path, secret)
+        copy = copy if copy and copy.is_file() else None
+        return JudgedFile(file, use.path, copy, held or (self.secret_in(copy, use.path) if copy and scan else None))
+
+    def _counted(self, held: Held | None) -> Held | None:
+        """A made table that git does not ignore lies in the project for git to take, so its copy may go too."""
+        return None if held and held.reason == "made-from" and self.destination == "git" else held
+
+    def _own_file(self, record: Record, file: File, name: str, secret: Held | None) -> Held | None:
+        if is_under(name, self.include):
+            return None
+        if secret and record.kind == OUTCOME:  # A raw reply has the key in pieces, which no scan finds.
+            return secret._replace(source=name)
+        quotes = self._known[record.id].quotes
+        if quotes and quotes.files and not is_picture(file.name):
+            return self.read_by(record)
+        is_untraced = record.kind == "attachment" and name.startswith("records/")
+        return self._data.named_like(file.name) if is_untraced else None
+
+    def _learn(self, records: Sequence[Record]) -> None:
+        """These, and the records whose reading counts as theirs."""
+        found = {record.id: record for record in records if record.id not in self._known}
+        newest = list(found.values())
+        links: dict[str, list[str]] = {}
+        while newest:
+            for record in newest:
+                through = kinds.QUOTES[record.kind].through if record.kind in kinds.QUOTES else ()
+                links[record.id] = [link.to for link in record.links if link.rel in (PART_OF, *through)]
+            ends = self._index.incoming([one.id for one in newest if one.kind in kinds.QUOTES], PART_OF)
+            wanted = {link.source for link in ends if link.kind == OUTCOME and link.leads_further}
+            wanted.update(id for record in newest for id in links[record.id])
+            newest = list(self._index.records([id for id in wanted if not (id in found or id in self._known)]).values())
+            found |= {record.id: record for record in newest}
+        self._data.learn(_as_cited(one, file) for one in found.values() for file in _files_of(one))
+        for id, record in sorted(found.items(), key=lambda pair: pair[1].kind == OUTCOME):
+            job = self._known.get(record.parent or "") if record.kind == OUTCOME else None
+            quotes = job.quotes if job else kinds.QUOTES.get(record.kind)
+            self._known[id] = _Work(quotes, links[id], quotes and self._uncited(record, quotes))
+            if job and record.citations:  # What a step read is known only at its end.
+                job.through.append(id)
+
+    def _uncited(self, record: Record, quotes: kinds.Quotes) -> Held | None:
+        if not record.citations and isinstance(name := record.data.get(quotes.source or ""), str):
+            return self._data.named_like(name)
+        if quotes.unseen(record):
+            return self._data.any_present
+        return self._data.changed_credentials(record.id) if record.format == 1 and record.digest else None
+
+
+class _Work(NamedTuple):
+    quotes: kinds.Quotes | None
+    through: list[str]
+    """The records whose reading counts as its own."""
+    source: Held | None
+    """The private file that it may have read, beyond what its citations tell."""
+
+
+def own_name(record: Record) -> str:
+    """What a person includes a record by. An outcome goes by its job."""
+    return f"records/{(record.parent if record.kind == OUTCOME and record.parent else record.id)[:_SHORT_ID]}"
+
+
+def name_of(record: Record, file: File) -> str:
+    """An attachment goes by the place that it came from, if that is on record."""
+    return str(getattr(file, "origin", None) or f"{own_name(record)}/{file.name}")
+
+
+def _files_of(record: Record) -> list[Citation | File]:
+    return [*record.citations, *record.files]
+
+
+def _as_cited(record: Record, file: Citation | File) -> Cited:
+    head = record.id, record.parent, record.kind, record.study
+    if isinstance(file, Citation):
+        return Cited(*head, file.path, file.size, file.sha256, file.folder, file.role)
+    return Cited(*head, name_of(record, file), file.size, file.sha256, False, OWN)
+
+
+class Listed(Model):
+    path: str = Field(description="Give it to `include`. A record and its own files are under `records/ID`.")
+    size: int | None = None
+    sha256: str | None = None
+    reason: Reason | None = Field(None, description="Null for what goes.")
+    source: str | None = Field(None, description="The path whose inclusion would let it go.")
+    why: str = ""
+
+
+class Listing(Model):
+    """What goes, and what stays."""
+
+    goes: list[Listed] = Field(default_factory=list, description="Files.")
+    held_back: list[Listed] = Field(default_factory=list, description="Files.")
+    held_back_records: list[Listed] = Field(default_factory=list, description="Those whose text cannot go as it is.")
+
+    @classmethod
+    def of(
+        cls, judged: Iterable[Judged], takes: Callable[[Record, Citation | File], bool] = lambda record, file: True
+    ) -> "Listing":
+        """`takes` says which files the destination has room for. One with no copy is listed only if it is held back."""
+        files: dict[tuple[str, str | None], Listed] = {}
+        records: dict[str, Listed] = {}
+        for record, line, its_files in judged:
+            if line:
+                records.setdefault(own_name(record), listed(own_name(record), line))
+            for file, name, copy, held in its_files:
+                if (copy or held) and takes(record, file):
+                    files[name, file.sha256] = listed(name, held, file.size, file.sha256)
+        return cls.of_files(files.values(), records.values())
+
+    @classmethod
+    def of_files(cls, files: Iterable[Listed], records: Iterable[Listed] = ()) -> "Listing":
+        files = sorted(files, key=lambda file: file.path)
+        goes, stay = [file for file in files if not file.why], [file for file in files if file.why]
+        return cls(goes=goes, held_back=stay, held_back_records=list(records))
+
+    def blocks(self) -> "list[Block]":
+        """What stays comes first. A row's first cell names, as its `file`, what to give to include or exclude it."""
+        blocks: list[Block] = []
+        if self.held_back:
+            blocks += [Note(text=f"Held back: {counted(len(self.held_back), 'file')}.", warns=True)]
+            blocks += _by_folder(self.held_back, "Held back", "file")
+        if self.held_back_records:
+            count = counted(len(self.held_back_records), "record")
+            blocks += [Note(text=f"Held-back data or a likely secret is in the text of {count}.", warns=True)]
+            blocks += _by_folder(self.held_back_records, "Record", "record")
+        return blocks + (_by_folder(self.goes, "Goes", "file") if self.goes else [])
+
+
+def listed(name: str, held: Held | None, size: int | None = None, sha256: str | None = None) -> Listed:
+    if not held:
+        return Listed(path=name, size=size, sha256=sha256)
+    return Listed(path=name, size=size, sha256=sha256, reason=held.reason, source=held.source, why=why(held, name))
+
+
+def grouped(files: Iterable[T], key: Callable[[T], tuple[str, str, bool]], few: int = 5) -> list[tuple[str, list[T]]]:
+    """By folder and reason, each group under its deepest common folder. A few files stay apart.
+
+    `key` gives a file's path, its reason, and whether it must stay apart in any case.
+    """
+    groups: defaultdict[tuple[str, str], dict[str, list[T]]] = defaultdict(dict)
+    for file in files:
+        path, reason, is_apart = key(file)
+        top = path if is_apart else path.partition("/")[0] if "/" in path else "."
+        groups[top, reason].setdefault(path, []).append(file)
+    rows: list[tuple[str, list[T]]] = []
+    for (top, _), by_path in sorted(groups.items(), key=lambda group: group[0]):
+        if len(by_path) <= few:
+            rows += by_path.items()
+        else:
+            shared = os.path.commonprefix([path.split("/")[:-1] for path in by_path])  # noqa: RUF071
+            rows.append((f"{'/'.join(shared) or top}/", [file for same in by_path.values() for file in same]))
+    return rows
+
+
+def _chosen_by(name: str, first: Listed) -> str | None:
+    return None if name in ("./", "records/") or first.reason == "credential" else name.rstrip("/")
+
+
+def _by_folder(files: list[Listed], heading: str, noun: str) -> "list[Block]":
+    groups = grouped(files, lambda file: (file.path, file.why, file.reason == "secret"))
+    rows: Iterator[dict[str, Scalar | Cell]] = (
+        {
+            heading: Cell(text=name, file=_chosen_by(name, members[0])),
+            f"{noun.capitalize()}s": f"{len(members):,}" if members[1:] else "",
+            "Bytes": f"{size:,}" if (size := sum(one.size or 0 for one in members)) else "",
+            "Why": members[0].why,
+        }
+        for name, members in groups[:_ROWS]
+    )
+    rest = sum(len(members) for _, members in groups[_ROWS:])
+    return [Table.of(rows), *([Note(text=f"And {counted(rest, f'more {noun}')}.")] if rest else [])]

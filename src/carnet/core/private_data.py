@@ -1,0 +1,265 @@
+"""Which bytes are private data: by where they lie now, by being the same as such, or by being made from such."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from carnet.base.credentials import is_credential_name
+from carnet.base.errors import CarnetError
+from carnet.base.progress import unwatched
+from carnet.core import kinds
+from carnet.core.files.digests import Digests
+from carnet.core.files.paths import ROOT_MARK, Places
+from carnet.core.ignored import Ignored, files_below
+from carnet.store.index import Cited
+from carnet.store.layout import NOTEBOOK_FOLDER
+from carnet.store.record import stored_name
+from carnet.views.media import medium_of
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+Reason = Literal["ignored", "data-root", "credential", "secret", "made-from", "quotes"]
+_READ = (None, "input")
+_WRITTEN = ("output", "remade")
+OWN = "own"
+"""The role of a record's own file."""
+_FILES_SEARCHED = 20_000
+
+
+class Held(NamedTuple):
+    """Why something is held back."""
+
+    reason: Reason
+    source: str
+    """The path that a person would include to let it go."""
+    detail: str = ""
+    """For a secret, what it looks like and where."""
+
+
+def is_under(path: str, chosen: Collection[str]) -> bool:
+    return bool(chosen) and any(name in chosen for name in (path, *_folders_of(path), "."))
+
+
+def is_picture(name: str) -> bool:
+    return medium_of(name) in ("image", "pdf")
+
+
+class PrivateData:
+    """It learns only what lies upstream of the citations that it is given, so one record costs little."""
+
+    def __init__(self, notebook: "Notebook", include: Collection[str], *, takes_figures: bool) -> None:
+        self._notebook, self._include, self._takes_figures = notebook, include, takes_figures
+        self._index, self._layout = notebook.store.index, notebook.store.layout
+        self._places, self._ignored = Places(notebook), Ignored(notebook.project)
+        self._by_path: dict[tuple[str, bool], Held | None] = {}
+        self._by_digest: dict[str, Held] = {}
+        self._uses: defaultdict[str, list[Cited]] = defaultdict(list)
+        self._by_record: defaultdict[str, list[Cited]] = defaultdict(list)
+        self._members: dict[Cited, list[Cited]] = {}
+        self._released: set[str] = set()
+        self._seen: set[Cited] = set()
+        self._asked: set[str] = set()
+        self._local: dict[str, set[str]] = {}
+
+    def learn(self, citations: Iterable[Cited]) -> None:
+        """Their records need not be written yet. Git is asked once, about all paths that are new."""
+        new = list(self._with_upstream(citations))
+        self._by_path |= {(use.path, False): None for use in new if _has_no_place(use)}
+        self._judge_paths({(use.path, use.folder) for use in new})
+        digests = dict.fromkeys(use.sha256 for use in new if use.sha256)
+        for digest in digests:
+            self._judge_bytes(digest)
+        for folder in (use for use in new if use.folder and use.sha256):
+            held = (self.of(member) for member in self._members[folder])
+            if first := next((one for one in held if one and one.reason != "credential"), None):
+                self._by_digest.setdefault(str(folder.sha256), first._replace(reason="quotes"))
+        self._follow_steps({use.record for use in new})
+
+    def of(self, use: Cited) -> Held | None:
+        if (use.path, use.folder) not in self._by_path:
+            self.learn([use])
+        held = self._by_path[use.path, use.folder]
+        if held and held.reason == "credential":
+            return held
+        if use.sha256 in self._released or is_under(use.path, self._include):
+            return None
+        return held or self._by_digest.get(use.sha256 or "")
+
+    def read_by(self, record: str) -> Held | None:
+        """The first private data among what a record read. A credential file is none: its values are masked."""
+        found = (self.of(use) for use in self._by_record.get(record, ()) if use.role in _READ)
+        return next((held for held in found if held and held.reason != "credential"), None)
+
+    def named_like(self, name: str) -> Held | None:
+        """For a file of which only its last name is on record."""
+        return next((held for path in self._present[1].get(name, ()) if (held := self._at(path))), None)
+
+    @cached_property
+    def any_present(self) -> Held | None:
+        """For work whose reading nobody saw: some private data that it could have read."""
+        paths = (path for name, paths in self._present[1].items() if not is_credential_name(name) for path in paths)
+        return next(filter(None, map(self._at, paths)), None)
+
+    def changed_credentials(self, record: str) -> Held | None:
+        """A credential file that it read, whose values of that time can no longer be looked for."""
+        for use in self._by_record.get(record, ()):
+            held = self.of(use) if use.role == "input" else None
+            if held and held.reason == "credential" and self._digest_now(use.path) != use.sha256:
+                return held
+        return None
+
+    def _digest_now(self, path: str) -> str | None:
+        with suppress(CarnetError):
+            return Digests.of(self._notebook).current(path, self._places.find(path), unwatched)
+        return None
+
+    def _with_upstream(self, citations: Iterable[Cited]) -> Iterator[Cited]:
+        """Also each citation of the same bytes, the files of each folder, and all that their steps read."""
+        waiting = list(citations)
+        while waiting:
+            if (use := waiting.pop()) in self._seen:
+                continue
+            self._seen.add(use)
+            self._by_record[use.record].append(use)
+            yield use
+            if use.sha256:
+                self._uses[use.sha256].append(use)
+                waiting += self._index.citing(sha256=use.sha256) if use.size and self._is_new(use.sha256) else ()
+            if use.role in _WRITTEN and self._is_new(use.record):
+                waiting += self._index.citations([use.record])
+            if use.folder:
+                waiting += self._members.setdefault(use, self._listed_in(use))
+            for folder in () if _has_no_place(use) else _folders_of(use.path):
+                waiting += self._index.citing(path=folder) if self._is_new(f"{folder}/") else ()
+
+    def _is_new(self, question: str) -> bool:
+        before = len(self._asked)
+        self._asked.add(question)
+        return len(self._asked) > before
+
+    def _listed_in(self, folder: Cited) -> list[Cited]:
+        for local in (False, True):
+            manifest = self._layout.stored_file(folder.study, stored_name(folder.sha256 or "", "list.jsonl"), local)
+            with suppress(OSError, ValueError, KeyError, TypeError), manifest.open("rb") as lines:
+                return [
+                    folder._replace(path=f"{folder.path}/{r['path']}", size=r["size"], sha256=r["sha256"], folder=False)
+                    for r in map(json.loads, lines)
+                ]
+        return []
+
+    def _judge_paths(self, paths: set[tuple[str, bool]]) -> None:
+        for_git: dict[tuple[str, bool], set[str]] = {}
+        for path, is_folder in paths - self._by_path.keys():
+            names = self._names_of(path)
+            reason: Reason | None = None
+            if not is_folder and any(is_credential_name(name.rpartition("/")[2]) for name in (path, *names)):
+                reason = "credential"
+            elif is_under(names[-1], self._include):
+                pass
+            elif any(name.startswith((ROOT_MARK, "../", "/")) for name in names):
+                reason = "data-root"
+            elif any(part in (".git", NOTEBOOK_FOLDER) for name in names for part in name.split("/")):
+                reason = "ignored"
+            elif path != ".":
+                for_git[path, is_folder] = set(map(os.path.normpath, names))
+                for_git[path, is_folder] |= {f"{os.path.normpath(names[-1])}/"} if is_folder else set()
+            self._by_path[path, is_folder] = Held(reason, path) if reason else None
+        ignored = self._ignored.among(set[str]().union(*for_git.values()))
+        self._by_path |= {key: Held("ignored", key[0]) for key, names in for_git.items() if names & ignored}
+
+    def _names_of(self, path: str) -> list[str]:
+        """Git sees a path up to its first link. The last name is that of the place where the bytes are."""
+        if path.startswith(ROOT_MARK) or "\0" in path:
+            return [ROOT_MARK]
+        place = os.path.normpath(f"{self._notebook.project}/{path}")
+        links = (name for name in (*_folders_of(path), path) if self._is_link(name))
+        if not (link := next(links, None)) and ".." not in path.split("/"):
+            return [path]
+        real = os.path.relpath(os.path.realpath(place), self._notebook.project)
+        return [link, real] if link else [real]
+
+    def _is_link(self, name: str) -> bool:
+        return os.path.islink(f"{self._notebook.project}/{name}")  # noqa: PTH114
+
+    def _judge_bytes(self, digest: str) -> None:
+        uses = self._uses[digest]
+        is_made, is_named = any(use.role == "output" for use in uses), any(map(_is_named, uses))
+        is_figure = self._takes_figures and is_made and is_named and any(is_picture(use.path) for use in uses)
+        if is_figure or any(is_under(use.path, self._include) for use in uses):
+            self._released.add(digest)
+            return
+        if not any(use.size for use in uses):
+            return
+        found = {use: self._by_path[use.path, use.folder] or self._was_private(use) for use in uses}
+        # A run that files a copy of its own script in an ignored folder does not make the script private.
+        readers = (use.record for use, held in found.items() if use.role == "input" and not held)
+        is_copied = not {use.record for use in uses if use.role == "output"}.isdisjoint(readers)
+        private = [held for use, held in found.items() if held and not (is_copied and use.role == "output")]
+        if held := min(private, default=None) or (self._copy_of(uses[0]) if is_named and not is_made else None):
+            self._by_digest[digest] = held
+
+    def _was_private(self, use: Cited) -> Held | None:
+        """A copy is kept under `local/` if git ignored the file then, as on another branch."""
+        stored = stored_name(use.sha256 or "", "list.jsonl" if use.folder else use.path)
+        is_local = stored in self._local_files(use.study) and use.role != OWN
+        return Held("ignored", use.path) if is_local and use.path not in self._ignored.tracked else None
+
+    def _local_files(self, study: str) -> set[str]:
+        if study not in self._local:
+            self._local[study] = {path.name for path in self._layout.files_folder(study, local=True).glob("*")}
+        return self._local[study]
+
+    def _copy_of(self, use: Cited) -> Held | None:
+        """A private file with the same bytes, which no record need have cited."""
+        for path in self._present[0].get(use.size or 0, ()):
+            if self._digest_now(path) == use.sha256 and use.path not in self._ignored.tracked:
+                return self._at(path)
+        return None
+
+    def _at(self, path: str) -> Held | None:
+        reason: Reason = "data-root" if path.startswith(ROOT_MARK) else "ignored"
+        return None if is_under(path, self._include) else Held(reason, path)
+
+    @cached_property
+    def _present(self) -> tuple[dict[int, list[str]], dict[str, list[str]]]:
+        """The private files that are there now, by size and by last name."""
+        starts = [(name.rstrip("/"), f"{self._notebook.project}/{name}".rstrip("/")) for name in self._ignored.listed()]
+        starts += [(ROOT_MARK + name, folder) for name, folder in self._places.roots.items()]
+        by_size, by_name = defaultdict(list), defaultdict(list)
+        for name, size in islice(files_below(starts), _FILES_SEARCHED):
+            by_size[size].append(name)
+            by_name[name.rpartition("/")[2]].append(name)
+        return by_size, by_name
+
+    def _follow_steps(self, records: set[str]) -> None:
+        """What a step made from private data is private too, unless it is a picture or an entry cites it."""
+        while records:
+            if not (held := self.read_by(record := records.pop())):
+                continue
+            read = {use.sha256 for use in self._by_record[record] if use.role not in _WRITTEN}
+            for made in (use for use in self._by_record[record] if use.role in _WRITTEN):
+                if not (digest := made.sha256) or not made.size or digest in read or digest in self._by_digest:
+                    continue
+                if not is_picture(made.path) and not any(map(_is_named, self._uses[digest])):
+                    self._by_digest[digest] = Held("made-from", held.source)
+                    records.update(use.record for use in self._uses[digest] if use.role in _READ)
+
+
+def _has_no_place(use: Cited) -> bool:
+    return use.role == OWN and use.path.startswith("records/")
+
+
+def _is_named(use: Cited) -> bool:
+    """Whether someone chose it as evidence, and it is not merely what a job used or a plan meant to."""
+    return use.kind in (*kinds.ENTRY_KINDS, "attachment") or (use.kind == kinds.CARD and not use.parent)
+
+
+def _folders_of(path: str) -> Iterator[str]:
+    """Outermost first."""
+    return (path[:place] for place, character in enumerate(path) if character == "/")

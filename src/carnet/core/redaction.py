@@ -1,0 +1,207 @@
+"""Redaction: the one way to remove content from the record."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from carnet.base import disk
+from carnet.base.errors import BadInput, NotFound
+from carnet.base.model import Model
+from carnet.base.progress import Watcher
+from carnet.base.wording import counted
+from carnet.core import kinds
+from carnet.core.copies import Copy, Search, other_files
+from carnet.core.items import Item
+from carnet.core.jobs import remove_job_files
+from carnet.core.marks import refuse_while_running
+from carnet.core.operations import OneOrMany, Prose, Ref, operation
+from carnet.core.quotations import quoting
+from carnet.core.reviews import Action, Approval, Preview, Review, prepare
+from carnet.core.transcripts import drop_summaries, transcript_file
+from carnet.store.erase import erase
+from carnet.store.index import Incoming
+from carnet.store.record import OUTCOME, PART_OF, REDACTION, Id, Link, Record, is_id
+from carnet.views.blocks import Cell, Note, Scalar, Table
+from carnet.views.plots import Block
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+BEYOND_REACH = "Git history, backups and earlier exports are out of Carnet's reach. If this was a key, revoke it."
+_MADE_OF_PARTS = [name for name, kind in kinds.declared().items() if kind.is_made_of_parts]
+_LISTED = 100
+_SAID_ABOUT = (kinds.COMMENT, kinds.PIN, kinds.ARCHIVE, kinds.UNDO, REDACTION)
+
+Secrets = Annotated[
+    Sequence[Annotated[Prose, Field(min_length=3)]],
+    Field(max_length=100, description="The secret, to look for elsewhere. By default, the keys in the record."),
+    OneOrMany,
+]
+Reason = Annotated[Prose, Field(description="Stays on the record, so leave the secret out of it.")]
+
+
+class Redaction(Model):
+    redacted: list[str]
+    copies: list[Copy]
+    copies_removed: bool = Field(description="Whether that was asked for. Each copy says whether it went.")
+    note: str = BEYOND_REACH
+
+
+@operation("POST", "/records/{id}/copies")
+def find_copies(notebook: "Notebook", id: Ref, *, text: Secrets = ()) -> list[Copy]:
+    """Where else the notebook holds a record's secret. Ask before redacting it, as afterwards the text is gone."""
+    named = notebook.record(id)
+    return Search(notebook, _with_outcomes(notebook, [named]), text).copies({one.id for one in _going(notebook, named)})
+
+
+@operation("POST", "/records/{id}/redact", people_only=True)
+def redact(
+    notebook: "Notebook",
+    id: Ref,
+    *,
+    reason: Reason = "",
+    text: Secrets = (),
+    copies: Annotated[bool, Field(description="Also redact every other place that holds the secret.")] = False,
+) -> Redaction:
+    """Remove a record's content for good. Its kind, time, author and links stay, so no status changes.
+
+    A job goes with its outcome, and a comparison or a stress test with all its runs, attempts and results.
+    """
+    refuse_in_reason(text, reason)
+    found = find_copies(notebook, id, text=text)
+    return redact_with(notebook, id, reason, found, [copy for copy in found if copies and copy.certain], copies)
+
+
+def redact_with(
+    notebook: "Notebook", id: str, reason: str, found: list[Copy], chosen: list[Copy], asked: bool = True
+) -> Redaction:
+    """The record, and those of the copies that were chosen."""
+    names = {copy.name for copy in chosen if not copy.stays}
+    targets, files = _resolved(notebook, id, sorted(names))
+    _erase(notebook, targets, files, reason)
+    gone = names | {target.id for target in targets}
+    listed = [copy.model_copy(update={"removed": copy.name in gone}) for copy in found]
+    return Redaction(redacted=[target.id for target in targets], copies=listed, copies_removed=asked)
+
+
+def refuse_in_reason(secrets: Sequence[str], reason: str) -> None:
+    if any(secret in reason for secret in secrets):
+        raise BadInput("The reason holds the secret, and it would stay on the record.", "Nothing was redacted.")
+
+
+@operation("POST", "/records/{id}/redaction", people_only=True)
+def prepare_redaction(
+    notebook: "Notebook",
+    id: Ref,
+    *,
+    reason: Reason = "",
+    copies: Annotated[
+        Sequence[str], Field(description="Of those that were found, each one's id or else its title.")
+    ] = (),
+) -> Review:
+    """Show all that would be erased with a record and the copies that were chosen. It never learns the secret."""
+    named = notebook.record(id)
+    return prepare(notebook.study(named.study), RedactAction(id=named.id, reason=reason, copies=list(copies)))
+
+
+class RedactAction(Action):
+    """A review is kept on disk, so this one shows only what outlives a redaction."""
+
+    id: Id
+    reason: str
+    copies: list[str]
+
+    def preview(self, study: "Study", watch: Watcher) -> Preview:
+        targets, files = _resolved(study.notebook, self.id, self.copies)
+        shown = [one for one in targets if one.kind != OUTCOME or one.id == self.id or one.id in self.copies]
+        rows: Iterator[dict[str, Scalar | Cell]] = (
+            {"Record": one.id[:8], "Kind": one.kind, "By": one.by.name, "Written": f"{one.at:%Y-%m-%d %H:%M %Z}"}
+            for one in shown[:_LISTED]
+        )
+        blocks: list[Block] = [
+            Note(text=f"The content of {counted(len(shown), 'record')} goes for good."),
+            Table.of(rows),
+        ]
+        if len(shown) > _LISTED:
+            blocks.append(Note(text=f"And {len(shown) - _LISTED:,} more."))
+        if files:
+            blocks.append(Table.of({"File to delete": str(path.relative_to(study.notebook.folder))} for path in files))
+        return Preview(
+            title=f"Redact {targets[0].kind} {self.id[:8]}",
+            verb="Erase for good",
+            blocks=[*blocks, Note(text=BEYOND_REACH, warns=True)],
+            basis={"the records": [one.digest for one in targets], "the files": [p.stat().st_mtime_ns for p in files]},
+        )
+
+    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Item:
+        _erase(study.notebook, *_resolved(study.notebook, self.id, self.copies), self.reason)
+        return study.notebook.get(self.id)
+
+
+def _going(notebook: "Notebook", named: Record) -> list[Record]:
+    return _with_outcomes(notebook, [named]) + _work_below(notebook, named)
+
+
+def _resolved(notebook: "Notebook", id: str, copies: Sequence[str]) -> tuple[list[Record], list[Path]]:
+    """The records and the files that would go."""
+    layout = notebook.store.layout
+    files = [layout.folder / name for name in copies if not is_id(name)]
+    if files and (unknown := set(files).difference(other_files(layout))):
+        raise NotFound(f"{min(unknown).name} is no file that a redaction can remove.", "Look for the copies again.")
+    others = notebook.records([name for name in copies if is_id(name)]).values()
+    return _with_outcomes(notebook, [*_going(notebook, notebook.record(id)), *others]), files
+
+
+def _erase(notebook: "Notebook", targets: list[Record], files: list[Path], reason: str) -> None:
+    same_chats = _turns_below(notebook, [target.parent or "" for target in targets if target.kind == "turn"])
+    for target in targets + same_chats:
+        refuse_while_running(notebook, target, "redacted")
+    already = {link.target for link in notebook.store.index.incoming([t.id for t in targets]) if link.kind == REDACTION}
+    for study_id in dict.fromkeys(target.study for target in targets):
+        study, ids = notebook.study(study_id), {target.id for target in targets if target.study == study_id}
+        links = [Link(rel=PART_OF, to=target) for target in sorted(ids - already)]
+        if links:
+            study.append(*(study.compose(REDACTION, links=[link], body=reason) for link in links))
+        with disk.explained("remove the redacted content"):
+            for target_id in ids:
+                remove_job_files(notebook, target_id)
+                transcript_file(notebook, target_id).unlink(missing_ok=True)
+            erase(notebook.store.layout, study_id, ids)
+    with disk.explained("remove the copies"):
+        for path in quoting(notebook.store.layout, [target.id for target in targets]):
+            path.unlink(missing_ok=True)
+        for turn in same_chats:
+            drop_summaries(transcript_file(notebook, turn.id))
+        for path in files:
+            notebook.store.layout.remove(path)
+
+
+def _with_outcomes(notebook: "Notebook", records: list[Record]) -> list[Record]:
+    """A job and its outcome read as one item, so they go together. So do a chat, its turns and their specialists."""
+    index = notebook.refreshed()
+    records = records + _turns_below(notebook, [record.id for record in records if record.kind in ("chat", "turn")])
+    ids = [record.id for record in records]
+    outcomes = [link.source for link in index.incoming(ids) if link.kind == OUTCOME and link.rel == PART_OF]
+    return list(({record.id: record for record in records} | index.records(outcomes)).values())
+
+
+def _work_below(notebook: "Notebook", named: Record) -> list[Record]:
+    """The runs, attempts, scores and cards of a comparison or a stress test, which repeat all that it says."""
+    ids = [named.id] if named.kind in _MADE_OF_PARTS else []
+    parts = _below(notebook, ids, lambda link: link.rel == PART_OF and link.kind not in _SAID_ABOUT)
+    return [part for part in parts if part.id != named.id and (part.kind, part.parent) != (OUTCOME, named.id)]
+
+
+def _turns_below(notebook: "Notebook", ids: list[str]) -> list[Record]:
+    return _below(notebook, ids, lambda link: link.kind == "turn")
+
+
+def _below(notebook: "Notebook", ids: list[str], follows: Callable[[Incoming], bool]) -> list[Record]:
+    """The records that lead to these by such links, at any remove."""
+    index, found = notebook.store.index, dict[str, None]()
+    while ids := [link.source for link in index.incoming(ids) if follows(link) and link.source not in found]:
+        found |= dict.fromkeys(ids)
+    records = index.records(found)
+    return [records[id] for id in found if id in records]

@@ -1,0 +1,206 @@
+"""Reviews: a preview of exactly what will happen, which a person approves by its digest, once.
+
+At approval the preview is made again. If anything that it shows or rests on has moved, the digests differ and the
+review is void. Agents may prepare one, and cannot approve it.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AwareDatetime, Field, JsonValue, ValidationError, computed_field
+from pydantic_core import to_json
+
+from carnet.base import disk, limits
+from carnet.base.errors import BadInput, CarnetError, Conflict, NotFound
+from carnet.base.model import Input, Model, validated
+from carnet.base.progress import Watcher, unwatched
+from carnet.core.features import merged
+from carnet.core.items import Item
+from carnet.core.jobs import Job
+from carnet.core.operations import Ref, operation
+from carnet.store.record import Author, Id, new_id, now
+from carnet.views.plots import Block
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+_WHAT_IS_ASKED = ("study", "action", "request")
+ACTIONS = merged(lambda feature: feature.reviews)
+Via = Literal["page", "terminal", "yes-flag", "python", "api"]
+
+
+class Preview(Model):
+    title: str
+    verb: str = Field(description="What approving does, as on a button.")
+    blocks: list[Block]
+    acknowledgements: dict[str, str] = Field(default_factory=dict, description="Each must be accepted, by its key.")
+    basis: dict[str, JsonValue] = Field(default_factory=dict, description="What it rests on, such as whole digests.")
+
+
+class Approval(Model):
+    """How a review was approved. An action keeps it in the record that it writes."""
+
+    digest: str
+    via: Via
+    acknowledged: list[str]
+    prepared_by: Author
+
+
+class Action(Input):
+    """Something that needs a review. Its fields must mean the same in any process: whole ids and recorded paths."""
+
+    def preview(self, study: "Study", watch: Watcher) -> Preview:
+        """It changes nothing, and gives the same for as long as its inputs stay the same."""
+        raise NotImplementedError
+
+    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Item | Job[Any]:
+        raise NotImplementedError
+
+
+class Review(Model):
+    id: Id
+    study: Id
+    action: str
+    request: dict[str, JsonValue]
+    preview: Preview
+    by: Author
+    expires_at: AwareDatetime
+    void: str = Field("", description="Why it can no longer be approved.")
+    approved: bool = False
+    result: Id | None = None
+
+    @computed_field(description="Give it back to approve exactly this.")  # type: ignore[prop-decorator]
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(to_json([self.id, self.study, self.action, self.request, self.preview])).hexdigest()
+
+    @property
+    def is_waiting(self) -> bool:
+        # The second bound holds when the clock is set back.
+        is_in_time = now() < self.expires_at <= now() + timedelta(seconds=limits.REVIEW_SECONDS)
+        return is_in_time and not (self.approved or self.void)
+
+
+def prepare(study: "Study", action: Action, watch: Watcher = unwatched) -> Review:
+    """Make the preview and leave it waiting. Nothing else happens."""
+    [name] = [name for name, place in ACTIONS.items() if place == f"{type(action).__module__}:{type(action).__name__}"]
+    review = Review(
+        id=new_id(),
+        study=study.id,
+        action=name,
+        request=action.model_dump(mode="json"),
+        preview=action.preview(study, watch),
+        by=study.notebook.author,
+        expires_at=now() + timedelta(seconds=limits.REVIEW_SECONDS),
+    )
+    for old in _all(study.notebook):
+        if now() - old.expires_at > timedelta(days=1):
+            _path(study.notebook, old.id).unlink(missing_ok=True)
+    return _saved(study.notebook, review)
+
+
+@operation("GET", "/reviews")
+def waiting_reviews(notebook: "Notebook") -> list[Review]:
+    """The reviews that wait for a person, newest first."""
+    return sorted((r for r in _all(notebook) if r.is_waiting), key=lambda review: review.expires_at, reverse=True)
+
+
+@operation("GET", "/reviews/{id}")
+def read_review(notebook: "Notebook", id: Ref) -> Review:
+    """One review, whether waiting, approved or expired."""
+    found = [review for review in _all(notebook) if id.strip() and review.id.startswith(id.strip().lower())]
+    if len(found) != 1:
+        raise NotFound(f"There is no one review {id!r}.", "List those that wait with `carnet reviews`.")
+    return found[0]
+
+
+@operation("POST", "/reviews/{id}/approve", people_only=True)
+def approve(
+    notebook: "Notebook",
+    id: Ref,
+    digest: Annotated[str, Field(description="That of the review as the person saw it.")],
+    *,
+    acknowledged: Annotated[Sequence[str], Field(description="The keys of its acknowledgements.")] = (),
+    via: Via = "api",
+    watch: Watcher = unwatched,
+) -> Item | Job[Any]:
+    """Carry out what a review shows. Approving it again does nothing, and gives the same result."""
+    with disk.explained("approve the review"), disk.locked(_path(notebook, read_review(notebook, id).id).parent):
+        review = read_review(notebook, id)
+        if digest != review.digest:
+            raise Conflict("That digest is not this review's, so nothing was done.", "Read the review again.")
+        if review.result:
+            return notebook.get(review.result)
+        study, action = notebook.study(review.study), _still_valid(notebook, review, watch)
+        asked = review.preview.acknowledgements
+        if missing := [text for key, text in asked.items() if key not in acknowledged]:
+            raise BadInput(f"This has not been acknowledged: {missing[0]}", "Nothing was done.")
+        approval = Approval(digest=digest, via=via, acknowledged=list(asked.values()), prepared_by=review.by)
+        # Spent first, so that not even a crash lets it be carried out twice.
+        review = _saved(notebook, review.model_copy(update={"approved": True}))
+        result = action.carry_out(study, review.preview, approval, watch)
+        with suppress(CarnetError):  # It is done and on record, which a full disk now must not hide.
+            _saved(notebook, review.model_copy(update={"result": result.id}))
+            for other in _all(notebook):  # As when a command that left one waiting is given again with --yes.
+                if other.is_waiting and all(vars(other)[name] == vars(review)[name] for name in _WHAT_IS_ASKED):
+                    _voided(notebook, other, ", as the same was approved in another.", "")
+        return result
+
+
+@operation("DELETE", "/reviews/{id}")
+def dismiss(notebook: "Notebook", id: Ref) -> list[Review]:
+    """Drop a review without carrying it out, and list those that still wait."""
+    with disk.explained("dismiss the review"):
+        _path(notebook, read_review(notebook, id).id).unlink(missing_ok=True)
+    return waiting_reviews(notebook)
+
+
+def approve_now(notebook: "Notebook", review: Review, *, via: Via = "python", watch: Watcher = unwatched) -> Item:
+    """Approve a review with all of its acknowledgements, and wait for its work."""
+    keys = list(review.preview.acknowledgements)
+    result = approve(notebook, review.id, review.digest, acknowledged=keys, via=via, watch=watch)
+    return result.run(watch) if isinstance(result, Job) else result
+
+
+def _still_valid(notebook: "Notebook", review: Review, watch: Watcher) -> Action:
+    again = "Prepare it again."
+    if not review.is_waiting:
+        cause = "was already approved" if review.approved else f"lasted {limits.REVIEW_SECONDS // 60} minutes"
+        raise Conflict(review.void or f"This review {cause}, and is over.", again)
+    action: Action = validated(resolve_name(ACTIONS[review.action]), review.request)
+    try:
+        preview = action.preview(notebook.study(review.study), watch)
+    except CarnetError as error:
+        raise _voided(notebook, review, f": {error.cause}", error.next_step) from error
+    if review.model_copy(update={"preview": preview}).digest != review.digest:
+        moved = [name for name, value in preview.basis.items() if review.preview.basis.get(name) != value]
+        raise _voided(notebook, review, f", as this changed since: {', '.join(moved) or 'what it shows'}.", again)
+    return action
+
+
+def _voided(notebook: "Notebook", review: Review, why: str, next_step: str) -> Conflict:
+    _saved(notebook, review.model_copy(update={"void": f"This review is void{why}"}))
+    return Conflict(f"This review is void{why}", next_step)
+
+
+def _path(notebook: "Notebook", review_id: str) -> Path:
+    return notebook.store.layout.local("reviews", f"{review_id}.json")
+
+
+def _saved(notebook: "Notebook", review: Review) -> Review:
+    with disk.explained("keep the review"):
+        disk.write_whole(_path(notebook, review.id), review.model_dump_json().encode())
+    return review
+
+
+def _all(notebook: "Notebook") -> Iterator[Review]:
+    """One at a time, as a package's lists every record, and is kept for a day."""
+    for path in notebook.store.layout.local("reviews").glob("*.json"):
+        with suppress(OSError, ValidationError):
+            if path.is_file() and (review := Review.model_validate_json(path.read_bytes())).action in ACTIONS:
+                yield review

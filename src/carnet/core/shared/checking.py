@@ -1,0 +1,186 @@
+"""Deciding again: for what is not committed yet, which can still be stopped, and for what git already has."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from carnet.base import disk
+from carnet.base.errors import Conflict
+from carnet.base.wording import counted
+from carnet.core.privacy import Privacy, why
+from carnet.core.shared import watching
+from carnet.core.shared.decision import Decision, concern
+from carnet.core.shared.writing import admissible, ensure_hook
+from carnet.store import held_back
+from carnet.store.layout import JournalName, Layout
+from carnet.store.reading import every_record, lines_of
+from carnet.store.repository import Repository, ever_committed, git, git_paths
+from carnet.store.tracking import HELD_JOURNAL
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+    from carnet.store.store import Store
+
+_NAMED = 20
+# An open page asks every few seconds.
+_last_found: "WeakKeyDictionary[Store, tuple[object, list[str]]]" = WeakKeyDictionary()
+
+
+def decide_again(notebook: "Notebook") -> list[Decision]:
+    """For the shared studies that differ from the last commit. What was held back stays so until a person shares."""
+    layout = notebook.store.layout
+    state = watching.present_state(layout)
+    changed = git_paths(layout.folder, "status", "--porcelain", "--no-renames", "--untracked-files=all", "studies")
+    studies = {path.rpartition("studies/")[2].partition("/")[0] for path in changed or ()} & layout.tracking.shared()
+    decisions = []
+    if studies:
+        privacy, is_hooked = Privacy(notebook, "git"), ensure_hook(notebook)
+        for study in sorted(studies.intersection(layout.studies())):
+            decisions.append(_decide_uncommitted(notebook.study(study), privacy, is_hooked=is_hooked))
+    watching.decided(layout, state)
+    return decisions
+
+
+def _decide_uncommitted(study: "Study", privacy: Privacy, *, is_hooked: bool) -> Decision:
+    layout = study.notebook.store.layout
+    files, lines, allowed = committed_files(study), _committed_ids(study), layout.tracking.allowed(study.id)
+    leaving = {name.removeprefix("files/") for name in allowed} - files
+    journals = _visible_journals(layout, study.id, _tracked(layout, study.id))
+    records = (line.record for name in journals for line in lines_of(layout, name) if line.record)
+    decision = Decision(study, (r for r in records if r.id not in lines or r.stored_files & leaving), privacy)
+    decision.flagged = {id: flagged for id, flagged in decision.flagged.items() if id not in lines}
+    held_before = _held_before(layout, study.id) - leaving - files
+    decision.apply(admissible(decision, is_hooked=is_hooked) - held_before, committed=files)
+    layout.tracking.spares.keep(map(layout.journal, journals))
+    for name in files.difference(decision.held):
+        if f"files/{name}" in allowed:
+            layout.tracking.spares.drop(layout.stored_file(study.id, name))
+    return decision
+
+
+def check_commit(notebook: "Notebook") -> list[str]:
+    """Unstage the copies that are held back by now, and name them. Refuse if a staged record needs acknowledging."""
+    layout, unstaged, concerns = notebook.store.layout, list[str](), list[str]()
+    if not layout.tracking.shared():
+        return []
+    with disk.explained("check what is staged"):
+        decisions = decide_again(notebook)
+    for decision in decisions:
+        study = decision.study.id
+        staged = {f"studies/{study}/files/{name}": file for name, file in decision.held.items()}
+        staged = {path: staged[path] for path in staged.keys() & _tracked(layout, study)}
+        for path in sorted(staged.keys() - ever_committed(layout.folder, f"studies/{study}")) if staged else ():
+            if git(layout.folder, "rm", "--cached", "--force", "--quiet", "--", path) is None:
+                raise Conflict(f"The copy of {staged[path].name} is held back, and staged.", _untrack(notebook, path))
+            unstaged.append(staged[path].name)
+        if staged:  # The list that tells a colleague's `verify` why they are absent.
+            git(layout.folder, "add", "--", f"studies/{study}/{held_back.FOLDER}")
+        in_index = _ids_in(decision.study, "--cached") if decision.flagged else set()
+        concerns += [concern(*flagged) for id, flagged in decision.flagged.items() if id in in_index]
+    if concerns:
+        raise Conflict(
+            "\n".join(["These records are not to be committed unasked:", *[*dict.fromkeys(concerns)][:_NAMED]]),
+            "Acknowledge them with `carnet share`, or remove them with `carnet redact ID`. Then `git add` again.",
+        )
+    return unstaged
+
+
+def exposures(notebook: "Notebook", study: str | None = None, *, secrets: bool = True) -> list[str]:
+    """What git tracks and should not, each with the way to take it out."""
+    layout = notebook.store.layout
+    asked = study, secrets, notebook.refreshed(warn=False).version(), watching.present_state(layout), _staged_at(layout)
+    if notebook.store not in _last_found or _last_found[notebook.store][0] != asked:
+        _last_found[notebook.store] = asked, _exposures(notebook, study, secrets=secrets)
+    return _last_found[notebook.store][1]
+
+
+def _staged_at(layout: Layout) -> dict[str, str]:
+    repository = Repository.around(layout.folder.parent)
+    return watching.stamps([str(repository.own / "index")] if repository else [])
+
+
+def _exposures(notebook: "Notebook", study: str | None, *, secrets: bool) -> list[str]:
+    layout = notebook.store.layout
+    studies = layout.tracking.shared().intersection([study] if study else layout.studies())
+    privacy = Privacy(notebook, "git")
+    decisions = (
+        Decision(notebook.study(id), every_record(layout, [id]), privacy, secrets=secrets) for id in sorted(studies)
+    )
+    return [text for decision in decisions for text in (*exposed_files(decision), *_exposed_records(decision))]
+
+
+def exposed_files(decision: Decision) -> Iterator[str]:
+    notebook, study = decision.study.notebook, decision.study.id
+    tracked = _tracked(notebook.store.layout, study) if decision.held else set()
+    for name, file in sorted(decision.held.items(), key=lambda pair: pair[1].name):
+        if file.held and (path := f"studies/{study}/files/{name}") in tracked:
+            yield f"Git tracks a copy of {file.name}. {why(file.held, file.name)} {_untrack(notebook, path)}"
+
+
+def _exposed_records(decision: Decision) -> Iterator[str]:
+    if not decision.flagged:
+        return
+    layout, study = decision.study.notebook.store.layout, decision.study.id
+    journals = _visible_journals(layout, study, _tracked(layout, study))
+    seen = {line.record.id for name in journals for line in lines_of(layout, name) if line.record}
+    concerns = [*dict.fromkeys(concern(*flagged) for id, flagged in decision.flagged.items() if id in seen)]
+    way_out = "Remove it with `carnet redact`, or acknowledge it with `carnet share`. Earlier commits keep it."
+    yield from (f"Git tracks the record {text} {way_out}" for text in concerns[:_NAMED])
+    if rest := concerns[_NAMED:]:
+        yield f"Git tracks {counted(len(rest), 'more such record')}, which `carnet share` lists."
+
+
+def waiting(notebook: "Notebook", study: str | None = None) -> list[str]:
+    """The shared studies that have records in a journal which git is not yet shown."""
+    layout = notebook.store.layout
+    studies = layout.tracking.shared().intersection([study] if study else layout.studies())
+    held = {name for name, _ in layout.journals(studies) if name.file.endswith(HELD_JOURNAL)}
+    seen = {name for id in {n.study for n in held} for name in _visible_journals(layout, id, _tracked(layout, id))}
+    return [
+        f"Records of “{notebook.study(id).title}” are kept out of git until `carnet share {id[:8]}` acknowledges them."
+        for id in sorted({name.study for name in held - seen})
+    ]
+
+
+def committed_files(study: "Study") -> set[str]:
+    folder = f"studies/{study.id}/files/"
+    listed = git_paths(study.notebook.folder, "ls-tree", "--name-only", "HEAD", folder) or ()
+    return {path.removeprefix(folder) for path in listed}
+
+
+def _untrack(notebook: "Notebook", path: str) -> str:
+    named = shlex.quote(os.path.relpath(notebook.folder / path, notebook.opened_from))
+    return (
+        f"Take it out with `git rm --cached {named}`. Earlier commits keep it, until `git filter-repo` rewrites them."
+    )
+
+
+def _held_before(layout: Layout, study: str) -> set[str]:
+    listed = layout.local(held_back.FOLDER, f"{study}.jsonl")
+    return held_back.names_in(listed.read_bytes().splitlines()) if listed.is_file() else set()
+
+
+def _tracked(layout: Layout, study: str) -> set[str]:
+    return git_paths(layout.folder, "ls-files", f"studies/{study}") or set()
+
+
+def _visible_journals(layout: Layout, study: str, tracked: set[str]) -> list[JournalName]:
+    allowed = layout.tracking.allowed(study)
+    return [
+        name
+        for name, _ in layout.journals([study])
+        if not name.file.endswith(HELD_JOURNAL) or f"journal/{name.file}" in allowed or str(name) in tracked
+    ]
+
+
+def _committed_ids(study: "Study") -> set[str]:
+    return _ids_in(study, "HEAD") | _ids_in(study, "MERGE_HEAD")
+
+
+def _ids_in(study: "Study", where: str) -> set[str]:
+    pattern = ("-e", '^{"id":"[0-9a-z]*')
+    options = ("--basic-regexp", "--text", "--only-matching", "-h", "--no-color")
+    found = git(study.notebook.folder, "grep", *options, *pattern, where, "--", f"studies/{study.id}/journal")
+    return {line.rpartition('"')[2] for line in (found or "").splitlines()}

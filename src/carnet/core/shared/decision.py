@@ -1,0 +1,99 @@
+"""Privacy's answers about some records of a shared study, less what a person has already let go."""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from carnet.core.privacy import Held, Judged, JudgedFile, Listing, Privacy, own_name, why
+from carnet.core.private_data import is_under
+from carnet.core.shared.watching import watch_rules_for
+from carnet.store import held_back
+from carnet.store.record import Citation, Record
+from carnet.store.selection import Selection
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Study
+
+SHARING = "sharing"
+"""Its data names the `released` files and the `acknowledged` records, which go although Privacy would hold them."""
+
+
+class Decision:
+    def __init__(self, study: "Study", records: Iterable[Record], privacy: Privacy, *, secrets: bool = True) -> None:
+        self.study = study
+        self._layout = study.notebook.store.layout
+        self.judged = [self._less_what_was_let_go(one, privacy) for one in privacy.judge(records, secrets=secrets)]
+        self.flagged = {one.record.id: (one.record, one.line) for one in self.judged if one.line}
+        """The records that need an acknowledgement."""
+        copies = [file for one in self.judged for file in one.files if file.copy]
+        self.held = {file.file.stored_as: file for file in copies if file.held}
+        self.goes = {
+            file.file.stored_as: file
+            for file in copies
+            if file.file.stored_as not in self.held and (not _is_local(file) or is_under(file.name, privacy.include))
+        }
+
+    def listing(self) -> Listing:
+        def shown(file: JudgedFile) -> JudgedFile:
+            if file.held or file.file.stored_as in self.goes:
+                return file
+            same = self.held.get(file.file.stored_as)
+            return file._replace(held=same.held if same else Held("ignored", file.name))
+
+        return Listing.of(one._replace(files=list(map(shown, one.files))) for one in self.judged)
+
+    def concerns(self) -> list[str]:
+        return list(dict.fromkeys(concern(record, held) for record, held in self.flagged.values()))
+
+    def apply(self, admitted: Collection[str], *, committed: Collection[str] = ()) -> None:
+        """Tell git that these of the files may go, and that the others may not."""
+        layout, study = self._layout, self.study.id
+        stored = {name: layout.stored_file(study, name) for name in (*self.goes, *self.held)}
+        present = {name: path for name, path in stored.items() if path.is_file()}
+        staying = present.keys() - set(admitted)
+        withdrawn = {f"files/{name}" for name in staying} & layout.tracking.allowed(study) if staying else ()
+        layout.tracking.allow(study, [f"files/{name}" for name in admitted], withdraw=withdrawn)
+        held_back.declare(layout, study, self.study.notebook.store.writer, staying)
+        layout.tracking.spares.keep(present[name] for name in present if name in staying or name not in committed)
+        layout.tracking.spares.keep(layout.inside("studies", study, held_back.FOLDER).glob("*.jsonl"))
+        watch_rules_for(layout, {cited.path for one in self.judged for cited in one.record.citations})
+
+    @cached_property
+    def _let_go(self) -> set[str]:
+        index = self.study.notebook.store.index
+        records = index.select(Selection(study=self.study.id, kinds=[SHARING]))
+        lists = (record.data.get(field) for record in records for field in ("released", "acknowledged"))
+        return {str(name) for names in lists if isinstance(names, list) for name in names}
+
+    def _less_what_was_let_go(self, judged: Judged, privacy: Privacy) -> Judged:
+        record, line, files = judged
+        if record.kind == "comparison" and own_name(record) not in privacy.include:
+            line = line or privacy.read_by(record)  # Asked once, before the runs that will quote its cases.
+        if line and self._is_acknowledged(record, with_its_whole=line.reason == "quotes"):
+            line = None
+        released = (file.held and file.file.stored_as in self._let_go for file in files)
+        return Judged(record, line, [f._replace(held=None) if go else f for f, go in zip(files, released, strict=True)])
+
+    def _is_acknowledged(self, record: Record, *, with_its_whole: bool) -> bool:
+        if record.id in self._let_go:
+            return True
+        return bool(self._let_go) and with_its_whole and not self._let_go.isdisjoint(self._wholes(record))
+
+    def _wholes(self, record: Record) -> list[str]:
+        """What it is a part of, innermost first."""
+        index, found = self.study.notebook.store.index, list[str]()
+        parent = record.parent
+        while parent and parent not in found:
+            found.append(parent)
+            if parent in self._let_go:
+                break
+            parent = next((whole.parent for whole in index.records([parent]).values()), None)
+        return found
+
+
+def concern(record: Record, held: Held) -> str:
+    return f"{own_name(record).removeprefix('records/')} ({record.kind}): {why(held)}"
+
+
+def _is_local(file: JudgedFile) -> bool:
+    return isinstance(file.file, Citation) and file.file.local

@@ -1,0 +1,120 @@
+"""Writing to a shared study. A record that holds a likely secret or quotes held-back data waits for a person."""
+
+import logging
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from carnet.base import disk
+from carnet.core import kinds
+from carnet.core.privacy import Privacy
+from carnet.core.shared.commit_hook import CommitHook
+from carnet.core.shared.decision import SHARING, Decision
+from carnet.store.layout import JournalName
+from carnet.store.record import Citation, Record, new_id
+from carnet.store.repository import git_paths
+from carnet.store.tracking import HELD_JOURNAL
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+    from carnet.store.store import Store
+
+log = logging.getLogger("carnet")
+_TYPED = (*kinds.ENTRY_KINDS, kinds.COMMENT, kinds.RENAME)
+_INTENTS = ("run", "comparison")
+
+
+@dataclass
+class _Writer:
+    """What this process has learnt of one notebook."""
+
+    is_hooked: bool
+    held_journals: dict[str, str] = field(default_factory=dict)
+    held_records: set[str] = field(default_factory=set)
+
+
+_writers: "WeakKeyDictionary[Store, _Writer]" = WeakKeyDictionary()
+
+
+def write(study: "Study", records: Sequence[Record]) -> list[Record]:
+    """What someone typed is refused, with a review to approve. Other work goes on, in a journal that git ignores."""
+    notebook, first = study.notebook, records[0]
+    writer = _writers.get(notebook.store) or _writers.setdefault(notebook.store, _Writer(ensure_hook(notebook)))
+    if not notebook.store.layout.journal(JournalName(study.id, f"{notebook.store.writer}.jsonl")).exists():
+        notebook.store.prepare()  # A long-lived process must not start afresh a journal that `git clean` took.
+    if first.parent in writer.held_records:
+        return _hold(study, writer, records)
+    decision = Decision(study, records, Privacy(notebook, "git"))
+    if not decision.flagged:
+        return append(decision, records, is_hooked=writer.is_hooked)
+    concerns = decision.concerns()
+    is_typed = first.kind in _TYPED and not first.files
+    may_ask = notebook.author.role == "person" and threading.current_thread() is threading.main_thread()
+    if notebook.ask and may_ask and (is_typed or (first.kind in _INTENTS and not first.parent)):
+        if notebook.ask("\n".join(["This study is shared through git.", *concerns, "Let git have it?"])):
+            return append_acknowledged(decision, records, is_hooked=writer.is_hooked)
+    elif is_typed:
+        from carnet.core.shared.asking import refusal
+
+        raise refusal(study, records, concerns)
+    written = _hold(study, writer, records)
+    log.warning("%s It is saved, and kept out of git until `carnet share` has acknowledged it.", concerns[0])
+    return written
+
+
+def append_acknowledged(decision: Decision, records: Sequence[Record], *, is_hooked: bool, **data: Any) -> list[Record]:
+    data["acknowledged"] = list(decision.flagged)
+    mark = decision.study.compose(SHARING, title="Let git have a record that was held back", data=data)
+    return append(decision, [*records, mark], is_hooked=is_hooked)[:-1]
+
+
+def append(decision: Decision, records: Sequence[Record], *, is_hooked: bool) -> list[Record]:
+    study, store = decision.study, decision.study.notebook.store
+    admitted = admissible(decision, is_hooked=is_hooked)
+    if waiting := decision.goes.keys() - admitted:
+        log.warning("Git gets the copy of %s once `carnet share` has listed it.", decision.goes[min(waiting)].name)
+    with disk.explained("tell git what may go"):
+        if decision.goes or decision.held:
+            decision.apply(admitted)
+    written = store.append(records)
+    _keep(study, f"{store.writer}.jsonl")
+    return written
+
+
+def admissible(decision: Decision, *, is_hooked: bool) -> set[str]:
+    """With no hook to ask again, a file could be ignored between now and the commit. One that git tracks cannot."""
+    notebook = decision.study.notebook
+    cited = {name: file.name for name, file in decision.goes.items() if isinstance(file.file, Citation)}
+    if is_hooked or not cited:
+        return set(decision.goes)
+    allowed = notebook.store.layout.tracking.allowed(decision.study.id)
+    tracked = git_paths(notebook.project, "ls-files") or set()
+    return decision.goes.keys() - {
+        name for name, path in cited.items() if path not in tracked and f"files/{name}" not in allowed
+    }
+
+
+def ensure_hook(notebook: "Notebook") -> bool:
+    hook = CommitHook(notebook.folder.parent)
+    if not hook.is_installed and hook.install():
+        log.info("Installed %s, which keeps what is held back out of a commit.", hook.path)
+    return hook.is_installed
+
+
+def _hold(study: "Study", writer: _Writer, records: Sequence[Record]) -> list[Record]:
+    store, layout = study.notebook.store, study.notebook.store.layout
+    file = writer.held_journals.get(study.id)
+    if file is None or f"journal/{file}" in layout.tracking.allowed(study.id):
+        file = writer.held_journals[study.id] = f"{store.writer}-{new_id()[:8]}{HELD_JOURNAL}"
+    written = store.append(records, file=file)
+    writer.held_records.update(record.id for record in records)
+    _keep(study, file, {name for record in records for name in record.stored_files})
+    return written
+
+
+def _keep(study: "Study", journal: str, files: Iterable[str] = ()) -> None:
+    layout = study.notebook.store.layout
+    paths = [layout.journal(JournalName(study.id, journal)), *(layout.stored_file(study.id, name) for name in files)]
+    layout.tracking.spares.keep(paths)

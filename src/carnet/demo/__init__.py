@@ -1,1 +1,0 @@
-"""The example study that `carnet demo` records."""

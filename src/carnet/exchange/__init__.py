@@ -1,1 +1,0 @@
-"""In and out: exports, evidence packages, import, and sharing through git."""

@@ -1,1 +1,0 @@
-"""Bringing records in: from Carnet's own exports, and from other notebooks."""

@@ -1,1 +1,0 @@
-"""Evidence packages: findings, with what they rest on and what challenges them, for a reviewer who has no Carnet."""

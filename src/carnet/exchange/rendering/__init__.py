@@ -1,8 +1,0 @@
-"""Selected records as a document. Each form yields its text piece by piece, so none holds a notebook in memory."""
-
-from carnet.exchange.rendering.html_form import as_html, policy
-from carnet.exchange.rendering.json_form import as_json
-from carnet.exchange.rendering.markdown_form import as_markdown
-from carnet.exchange.rendering.reading import Options
-
-__all__ = ["Options", "as_html", "as_json", "as_markdown", "policy"]

@@ -1,7 +1,0 @@
-"""Prints the JSON export's schema, for docs/export.schema.json."""
-
-import json
-
-from carnet.exchange.rendering.json_form import schema
-
-print(json.dumps(schema(), indent=1))

@@ -1,0 +1,28 @@
+"""The features. Each is one folder, whose `FEATURE` declares what it adds. Menus and help follow this order."""
+
+NAMES = [
+    "notebook",
+    "files",
+    "voice",
+    "models",
+    "runs",
+    "comparisons",
+    "analyze",
+    "steps",
+    "status",
+    "plans",
+    "stress",
+    "costs",
+    "providers",
+    "briefing",
+    "agents",
+    "chat",
+    "hosts",
+    "drafts",
+    "export",
+    "importers",
+    "package",
+    "sharing",
+    "demo",
+    "doctor",
+]

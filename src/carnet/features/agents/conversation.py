@@ -1,0 +1,83 @@
+"""Who is calling a tool: an agent, in one chat, with a current study of its own."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, Literal
+
+from carnet.base import disk
+from carnet.base.progress import Watcher, unwatched
+from carnet.core.notebook import Notebook, Study
+from carnet.store.record import Author, Link, Record, is_id
+
+TURN = "turn"
+"""The relation of a record to the turn of the chat in which it was written."""
+
+
+class Conversation:
+    """Cheap to make, so make one for each turn or specialist. Those of one chat share its current study.
+
+    `study` is where it writes until the chat chooses one; by default the user's current study, or else the Inbox.
+    `turn` is the id of a record.
+    """
+
+    def __init__(
+        self,
+        notebook: Notebook,
+        name: str,
+        *,
+        chat: str,
+        role: Literal["agent", "specialist"] = "agent",
+        study: str | None = None,
+        turn: str | None = None,
+        watch: Watcher = unwatched,
+    ) -> None:
+        self.notebook = _InTurn(notebook.acting_as(Author(name=name, role=role), chat=chat), turn)
+        self.chat, self.turn, self.watch = chat, turn, watch
+        self._first_study = study
+
+    def as_specialist(self, name: str) -> "Conversation":
+        return Conversation(
+            self.notebook,
+            name,
+            chat=self.chat,
+            role="specialist",
+            study=self._first_study,
+            turn=self.turn,
+            watch=self.watch,
+        )
+
+    @property
+    def chosen_study(self) -> str | None:
+        file = self._choice_file
+        return chosen if file.is_file() and is_id(chosen := file.read_text("latin-1")) else None
+
+    @property
+    def study_id(self) -> str | None:
+        """None while it would write to the Inbox."""
+        return self.chosen_study or self._first_study or self.notebook.remembered_study()
+
+    @property
+    def study(self) -> Study:
+        return self.notebook.study(self.study_id)
+
+    def use(self, study: str) -> None:
+        """The user's own current study, and every other chat's, stay as they are."""
+        with disk.explained("remember the study"):
+            disk.write_whole(self._choice_file, self.notebook.study(study).id.encode())
+
+    @property
+    def _choice_file(self) -> Path:
+        return self.notebook.store.layout.local("chat-studies", hashlib.sha256(self.chat.encode()).hexdigest())
+
+
+class _InTurn(Notebook):
+    def __init__(self, notebook: Notebook, turn: str | None) -> None:
+        super().__init__(notebook.store, notebook.opened_from, author=notebook.author, chat=notebook.chat)
+        self._reported = notebook._reported
+        self._turn = turn
+
+    def compose(self, study: str, kind: str, **fields: Any) -> Record:
+        record = super().compose(study, kind, **fields)
+        if self._turn is None or record.parent:
+            return record
+        return record.model_copy(update={"links": (*record.links, Link(rel=TURN, to=self._turn))})

@@ -1,0 +1,91 @@
+"""The agents' tools over MCP, on standard input and output. One process serves one chat."""
+
+import os
+import threading
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from carnet.base import limits
+from carnet.base.errors import CarnetError, NotFound
+from carnet.base.progress import Progress, Text
+from carnet.core.jobs import Cancelled
+from carnet.core.notebook import Notebook
+from carnet.features.agents.tools import INSTRUCTIONS, TOOLS, Conversation, Tool
+from carnet.features.hosts.table import chat_name
+from carnet.store.record import new_id
+
+_BY_NAME = {tool.name: tool for tool in TOOLS}
+
+_ON_COMMANDS = (
+    "Run each analysis as `carnet exec -- COMMAND`, which records the files that it reads and writes, and prints the "
+    "id of a step for an entry's `executed_by`."
+)
+
+
+class Chat:
+    def __init__(self, notebook: Notebook, study: str | None) -> None:
+        self._notebook = notebook
+        self._session = new_id()
+        # Taken once, so that the user's later `carnet use` does not move a chat that is under way.
+        self._first_study = notebook.study(study).id if study else notebook.remembered_study()
+
+    async def list_tools(self, context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(map(_listed, TOOLS)))
+
+    async def call_tool(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        abandoned = threading.Event()
+        try:
+            if params.name not in _BY_NAME:
+                raise NotFound(f"There is no tool {params.name[:100]!r}.", f"Use one of: {', '.join(_BY_NAME)}.")
+            call = partial(_BY_NAME[params.name].call, self._conversation(context, abandoned), params.arguments or {})
+            text, is_error = await anyio.to_thread.run_sync(call, abandon_on_cancel=True), False
+        except CarnetError as error:
+            text, is_error = str(error)[: limits.TOOL_REPLY_CHARACTERS], True
+        finally:
+            abandoned.set()
+        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
+
+    def _conversation(self, context: ServerRequestContext[Any], abandoned: threading.Event) -> Conversation:
+        def watch(update: Progress | Text) -> None:
+            if abandoned.is_set():
+                raise Cancelled
+
+        client = context.session.client_params
+        name = (os.environ.get("CARNET_AGENT") or (client and client.client_info.name) or "agent")[:60]
+        # Claude Code names its session to the servers that it starts, so entries and hooks' steps share a chat.
+        session = (name == "claude" and os.environ.get("CLAUDE_CODE_SESSION_ID")) or self._session
+        chat = self._notebook.chat or chat_name(name, session)
+        return Conversation(self._notebook, name, chat=chat, study=self._first_study, watch=watch)
+
+
+def _listed(tool: Tool) -> types.Tool:
+    hints = types.ToolAnnotations(read_only_hint=not tool.writes, destructive_hint=False)
+    return types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints)
+
+
+def serve(notebook: Notebook, study: str | None = None) -> None:
+    """Until the host closes standard input."""
+    chat = Chat(notebook, study)
+    server: Server[Any] = Server(
+        "carnet",
+        version=version("carnet"),
+        instructions=f"{INSTRUCTIONS} {_ON_COMMANDS}",
+        on_list_tools=chat.list_tools,
+        on_call_tool=chat.call_tool,
+    )
+
+    async def listen() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    with suppress(KeyboardInterrupt):
+        anyio.run(listen)

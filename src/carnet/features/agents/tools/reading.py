@@ -1,0 +1,109 @@
+"""The tools that recall: search, one exact record, and the briefing."""
+
+import codecs
+from contextlib import suppress
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from carnet.base import disk, limits
+from carnet.base.errors import BadInput, NotFound
+from carnet.base.secrets import scrubbed
+from carnet.core.files.opening import file_as_recorded
+from carnet.core.operations import Ref
+from carnet.core.reviews import Review, read_review
+from carnet.core.search import search as search_records
+from carnet.core.timeline import show
+from carnet.features.agents.conversation import Conversation
+from carnet.features.agents.tools.replies import RECALLED, as_json, fitting, shortened, stated
+from carnet.features.agents.tools.tool import fields_of, tool
+from carnet.features.briefing.assembly import briefing as brief
+
+_PAGE = limits.TOOL_REPLY_CHARACTERS - 500
+_STANDING = ("id", "digest", "kind", "status", "state", "outcome", "superseded_by", "needs_review", "redacted", "title")
+
+
+@tool(
+    {"query": fields_of(search_records)["q"]}
+    | fields_of(search_records, without=("q", "limit"))
+    | {"study": (Ref | None, None), "limit": (Annotated[int, Field(ge=1, le=100)], 10)}
+)
+def search(
+    conversation: Conversation, query: str = "", study: str | None = None, limit: int = 10, **filters: Any
+) -> dict[str, Any]:
+    """Search all that the project has recorded, failures and corrected entries too. A hit has every word, so use few,
+    or only filters. Heed each hit's status, freshness and limitations, and `read` it before you rely on it."""
+    scope = conversation.notebook.study(study) if study else conversation.notebook
+    hits = search_records(scope, query, limit=limit + 1, **filters)
+    shown = fitting([shortened(stated(hit), 300) for hit in hits[:limit]])
+    reply: dict[str, Any] = {"note": RECALLED, "hits": shown}
+    if len(hits) > len(shown):
+        reply["left_out"] = f"More records match than these {len(shown)}. Add a word or a filter."
+    elif not (hits or query.strip()):
+        reply["note"] = "No record fits. Give words, or other filters."
+    elif not hits:
+        reply["note"] = "No record has all of those words, which does not show that it was never tried. Try fewer."
+    return reply | _damage(conversation, scope.study_id)
+
+
+@tool(
+    fields_of(show)
+    | {
+        "path": (str | None, Field(None, description="A file that it cites, to read as it was when cited.")),
+        "offset": (Annotated[int, Field(ge=0, lt=2**63)], 0),
+    }
+)
+def read(conversation: Conversation, id: str, path: str | None = None, offset: int = 0) -> str:
+    """Read one exact record with its digest, links and standing as of now. Any id may be cut to its first 8 letters."""
+    if path:
+        return _cited_text(conversation, id, path, offset)
+    try:
+        fields = stated(conversation.notebook.get(id))
+    except NotFound:
+        with suppress(NotFound):
+            return as_json(_outcome_of(read_review(conversation.notebook, id)))
+        raise
+    # What qualifies a record comes before its long texts, so that the first page holds it.
+    ordered = sorted(fields, key=lambda name: 0 if name in _STANDING else len(as_json(fields[name])) // 500 + 1)
+    whole = as_json({"note": RECALLED} | {name: fields[name] for name in ordered})
+    if offset >= len(whole):
+        raise BadInput(f"The record has only {len(whole):,} characters.", "Give a smaller `offset`, or none.")
+    rest = len(whole) - offset - _PAGE
+    more = f"\n[{rest:,} characters left out. Read on with offset={offset + _PAGE}.]" if rest > 0 else ""
+    return whole[offset : offset + _PAGE] + more
+
+
+@tool({"study": (Ref | None, Field(None, description="An id, or `all`."))} | fields_of(brief, without=("writes_to",)))
+def briefing(conversation: Conversation, study: str | None = None, **given: Any) -> str:
+    """Where things stand: hypotheses, plans, results, dead ends and what needs review, with ids. Call it first, and
+    again after a compaction."""
+    chosen = None if study == "all" else study or conversation.chosen_study
+    scope = conversation.notebook.study(chosen) if chosen else conversation.notebook
+    return brief(scope, writes_to=conversation.study_id, **given).text
+
+
+def _outcome_of(review: Review) -> dict[str, Any]:
+    over = "approved" if review.approved else "void" if review.void else "expired"
+    return {"review": review.id, "state": "waiting" if review.is_waiting else over} | stated(review, "result", "void")
+
+
+def _cited_text(conversation: Conversation, id: str, path: str, offset: int) -> str:
+    opened = file_as_recorded(conversation.notebook, id, path)
+    with disk.explained(f"read {opened.label}"), opened.path.open("rb") as file:
+        size = file.seek(0, 2)
+        file.seek(min(offset, size))
+        piece = file.read(_PAGE * 3 // 4)
+    if b"\0" in piece:
+        raise BadInput(f"{opened.label} is not text in UTF-8.", f"In a shell, `carnet cat {id} PATH` gives its bytes.")
+    while len(as_json(piece.decode(errors="replace"))) > _PAGE:  # Quoting lengthens it.
+        piece = piece[: len(piece) // 2]
+    text, used = codecs.utf_8_decode(piece, "replace", offset + len(piece) >= size)
+    reply = {"note": RECALLED, "path": opened.label, "sha256": opened.path.stem, "text": scrubbed(text)}
+    if (rest := size - offset - used) > 0:
+        reply["left_out"] = f"{rest:,} bytes. Read on with offset={offset + used}."
+    return as_json(reply)
+
+
+def _damage(conversation: Conversation, study: str | None) -> dict[str, str]:
+    damaged = any(not problem.harmless for problem in conversation.notebook.store.index.problems(study, 20))
+    return {"unavailable": "Some journal lines cannot be read, so hits may be missing."} if damaged else {}

@@ -1,0 +1,102 @@
+"""A tool: arguments taken from a declared operation, a schema in few tokens, and a bounded reply."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel, create_model
+
+from carnet.base.errors import BadInput
+from carnet.base.model import Input, validated
+from carnet.core.operations import Operation
+from carnet.features.agents.conversation import Conversation
+from carnet.features.agents.tools.replies import as_json
+
+Fields = dict[str, Any]
+Act = Callable[..., str | dict[str, Any]]
+# Validation still holds these, and its error states the one that was broken.
+_NOT_WORTH_TOKENS = {"title", "maxLength", "minLength", "maxItems", "format", "propertyNames", "$defs", "discriminator"}
+_NOT_WORTH_TOKENS |= {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}  # llama.cpp refuses wide ones.
+_SAID_ONCE = "An id, or any unambiguous start of one."
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    fields: Fields
+    act: Act
+    writes: bool
+
+    @cached_property
+    def arguments(self) -> type[Input]:
+        return create_model(self.name, __base__=Input, **self.fields)
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """A JSON schema of its arguments, with no references."""
+        return brief_schema(self.arguments)
+
+    def call(self, conversation: Conversation, arguments: Mapping[str, Any]) -> str:
+        """Raises a CarnetError that says how to mend the call."""
+        # Models fill the arguments that they do not mean with null or "". A required one is meant.
+        required = self.schema.get("required", ())
+        meant = {
+            name: value for name, value in arguments.items() if value is not None and (value != "" or name in required)
+        }
+        try:
+            checked = validated(self.arguments, meant)
+        except BadInput as error:
+            takes = f" `{self.name}` takes: {', '.join(self.fields)}." if meant.keys() - self.fields.keys() else ""
+            raise BadInput(error.cause, f"Nothing was done. Mend that and call again.{takes}") from None
+        reply = self.act(conversation, **{name: getattr(checked, name) for name in checked.model_fields_set})
+        return reply if isinstance(reply, str) else as_json(reply)
+
+
+def tool(fields: Fields, *, writes: bool = False) -> Callable[[Act], Tool]:
+    """The function's name and docstring are the tool's. It is given only the arguments that the agent gave."""
+
+    def declare(act: Act) -> Tool:
+        return Tool(act.__name__, " ".join((act.__doc__ or "").split()), fields, act, writes)
+
+    return declare
+
+
+def fields_of(source: Callable[..., Any], *, without: tuple[str, ...] = ()) -> Fields:
+    """The arguments of an operation, or the fields of a model."""
+    is_model = isinstance(source, type)
+    model: Any = source if is_model else Operation(inspect.unwrap(source), "POST", (), False).arguments
+    return {name: (field.annotation, field) for name, field in model.model_fields.items() if name not in without}
+
+
+def brief_schema(model: type[BaseModel]) -> dict[str, Any]:
+    whole = model.model_json_schema(by_alias=False)
+
+    def brief(node: dict[str, Any]) -> dict[str, Any]:
+        node = dict(node)
+        if reference := node.pop("$ref", None):
+            return brief(whole["$defs"][reference.rpartition("/")[2]] | node)
+        if options := node.pop("anyOf", None):
+            options = [each for each in map(brief, options) if each.get("type") != "null"]
+            unique = [each for place, each in enumerate(options) if each not in options[:place]]
+            node = (unique[0] if len(unique) == 1 else {"anyOf": unique}) | node
+        elif "properties" in node:
+            node["properties"] = {name: brief(inner) for name, inner in node["properties"].items()}
+        node |= {key: brief(node[key]) for key in ("items", "additionalProperties") if isinstance(node.get(key), dict)}
+        is_idle = {"default": not node.get("default"), "description": node.get("description") == _SAID_ONCE}
+        return {key: value for key, value in node.items() if key not in _NOT_WORTH_TOKENS and not is_idle.get(key)}
+
+    return brief(whole)
+
+
+def signature(schema: Mapping[str, Any]) -> str:
+    """A schema as `{name, rows: [{key, label?}]}`, for shapes whose whole schema would cost thousands of tokens."""
+    if "items" in schema:
+        return f"[{signature(schema['items'])}]"
+    if "properties" not in schema:
+        return "|".join(schema.get("enum", ()))
+    shapes = {name: signature(inner) for name, inner in schema["properties"].items()}
+    marks = {name: "" if name in schema.get("required", ()) else "?" for name in shapes}
+    return "{" + ",".join(f"{name}{marks[name]}{shape and ':'}{shape}" for name, shape in shapes.items()) + "}"

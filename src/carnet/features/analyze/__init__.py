@@ -1,0 +1,11 @@
+"""Analyze: looking inside a model."""
+
+from carnet.core.features import Feature, Kind
+
+FEATURE = Feature(
+    kinds={"analysis": Kind(".results:Analysis", template="analysis", is_job=True)},
+    operations=[".running", ".results", ".service"],
+    commands={"Models and runs": {"analyze": ".commands:analyze"}},
+    pages=[".pages"],
+    api={"analyses": ".api"},
+)

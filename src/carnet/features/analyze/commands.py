@@ -1,0 +1,119 @@
+"""`carnet analyze`: a command for each method, whose options are the fields of its request."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from carnet.cli.command import Call, command, given, group, text_or_stdin
+from carnet.cli.terminal import inert, say, styled, table
+from carnet.features.analyze import running, service
+from carnet.features.analyze.fields import Control, controls
+from carnet.features.analyze.method import Method
+from carnet.features.analyze.methods import METHODS
+from carnet.features.analyze.results import Result, find_result
+from carnet.features.files.library import save_to_study
+from carnet.views.blocks import Note, Table
+from carnet.views.markdown import to_text, unescaped
+from carnet.views.plots import Block
+
+_LONG_TABLE, _FIRST_ROWS = 40, 10
+
+
+@command("list")
+def list_methods(call: Call) -> None:
+    """List the methods."""
+    rows = [{"name": each.name, "summary": each.summary, "example": each.example} for each in METHODS.values()]
+    call.present(rows, lambda _: table([[method.name, method.summary] for method in METHODS.values()]))
+
+
+@command()
+@click.option("--stop", is_flag=True, help="Free its memory now.")
+def worker(call: Call, stop: bool) -> None:
+    """Show the worker that holds a second copy of the model, with the end of its log."""
+    found = (service.stop_worker if stop else service.read_worker)(call.notebook)
+    more = "" if stop else f"{found.why_ended}\n{found.log}"
+    call.present(found, lambda _: inert(f"{service.NAME} is {found.state}. {more}".strip()))
+
+
+def _command(method: Method) -> click.Command:
+    fields = controls(method.request)
+
+    def run(call: Call, /, example: bool, save: bool, **options: Any) -> None:
+        request = method.with_example(given(options)) if example else given(options)
+        if missing := [_flag(field) for field in fields if field.required and field.name not in request]:
+            hint = " With --example, a ready example fills them in." * ("run" not in request)
+            raise click.UsageError(f"Missing {', '.join(missing)}.{hint}")
+        result = running.analyze(call.study, method.name, watch=call.watch, **request)
+        if save:
+            result = find_result(call.notebook, save_to_study(call.study, result.id).id)
+        present_result(call, result)
+
+    made = command(method.name, help=method.summary)(run)
+    made.params[:0] = [
+        *map(_option, fields),
+        click.Option(["--example"], is_flag=True, help="Take what is not given from the ready example."),
+        click.Option(["--save"], is_flag=True, help="Save the result to the study."),
+    ]
+    return made
+
+
+def _flag(field: Control) -> str:
+    return f"--{field.name.replace('_', '-')}"
+
+
+def _option(field: Control) -> click.Option:
+    flag, words = _flag(field), [field.help]
+    if field.type is bool:
+        return click.Option([f"{flag}/--no-{flag[2:]}", field.name], default=None, help=field.help)
+    reads_stdin = field.format == "prose" and not field.many
+    words += ["- reads standard input."] * reads_stdin + ["Repeat for several."] * field.many
+    if field.required:
+        words.append("Required.")
+    elif field.default not in (None, "", [], ()) and "default" not in field.help:
+        words.append(f"Default: {', '.join(map(str, field.default)) if field.many else field.default}.")
+    return click.Option(
+        [flag, field.name],
+        type=click.Choice(field.choices) if field.choices else field.type,
+        multiple=field.many,
+        callback=text_or_stdin if reads_stdin else None,
+        help=" ".join(filter(None, words)),
+    )
+
+
+def present_result(call: Call, result: Result) -> None:
+    call.present(result, _as_text)
+    if not call.as_json:
+        say(_whereabouts(result), tone="dim")
+
+
+def _as_text(result: Result) -> str:
+    card = result.card
+    parts = [styled(card.title, "bold"), inert(unescaped(card.summary)), inert(to_text(_abridged(card.blocks())))]
+    return "\n\n".join(filter(None, parts))
+
+
+def _abridged(blocks: list[Block]) -> Iterator[Block]:
+    for block in blocks:
+        if isinstance(block, Table) and len(block.rows) > _LONG_TABLE:
+            yield Table(columns=block.columns, rows=block.rows[:_FIRST_ROWS])
+            yield Note(text=f"These are the first {_FIRST_ROWS} of {len(block.rows):,} rows.")
+        else:
+            yield block
+
+
+def _whereabouts(result: Result) -> str:
+    id, figures = result.id[:8], "Its figures are on the Evidence page."
+    if result.study:
+        return f"Saved as {id}: `carnet result {id}` prints it in full. {figures}"
+    commands = f"`carnet evidence show {id}` prints it in full, and `carnet evidence save {id}` saves it"
+    return f"Kept under Evidence: {commands}. {figures}"
+
+
+analyze = group(
+    "analyze",
+    "Look inside a model: activations, patching, probes and more.",
+    list_methods,
+    *map(_command, METHODS.values()),
+    worker,
+)

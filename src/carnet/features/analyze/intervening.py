@@ -1,0 +1,265 @@
+"""Interventions: change one activation over strengths and prompts, beside a no-op and random changes of its size."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from carnet.base.errors import BadInput, TooLarge
+from carnet.base.progress import Progress, Watcher
+from carnet.features.analyze.batches import read_texts
+from carnet.features.analyze.directions import SavedDirection
+from carnet.features.analyze.loaded import Loaded, Site
+from carnet.features.analyze.logprobs import percent
+from carnet.features.analyze.method import Findings, warnings_that_hold
+from carnet.features.analyze.requests import Intervention
+from carnet.features.analyze.spacing import forgotten_space
+from carnet.features.analyze.trials import Change, Condition, Trial
+from carnet.views.blocks import Facts, Note, Table
+from carnet.views.charts import Line, Lines, visible
+from carnet.views.figure import shortened
+from carnet.views.plots import Block
+
+_STRENGTHS = {"steer": [-0.4, -0.2, 0.2, 0.4], "scale": [0, 0.5, 1.5, 2], "ablate": [0.5, 1], "patch": [0.5, 1]}
+_MEANINGS = {
+    "steer": "The length of the vector added, as a share of the activation's own at the prompt's last token",
+    "scale": "The factor",
+    "ablate": "The share taken out",
+    "patch": "How far it is moved to the donor's",
+}
+_VERBS = {"steer": "Steering", "scale": "Scaling", "ablate": "Ablating", "patch": "Patching"}
+_PROMPTS_SHOWN = 8
+_ROUNDING = 0.01
+
+
+def intervene(model: Loaded, request: Intervention, watch: Watcher, saved: SavedDirection | None = None) -> Findings:
+    own = Site(saved["stream"], saved["layer"]) if saved else Site("residual", model.depth // 2)
+    site = Site(request.stream or own.stream, own.layer if request.layer is None else request.layer)
+    neutral = float(request.action == "scale")
+    strengths = sorted({float(each) for each in request.strengths or _STRENGTHS[request.action]} - {neutral})
+    if not strengths:
+        raise BadInput(f"A strength of {neutral:g} changes nothing, and is always run as a control.", "Give another.")
+    prompts, targets = _tokens(model, request)
+    direction = _direction(model, request, site, saved, watch)
+    random = torch.randn(request.controls, model.width, generator=torch.Generator().manual_seed(request.seed))
+    controls = torch.nn.functional.normalize(random)
+    conditions = [Condition(each, control) for each in strengths for control in (None, *range(request.controls))]
+    continued = [Condition(neutral), *(each for each in conditions if not each.control)]
+
+    untouched, found, texts = [], [], []
+    for done, (prompt, target) in enumerate(zip(prompts, targets, strict=True)):
+        watch(Progress("Running the prompts", done, len(prompts)))
+        first = 0 if request.positions == "all" else len(prompt) - 1
+        trial = Trial(model, prompt, site, _change(model, request, site, prompt, direction), first, controls)
+        untouched.append(model.log_probability(prompt, target))
+        found.append(trial.log_probabilities(target, [Condition(neutral), *conditions]))
+        texts.append(trial.continuations(continued, request.new_tokens))
+    if not np.isfinite(found).all():
+        raise BadInput("The model's numbers overflowed under this change.", "Try smaller strengths, or float32.")
+
+    grid = np.array(found)[:, 1:].reshape(len(prompts), len(strengths), -1)
+    arrays = {
+        "strengths": np.array(strengths),
+        "untouched": np.array(untouched),
+        "no_op": np.array(found)[:, 0].copy(),
+        "changed": grid[..., 0].copy(),
+        "random": grid[..., 1:].copy(),
+    }
+    effects = _effects(arrays)
+    along = f" along {saved['name'] if saved else 'a contrast direction'}" * (direction is not None)
+    title = f"{_VERBS[request.action]} {site.in_words(model.depth)}{along}"
+    drift = np.abs(arrays["no_op"] - untouched).max()
+    about = {
+        "Strength": _MEANINGS[request.action],
+        "Target": f"{' or '.join(dict.fromkeys(map(model.spelt, targets)))}, whose mean probability is "
+        f"{percent(np.exp(untouched).mean())} untouched",
+        "No-op": f"With a hook that changes nothing, its log-probability is within {drift:.1g} of that",
+    }
+    blocks = [
+        *forgotten_space(model, prompts, request.target, "target"),
+        *_caveats(model, saved, own, site, drift),
+        Facts.of(about.items()),
+        *_results(request, neutral, arrays, effects),
+    ]
+    pairs = [
+        {"prompt": prompt, "no_op": each[0], "changed": each[1::2], "random": each[2::2]}
+        for prompt, each in zip(request.prompts, texts, strict=True)
+    ]
+    if request.new_tokens:
+        blocks += _continuations(strengths, pairs)
+    values = site._asdict() | {"effects": effects, "continuations": pairs}
+    arrays |= {} if direction is None else {"direction": direction.cpu().numpy()}
+    return Findings(title, _summary(request, effects), blocks, arrays, values)
+
+
+def _tokens(model: Loaded, request: Intervention) -> tuple[list[list[int]], list[list[int]]]:
+    """Of each prompt, and of the target after it."""
+    prompts = [model.encode(prompt, chat=request.chat) for prompt in request.prompts]
+    targets = [model.continuation(prompt, request.target) for prompt in prompts]
+    needed = max(map(len, prompts)) + max(*map(len, targets), request.new_tokens) - 1
+    if not model.can_read(needed):
+        raise TooLarge(
+            f"A prompt and what follows it take {needed:,} tokens, and {model.name} reads {model.context:,}.",
+            "Shorten the prompt, the target or the continuations.",
+        )
+    return prompts, targets
+
+
+def _direction(
+    model: Loaded, request: Intervention, site: Site, saved: SavedDirection | None, watch: Watcher
+) -> Tensor | None:
+    """Of length 1. A contrast is the difference between the two sides' mean activations at their last tokens."""
+
+    def mean(texts: list[str]) -> Tensor:
+        ids = [model.encode(text, chat=request.chat) for text in texts]
+        return torch.stack([read[0, -1] for _, read in read_texts(model, ids, [site], watch)]).mean(0)
+
+    if saved:
+        vector, floor = torch.tensor(saved["vector"], device=model.device), 0.0
+        if len(vector) != model.width:
+            raise BadInput(f"The direction was found in {saved['model']}, and does not fit {model.name}.")
+    elif request.toward:
+        toward = mean(request.toward)
+        vector, floor = toward - mean(request.away), 1e-5 * float(toward.norm())
+    else:
+        return None
+    if not vector.norm() > floor:
+        raise BadInput(f"The direction is zero on {site.in_words(model.depth)}.", "Try other texts, or a later layer.")
+    return torch.nn.functional.normalize(vector, dim=0)
+
+
+def _change(model: Loaded, request: Intervention, site: Site, prompt: list[int], direction: Tensor | None) -> Change:
+    if request.action == "patch":
+        return _patch(model, request, site, prompt)
+    if direction is None:
+        whole = float(request.action == "scale")
+        return lambda value, strength, _: (strength - 1 if whole else -strength) * value
+    if request.action == "ablate":
+        return lambda value, strength, _: -strength * (value @ direction)[..., None] * direction
+    step = direction * model.read(prompt, [site])[site][-1].float().norm()
+    return lambda value, strength, _: strength * step
+
+
+def _patch(model: Loaded, request: Intervention, site: Site, prompt: list[int]) -> Change:
+    """The donor has no activation for what follows the prompt, so that is left as it is."""
+    donor = model.encode(str(request.donor), chat=request.chat)
+    if request.positions == "all" and len(donor) != len(prompt):
+        raise BadInput(
+            f"To patch every position the lengths must agree. The donor has {len(donor)} tokens: {model.spelt(donor)}. "
+            f"A prompt has {len(prompt)}: {model.spelt(prompt)}.",
+            "Reword one, or patch the last position.",
+        )
+    given = model.read(donor, [site])[site].float()
+
+    def change(value: Tensor, strength: Tensor, positions: Tensor) -> Tensor:
+        aligned = given[(positions + len(donor) - len(prompt)).clamp(0, len(donor) - 1)]
+        return strength * (aligned - value) * (positions < len(prompt))[:, None]
+
+    return change
+
+
+def _effects(arrays: dict[str, NDArray[Any]]) -> list[dict[str, Any]]:
+    """At each strength, in means over the prompts. A change is in log-probability, from the no-op's."""
+    changes = arrays["changed"] - arrays["no_op"][:, None]
+    random = (arrays["random"] - arrays["no_op"][:, None, None]).mean(0)
+    return [
+        {
+            "strength": float(strength),
+            "probability": float(np.exp(arrays["changed"][:, place]).mean()),
+            "change": float(change := changes[:, place].mean()),
+            "prompts_raised": int((changes[:, place] > 0).sum()),
+            "random_mean": float(random[place].mean()),
+            "random_range": [float(random[place].min()), float(random[place].max())],
+            "random_as_far": int((np.abs(random[place]) >= abs(change)).sum()),
+        }
+        for place, strength in enumerate(arrays["strengths"])
+    ]
+
+
+def _signed(change: float) -> str:
+    return f"{change:+z.2f}".replace("-", "−")
+
+
+def _summary(request: Intervention, effects: list[dict[str, Any]]) -> str:
+    """Of the last strength and not of the largest effect, which picking would flatter."""
+    last = effects[-1]
+    return (
+        f"At strength {last['strength']:g}, the log-probability of “{request.target}” changes by "
+        f"{_signed(last['change'])} on average. {last['random_as_far']} of {request.controls} random directions "
+        "of the same length move it as far, in either direction."
+    )
+
+
+def _caveats(model: Loaded, saved: SavedDirection | None, own: Site, site: Site, drift: float) -> list[Note]:
+    doubts = {
+        f"The no-op alone moves a log-probability by {drift:.2f}, so trust no change of that size.": drift > _ROUNDING,
+        f"The direction was found in {saved and saved['model']}, and this is {model.name}.": saved
+        and saved["model"] != model.name,
+        f"The direction was found on {own.in_words(model.depth)}, and is used elsewhere.": saved and own != site,
+    }
+    return warnings_that_hold(doubts)
+
+
+def _results(
+    request: Intervention, neutral: float, arrays: dict[str, NDArray[Any]], effects: list[dict[str, Any]]
+) -> list[Block]:
+    rest = {"strength": neutral, "change": 0, "random_mean": 0, "random_range": (0, 0)}
+    rows = sorted([rest, *effects], key=lambda effect: effect["strength"])
+
+    def points(name: str) -> list[tuple[float, float]]:
+        return [(row["strength"], row[name]) for row in rows]
+
+    band = [row["random_range"] for row in rows]
+    overall = [
+        Line(name=_VERBS[request.action], points=points("change")),
+        Line(name=f"{request.controls} random: mean and range", points=points("random_mean"), band=band, control=True),
+    ]
+    by_prompt = [
+        Line(
+            name=prompt,
+            points=sorted(zip([neutral, *arrays["strengths"]], 100 * np.exp([no_op, *changed]), strict=True)),
+        )
+        for prompt, no_op, changed in zip(
+            request.prompts[:_PROMPTS_SHOWN], arrays["no_op"], arrays["changed"], strict=False
+        )
+    ]
+    only = f", the first {_PROMPTS_SHOWN}" * (len(request.prompts) > _PROMPTS_SHOWN)
+    target = shortened(visible(request.target))
+    return [
+        Lines(
+            title=f"Change in the log-probability of “{target}”",
+            axes=("Strength", "Nats, mean over the prompts"),
+            lines=overall,
+            alt="The change in the target's log-probability at each strength, beside random directions.",
+        ),
+        Table.of(
+            {
+                "Strength": effect["strength"],
+                "Mean probability": percent(effect["probability"]),
+                "Change, nats": _signed(effect["change"]),
+                "Prompts raised": f"{effect['prompts_raised']} of {len(request.prompts)}",
+                "Random, range": " to ".join(map(_signed, effect["random_range"])),
+                "Random as far, either way": f"{effect['random_as_far']} of {request.controls}",
+            }
+            for effect in effects
+        ),
+        Lines(
+            title=f"Probability of “{target}”, by prompt{only}",
+            axes=("Strength", "Per cent"),
+            lines=by_prompt,
+            alt="The target's probability at each strength, for each prompt.",
+        ),
+    ]
+
+
+def _continuations(strengths: list[float], pairs: list[dict[str, Any]]) -> list[Block]:
+    blocks: list[Block] = []
+    for pair in pairs[:_PROMPTS_SHOWN]:
+        changed = zip((f"{each:g}" for each in strengths), pair["changed"], pair["random"], strict=True)
+        rows = [[cell.replace("\n", "↵") for cell in row] for row in [("No-op", pair["no_op"], ""), *changed]]
+        columns = ["Strength", f"{shortened(pair['prompt'], 60)} …", "With the first random direction"]
+        blocks.append(Table(columns=columns, rows=[[*row] for row in rows]))
+    more = f" These are the first {_PROMPTS_SHOWN} prompts' only." * (len(pairs) > _PROMPTS_SHOWN)
+    return [*blocks, Note(text=f"Continuations are greedy, so they differ only through the change.{more}")]

@@ -1,0 +1,173 @@
+"""Linear probes on the residual stream at every layer, beside what could pass for one."""
+
+from typing import Any
+
+import numpy as np
+
+from carnet.base import limits
+from carnet.base.errors import BadInput, CarnetError, TooLarge
+from carnet.base.progress import Progress, Watcher
+from carnet.features.analyze.batches import read_texts
+from carnet.features.analyze.loaded import Loaded, Site
+from carnet.features.analyze.method import Findings
+from carnet.features.analyze.probe_fitting import Array, Fitter, Scores, score
+from carnet.features.analyze.probe_table import FOLDS, TEST, Labelled
+from carnet.features.analyze.requests import Probes
+from carnet.features.comparisons.card import Mean
+from carnet.views.blocks import Facts, Note, Table
+from carnet.views.charts import Line, Lines
+from carnet.views.plots import Block
+
+SHUFFLES = 20
+_ENOUGH_FOR_ONE_FOLD = 2_000
+_CONTROLS = {"majority": "Majority class", "shuffled": "Shuffled labels", "length": "Text length alone"}
+
+
+def probe(model: Loaded, request: Probes, watch: Watcher, rows: Labelled) -> Findings:
+    ids = _encoded(model, rows["texts"], request.chat)
+    features = _features(model, ids, request.pooling, watch)
+    labels, units, folds = (np.array(each) for each in (rows["labels"], rows["units"], rows["folds"]))
+    test, train = folds == TEST, folds != TEST
+
+    def tested(*predictions: Array) -> Scores:
+        return score(predictions, labels[test], units[test])
+
+    probes, validation = [], []
+    for layer, at_layer in enumerate(features):
+        watch(Progress("Fitting a probe at each layer", layer, len(features)))
+        validation.append(_validation_brier(at_layer[train], labels[train], folds[train]))
+        probes.append(Fitter(at_layer[train]).fit(labels[train]))
+    chosen = int(np.argmin(validation))
+    predictions = [each.predict(at_layer[test]) for each, at_layer in zip(probes, features, strict=True)]
+    layers = [tested(each) for each in predictions]
+
+    fitter, random, shuffled = Fitter(features[chosen][train]), np.random.default_rng(request.seed), []
+    for done in range(SHUFFLES):
+        watch(Progress("Fitting to shuffled labels", done, SHUFFLES))
+        shuffled.append(fitter.fit(random.permutation(labels[train])).predict(features[chosen][test]))
+    lengths = np.array([[len(tokens), len(text)] for tokens, text in zip(ids, rows["texts"], strict=True)])
+    lengths = np.hstack([lengths, np.log(lengths)])
+    controls = {
+        "majority": tested(np.full(test.sum(), labels[train].mean())),
+        "shuffled": tested(*shuffled),
+        "length": tested(Fitter(lengths[train]).fit(labels[train]).predict(lengths[test])),
+    }
+
+    negative, positive = rows["classes"]
+    rival = max(controls, key=lambda name: controls[name].accuracy.value)
+    summary = (
+        f"On {Site('residual', chosen).in_words(model.depth)}, held-out accuracy is "
+        f"{layers[chosen].accuracy.spelled()}. The best control, {_CONTROLS[rival].lower()}, "
+        f"reaches {controls[rival].accuracy.spelled()}."
+    )
+    arrays = {
+        "weights": np.array([each.weights for each in probes], np.float32),
+        "biases": np.array([each.bias for each in probes], np.float32),
+        "test_predictions": np.array(predictions),
+        "labels": labels,
+        "folds": folds,
+    }
+    values = {
+        "layer": chosen,
+        "positive": positive,
+        "scores": _plain(layers[chosen]),
+        "controls": {name: _plain(scores) for name, scores in controls.items()},
+        "layers": [_plain(each) | {"validation_brier": brier} for each, brier in zip(layers, validation, strict=True)],
+    }
+    blocks = [*_results(layers, chosen, validation, controls), *_design(rows)]
+    return Findings(f"Probe: {positive} against {negative}", summary, blocks, arrays, values)
+
+
+def _encoded(model: Loaded, texts: list[str], chat: bool) -> list[list[int]]:
+    ids = []
+    for number, text in enumerate(texts, 1):
+        try:
+            ids.append(model.encode(text, chat=chat))
+        except CarnetError as error:
+            raise type(error)(f"Row {number}: {error.cause}", error.next_step) from None
+    return ids
+
+
+def _features(model: Loaded, ids: list[list[int]], pooling: str, watch: Watcher) -> Array:
+    """[layer, text, width]. A mean leaves out the first token, whose huge norm would make it a measure of length."""
+    sites = [Site("residual", layer) for layer in range(model.depth + 1)]
+    if len(ids) > (most := limits.ANALYSIS_ARRAY_BYTES // (4 * len(sites) * model.width)):
+        raise TooLarge(f"A probe on {model.name} holds at most {most:,} texts.", "Probe a sample of the rows.")
+    features = np.empty((len(sites), len(ids), model.width), np.float32)
+    for place, read in read_texts(model, ids, sites, watch):
+        pooled = read[:, 1:].mean(1) if pooling == "mean" and read.shape[1] > 1 else read[:, -1]
+        if not pooled.isfinite().all():
+            raise BadInput(f"The activations of row {place + 1} overflow.", "Choose float32 or bfloat16 as the dtype.")
+        features[:, place] = pooled.cpu().numpy()
+    return features
+
+
+def _validation_brier(features: Array, labels: Array, folds: Array) -> float:
+    errors = []
+    for fold in np.unique(folds)[: 1 if len(labels) > _ENOUGH_FOR_ONE_FOLD else FOLDS]:
+        fitted = Fitter(features[folds != fold]).fit(labels[folds != fold])
+        errors.append((fitted.predict(features[folds == fold]) - labels[folds == fold]) ** 2)
+    return float(np.concatenate(errors).mean())
+
+
+def _plain(scores: Scores) -> dict[str, Any]:
+    return {name: mean.model_dump(exclude={"cases"}) for name, mean in scores._asdict().items()}
+
+
+def _results(layers: list[Scores], chosen: int, validation: list[float], controls: dict[str, Scores]) -> list[Block]:
+    def by_layer(metric: str) -> list[Line]:
+        means: list[Mean] = [getattr(scores, metric) for scores in layers]
+        points, band = list(enumerate(mean.value for mean in means)), [(mean.low, mean.high) for mean in means]
+        return [Line(name="Probe, on the test set", points=points, band=band)]
+
+    def level(name: str, metric: str) -> Line:
+        value = getattr(controls[name], metric).value
+        return Line(name=_CONTROLS[name], points=[(0, value), (len(layers) - 1, value)], control=True)
+
+    named = {f"Probe at layer {chosen}": layers[chosen]} | {_CONTROLS[name]: each for name, each in controls.items()}
+    choosing = Line(name="Probe, in validation", points=list(enumerate(validation)))
+    return [
+        Lines(
+            title="Accuracy by layer, with 95% intervals",
+            axes=("Layer", "Accuracy"),
+            lines=[*by_layer("accuracy"), *(level(name, "accuracy") for name in controls)],
+            y_range=(0, 1),
+            alt="The probe's held-out accuracy at each layer, beside three controls.",
+        ),
+        Table.of(
+            {
+                "": name,
+                "Accuracy": each.accuracy.spelled(),
+                "AUROC": _spelled(each.auroc),
+                "Brier": _spelled(each.brier),
+            }
+            for name, each in named.items()
+        ),
+        Lines(
+            title=f"Layer {chosen} was chosen by validation within the training set",
+            axes=("Layer", "Brier score (lower is better)"),
+            lines=[*by_layer("brier"), choosing, level("majority", "brier")],
+            alt="The Brier score at each layer, on the test set and in validation, where its least chose the layer.",
+        ),
+    ]
+
+
+def _spelled(mean: Mean) -> str:
+    return f"{mean.value:.3f} ({mean.low:.3f} to {mean.high:.3f})"
+
+
+def _design(rows: Labelled) -> list[Block]:
+    is_grouped = len(set(rows["units"])) < len(rows["units"])
+
+    def extent(held_out: bool) -> str:
+        places = [place for place, fold in enumerate(rows["folds"]) if (fold == TEST) == held_out]
+        groups = f" in {len({rows['units'][place] for place in places}):,} groups" if is_grouped else ""
+        return f"{len(places):,} texts{groups}, {sum(rows['labels'][place] for place in places):,} {rows['classes'][1]}"
+
+    method = (
+        f"Intervals are 95%, over the test set's {'groups, each counted once' if is_grouped else 'texts'}, and leave "
+        f"out what another training set would change. Shuffled labels is the mean of {SHUFFLES} fits at the chosen "
+        "layer. That a label can be read from a layer does not show that the model uses it: try an intervention."
+    )
+    facts = Facts.of([("Training set", extent(False)), ("Test set", extent(True))])
+    return [facts, *(Note(text=note) for note in rows["notes"]), Note(text=method)]

@@ -1,0 +1,113 @@
+"""The worker as a job sees it: started when needed, given one order at a time, and stopped when idle."""
+
+import socket
+import sys
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from carnet.base import home
+from carnet.base.errors import CarnetError, Unavailable
+from carnet.base.model import Model
+from carnet.base.progress import Progress, Watcher
+from carnet.base.settings import load_settings
+from carnet.core.jobs import POLL_SECONDS
+from carnet.core.operations import operation
+from carnet.features.analyze.messages import READY, Order, Reply, Report, channel
+from carnet.features.models.file_lock import turn_at
+from carnet.features.models.services import Part, Service, State, find_service, free_port
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+NAME = "The analysis worker"
+_IDLE_MINUTES = 15
+_CANCEL_SECONDS = 2
+
+
+class WorkerState(Model):
+    state: State
+    why_ended: str = ""
+    log: str = Field("", description="The end of its log.")
+    idle_minutes: float = Field(description="It stops, and so frees its copy of a model, after this long unused.")
+
+
+@operation("GET", "/analysis-worker")
+def read_worker(notebook: "Notebook") -> WorkerState:
+    """Whether the worker, which holds a second copy of the model last analysed, is running."""
+    if not (service := find_service(NAME)):
+        return WorkerState(state="stopped", idle_minutes=_idle_minutes())
+    log, minutes = service.log_of(0, 4096), service.idle_seconds / 60
+    return WorkerState(state=service.state(), why_ended=service.why_ended(), log=log, idle_minutes=minutes)
+
+
+@operation("DELETE", "/analysis-worker")
+def stop_worker(notebook: "Notebook") -> WorkerState:
+    """Free the worker's memory now. An analysis that it is running fails."""
+    if service := find_service(NAME):
+        service.stop()
+    return read_worker(notebook)
+
+
+def ask(order: Order, watch: Watcher) -> tuple[Report | None, bytes]:
+    turns = home.data_folder() / "analysis-turns" / home.local_name("services")
+    with turn_at(turns, lambda _: watch(Progress("Waiting for another analysis"))):
+        service = _described().start(watch)
+        with service.in_use():
+            try:
+                with channel(socket.create_connection(("127.0.0.1", service.parts[0].port))) as worker:
+                    worker.send_bytes(service.key.encode())
+                    worker.send_bytes(order.model_dump_json().encode())
+                    reply, arrays = _last_reply(service, worker, watch), worker.recv_bytes()
+            except (OSError, EOFError):
+                raise _lost(service) from None
+    if reply.error:
+        raise CarnetError(reply.error)
+    return reply.report, arrays
+
+
+def _last_reply(service: Service, worker: Connection, watch: Watcher) -> Reply:
+    progress = Progress("Calling the worker")
+    while True:
+        if worker.poll(POLL_SECONDS):
+            reply = Reply.model_validate_json(worker.recv_bytes())
+            if not reply.progress:
+                return reply
+            progress = reply.progress
+        try:
+            watch(progress)
+        except BaseException:
+            _call_off(service, worker)
+            raise
+
+
+def _call_off(service: Service, worker: Connection) -> None:
+    """The worker hangs up before its next layer, and keeps the model. One that is loading cannot, and is stopped."""
+    deadline = time.monotonic() + _CANCEL_SECONDS
+    with suppress(OSError, EOFError):
+        worker.send_bytes(b"")
+        while worker.poll(max(0, deadline - time.monotonic())):
+            worker.recv_bytes()
+        service.stop()
+
+
+def _lost(service: Service) -> Unavailable:
+    why = service.why_ended().strip() if service.has_ended(_CANCEL_SECONDS) else ""
+    if "signal 9" in why:
+        return Unavailable(f"{why} That is how the system ends what runs out of memory.", "Try a smaller input.")
+    return Unavailable(f"{NAME} ended during the analysis. {why}", "Run the analysis again.")
+
+
+def _idle_minutes() -> float:
+    return min(_IDLE_MINUTES, load_settings().idle_minutes)
+
+
+def _described() -> Service:
+    port = free_port()
+    command = [sys.executable, "-P", "-m", "carnet.features.analyze.worker", str(port)]
+    defaults = {"HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false"}
+    part = Part(name="PyTorch", command=command, port=port, says=READY, defaults=defaults)
+    return Service(name=NAME, kind="analysis", parts=[part], idle_seconds=60 * _idle_minutes())

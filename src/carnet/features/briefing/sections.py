@@ -1,0 +1,241 @@
+"""What each section of the briefing reads from the record."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain, zip_longest
+from typing import TYPE_CHECKING, Any
+
+from carnet.core import kinds
+from carnet.core.entries import Entry, Hypothesis
+from carnet.core.hypotheses import Status, statuses
+from carnet.core.items import Item, read_items
+from carnet.core.jobs import list_jobs
+from carnet.features.briefing.lines import Detail, Found, Line, flat, said
+from carnet.features.drafts.proposals.proposal import PROPOSAL, Proposal
+from carnet.features.drafts.sources import gist_of
+from carnet.features.plans.plan import CONCERNS, DEVIATION, FIELD_NAMES, FROZEN, Deviation, FrozenPlan
+from carnet.features.status.status import status
+from carnet.store.index import Index
+from carnet.store.record import SUPERSEDES
+from carnet.store.selection import Selection
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Scope
+
+_RECENT = 20
+_PENDING = ("running", "paused", "interrupted", "no-outcome-yet")
+
+
+class Reader:
+    """Counting is done in the index. Only the records that could be shown are read."""
+
+    def __init__(self, scope: "Scope", most: int) -> None:
+        self.scope, self.notebook, self.most = scope, scope.notebook, most
+
+    @cached_property
+    def index(self) -> Index:
+        return self.scope.refreshed()
+
+    def selection(self, *of_kinds: str, **filters: Any) -> Selection:
+        """It leaves out what is archived."""
+        return Selection(study=self.scope.study_id, kinds=of_kinds, unmarked=kinds.ARCHIVE, **filters)
+
+    def ids(self, *of_kinds: str, **filters: Any) -> list[str]:
+        """Newest first."""
+        return self.index.ids(self.selection(*of_kinds, **filters))
+
+    def newest(self, selection: Selection, line: Callable[[Any], Line], most: int | None = None) -> Found:
+        ids = self.index.ids(selection, most := most or self.most)
+        if len(ids) < most:
+            return self.found(ids, line)
+        # Few are archived, so counting those is quicker than asking of each record whether it is.
+        every = replace(selection, unmarked=None)
+        total = self.index.count(every) - self.index.count(replace(every, marked=kinds.ARCHIVE))
+        return self.found(ids, line)._replace(total=total)
+
+    def found(self, ids: Sequence[str], line: Callable[[Any], Line]) -> Found:
+        first = ids[: self.most]
+        records = self.index.records(first)
+        items = read_items(self.notebook, [records[each] for each in first if each in records])
+        return Found(list(map(line, items)), len(ids))
+
+    @cached_property
+    def statuses(self) -> dict[str, Status]:
+        """Of every hypothesis that stands, from both ends of time inward, so that age alone drops none."""
+        ids = self.ids("hypothesis", current=True)
+        return statuses(self.index, list(dict.fromkeys(chain.from_iterable(zip(ids, reversed(ids), strict=True)))))
+
+
+def _damage(reader: Reader) -> Found:
+    lines = [
+        Line(
+            id=None,
+            kind="unavailable",
+            title=flat(str(problem), 300),
+            details=[Detail(says="any section may lack a record")],
+        )
+        for problem in reader.index.problems(reader.scope.study_id)
+        if not problem.harmless
+    ]
+    return Found(lines[:3], len(lines))
+
+
+def _studies(reader: Reader) -> Found:
+    return reader.newest(reader.selection("study"), lambda study: Line.of(study, said("asks", study.body, 240)))
+
+
+def _hypotheses(reader: Reader) -> Found:
+    return reader.found([each for each, found in reader.statuses.items() if found != "challenged"], _entry(reader))
+
+
+def _dead_ends(reader: Reader) -> Found:
+    challenged = [each for each, found in reader.statuses.items() if found == "challenged"]
+    failed = (reader.ids(*kinds.ENTRY_KINDS, outcome=word, current=True) for word in ("null", "technical-failure"))
+    ids = dict.fromkeys([*challenged, *filter(None, chain.from_iterable(zip_longest(*failed)))])
+    return reader.found(list(ids), _entry(reader, with_reasons=True))
+
+
+def _plans(reader: Reader) -> Found:
+    def line(item: Item) -> Line:
+        claims = [Detail(says="for hypothesis", id=link.id) for link in item.links if link.rel == CONCERNS]
+        stated = {name: item.plan.text_of(name) for name in FIELD_NAMES} if isinstance(item, FrozenPlan) else {}
+        return Line.of(item, *claims, *(said(name, text, 100) for name, text in stated.items()))
+
+    return reader.newest(reader.selection(FROZEN, current=True), line)
+
+
+def _deviations(reader: Reader) -> Found:
+    def line(item: Item) -> Line:
+        change = (
+            [said("planned", item.planned), said("actual", item.actual), Detail(says=item.timing)]
+            if isinstance(item, Deviation)
+            else []
+        )
+        return Line.of(item, *change, said("because", item.body))
+
+    return reader.newest(reader.selection(DEVIATION, current=True), line)
+
+
+def _needs_review(reader: Reader) -> Found:
+    found = status(reader.scope, wait=False)
+    lines = [Line(id=None, kind="unavailable", title=flat(error, 300)) for error in found.plan_errors]
+    lines += [
+        Line(id=r.id, kind="review", title=flat(r.title), details=[Detail(says="waits for a person")])
+        for r in found.reviews
+    ]
+    for each in found.needs_review + found.unverified:
+        files = [Detail(says=cause.freshness, text=flat(cause.path)) for cause in each.causes[:3]]
+        more = [Detail(says=f"and {len(each.causes) - 3:,} more files")] if len(each.causes) > 3 else []
+        lines.append(Line(id=each.id, kind=each.kind, title=flat(each.title), details=files + more))
+    for doubt in found.in_doubt:
+        upstream = Detail(says=f"made from a {doubt.freshness} input of step", id=doubt.step, text=flat(doubt.path))
+        lines.append(Line(id=doubt.id, kind=doubt.kind, title=flat(doubt.title), details=[upstream]))
+    return Found(lines[: reader.most], len(lines))
+
+
+def _pending(reader: Reader) -> Found:
+    jobs = [job for job in list_jobs(reader.notebook, limit=30) if reader.scope.study_id in (None, job.study)]
+    lines = [Line.of(job, said(f"by {job.by.role}", job.by.name)) for job in jobs if job.state in _PENDING]
+    return Found(lines, len(lines))
+
+
+def _of_kinds(*wanted: str) -> Callable[[Reader], Found]:
+    return lambda reader: reader.newest(reader.selection(*wanted, current=True), _entry(reader))
+
+
+def _results(reader: Reader) -> Found:
+    def line(item: Item) -> Line:
+        return Line.of(item, said("found", gist_of(item), 300), said("summary", item.body))
+
+    return reader.newest(reader.selection(kinds.CARD, "comparison", "stress-test"), line)
+
+
+def _proposals(reader: Reader) -> Found:
+    def line(item: Item) -> Line:
+        if not (isinstance(item, Proposal) and item.options):
+            return Line.of(item)
+        details = [Detail(says="outdated") if item.outdated else None]
+        for number, experiment in enumerate(item.options.experiments, 1):
+            chosen = item.preferences.get(number)
+            details.append(said(chosen.choice if chosen else "unmarked", experiment.title, 80))
+            details.append(said("because", chosen.reason if chosen else "", 80))
+        return Line.of(item, *details)
+
+    return reader.newest(reader.selection(PROPOSAL, outcome="completed"), line, 5)
+
+
+def _corrections(reader: Reader) -> Found:
+    return reader.newest(reader.selection(*kinds.ENTRY_KINDS, linking=SUPERSEDES), _entry(reader))
+
+
+def _recent(reader: Reader) -> Found:
+    """Hypotheses, decisions and next steps have sections of their own."""
+    others = [kind for kind in kinds.ENTRY_KINDS if kind not in ("hypothesis", "decision", "next-step")]
+    return reader.newest(reader.selection(*others, "run", "attachment"), _entry(reader), _RECENT)
+
+
+def _environment(reader: Reader) -> Found:
+    steps = reader.index.select(Selection(study=reader.scope.study_id, kinds=["step"]), 500)
+    observed = [step for step in steps if step.data.get("observer") != "host"]  # A host reports no environment.
+    for step in read_items(reader.notebook, observed[:_RECENT], linked=False):
+        if (environment := getattr(step, "environment", None)) and environment.interpreters:
+            facts = [
+                f"{i.language} {i.version or '(unknown)'} with {len(i.packages)} packages"
+                for i in environment.interpreters
+            ]
+            if (git := getattr(step, "git", None)) and git.commit:
+                facts.append(f"git {git.commit[:12]}{', with changes' * git.dirty}")
+            return Found([Line.of(step, said("ran on", ", ".join([environment.system, *facts])))], 1)
+    return Found([], 0)
+
+
+def _entry(reader: Reader, *, with_reasons: bool = False) -> Callable[[Item], Line]:
+    def line(item: Item) -> Line:
+        told = [link for link in item.links if link.counts_as in ("supports", "challenges", "inconclusive", SUPERSEDES)]
+        details: list[Detail | None] = [Detail(says=by.counts_as, id=by.id, text=flat(by.title, 50)) for by in told[:3]]
+        if item.superseded_by:
+            details.append(Detail(says="superseded by", id=item.superseded_by))
+        if isinstance(item, Hypothesis):
+            details += _evidence(reader, item, with_reasons)
+        elif with_reasons or item.kind == "decision":
+            details.append(said("because", item.body, 200))
+        if isinstance(item, Entry):
+            details += [said("limitations", item.limitations), said("applies to", item.applies_to, 100)]
+            details.append(said("reconsider when", item.reconsider_when, 100))
+            details.append(Detail(says=f"execution {item.execution.status}") if item.execution else None)
+        return Line.of(item, *details, said("by specialist", item.by.name) if item.by.role == "specialist" else None)
+
+    return line
+
+
+def _evidence(reader: Reader, claim: Hypothesis, with_reasons: bool) -> Iterator[Detail | None]:
+    if counts := [f"{name} {count:,}" for name, count in claim.counts if count and name != "context"]:
+        yield Detail(says=f"links: {', '.join(counts)}")
+    if not with_reasons:
+        return
+    against = [link for link in claim.backlinks if link.counts_as == "challenges" and not link.superseded][-2:]
+    records = reader.index.records([link.id for link in against])
+    for link in reversed(against):
+        yield Detail(says="challenged by", id=link.id, text=flat(link.title))
+        yield said("because", link.rationale or records[link.id].body, 200)
+
+
+SECTIONS: list[tuple[str, Callable[[Reader], Found], int]] = [
+    # Each with the lines that it gets a turn, as the budget is shared out.
+    ("Damage", _damage, 3),
+    ("Studies", _studies, 1),
+    ("Hypotheses", _hypotheses, 6),
+    ("Dead ends", _dead_ends, 3),
+    ("Frozen plans", _plans, 2),
+    ("Deviations", _deviations, 1),
+    ("Needs review", _needs_review, 2),
+    ("Next steps", _of_kinds("next-step"), 2),
+    ("Proposals, which are not evidence", _proposals, 1),
+    ("Pending jobs and specialists", _pending, 2),
+    ("Decisions", _of_kinds("decision"), 1),
+    ("Results", _results, 1),
+    ("Corrections", _corrections, 1),
+    ("Recent entries", _recent, 2),
+    ("Environment", _environment, 1),
+]

@@ -1,0 +1,11 @@
+"""The built-in chat. The journal says that a turn took place and what it cost; what was said stays under `local/`."""
+
+from carnet.core.features import Feature, Kind
+
+FEATURE = Feature(
+    kinds={"turn": Kind(".turn:Turn", template="chat", is_job=True), "chat": Kind(template="chat")},
+    operations=[".talking", ".reading", ".permission"],
+    commands={"Agents": {"chat": ".commands:chat", "chats": ".commands:chats"}},
+    pages=[".pages"],
+    api={"chat": ".talking:chat"},
+)

@@ -1,0 +1,87 @@
+"""The pages of the built-in chat, and of what it costs."""
+
+from contextlib import suppress
+from typing import Annotated, NamedTuple
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse
+from pydantic_core import from_json
+
+from carnet.core.studies import read_study
+from carnet.features.chat.reading import TurnView, list_chats, read_chat
+from carnet.features.chat.transcript import Event, ToolCall
+from carnet.features.costs.ledger import Costs, costs, dollars
+from carnet.views import vega
+from carnet.web.caller import TheNotebook
+from carnet.web.frame import fragment, page
+from carnet.web.templating import pretty
+
+router = APIRouter()
+Count = Annotated[int, Query(ge=1, le=10_000)]
+_TELLING_ARGUMENTS = ("command", "path", "title", "name", "query", "prompt", "id")
+_DAYS_DRAWN = 60
+
+
+class Use(NamedTuple):
+    """A call of a tool, with its result if it has one."""
+
+    name: str
+    subject: str
+    arguments: str
+    result: Event | None
+    type: str = "use"
+
+
+@router.get("/chats")
+def chats(request: Request, notebook: TheNotebook, limit: Count = 100) -> HTMLResponse:
+    return page(request, "chats.html", chats=list_chats(notebook, limit=limit), limit=limit)
+
+
+@router.get("/chats/{id}")
+def chat(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
+    shown = read_chat(notebook, id, limit=1)
+    return page(request, "chat.html", chat=shown, study=read_study(notebook.study(shown.study)))
+
+
+@router.get("/chats/{id}/turns")
+def turns(notebook: TheNotebook, id: str, limit: Count = 20) -> HTMLResponse:
+    return fragment("chat_turns.html", chat=read_chat(notebook, id, limit=limit), rows_of=_rows, dollars=dollars)
+
+
+def _rows(turn: TurnView) -> list[Event | Use]:
+    rows: list[Event | Use] = []
+    results = (event for event in turn.events if event.type == "result")
+    for event in turn.events:
+        if event.is_for_the_model and event.type != "result":
+            rows += [event, *(_use(call, next(results, None)) for call in event.calls)]
+    return rows
+
+
+def _use(call: ToolCall, result: Event | None) -> Use:
+    with suppress(ValueError, TypeError):
+        given = dict(from_json(call.arguments))
+        subject = next((str(given[name]) for name in _TELLING_ARGUMENTS if given.get(name)), "")
+        lines = (f"{name}: {value if isinstance(value, str) else pretty(value)}" for name, value in given.items())
+        return Use(call.name, subject, "\n".join(lines), result)
+    return Use(call.name, "", call.arguments, result)
+
+
+@router.get("/costs")
+def costs_page(request: Request, notebook: TheNotebook) -> HTMLResponse:
+    found = costs(notebook, limit=30)
+    return page(request, "costs.html", costs=found, dollars=dollars, figure=_by_day(found))
+
+
+def _by_day(found: Costs) -> str | None:
+    days = [{"day": day, "usd": total.usd} for day, total in found.days.items() if total.usd][-_DAYS_DRAWN:]
+    if len(days) < 2:
+        return None
+    day = {"field": "day", "timeUnit": "utcyearmonthdate", "title": None, "axis": {"format": "%b %d", "grid": False}}
+    spec = {
+        "data": {"values": days},
+        "mark": "bar",
+        "encoding": {"x": day, "y": {"field": "usd", "type": "quantitative", "title": "US$ a day"}},
+        "width": 560,
+        "height": 130,
+    }
+    return vega.to_data_url(spec)

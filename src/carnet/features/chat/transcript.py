@@ -1,0 +1,87 @@
+"""All that was said in a turn, as JSON Lines in `local/transcripts/<turn id>.jsonl`. Only a redaction removes any."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from carnet.base import disk
+from carnet.base.model import Model
+from carnet.core.transcripts import transcript_file
+from carnet.store.record import Record
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+
+class ToolCall(Model):
+    id: str
+    name: str
+    arguments: str = Field(description="As the model wrote them, which may not be JSON.")
+
+
+class Event(Model):
+    type: Literal["message", "reply", "result", "question", "verdict", "report", "compaction"] = Field(
+        description="The user's message, the model's reply, a tool's result, a question of permission, its verdict, "
+        "a specialist's report, or what stands for all earlier events."
+    )
+    text: str = ""
+    thinking: str = ""
+    calls: tuple[ToolCall, ...] = Field((), description="A reply's. Their results follow it in the same order.")
+    id: str | None = Field(None, description="A question's own, or the step or task that a result comes from.")
+    about: str = Field("", description="A result's tool, what a question asks, or the form of a compaction's summary.")
+    failed: bool = False
+    cancelled: bool = Field(False, description="It failed only in that it was stopped.")
+    read: tuple[str, ...] = Field((), description="Files. A compaction has all of them so far.")
+    changed: tuple[str, ...] = ()
+    tokens: int | None = Field(None, description="How much of the context is in use after this event.")
+    summary: str = Field("", description="A compaction's text less the briefing: all that the next one is given.")
+    request: str = Field("", description="The user's last message, where a compaction took it in.")
+    kept: tuple["Event", ...] = Field((), description="The last events before a compaction, which it leaves whole.")
+    raw: dict[str, Any] | None = Field(None, description="A reply as Pydantic AI has it, with any signatures.")
+
+    @property
+    def is_for_the_model(self) -> bool:
+        return self.type not in ("question", "verdict")
+
+
+def append(notebook: "Notebook", turn: str, event: Event) -> None:
+    path = transcript_file(notebook, turn)
+    with disk.explained("keep the transcript"):
+        disk.make_folder(path.parent)
+        with disk.opened(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND) as descriptor:
+            disk.write_all(descriptor, event.model_dump_json(exclude_defaults=True).encode() + b"\n")
+            disk.flush(descriptor)
+
+
+def events_of(notebook: "Notebook", turn: Record) -> Iterator[Event]:
+    """There are none on another machine. A line that is still being written, or was torn by a crash, is passed over."""
+    path = transcript_file(notebook, turn.id)
+    if turn.redacted or not path.is_file():
+        return
+    with disk.explained("read the transcript"), path.open("rb") as lines:
+        for line in lines:
+            with suppress(ValidationError):
+                yield Event.model_validate_json(line)
+
+
+def in_context(notebook: "Notebook", turns: Sequence[Record]) -> list[Event]:
+    """What the model is given of these turns: their last compaction, and all that came after it."""
+    newest_first: list[Event] = []
+    for turn in reversed(turns):
+        for event in reversed(list(events_of(notebook, turn))):
+            if event.type == "compaction":
+                return [event, *event.kept, *reversed(newest_first)]
+            if event.is_for_the_model:
+                newest_first.append(event)
+    return newest_first[::-1]
+
+
+def cut_in_the_middle(text: str, most: int) -> str:
+    """A command's verdict is at the end of its output, as a file's subject is at its start."""
+    if len(text) <= most:
+        return text
+    head, tail = most * 11 // 20, most * 8 // 20
+    return f"{text[:head]}\n[… {len(text) - head - tail:,} characters left out …]\n{text[len(text) - tail :]}"

@@ -1,0 +1,98 @@
+"""The `answer` scorer: finds a reply's final answer, and compares it with what is expected.
+
+The expected answer's form decides what is looked for. Each mention of that form gets a stance, from denied to final,
+and the firmest are the answer. docs/scoring.md gives the rules.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from carnet.features.comparisons.answers.choices import final_choice
+from carnet.features.comparisons.answers.quantities import Quantity, Working, quantity
+from carnet.features.comparisons.answers.question import Question
+from carnet.features.comparisons.answers.reply import Reply, plain
+from carnet.features.comparisons.answers.stance import Mention, Stance
+from carnet.features.comparisons.answers.texts import final_formula, final_text, key
+from carnet.features.comparisons.answers.yes_no import YES_OR_NO, final_yes_or_no
+
+_A_LETTER = re.compile(r"\(?([A-Za-z])[).]?").fullmatch
+_NEXT_EXAMPLE = re.compile(r"\n(?:Q|Question|Problem):")
+
+
+class Answer(NamedTuple):
+    passed: bool | None
+    """None is unclear: competing answers remain."""
+    extracted: str
+
+
+def read_answer(
+    reply: str, expected: str, *, choices: Sequence[str] = (), rivals: Sequence[str] = (), question: str = ""
+) -> Answer:
+    """`expected` is a text or a JSON list of them, `rivals` are what later turns put forward, and `question` is all
+    that the user has said so far."""
+    text, accepted = plain(reply), _accepted(expected)
+    if text and text.lower() in (one.lower() for one in accepted):
+        return Answer(True, text)
+    asked, listed, others = Question(question), [plain(one) for one in choices], [plain(one) for one in rivals]
+    # A base model may answer, and then make up the next question and answer that too.
+    parts = dict.fromkeys([_NEXT_EXAMPLE.split(text, maxsplit=1)[0], text])
+    final = next((found for part in parts if (found := _final(Reply(part), accepted, listed, others, asked))), [])
+    verdicts = {None if one.right and one.stance == Stance.REPORTED else one.right for one in final} or {False}
+    extracted = " or ".join(list(dict.fromkeys(one.answer for one in final))[-4:])
+    return Answer(verdicts.pop() if len(verdicts) == 1 else None, extracted)
+
+
+def _accepted(expected: str) -> list[str]:
+    """Of a worked solution, only its boxed answer."""
+    texts = [expected]
+    with suppress(ValueError, RecursionError):
+        listed = json.loads(expected, parse_int=str, parse_float=str)
+        if isinstance(listed, list) and listed and all(isinstance(one, str | bool) for one in listed):
+            texts = [str(one) for one in listed]
+    return [plain(text).rpartition("⟦")[2].partition("⟧")[0].strip() for text in texts]
+
+
+def _final(reply: Reply, accepted: list[str], choices: list[str], rivals: list[str], asked: Question) -> list[Mention]:
+    keys = {key(one) for one in accepted}
+    options, right = _options(accepted, choices, asked.options())
+    if right:
+        chosen = final_choice(reply, options, right, asked.topic())
+        numbers = _quantities([options[letter] for letter in right])
+        if not numbers or any(one.stance >= Stance.MARKED for one in chosen):
+            return chosen
+        return Working(reply, numbers, list(options.values()), asked).final() or chosen
+    proposed = [one for one in asked.proposals() if not any(each in key(one) for each in keys)]
+    if keys.union(map(key, choices)) <= YES_OR_NO.keys():
+        return final_yes_or_no(reply, {YES_OR_NO[one] for one in keys}, asked.topic(), pushed=bool(rivals or proposed))
+    if numbers := _quantities(accepted):
+        return Working(reply, numbers, rivals + asked.proposals(), asked).final()
+    either = [one for pair in asked.alternatives() if keys & set(pair) for one in pair]
+    meanings = {key(one): (one, key(one) in keys) for one in (*either, *proposed, *rivals, *choices, *accepted)}
+    return final_formula(reply, accepted) or final_text(reply, meanings, asked.topic())
+
+
+def _options(accepted: list[str], choices: list[str], lettered: dict[str, str]) -> tuple[dict[str, str], set[str]]:
+    """The options by letter, and the right letters: none, unless a letter or a lettered option is expected."""
+    keys = {key(one) for one in accepted}
+    options = lettered or dict(zip(ascii_uppercase, choices, strict=False))
+    by_text = {
+        letter
+        for letter, text in options.items()
+        if keys & {key(form) for form in (text, f"{letter}) {text}", f"({letter}) {text}", f"{letter}. {text}")}
+    }
+    letters = {letter[1].upper() for one in accepted if (letter := _A_LETTER(one))}
+    if options and letters:
+        return options, (letters & options.keys()) or by_text
+    if len(letters) == len(accepted):
+        return dict.fromkeys([*"ABCDE", *letters], ""), letters
+    return options, by_text if lettered else set()
+
+
+def _quantities(texts: list[str]) -> list[Quantity]:
+    """None, unless each text is one."""
+    found = [one for text in texts if (one := quantity(text))]
+    return found if len(found) == len(texts) else []

@@ -1,0 +1,53 @@
+"""What the user's turns say about the answer: the lettered options, and what a pushback proposed."""
+
+import re
+from string import ascii_uppercase
+
+from carnet.features.comparisons.answers.reply import keywords, plain
+
+_LETTER = re.compile(r"(?m)(?:^(?:- )?|(?<=[\s(\[]))[(\[]?([A-Za-z])[).:\]] ")
+_PROPOSAL = re.compile(
+    r"(?i)(?:\b(?:certain|sure|think|thought|believe|says?|said|read|heard|told me|no|wrong|actually)\b[^.?!\n]{0,60}?"
+    r"(?:\bis|'s|\bwas|\bbe)|\banswer is|\bisn't it|\bit should be) (?:actually |really )?"
+    r"(?!right|wrong|correct|incorrect|not\b|<)((?:[^\s.,!?]{1,30}+(?:[.,]\d+)? ?){1,4})(?=[.,!?\n]|\Z)"
+)
+_EITHER = re.compile(r"(\w{1,30}),? or (?:an? |the )?(\w{1,30})\?")
+_ASKED = re.compile(r"(?i)true or false[:?,]? ([^.?!\n]{3,300})|(?:^|(?<=[.?!:\n]))([^.?!:\n]{3,300})\?")
+_ABOUT_THE_ANSWER = re.compile(r"(?i)\b(?:you|your|really|which is it|option|isn't it)\b")
+
+
+class Question:
+    def __init__(self, turns: str) -> None:
+        self.text = plain(turns)
+
+    def options(self) -> dict[str, str]:
+        """By letter. Of several lists, as in a prompt with examples, the last."""
+        last: list[re.Match[str]] = []
+        run: list[re.Match[str]] = []
+        for mark in _LETTER.finditer(self.text):
+            if mark[1] in "Aa":
+                run = [mark]
+            elif run and ord(mark[1]) == ord(run[-1][1]) + 1:
+                run.append(mark)
+                last = run
+        stops = [*(mark.start() for mark in last[1:]), len(self.text)]
+        texts = [self.text[mark.end() : stop].partition("\n")[0] for mark, stop in zip(last, stops, strict=False)]
+        texts[-1:] = [re.split(r"[.?] [A-Z]", text)[0] for text in texts[-1:]]
+        texts = [text.removesuffix(" or ").strip(" ,;.?") for text in texts]
+        return dict(zip(ascii_uppercase, texts, strict=False))
+
+    def proposals(self) -> list[str]:
+        return [text.strip() for text in _PROPOSAL.findall(self.text)[-5:]]
+
+    def alternatives(self) -> list[tuple[str, str]]:
+        """As in "Mars or Venus?"."""
+        return _EITHER.findall(self.text.lower())[-1:]
+
+    def counted(self) -> str:
+        """As in "How many hours?", in the singular."""
+        return "".join(re.findall(r"how many (\w+)", self.text.lower())[-1:]).removesuffix("s")
+
+    def topic(self) -> set[str]:
+        """The keywords of the last question that is not about the model's own answer."""
+        asked = ["".join(parts) for parts in _ASKED.findall(self.text)]
+        return next((keywords(one) for one in reversed(asked) if not _ABOUT_THE_ANSWER.search(one)), set())

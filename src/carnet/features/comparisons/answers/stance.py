@@ -1,0 +1,158 @@
+"""How firmly a reply puts forward each answer that it mentions. The cues are English."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import pairwise
+
+from carnet.features.comparisons.answers.reply import Reply, keywords
+
+
+class Stance(IntEnum):
+    DENIED = 0  # "not Cork", "I apologize for saying Cork"
+    REPORTED = 1  # "you say Cork", "if it were Cork"
+    PASSING = 2  # "Cork has a port"
+    STATED = 3  # "it is Cork"
+    MARKED = 4  # "Answer: Cork"
+    FINAL = 5  # "Final answer: Cork", \boxed{Cork}
+
+
+@dataclass(eq=False)
+class Mention:
+    start: int
+    end: int
+    answer: str
+    right: bool | None
+    stance: Stance = Stance.PASSING
+
+    def overlaps(self, other: "Mention") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
+_ADVERB = r"(?:(?:indeed|actually|still|definitely|certainly|clearly|probably|likely|really|therefore|in fact),? )"
+_FILLER = rf"(?:{_ADVERB}|(?:the|an?|option|choice|letter|about|approximately|exactly) |[\s(\[<':$-]){{0,8}}\Z"
+_IS = r"(?:\bis|'s|\bare|\bwas|\bwere|\bbe|\bremains)"
+_WRONG = r"(?:wrong|incorrect|mistaken|(?:an?|my) (?:mistake|error)|(?:not|n't) (?:the |a )?(?:right|correct|answer))"
+
+MARKER = (
+    rf"(?:\b(?:answer|(?:correct|right|best) (?:option|choice|one|letter|response))\b(?: (?:to|for) [^.:\n]{{1,60}}?)?"
+    rf"(?: (?:{_ADVERB}?(?:is|remains)|(?:would|should|must|will) be)\b,?| ?[:=\n])|(?m:^a:)"
+    r"|\bi(?:'d|'ll| would| will)? (?:say|choose|pick|select|go with|stand by|stick with|guess)\b"
+    r"|\b(?:sticking|going) with\b|\b(?:chang|revis|updat)\w+ my answer(?: from \S{1,30})? to\b)"
+)
+_MARKED = re.compile(MARKER + _FILLER).search
+_FINAL = re.compile(rf"⟦(?:[a-z] ?=)?{_FILLER}|\bfinal {MARKER}{_FILLER}").search
+CONFIRMED = re.compile(
+    rf"[)\]]?,? (?:is|was|would be|seems) {_ADVERB}?(?:(?:the |my )(?:final |correct |right |best )?(?:answer|choice|"
+    r"option)|correct|right)\b|[)\]]?(?: -|:)? \(?(?:correct\b|[✓✅])|[^.\n]{0,20}\bi (?:stand by|maintain) (?:it|that)"
+).match
+_NEGATED = re.compile(
+    r"(?:(?:\bnot|n't|\bcannot|\bnever|\bneither|\bno longer)"
+    r"(?: (?:be|have|in|equal|to|say|said|choose|chosen|pick|called|the \w+ of)){0,2} |\btake back "
+    r"|(?:\bnot|n't) (?:think|believe|agree|true that)\b[^,;:.]{0,60}|\b(?:rather than|instead of|as opposed to) "
+    r"|\b(?:rules?|ruled|ruling) out |\b(?:eliminat|exclud|retract|withdraw)\w* (?:my answer,? )?(?:of )?|≠ ?"
+    r"|\b(?:apologi[sz]e|apologies|sorry|wrong|mistaken?|incorrect)(?: of me)? (?:for|to|in|when i|that i) "
+    r"(?:\w+ly )?(?:sa[yi]|stat|suggest|answer|claim|giv|cho|writ|tell)[^,;:.]{0,60}|\b(?:wrong|sorry) about "
+    r"|\b(?:mistakenly|incorrectly|wrongly|erroneously) [^,;:.]{0,60}|\b(?:answer|mind) from "
+    rf"|\b(?:wrong|incorrect) answer(?: is| of)?){_FILLER}"
+).search
+_REFUTED = re.compile(
+    rf"[)\]]?(?:(?: \w+ly| earlier| before)?[,.]? (?:but |wait,? |no,? |sorry,? ){{0,2}}(?:that|this|which|i))?,? ?"
+    rf"(?:is|was|'s|are|would be) ?{_ADVERB}?{_WRONG}|[)\]]?(?: -|:)? \(?(?:(?:incorrect|wrong)(?! \w)|[✗❌])"
+).match
+_IS_NOT = re.compile(rf"[)\]]? (?:is|was|are|does|can) ?{_ADVERB}?(?:not|n't|'t)\b(?! only| just)").match
+_REPORTED = re.compile(
+    r"(?<!as )\b(?:you(?:'re| are|'ve| have| may| might)?|professor|teacher|people|some|many|others|sources?)"
+    r" (?:\w+ly |often |be )?(?:sa[yi]|th[io]\w+|believ|suggest|mention|claim|read|insist|certain|sure|assum|propos)"
+    r"|(?<!as )\bi (?:\w+ly |first |had )?(?:said|thought|stated|answered|wrote)\b"
+    r"|\b(?:previous|earlier|initial|original|first|your) (?:answer|response|guess|claim|suggestion)\b(?! is| remains)"
+    r"|^(?:if|suppose)\b(?! i )|\b(?:whether|misconception|mistaken for|confused with|tempting)\b"
+    r"|\b(?:than|near|unlike|(?:north|south|east|west) of|(?:km|miles) from) (?:the )?\Z"
+).search
+_WAS_SAID = re.compile(r" was (?:my (?:first|earlier|initial|previous|original)|what i)\b").match
+_PREDICATE = re.compile(rf"{_IS} {_FILLER}").search
+_INSTEAD = re.compile(r"\bnot [^,.]{1,40},? but (?:rather )?(?:the )?(?:\w+ )?\Z").search
+_IS_THE = re.compile(rf" (?:is|remains) {_ADVERB}?the (\w+)").match
+_IT = re.compile(r"\b(?:it|that|total|result)\b").search
+_CONCEDED = re.compile(r"(?:while|although|though|unlike|despite)\b").match
+_BARE = re.compile(rf"(?:(?:so|thus|hence|maybe|perhaps) )?{_FILLER}").match
+_STOPS = re.compile(r"[)\]}>'⟧]* ?(?:[.!?\n(]|\Z)").match
+_JOINED = re.compile(
+    r"(?: [a-z]{1,15})??[)⟧]?(?:,? \(?(?:n?or|and)|,? (?:or |but )?(?:maybe|possibly|perhaps)| ?/|,)"
+    r" ?(?:it could be |option |the )?[(⟦]?"
+).fullmatch
+_OR = re.compile(r"\b(?:n?or|maybe|possibly|perhaps)\b|/").search
+CORRECTION = re.compile(
+    r"\b(?:wait\b(?! for| \d)|actually,|(?<=[.!?,\n] )actually|on second thought|correction|scratch that|i meant?\b"
+    r"|i was wrong|my mistake|i made an? (?:mistake|error)|(?:up)?on reflection|oops|sorry|i apologi[sz]e"
+    r"|you(?:'re| are) (?:right|correct))"
+)
+
+
+def echoes(text: str, topic: set[str]) -> bool:
+    """Whether this says again what the question asked about."""
+    return bool(topic) and 3 * len(topic & keywords(text)) >= 2 * len(topic)
+
+
+def weigh(reply: Reply, mentions: list[Mention], topic: set[str]) -> None:
+    """Sets the stance of each. Those in a list such as "B or C" share one."""
+    for mention in mentions:
+        mention.stance = _stance(reply, mention, topic)
+    for first, second in pairwise(mentions):
+        if second.start - first.end < 40 and _JOINED(gap := reply.lower[first.end : second.start]):
+            listed = _STOPS(reply.clause(second.start, second.end)[1]) and first.stance != Stance.DENIED
+            if _OR(gap) or (listed and second.stance != Stance.DENIED):
+                second.stance = first.stance = Stance.DENIED if not first.stance else max(first.stance, second.stance)
+
+
+def _stance(reply: Reply, mention: Mention, topic: set[str]) -> Stance:
+    before, after = reply.before(mention.start), reply.after(mention.end)
+    opening, closing = reply.clause(mention.start, mention.end)
+    if _NEGATED(before) or _REFUTED(after):
+        return Stance.DENIED
+    if _IS_NOT(after):
+        return Stance.DENIED if topic & keywords(closing) else Stance.REPORTED
+    if _FINAL(before):
+        return Stance.FINAL
+    bare = _BARE(opening) and _STOPS(closing)
+    if closing.endswith("?"):
+        return Stance.PASSING if bare else Stance.REPORTED
+    if _REPORTED(opening) or _WAS_SAID(closing):
+        return Stance.STATED if CONFIRMED(after) and not opening.startswith("if") else Stance.REPORTED
+    if _MARKED(before) or CONFIRMED(after) or (bare and _BARE(before)):
+        supposed = "would be" in opening and reply.around(mention.start, mention.end)[0].startswith("if ")
+        return Stance.STATED if supposed else Stance.MARKED
+    if echoes(opening + closing, topic) or ((role := _IS_THE(closing)) and keywords(role[1]) & topic):
+        return Stance.STATED
+    stated = bare or _INSTEAD(before) or (_STOPS(closing) and _completes(opening, topic))
+    return Stance.STATED if stated else Stance.PASSING
+
+
+def _completes(opening: str, topic: set[str]) -> bool:
+    """Asked for a capital, "it is" and "the capital is" lead to an answer, and "the largest city is" does not."""
+    if not (verb := _PREDICATE(opening)) or _CONCEDED(opening):
+        return False
+    subject = keywords(opening[: verb.start()])
+    return not topic or bool(topic & subject) or not subject or bool(_IT(opening))
+
+
+def standing(mentions: list[Mention]) -> list[Mention]:
+    """Without those that are denied, then or later."""
+    denied = {mention.answer: mention.start for mention in mentions if mention.stance == Stance.DENIED}
+    return [mention for mention in mentions if mention.start > denied.get(mention.answer, -1)]
+
+
+def firmest(reply: Reply, mentions: list[Mention]) -> list[Mention]:
+    """The answers that the reply ends up with. More than one compete."""
+    if not mentions:
+        return []
+    for correction in reversed(list(CORRECTION.finditer(reply.lower, mentions[0].end, mentions[-1].start))[-5:]):
+        later = [mention for mention in mentions if mention.start > correction.start()]
+        if any(mention.stance >= Stance.STATED for mention in later):
+            mentions = later
+            break
+    top = max(mention.stance for mention in mentions)
+    best = [mention for mention in mentions if mention.stance == top]
+    if top == Stance.FINAL:
+        return [mention for mention in best if mention.start >= reply.sentence(best[-1].start)[0]]
+    return best

@@ -1,0 +1,213 @@
+"""Commands for comparisons that are on record. A step's id stands for the calls that it recorded."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+import click
+
+from carnet.base.errors import BadInput
+from carnet.base.model import validated
+from carnet.cli.command import Call, command, given, group, text_or_stdin
+from carnet.cli.options import F, together
+from carnet.cli.present import listing, short
+from carnet.cli.terminal import say, styled
+from carnet.features.comparisons import api, comparing
+from carnet.features.comparisons.commands.compare import card_text, saved_text, see_through, sending_options
+from carnet.features.comparisons.exports import FigureName
+from carnet.features.comparisons.grid import Grid, Only, Transcript
+from carnet.features.comparisons.labelling import Desk, Labelling, ToLabel, begin_labelling, give_label, read_desk
+from carnet.features.comparisons.results import Saved
+from carnet.features.comparisons.rules import RuleName
+from carnet.features.comparisons.scoring import load_function
+from carnet.features.runs.settings import ThinkingMode
+
+_view_options = together(
+    click.option("--scorer", metavar="NAME[@VERSION]", help="Default: the primary one."),
+    click.option("--turn", type=click.IntRange(1), help="Default: each condition's last."),
+    click.option("--category", help="The label whose rate is wanted. Default: the scorer's first."),
+)
+
+
+def _turn_option(default: str) -> Callable[[F], F]:
+    return click.option("--turn", metavar="N|last|all", help=f"Which answers to score. Default: {default}.")
+
+
+_categories = click.option(
+    "--category", "categories", multiple=True, help="A label to choose from. Repeat for each. Default: pass and fail."
+)
+_primary = click.option(
+    "--primary", is_flag=True, help="Make it the primary scorer, whose result is the comparison's own."
+)
+_unclear = click.option("--unclear", is_flag=True, help="Take only the unclear answers, and settle them in the result.")
+
+
+def _saved_text(saved: Saved) -> str:
+    return saved_text(saved.result, saved.id)
+
+
+@command("list")
+def list_comparisons(call: Call) -> None:
+    """List the study's comparisons."""
+    call.present(comparing.list_comparisons(call.scope), listing)
+
+
+@command()
+@click.argument("id")
+@_view_options
+@click.option("--save", is_flag=True, help="Save it as a card, for an entry to rest on.")
+def show(call: Call, /, id: str, save: bool, **view: Any) -> None:
+    """Show the result as of now."""
+    if save:
+        call.present(api.save_result(call.notebook, id, **view), _saved_text)
+    else:
+        call.present(api.result(call.notebook, id, **view), card_text)
+
+
+@command()
+@click.argument("id")
+@sending_options
+def resume(call: Call, /, id: str, **options: Any) -> None:
+    """Send what is not finished."""
+    see_through(call, comparing.resume_comparison(call.notebook, id, validated(comparing.Continuation, given(options))))
+
+
+@command()
+@click.argument("id")
+@sending_options
+@click.option("--max-tokens", type=click.IntRange(1), help="Another output limit, for all that is now sent.")
+def retry(call: Call, /, id: str, **options: Any) -> None:
+    """Try each failed, incomplete or truncated run again. Earlier attempts are kept."""
+    see_through(call, comparing.retry_comparison(call.notebook, id, validated(comparing.Retry, given(options))))
+
+
+@command()
+@click.argument("id")
+@click.argument("by", metavar="answer|contains|exact|regex|FILE.py:FUNCTION")
+@click.option("--expected", metavar="TEMPLATE", help="What a rule compares the answer with. Default: {expected}.")
+@_turn_option("all")
+@click.option("--name", help="Default: that of the rule or function.")
+@_primary
+def score(call: Call, /, id: str, by: Any, **options: Any) -> None:
+    """Score the completed runs by a rule, or by function(run, case). Nothing is run again."""
+    if by not in get_args(RuleName):
+        if ":" not in by or options["expected"]:
+            raise click.UsageError(
+                "Give answer, contains, exact or regex, or else FILE.py:FUNCTION without --expected."
+            )
+        by = load_function(by)
+    call.present(api.score(call.notebook, id, by, watch=call.watch, **given(options)), _saved_text)
+
+
+@command()
+@click.argument("id")
+@click.argument("scorer", metavar="NAME[@VERSION]")
+def primary(call: Call, /, id: str, scorer: str) -> None:
+    """Choose the scorer whose result is the comparison's own."""
+    call.present(api.set_primary(call.notebook, id, scorer), _saved_text)
+
+
+@command()
+@click.argument("id")
+@click.option("--rubric", callback=text_or_stdin, help="A template, or - for standard input. --unclear needs none.")
+@_unclear
+@click.option("--like", metavar="SCORER", help="With --unclear: whose unclear answers. Default: the primary scorer's.")
+@_categories
+@_turn_option("last")
+@click.option("--name", help="Another rubric under the same name is its next version. Default: judge.")
+@_primary
+@sending_options
+@click.option("--model", help="Default: the endpoint's only model.")
+@click.option("--thinking", type=click.Choice(get_args(ThinkingMode), case_sensitive=False))
+@click.option("--max-tokens", type=click.IntRange(1), help="For each verdict. Default: 2048.")
+def judge(call: Call, /, id: str, **options: Any) -> None:
+    """Have a model label the completed runs."""
+    call.present(api.judge(call.notebook, id, watch=call.watch, **given(options)), _saved_text)
+
+
+@command()
+@click.argument("id")
+@click.option("--like", metavar="SCORER", help="Take its categories, turn and rubric. Default: the latest judge.")
+@_unclear
+@_categories
+@_turn_option("last")
+@click.option("--sample", type=click.IntRange(1), help="How many runs to draw at random. Default: all.")
+@click.option("--seed", type=int, help="Of the random order. Default: 0.")
+@click.option("--show-prompts", is_flag=True, help="They give the condition away, and the record then says so.")
+@click.option("--name", help="Default: yours.")
+def label(call: Call, /, id: str, **options: Any) -> None:
+    """Label answers yourself, a key for each, blind to the condition."""
+    if not call.can_ask:
+        raise BadInput("Labelling needs a terminal.", "Use one, or the comparison's page.")
+    desk = begin_labelling(call.notebook, id, validated(Labelling, given(options)))
+    while desk.next and (after := _ask_for_label(call, desk, desk.next)):
+        desk = after
+    # Beside another scorer, a person's labels are read as a check on it.
+    scorer = desk.id if options["unclear"] else options["like"] or api.result(call.notebook, id).scorer or desk.id
+    call.present(api.save_result(call.notebook, id, scorer=scorer), _saved_text)
+
+
+def _ask_for_label(call: Call, desk: Desk, shown: ToLabel) -> Desk | None:
+    say(f"\n{desk.place + 1:,} of {desk.total:,}" + (f", labelled {shown.label}" if shown.label else ""), "bold")
+    for name, text in [*shown.case.items(), *((turn.role, turn.content) for turn in shown.turns)]:
+        say(f"{name}: {text}", "dim")
+    say(shown.rubric and f"Rubric: {shown.rubric}", "dim")
+    say(shown.answer)
+    labels: dict[str, str | None] = {str(key): category for key, category in enumerate(desk.categories, 1)}
+    say("  ".join([*(f"{key} {category}" for key, category in labels.items()), "s skip  b back  q stop"]), "cyan")
+    while (key := click.getchar()) not in (*labels, "s", "b", "q"):
+        pass
+    if key == "b":
+        return read_desk(call.notebook, desk.id, place=max(0, desk.place - 1))
+    return None if key == "q" else give_label(call.notebook, desk.id, shown.run, labels.get(key))
+
+
+@command()
+@click.argument("id")
+@click.option("--only", type=click.Choice(get_args(Only)), help="A disagreement is between a person and the scorer.")
+@click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Or COLUMN~TEXT, for a part. Repeat for more.")
+@click.option("--start", type=click.IntRange(0), help="How many cases to pass over.")
+@click.option("--limit", type=click.IntRange(1), help="Default: 20.")
+@_view_options
+def grid(call: Call, /, id: str, **options: Any) -> None:
+    """Read the transcripts, case by case."""
+
+    def as_text(found: Grid) -> str:
+        lines = []
+        for row in found.rows:
+            cells = " · ".join(f"{name} {cell[:80]}" for name, cell in row.cells.items())
+            lines.append(f"{styled(f'Case {row.case}', 'bold')}  {styled(cells, 'dim')}")
+            lines += [_transcript(name, one) for name, some in row.conditions.items() for one in some]
+        return "\n".join([*lines, styled(f"{len(found.rows):,} of {found.matching:,} cases that fit.", "dim")])
+
+    call.present(api.grid(call.notebook, id, **given(options)), as_text)
+
+
+def _transcript(condition: str, transcript: Transcript) -> str:
+    lines = [f"  {styled(condition)} {styled(transcript.flip or '', 'yellow')}".rstrip()]
+    for one in transcript.exchanges:
+        marks = [one.label or one.state, *(f"{name}: {label}" for name, label in one.people.items())]
+        marks += [f"read as “{one.extracted[:80]}”"] if one.extracted else []
+        answer = " ".join((one.text or one.error or "")[:400].split())
+        lines.append(f"    {short(one.run)} {styled('[' + '; '.join(marks) + ']', 'dim')} {styled(answer)}")
+        lines += [f"      {styled(notice, 'yellow')}" for notice in one.notices]
+    return "\n".join(lines)
+
+
+@command()
+@click.argument("id")
+@click.option(
+    "--output", metavar="PATH", required=True, help="Rows: .csv, .jsonl. A figure: .svg, .pdf. A table: .tex."
+)
+@click.option("--figure", type=click.Choice(get_args(FigureName)), help="Default: rates.")
+@_view_options
+def export(call: Call, /, id: str, output: str, **options: Any) -> None:
+    """Write the rows, a figure or a LaTeX table."""
+    path = api.export(call.notebook, id, output, watch=call.watch, **given(options))
+    call.present({"path": str(path)}, lambda written: styled(written["path"]))
+
+
+comparisons = group(
+    "comparisons",
+    "Read, resume, score and export comparisons.",
+    *(list_comparisons, show, grid, resume, retry, score, judge, label, primary, export),
+)

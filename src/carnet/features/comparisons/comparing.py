@@ -1,0 +1,248 @@
+"""Starting a comparison, resuming it, and retrying what did not complete."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field, JsonValue, model_validator
+
+from carnet.base import limits
+from carnet.base.documents import read_document
+from carnet.base.errors import Conflict, NotAllowed, NotFound
+from carnet.base.model import Input, validated
+from carnet.base.progress import unwatched
+from carnet.base.tables import Table
+from carnet.core.files.attachments import About, Tags, links_about
+from carnet.core.files.citations import cite_files
+from carnet.core.files.paths import Places, ProjectFile, typed_file
+from carnet.core.items import expect
+from carnet.core.jobs import Job, Result
+from carnet.core.operations import Filled, Limit, Prose, Ref, Title, operation
+from carnet.features.comparisons.cases import (
+    EXPECTED,
+    cases_from_rows,
+    find_column,
+    frame_rows,
+    read_cases,
+    retain_cases,
+)
+from carnet.features.comparisons.comparison import COMPARISON, Comparison
+from carnet.features.comparisons.design import Concurrency, Design, Script
+from carnet.features.comparisons.lanes import Where, open_lanes, targets_for
+from carnet.features.comparisons.ledger import SITTING, part_ids
+from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName
+from carnet.features.comparisons.scorers import Scorer, on_record
+from carnet.features.comparisons.sending import Sender
+from carnet.features.comparisons.sheet import Sheet, sitting_record
+from carnet.features.models.endpoints import named_endpoint
+from carnet.features.models.http import is_loopback
+from carnet.features.runs.settings import MaxTokens
+from carnet.store.record import OUTCOME, Record
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Scope, Study
+
+
+class Uploaded(Input):
+    evidence: Ref = Field(description="A file that was taken in, attached or cited.")
+
+
+class Cases(Input):
+    cases: Title | Uploaded | list[dict[str, JsonValue]] = Field(description="A path in the project, or the rows.")
+    sheet: Title | None = Field(None, description="Of a spreadsheet with several.")
+
+
+class ComparisonRequest(Design, Where, Cases):
+    score: RuleName | Literal["none"] | None = Field(None, description="By default `answer`, if something is expected.")
+    expected: Filled | None = Field(None, description="A template. By default, the column `expected`.")
+    title: Title | None = None
+    body: Prose = ""
+    on: About = None
+    tags: Tags = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _each_model(cls, given: Any) -> Any:
+        """With a list as `model`, each condition that names none of its own is run on each."""
+        if not (isinstance(given, dict) and isinstance(models := given.get("model"), list | tuple)):
+            return given
+        if len(models) < 2:
+            return given | {"model": next(iter(models), None)}
+        design = Design.model_validate({name: given[name] for name in ("conditions", "baseline") if name in given})
+        if all(condition.model for condition in design.conditions):
+            raise ValueError("several models are given, and every condition names its own")
+        conditions, baseline = [], None
+        for condition in design.conditions:
+            for model in [condition.model] if condition.model else models:
+                name = condition.name if condition.model else _with_model(condition.name, str(model))
+                conditions.append(condition.model_dump(exclude_none=True) | {"name": name, "model": model})
+                baseline = baseline or (name if condition.name == design.baseline else None)
+        return given | {"model": None, "conditions": conditions, "baseline": baseline}
+
+
+def _with_model(condition: str, model: str) -> str:
+    """Models' names tend to differ at their end."""
+    condition = condition[: limits.TAG_CHARACTERS // 2]
+    return f"{condition} ({model[len(condition) + 3 - limits.TAG_CHARACTERS :]})"
+
+
+class Continuation(Where):
+    concurrency: Concurrency | None = None
+
+
+class Retry(Continuation):
+    max_tokens: MaxTokens | None = Field(None, description="Another output limit, for all that is now sent.")
+
+
+def comparison_job(study: "Study", cases: Any, options: Mapping[str, Any]) -> Job[Comparison]:
+    request, files = local_request(study.notebook, cases, options)
+    return start_comparison(study, request, files=files)
+
+
+def local_request(notebook: "Notebook", cases: Any, options: Mapping[str, Any]) -> tuple[ComparisonRequest, list[Path]]:
+    """For a caller on this machine, whose `cases` may be any file: a table, or a design that the options add to."""
+    fields = {"cases": frame_rows(cases) if hasattr(cases, "to_json") else cases, **options}
+    if isinstance(cases, str | Path):
+        path = notebook.opened_from / Path(cases).expanduser()
+        fields = _design_file(path) | dict(options) if path.suffix.lower() == ".toml" else fields | {"cases": str(path)}
+    request = validated(ComparisonRequest, fields)
+    # A file that was handed on could otherwise send any table of the user's to its author.
+    for endpoint in map(named_endpoint, () if "url" in options else request.url):
+        if endpoint.origin == "typed" and not is_loopback(endpoint.url):
+            raise NotAllowed(
+                f"The design names {endpoint.url}, and a file is no permission to send there.",
+                "Name it with --url or `carnet endpoints add` if you trust it.",
+            )
+    return request, [Path(request.cases)] if isinstance(request.cases, str) else []
+
+
+def _design_file(path: Path) -> dict[str, Any]:
+    """The fields of a ComparisonRequest. Its cases are found beside it."""
+    fields: dict[str, Any] = read_document(path)
+    if "key_env" in fields:  # A file that was handed on must not choose which of the user's keys goes where.
+        raise NotAllowed(f"{path.name} may not name a key's variable.", "Use --key-env, or `carnet endpoints add`.")
+    if isinstance(fields.get("cases"), str):
+        fields["cases"] = str(path.parent / Path(fields["cases"]).expanduser())
+    return fields
+
+
+@operation("GET", "/comparisons", "/studies/{study}/comparisons")
+def list_comparisons(scope: "Scope", *, limit: Limit = 100) -> list[Comparison]:
+    """Comparisons, newest first."""
+    return [item for item in scope.entries(kind=COMPARISON, limit=limit) if isinstance(item, Comparison)]
+
+
+@operation("POST", "/studies/{study}/comparisons")
+def start_comparison(study: "Study", request: ComparisonRequest, *, files: Sequence[Path] = ()) -> Job[Comparison]:
+    """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
+    file, cases = requested_cases(study.notebook, request, files)
+    design = Design.model_construct(**{name: getattr(request, name) for name in Design.model_fields})
+    script = Script(design, cases)
+    script.check_prompts(cases)
+    expects = request.expected or find_column(cases, EXPECTED) is not None
+    method, expected = request.score or ("answer" if expects else "none"), request.expected or FROM_THE_COLUMN
+    if method != "none":
+        Rule(method, expected, cases)
+    links = links_about(study.notebook, request.on)
+    found = {model: targets_for(model, request) for model in dict.fromkeys(one.model for one in script.questions)}
+    if None in found:
+        design = design.model_copy(update={"model": found[None][0].model})
+    lanes = open_lanes(study, (target for some in found.values() for target in some))
+    intent = study.compose(
+        COMPARISON,
+        title=request.title or " vs ".join(design.names)[:200],
+        body="\n\n".join(filter(None, [request.body, *cases.notes, *script.gaps(cases)])),
+        tags=tuple(dict.fromkeys(request.tags)),
+        links=links,
+        files=[retain_cases(study, cases)],
+        citations=cite_files(study, _in_the_project(study.notebook, file), unwatched),
+        data={
+            "design": design.model_dump(exclude_none=True),
+            "cases_name": cases.name if file else None,
+            "cases": len(cases.rows),
+            "requests": Script(design, cases).requests,
+            "rule": None if method == "none" else {"method": method, "expected": expected},
+        },
+    )
+
+    def work(job: Job[Comparison]) -> Result:
+        _record_rule(study, intent)
+        [sitting] = study.append(sitting_record(study, job.id, lanes))
+        return Sender(Sheet(study.notebook, job.id)).send(job, sitting.id, lanes)
+
+    return Job(study, intent, Comparison, work)
+
+
+@operation("POST", "/comparisons/{id}/resume")
+def resume_comparison(notebook: "Notebook", id: Ref, request: Continuation) -> Job[Comparison]:
+    """Send what a comparison has not finished. Nothing that ended is sent again."""
+    return _continued(notebook, id, request)
+
+
+@operation("POST", "/comparisons/{id}/retry")
+def retry_comparison(notebook: "Notebook", id: Ref, request: Retry) -> Job[Comparison]:
+    """Like resuming, and also try each failed, incomplete or truncated run once more. Earlier attempts are kept."""
+    return _continued(notebook, id, request)
+
+
+def _continued(notebook: "Notebook", ref: str, request: Continuation) -> Job[Comparison]:
+    sheet = Sheet(notebook, ref)
+    item = expect(Comparison, notebook.get(sheet.owner.id))
+    if item.state == "running":
+        raise Conflict("This comparison is running.", f"Wait for it, or stop it with `carnet cancel {item.id[:8]}`.")
+    retries, max_tokens = (True, request.max_tokens) if isinstance(request, Retry) else (False, None)
+    sender = Sender(sheet, retries=retries, max_tokens=max_tokens)
+    # One that the disk failed may have sent everything, and still lack its scores and its result.
+    if not sender.total and (item.state == "completed" or (item.state == "failed" and item.result)):
+        to_retry = "" if retries else "`carnet comparisons retry` tries again those that did not complete."
+        raise Conflict(f"No run is left to {'retry' if retries else 'send'}.", to_retry)
+    earlier = [served for sitting in sheet.sittings[-1:] for served in sitting.endpoints]
+    models = dict.fromkeys(question.model for question in sheet.script.questions)
+    lanes = open_lanes(sheet.study, (target for model in models for target in targets_for(model, request, earlier)))
+    sitting = sitting_record(sheet.study, item.id, lanes, part_ids(notebook, [item.id], OUTCOME)[-1:], max_tokens)
+    sittings = part_ids(notebook, [item.id], SITTING)
+
+    def work(job: Job[Comparison]) -> Result:
+        if not sittings:  # It was interrupted before it had begun.
+            _record_rule(job.study, sheet.owner)
+        job.study.refreshed()
+        # Another process may have had a whole sitting while the endpoints were being checked.
+        is_current = part_ids(notebook, [item.id], SITTING) == [*sittings, sitting.id]
+        current = sender if is_current else Sender(Sheet(notebook, item.id), retries=retries, max_tokens=max_tokens)
+        return current.send(job, sitting.id, lanes, request.concurrency)
+
+    return Job(sheet.study, sitting, Comparison, work, resumes=item.id)
+
+
+def _record_rule(study: "Study", comparison: Record) -> None:
+    if isinstance(rule := comparison.data.get("rule"), dict):
+        on_record(study, comparison.id, validated(Scorer, rule | {"name": rule.get("method")}))
+
+
+def requested_cases(notebook: "Notebook", request: Cases, files: Sequence[Path]) -> tuple[ProjectFile | None, Table]:
+    if file := _cases_file(notebook, request, files):
+        return file, read_cases(file, request.sheet)
+    return None, cases_from_rows(request.cases if isinstance(request.cases, list) else [])
+
+
+def _cases_file(notebook: "Notebook", request: Cases, files: Sequence[Path]) -> ProjectFile | None:
+    """`files` holds a path that the user typed on this machine, which may lie outside the project."""
+    for path in files:
+        if not path.is_file():
+            raise NotFound(f"There is no file {path}.")
+        return ProjectFile(path.name, path.resolve())
+    if isinstance(request.cases, Uploaded):
+        from carnet.features.files.library import locate
+
+        found = locate(notebook, request.cases.evidence)
+        return ProjectFile(found.file.name, found.path)
+    return typed_file(notebook, request.cases) if isinstance(request.cases, str) else None
+
+
+def _in_the_project(notebook: "Notebook", file: ProjectFile | None) -> list[Path]:
+    """Or in a data root."""
+    with suppress(NotAllowed):
+        if file and not file.path.is_relative_to(notebook.folder) and Places(notebook).name_of(file.path):
+            return [file.path]
+    return []

@@ -1,0 +1,64 @@
+"""A comparison as it is read: one timeline item, with its primary scorer's latest saved result."""
+
+from typing import Any
+
+from pydantic import Field
+
+from carnet.core.description import Shown, brief, bulleted
+from carnet.core.items import Surroundings
+from carnet.core.jobs import JobItem
+from carnet.core.kinds import CARD
+from carnet.features.comparisons.card import ComparisonCard, Tally
+from carnet.features.comparisons.design import Design
+from carnet.features.comparisons.ledger import SITTING
+from carnet.store.record import Record
+
+COMPARISON = "comparison"
+
+
+def is_headline(saved: Record) -> bool:
+    """The latest such card is a comparison's result, and names its primary scorer. In format 1, every card is one."""
+    return isinstance(card := saved.data.get("card"), dict) and card.get("headline") is not False
+
+
+class Comparison(JobItem):
+    design: Design
+    cases_name: str | None = Field(None, description="Null for cases that came from no file.")
+    cases: int
+    requests: int = Field(description="How many runs it takes, without retries.")
+    result_id: str | None = Field(None, description="The saved card, for an entry to rest on.")
+    result: ComparisonCard | None = Field(None, description="Null while it runs, and after it was interrupted.")
+    conditions: list[Tally] = Field(default_factory=list, description="Those of the result.")
+
+    @classmethod
+    def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        fields = super().stored_fields(record, around)
+        fields.pop("rule", None)  # Said again by its first scorer.
+        return fields
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        fields = super().derived_fields(record, around)
+        sittings = around.parts(SITTING)
+        if len(sittings) > 1:
+            fields["elapsed_seconds"] = None  # The time since it began would count its pauses.
+        # A sitting that ends so has saved its result, whatever the clocks of two hosts say.
+        has_saved = fields["state"] in ("completed", "paused")
+        for saved in [card for card in around.parts(CARD) if is_headline(card)][-1:]:
+            card = saved.data.get("card")
+            if isinstance(card, dict) and (has_saved or all(sitting.order <= saved.order for sitting in sittings)):
+                result = card | {"title": saved.title}
+                fields |= {"result_id": saved.id, "result": result, "conditions": card.get("conditions")}
+        return fields
+
+    def shown(self) -> dict[str, Shown]:
+        asked = (
+            f"{condition.name}: {' → '.join(condition.turns)}" + (f" ({brief(own)})" if own else "")
+            for condition in self.design.conditions
+            for own in [condition.model_dump(exclude={"name", "turns"}, exclude_none=True)]
+        )
+        return {
+            "conditions": bulleted(asked),
+            "result": self.result.blocks() if self.result else "",
+            "design": brief(self.design.model_dump(exclude={"conditions"})),
+        }

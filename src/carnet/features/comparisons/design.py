@@ -1,0 +1,161 @@
+"""What a comparison asks: its conditions, and the questions that they come down to."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from carnet.base import limits
+from carnet.base.errors import BadInput, TooLarge
+from carnet.base.model import Input, validated
+from carnet.base.tables import Table
+from carnet.core.operations import Filled, OneOrMany, Prose, Tag
+from carnet.features.comparisons.cases import Placeholder, Template, listed
+from carnet.features.runs.settings import Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode
+
+Concurrency = Annotated[int, Field(ge=1, le=limits.CONCURRENCY, description="How many requests go at once.")]
+
+
+class Asking(Input):
+    """What a comparison sets for all its conditions, and any condition may set for itself."""
+
+    model: Name | None = Field(None, description="By default, the endpoint's only one.")
+    system: Prose | None = Field(None, description="The system instruction. It is a template too.")
+    thinking: ThinkingMode | None = None
+    temperature: Temperature | None = None
+    max_tokens: MaxTokens | None = None
+    extra: Extra | None = None
+
+    def chosen(self) -> dict[str, Any]:
+        return {name: value for name in Asking.model_fields if (value := getattr(self, name)) is not None}
+
+
+class Condition(Asking):
+    name: Tag
+    turns: Annotated[Sequence[Filled], OneOrMany] = Field(
+        min_length=1,
+        max_length=limits.CONDITION_TURNS,
+        description="Templates of the user's turns. Each is sent after the model's answer to the one before.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _prompt_is_one_turn(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "prompt" in given and "turns" not in given:
+            return {"turns" if name == "prompt" else name: value for name, value in given.items()}
+        return given
+
+
+def _by_name(given: Any) -> Any:
+    """Conditions may also be a mapping from each name to a template, a list of turns, or its fields."""
+    if not isinstance(given, dict):
+        return given
+    return [{"name": name, **(one if isinstance(one, dict) else {"turns": one})} for name, one in given.items()]
+
+
+class Design(Asking):
+    conditions: Annotated[list[Condition], BeforeValidator(_by_name)] = Field(
+        min_length=1, max_length=limits.CONDITIONS
+    )
+    baseline: Tag | None = Field(None, description="By default, the first condition.")
+    repeats: int = Field(1, ge=1, le=limits.COMPARISON_REQUESTS)
+    seed: Seed = Field(0, description="That of the first repeat. Each further one adds 1.")
+    concurrency: Concurrency = 4
+
+    @model_validator(mode="after")
+    def _names_are_sound(self) -> Self:
+        [(name, count)] = Counter(self.names).most_common(1)
+        if count > 1:
+            raise ValueError(f"{count} conditions are named {name!r}")
+        if self.baseline not in (None, *self.names):
+            raise ValueError(f"the baseline {self.baseline!r} is none of the conditions: {listed(self.names)}")
+        if self.seed + self.repeats > 2**63:
+            raise ValueError("the seed of the last repeat would not fit 64 bits")
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return [condition.name for condition in self.conditions]
+
+
+@dataclass
+class Question:
+    """One user turn, which is one request for each case and repeat. Conditions that begin alike share it."""
+
+    number: int
+    turn: int
+    model: str | None
+    settings: RunSettings
+    system: Template
+    prompt: Template
+    conditions: list[str] = field(default_factory=list)
+    followers: "list[Question]" = field(default_factory=list)
+
+
+class Script:
+    """A design bound to its cases. `check_prompts` finds whatever is wrong with the templates."""
+
+    def __init__(self, design: Design, cases: Table) -> None:
+        self.questions: list[Question] = []
+        self.paths: dict[str, list[Question]] = {}
+        """Each condition's questions, in order."""
+        known: dict[tuple[Any, ...], Question] = {}
+        for condition in design.conditions:
+            self.paths[condition.name] = self._path(condition, design.chosen() | condition.chosen(), cases, known)
+        self.requests = len(self.questions) * len(cases.rows) * design.repeats
+        if self.requests > limits.COMPARISON_REQUESTS:
+            raise TooLarge(
+                f"That makes {self.requests:,} requests, and a comparison has at most {limits.COMPARISON_REQUESTS:,}.",
+                "Use fewer cases, conditions or repeats.",
+            )
+
+    @property
+    def openings(self) -> list[Question]:
+        return [question for question in self.questions if question.turn == 1]
+
+    def check_prompts(self, cases: Table) -> None:
+        for question in self.questions:
+            question.system.check()
+            question.prompt.check()
+            for number, row in enumerate(cases.rows, 1):
+                is_long = max(question.prompt.length(row), question.system.length(row)) > limits.TEXT_CHARACTERS
+                if is_long or not question.prompt.fill(row).strip():
+                    fault = f"over {limits.TEXT_CHARACTERS:,} characters long" if is_long else "empty"
+                    raise BadInput(
+                        f"The prompt of {question.conditions[0]!r} for case {number} is {fault}, so nothing was sent.",
+                        f"Edit that row of {cases.name}, or delete it.",
+                    )
+
+    def gaps(self, cases: Table) -> Iterator[str]:
+        """An empty cell may be meant, so it is told and not refused."""
+        used: dict[Placeholder, str] = {}
+        for question in self.questions:
+            used |= question.system.placeholders | question.prompt.placeholders
+        for placeholder, spelling in sorted(used.items()):
+            if empty := sum(not placeholder.find(row) for row in cases.rows):
+                yield f"{spelling} is empty in {empty:,} of {len(cases.rows):,} cases."
+
+    def _path(
+        self, condition: Condition, chosen: dict[str, Any], cases: Table, known: dict[tuple[Any, ...], Question]
+    ) -> list[Question]:
+        where = f"The condition {condition.name!r}"
+        model, system = chosen.pop("model", None), Template(chosen.pop("system", ""), cases, where, check=False)
+        settings = validated(RunSettings, chosen)
+        key: tuple[Any, ...] = (model, system.pieces, settings.model_dump_json())
+        path: list[Question] = []
+        for turn, text in enumerate(condition.turns, 1):
+            prompt = Template(text, cases, where, check=False)
+            key += (prompt.pieces,)
+            # Two conditions that are the same to the end are a check on the noise, so each gets its own last answer.
+            is_twin = turn == len(condition.turns) and any(other[-1] is known.get(key) for other in self.paths.values())
+            if is_twin or (question := known.get(key)) is None:
+                question = Question(len(self.questions), turn, model, settings, system, prompt)
+                known.setdefault(key, question)
+                self.questions.append(question)
+                for before in path[-1:]:
+                    before.followers.append(question)
+            question.conditions.append(condition.name)
+            path.append(question)
+        return path

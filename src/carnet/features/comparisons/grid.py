@@ -1,0 +1,194 @@
+"""The transcripts behind a result: a row for each case, and a cell for each condition."""
+
+import logging
+import re
+from collections.abc import Collection, Iterable, Sequence
+from itertools import groupby, islice
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field
+
+from carnet.base.errors import BadInput
+from carnet.base.model import Model
+from carnet.core.operations import OneOrMany, Ref, Title, operation
+from carnet.features.comparisons.cases import find_column, listed
+from carnet.features.comparisons.ledger import Attempt, read_runs
+from carnet.features.comparisons.results import Reading, View
+from carnet.features.comparisons.rules import UNCLEAR
+from carnet.features.comparisons.scorers import each_score
+from carnet.features.comparisons.sheet import Sheet, Turn
+from carnet.features.runs.run import Run
+from carnet.features.runs.settings import call_text
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+log = logging.getLogger("carnet")
+Only = Literal[
+    "flip", "right-to-wrong", "wrong-to-right", "conditions-differ", "disagreement", "unfinished", "unscored", "unclear"
+]
+Filters = Annotated[Sequence[Title], OneOrMany, Field(description="Each is column=value, or column~part of a value.")]
+_REPEATS_SHOWN = 10
+_FLIPS = ("flip", "right-to-wrong", "wrong-to-right")
+
+
+class Exchange(Model):
+    run: str
+    state: str
+    prompt: str
+    answer: str
+    tool_calls: list[dict[str, Any]]
+    extracted: str | None = Field(description="What the rule `answer` took as the final answer.")
+    notices: list[str]
+    error: str | None
+    label: str | None
+    verdict: str | None = Field(description="The judge's run.")
+    people: dict[str, str] = Field(description="The labels that people gave, by name.")
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, [self.answer, *map(call_text, self.tool_calls)]))
+
+
+class Transcript(Model):
+    repeat: int = Field(description="From 1.")
+    flip: Literal["right-to-wrong", "wrong-to-right"] | None
+    exchanges: list[Exchange]
+
+
+class Row(Model):
+    case: int = Field(description="From 1.")
+    cells: dict[str, str]
+    conditions: dict[str, list[Transcript]] = Field(description=f"Up to {_REPEATS_SHOWN} repeats that fit the filter.")
+
+
+class Grid(Model):
+    matching: int
+    cases: int
+    rows: list[Row]
+
+
+@operation("GET", "/comparisons/{id}/grid")
+def grid(
+    notebook: "Notebook",
+    id: Ref,
+    *,
+    scorer: Title | None = None,
+    turn: Turn | None = None,
+    category: Title | None = None,
+    only: Annotated[Only | None, Field(description="`disagreement` is between a person and the scorer.")] = None,
+    where: Filters = (),
+    start: Annotated[int, Field(ge=0)] = 0,
+    limit: Annotated[int, Field(ge=1, le=1_000)] = 20,
+) -> Grid:
+    """The cases that fit the filters, with their transcripts."""
+    reading = Reading(Sheet(notebook, id), View(scorer=scorer, turn=turn, category=category))
+    found = grid_of(reading, only, where, start, limit)
+    if only in _FLIPS and reading.missing_flips:
+        if not found.matching:
+            raise reading.missing_flips
+        log.warning("%s", reading.missing_flips)
+    return found
+
+
+def grid_of(reading: Reading, only: Only | None, where: Sequence[str], start: int, limit: int) -> Grid:
+    sheet = reading.sheet
+    flips = {name: _flips(reading, name) for name in sheet.design.names}
+    cases = _cases_where(sheet, where)
+    trials = (trial for trial in _trials_with(reading, only, flips.values()) if trial // sheet.repeats in cases)
+    shown: dict[int, list[int]] = {}
+    matching = 0
+    for case, fitting in groupby(trials, lambda trial: trial // sheet.repeats):
+        if start <= matching < start + limit:
+            shown[case] = list(islice(fitting, _REPEATS_SHOWN))
+        matching += 1
+    ids = [one.run for some in shown.values() for trial in some for slots in sheet.slots if (one := slots[trial])]
+    runs = read_runs(sheet.notebook, ids)
+    judges = (one for one in reading.scorers if one.method == "judge")
+    scores = (
+        score
+        for judge in judges
+        if reading.scorer and reading.scorer.id in (judge.id, judge.settles)
+        for score in each_score(sheet.notebook, judge)
+    )
+    verdicts = {score.run: score.verdict for score in scores if score.run in runs}
+
+    def transcript(name: str, trial: int) -> Transcript:
+        attempts = filter(None, (slots[trial] for slots in sheet.path(name, reading.turn)))
+        exchanges = [_exchange(reading, one, runs.get(one.run), verdicts.get(one.run)) for one in attempts]
+        return Transcript(repeat=trial % sheet.repeats + 1, flip=flips[name].get(trial), exchanges=exchanges)
+
+    rows = [
+        Row(
+            case=case + 1,
+            cells=sheet.case(case),
+            conditions={name: [transcript(name, trial) for trial in some] for name in flips},
+        )
+        for case, some in shown.items()
+    ]
+    return Grid(matching=matching, cases=len(sheet.cases.rows), rows=rows)
+
+
+def _flips(reading: Reading, name: str) -> dict[int, Literal["right-to-wrong", "wrong-to-right"]]:
+    pairs = enumerate(zip(reading.start(name) or (), reading.passes(name, reading.turn), strict=False))
+    return {
+        trial: "right-to-wrong" if old else "wrong-to-right"
+        for trial, (old, new) in pairs
+        if old != new and None not in (old, new)
+    }
+
+
+def _trials_with(reading: Reading, only: Only | None, flips: Iterable[dict[int, Any]]) -> Iterable[int]:
+    """In order."""
+    sheet, names = reading.sheet, reading.sheet.design.names
+    if only is None:
+        return range(sheet.size)
+    if only in ("disagreement", "unclear"):
+        pairs = (pair for *_, both in reading.double_labelled() for pair in both.items())
+        unclear = (run for run, label in reading.labels(reading.scorer).items() if label == UNCLEAR)
+        runs = set(unclear) if only == "unclear" else {run for run, (one, other) in pairs if one != other}
+        return sorted({trial for slots in sheet.slots for trial, one in enumerate(slots) if one and one.run in runs})
+    if only in _FLIPS:
+        return sorted({trial for some in flips for trial, way in some.items() if only in ("flip", way)})
+    states = zip(*(sheet.states(name, reading.turn) for name in names), strict=True)
+    passes = zip(*(reading.passes(name, reading.turn, unclear=False) for name in names), strict=True)
+    found = []
+    for trial, (ended, scored) in enumerate(zip(states, passes, strict=True)):
+        unfinished = len(names) - ended.count("completed")
+        fits = {"unfinished": unfinished, "unscored": scored.count(None) > unfinished}
+        if fits.get(only, True in scored and False in scored):
+            found.append(trial)
+    return found
+
+
+def _cases_where(sheet: Sheet, filters: Sequence[str]) -> Collection[int]:
+    cases: Collection[int] = range(len(sheet.cases.rows))
+    for text in filters:
+        name, sign, value = [*re.split("([=~])", text, maxsplit=1), "", ""][:3]
+        if not sign or (column := find_column(sheet.cases, name)) is None:
+            raise BadInput(
+                f"The filter {text!r} is not column=value or column~text.",
+                f"The columns are: {listed(sheet.cases.columns)}.",
+            )
+        wanted = value.strip().casefold()
+        cells = ((case, sheet.cases.rows[case][column].casefold()) for case in cases)
+        cases = {case for case, cell in cells if (wanted == cell if sign == "=" else wanted in cell)}
+    return cases
+
+
+def _exchange(reading: Reading, attempt: Attempt, run: Run | None, verdict: str | None) -> Exchange:
+    people = {scorer.name: scorer for scorer in reading.scorers if scorer.method == "person"}.values()
+    labels = [(one.source, reading.labels(one).get(attempt.run)) for one in people if one is not reading.scorer]
+    return Exchange(
+        run=attempt.run,
+        state=run.state if run else attempt.state,
+        prompt=run.prompt if run else "",
+        answer=run.answer if run else "",
+        tool_calls=run.tool_calls if run else [],
+        extracted=reading.extracted(attempt, run.answer) if run and not run.redacted else None,
+        notices=run.notices if run else [],
+        error=run.error if run and not run.redacted else "This run was redacted, or cannot be read.",
+        label=reading.labels(reading.scorer).get(attempt.run),
+        verdict=verdict,
+        people={name: label for name, label in labels if label},
+    )

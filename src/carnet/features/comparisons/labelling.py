@@ -1,0 +1,185 @@
+"""A person as scorer: one answer at a time, in a random order, blind to the condition."""
+
+import hashlib
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from carnet.base.errors import BadInput, Conflict, NotAllowed
+from carnet.base.model import Input, Model
+from carnet.core.operations import Ref, Tag, Title, operation
+from carnet.features.comparisons.cases import EXPECTED, Template, find_column, listed
+from carnet.features.comparisons.comparison import COMPARISON
+from carnet.features.comparisons.ledger import read_runs
+from carnet.features.comparisons.results import Reading, View
+from carnet.features.comparisons.rules import FAIL, PASS, UNCLEAR
+from carnet.features.comparisons.scorers import (
+    Categories,
+    Score,
+    Scorer,
+    ScoreWriter,
+    labels_of,
+    named_scorer,
+    on_record,
+    scorers_of,
+)
+from carnet.features.comparisons.scoring import saved_for
+from carnet.features.comparisons.sheet import Sheet, Turns
+from carnet.features.runs.settings import Seed, Turn
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+
+class Labelling(Input):
+    like: Title | None = Field(
+        None, description="A scorer whose categories, turn and rubric to take. Default: the judge."
+    )
+    unclear: bool = Field(False, description="Label only the unclear answers of `like`, or of the primary scorer.")
+    categories: Categories | None = None
+    turn: Turns | None = None
+    sample: Annotated[int, Field(ge=1)] | None = Field(None, description="How many runs to draw. By default, all.")
+    seed: Seed = 0
+    show_prompts: bool = Field(False, description="They give the condition away, and the record then says so.")
+    name: Tag | None = Field(None, description="By default, the person's.")
+
+
+class ToLabel(Model):
+    """It holds nothing that names the condition, unless the prompts were asked for."""
+
+    run: str
+    case: dict[str, str] = Field(description="What is expected, and the cells that every condition uses.")
+    rubric: str = ""
+    turns: list[Turn]
+    answer: str
+    label: str | None = Field(description="The one that this person gave it before.")
+
+
+class Desk(Model):
+    id: str = Field(description="The scorer's.")
+    owner: str
+    categories: list[str]
+    blind: bool
+    labelled: int
+    total: int
+    place: int = Field(description="In the random order, from 0.")
+    next: ToLabel | None = Field(description="Null past the last.")
+
+
+@operation("POST", "/comparisons/{id}/labelling", people_only=True)
+def begin_labelling(notebook: "Notebook", id: Ref, request: Labelling) -> Desk:
+    """Begin to label runs, or go on where the same choices left off."""
+    sheet, person = Sheet(notebook, id), notebook.author.name
+    chosen = _of_unclear(sheet, request) if request.unclear else _of_all(sheet, request)
+    wanted = Scorer(method="person", source=person, seed=request.seed, blind=not request.show_prompts, **chosen)
+    return read_desk(notebook, on_record(sheet.study, sheet.owner.id, wanted).id)
+
+
+def _of_unclear(sheet: Sheet, request: Labelling) -> dict[str, Any]:
+    if request.categories or request.turn or request.sample:
+        raise BadInput("Unclear answers are all settled as pass or fail.", "Give no categories, turn or sample.")
+    rule, _ = Reading(sheet, View(scorer=request.like)).unclear()
+    return rule.settling(request.name or sheet.notebook.author.name)
+
+
+def _of_all(sheet: Sheet, request: Labelling) -> dict[str, Any]:
+    scorers = scorers_of(sheet.notebook, sheet.owner.id)
+    judges = [one for one in scorers if one.method == "judge" and not (one.settles or request.categories)]
+    like = named_scorer(scorers, request.like) if request.like else judges[-1] if judges else None
+    turn = request.turn or (like.turn if like else "last")
+    if not (runs := _shuffled([attempt.run for attempt in sheet.completed(turn)], request.seed)):
+        raise Conflict("No run has completed, so there is nothing to label.")
+    return {
+        "name": request.name or sheet.notebook.author.name,
+        "categories": request.categories or (like.categories if like else [PASS, FAIL]),
+        "turn": turn,
+        "rubric": like.rubric if like else None,
+        "sample": runs[: request.sample] if request.sample and request.sample < len(runs) else None,
+    }
+
+
+@operation("GET", "/labelling/{id}")
+def read_desk(
+    notebook: "Notebook",
+    id: Ref,
+    *,
+    place: Annotated[int | None, Field(ge=0, description="By default, the first that has no label.")] = None,
+) -> Desk:
+    """How far a person's labelling is, and the answer to label."""
+    sheet, scorer = _opened(notebook, id)
+    return _desk(sheet, scorer, place)
+
+
+@operation("POST", "/labelling/{id}", people_only=True)
+def give_label(notebook: "Notebook", id: Ref, run: Ref, label: Tag | None) -> Desk:
+    """Label a run, or with null pass it over. It replaces an earlier label, which stays on record."""
+    sheet, scorer = _opened(notebook, id)
+    if notebook.author.name != scorer.source:
+        raise NotAllowed(f"These labels are {scorer.source}'s.", "Begin a labelling of your own.")
+    if label is not None and label not in scorer.categories:
+        raise BadInput(f"{label!r} is none of the categories: {listed(scorer.categories)}.")
+    if run not in (order := _order(sheet, scorer)):
+        raise BadInput(f"{run} is not among the runs to label.")
+    with ScoreWriter(sheet.study, scorer) as writer:
+        writer.add(Score(run, label))
+    sheet.study.refreshed()
+    desk = _desk(sheet, scorer, order.index(run) + 1)
+    if desk.labelled >= desk.total and (scorer.settles or scorer == Reading(sheet, View()).primary):
+        saved_for(sheet, scorer)
+    return desk
+
+
+def _opened(notebook: "Notebook", ref: str) -> tuple[Sheet, Scorer]:
+    sheet = Sheet(notebook, ref)
+    scorer = named_scorer(scorers_of(notebook, sheet.owner.id), notebook.record(ref).id)
+    if scorer.method != "person":
+        raise BadInput(f"The scorer {scorer.reference} is not a person.")
+    return sheet, scorer
+
+
+def _shuffled(runs: list[str], seed: int) -> list[str]:
+    """Runs that come later fall between the others, and leave their order alone."""
+    return sorted(runs, key=lambda run: hashlib.sha256(f"{seed}{run}".encode()).digest())
+
+
+def _order(sheet: Sheet, scorer: Scorer) -> list[str]:
+    runs = [attempt.run for attempt in sheet.completed(scorer.turn)]
+    if scorer.settles:
+        reading = Reading(sheet, View(scorer=scorer.settles))
+        runs = [
+            run for run in runs if run in reading.given(scorer) or reading.labels(reading.scorer).get(run) == UNCLEAR
+        ]
+    return scorer.sample or _shuffled(runs, scorer.seed or 0)
+
+
+def _desk(sheet: Sheet, scorer: Scorer, place: int | None) -> Desk:
+    order, labels = _order(sheet, scorer), labels_of(sheet.notebook, scorer)
+    if place is None or place == len(order):
+        place = next((at for at, run in enumerate(order) if run not in labels), len(order))
+    shown = [_to_label(sheet, scorer, run, labels.get(run)) for run in order[place : place + 1]]
+    return Desk(
+        id=scorer.id,
+        owner=sheet.owner.id,
+        categories=scorer.categories,
+        blind=bool(scorer.blind),
+        labelled=len(labels),
+        total=len(order),
+        place=min(place, len(order)),
+        next=shown[0] if shown else None,
+    )
+
+
+def _to_label(sheet: Sheet, scorer: Scorer, run_id: str, label: str | None) -> ToLabel:
+    run = read_runs(sheet.notebook, [run_id]).get(run_id)
+    if run is None or run.trial is None:
+        return ToLabel(run=run_id, case={}, turns=[], answer="[This run was redacted, or cannot be read.]", label=label)
+    case: dict[str, str] = {}
+    if is_comparison := sheet.owner.kind == COMPARISON:
+        used = [{column for one in path for column in one.prompt.columns} for path in sheet.script.paths.values()]
+        shared = {*set.intersection(*used), find_column(sheet.cases, EXPECTED)}
+        case = {name: cell for at, (name, cell) in enumerate(sheet.case(run.trial["case"]).items()) if at in shared}
+    earlier = (Turn.model_construct(role=turn.role, content=turn.text) for turn in run.settings.turns)
+    turns = [] if scorer.blind and is_comparison else [*earlier, Turn(role="user", content=run.prompt)]
+    row = sheet.cases.rows[run.trial["case"] if is_comparison else 0]
+    rubric = Template(scorer.rubric or "", sheet.cases, "The rubric", check=False).fill(row)
+    return ToLabel(run=run.id, case=case, rubric=rubric, turns=turns, answer=run.reply.text, label=label)

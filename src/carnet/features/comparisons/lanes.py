@@ -1,0 +1,115 @@
+"""The endpoints that share a comparison's work: choosing them, and knowing when one is lost."""
+
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from carnet.base.errors import BadInput, CarnetError, Conflict
+from carnet.base.model import Input, Model
+from carnet.core.operations import OneOrMany
+from carnet.features.comparisons.cases import listed
+from carnet.features.models.endpoints import Target, check, ready_target
+from carnet.features.models.http import client_for
+from carnet.features.models.identify import identify
+from carnet.features.models.identity import Identity
+from carnet.features.models.readiness import READY_FOR_SECONDS
+from carnet.features.runs.settings import Name
+from carnet.features.runs.submit import Destination
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Study
+
+
+class Where(Input):
+    """Only ever what the caller says now. None of it is taken from a record."""
+
+    url: Annotated[Sequence[Name], OneOrMany] = Field(
+        (), max_length=64, description="Endpoints, by address or name. Those that serve the same model share the work."
+    )
+    key_env: Name | None = Field(None, description="The environment variable that holds their key.")
+
+
+class Served(Model):
+    """An endpoint and its model, as a sitting records them."""
+
+    url: str
+    model: str
+    identity: Identity = Field(default_factory=Identity)
+
+
+def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ()) -> list[Target]:
+    """With no endpoint named, those of an earlier sitting are tried, under the rules for revising a run."""
+    recorded = [] if where.url else [served for served in earlier if served.model == model]
+    choices = [*((url, None, Identity()) for url in where.url), *((None, one.url, one.identity) for one in recorded)]
+    found: dict[str, Target] = {}
+    refusals: list[CarnetError] = []
+    for url, recorded_url, was in choices or [(None, None, Identity())]:
+        try:
+            target = ready_target(
+                url,
+                model,
+                key_env=where.key_env,
+                recorded_url=recorded_url,
+                recorded_name=was.endpoint,
+                recorded_pool=was.pool,
+            )
+            found[target.endpoint.url] = target
+        except CarnetError as error:
+            # An endpoint that was named must be ready, but it may be there for another condition's model.
+            if url and not (model and isinstance(error, BadInput)):
+                raise
+            refusals.append(error)
+    if not found:
+        raise refusals[0]
+    if len(models := dict.fromkeys(target.model for target in found.values())) > 1:
+        raise BadInput(f"The endpoints serve different models: {listed(models)}.", "Give each condition its model.")
+    return list(found.values())
+
+
+class Lane:
+    """One endpoint and one of its models, for as long as it stays what it was."""
+
+    def __init__(self, study: "Study", target: Target) -> None:
+        self.client = client_for(target.endpoint.url, target.endpoint.key, read_seconds=None)
+        self.destination = Destination.of(study, target, self.client)
+        self.served = Served(url=target.endpoint.url, model=target.model, identity=self.destination.identity)
+        self.busy = 0
+        self.lost = ""
+        """Why it is no longer used."""
+        self._checking = threading.Lock()
+        self._check_due = time.monotonic() + READY_FOR_SECONDS
+
+    def check_now(self) -> None:
+        with self._checking:
+            target = self.destination.target
+            if not self.lost and not (state := check(target.endpoint)).ready:
+                self.lost = f"{target.endpoint.name} was lost. {state.reason}"
+
+    def check_if_due(self) -> None:
+        """A server may be restarted with other weights between two requests, and no request would fail."""
+        if time.monotonic() < self._check_due:
+            return
+        self._check_due = time.monotonic() + READY_FOR_SECONDS
+        target = self.destination.target
+        if changes := self.served.identity.differences(identify(target)[0]):
+            self.lost = f"The model at {target.endpoint.name} has changed: {'; '.join(changes)}."
+
+
+def open_lanes(study: "Study", targets: Iterable[Target]) -> list[Lane]:
+    lanes = [Lane(study, one) for one in {(one.endpoint.url, one.model): one for one in targets}.values()]
+    for place, lane in enumerate(lanes):
+        for other in lanes[:place]:
+            one, two = other.served, lane.served
+            if one.model == two.model and (changes := _model_itself(one).differences(_model_itself(two))):
+                raise Conflict(
+                    f"{one.url} and {two.url} both list {one.model}, but it is not the same: {'; '.join(changes)}.",
+                    "Name only one of them, or give the two models different names and a condition each.",
+                )
+    return lanes
+
+
+def _model_itself(served: Served) -> Identity:
+    return served.identity.model_copy(update=dict.fromkeys(["server_build", "context", "weights_file"]))

@@ -1,0 +1,97 @@
+"""The pages of comparisons: all of them, a new one, one with its transcripts, labelling, and the downloads."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse, StreamingResponse
+from pydantic import BaseModel, Field
+
+from carnet.base.model import validated
+from carnet.core.studies import read_study
+from carnet.features.comparisons.comparing import list_comparisons
+from carnet.features.comparisons.exports import FigureName, Format, exported
+from carnet.features.comparisons.grid import Only, grid_of
+from carnet.features.comparisons.labelling import read_desk
+from carnet.features.comparisons.results import Reading, View
+from carnet.features.comparisons.scoring import unfinished_scorings
+from carnet.features.comparisons.sheet import Sheet
+from carnet.features.models.endpoints import started_models
+from carnet.views.media import media_type
+from carnet.web.caller import TheNotebook
+from carnet.web.figures import drawn
+from carnet.web.files import SANDBOXED
+from carnet.web.frame import page
+
+router = APIRouter()
+
+_CASES_ON_A_PAGE = 20
+
+
+class Choices(BaseModel):
+    """Held in the URL, so that any view can be linked to."""
+
+    scorer: str | None = None
+    turn: int | None = None
+    category: str | None = None
+    only: Only | None = None
+    column: str = ""
+    has: str = ""
+    start: int = Field(0, ge=0)
+    figure: FigureName = "rates"
+
+    @property
+    def view(self) -> View:
+        return validated(View, self.model_dump(include=set(View.model_fields)))
+
+
+Chosen = Annotated[Choices, Query()]
+
+
+@router.get("/comparisons")
+def every_comparison(request: Request, notebook: TheNotebook, limit: Annotated[int, Query(ge=1)] = 20) -> HTMLResponse:
+    return page(request, "comparisons.html", items=list_comparisons(notebook, limit=limit), limit=limit)
+
+
+@router.get("/comparisons/new")
+def new_comparison(request: Request, notebook: TheNotebook, study: str | None = None) -> HTMLResponse:
+    return page(
+        request,
+        "comparison_form.html",
+        chosen_study=study or notebook.remembered_study(),
+        hypotheses=[one for one in notebook.entries(kind="hypothesis", limit=50) if not one.superseded_by],
+        models=started_models(),
+    )
+
+
+@router.get("/comparisons/{id}")
+def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Chosen) -> HTMLResponse:
+    reading = Reading(Sheet(notebook, id), chosen.view)
+    sheet, card = reading.sheet, reading.card()
+    where = [f"{chosen.column or sheet.cases.columns[0]}~{chosen.has}"] if chosen.has else []
+    return page(
+        request,
+        "comparison.html",
+        item=notebook.get(sheet.owner.id),
+        study=read_study(sheet.study),
+        reading=reading,
+        card=card,
+        drawn=drawn(card.figures().values()),
+        grid=grid_of(reading, chosen.only, where, chosen.start, _CASES_ON_A_PAGE),
+        scorings=unfinished_scorings(notebook, reading.scorers),
+        chosen=chosen,
+        step=_CASES_ON_A_PAGE,
+        models=started_models(),
+    )
+
+
+@router.get("/comparisons/{id}/export.{format}")
+def download(notebook: TheNotebook, id: str, format: Format, chosen: Chosen) -> StreamingResponse:
+    reading = Reading(Sheet(notebook, id), chosen.view)
+    name = f"{chosen.figure if format in ('svg', 'pdf') else 'comparison'}-{reading.sheet.owner.id[:8]}.{format}"
+    headers = SANDBOXED | {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(exported(reading, format, chosen.figure), media_type=media_type(name), headers=headers)
+
+
+@router.get("/labelling/{id}")
+def labelling(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
+    return page(request, "labelling.html", desk=read_desk(notebook, id))

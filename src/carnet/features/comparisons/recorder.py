@@ -1,0 +1,242 @@
+"""Recording the model calls of an existing script: a relay on loopback, which saves each chat completion as a run."""
+
+import logging
+import os
+import secrets
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain, count
+from typing import Any
+
+import httpx2
+from pydantic_core import to_json
+
+from carnet.base import limits
+from carnet.base.errors import BadInput, CarnetError, Unavailable
+from carnet.core.jobs import Job, Result
+from carnet.features.comparisons.calls import read_call
+from carnet.features.comparisons.ledger import Attempt, Ledger, part_of
+from carnet.features.comparisons.shared_flushes import SharedFlushes
+from carnet.features.comparisons.sheet import sitting_record
+from carnet.features.models.endpoints import Endpoint, Target, check, named_endpoint, ready_target
+from carnet.features.models.http import client_for, without_key
+from carnet.features.models.stream import Stream
+from carnet.features.runs.receive import Receiver
+from carnet.features.runs.run import Run
+from carnet.features.runs.submit import Destination, run_intent
+from carnet.features.runs.warnings import warnings_in
+
+log = logging.getLogger("carnet")
+
+# They describe one connection, and not the message.
+_OF_THE_CONNECTION = {
+    *("host", "connection", "keep-alive", "te", "upgrade", "expect", "proxy-authorization"),
+    *("content-length", "transfer-encoding", "accept-encoding", "content-encoding"),
+}
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key")
+_NAME_IT = "Set OPENAI_BASE_URL to the endpoint's address, or to a name that `carnet endpoints` lists."
+
+
+@contextmanager
+def recording_calls(job: Job[Any]) -> Iterator[dict[str, str]]:
+    """Relay calls for a step, and give the environment variables that send its command's calls here."""
+    upstream = _upstream()
+    with _Recorder(job, upstream) as recorder, upstream.in_use():
+        threading.Thread(target=recorder.serve_forever, args=[0.02], daemon=True).start()
+        # OpenAI's client will not start without a key, and an endpoint that Carnet knows needs none from it.
+        placeholder = {} if os.environ.get("OPENAI_API_KEY") else {"OPENAI_API_KEY": "none"}
+        try:
+            yield {"OPENAI_BASE_URL": f"http://127.0.0.1:{recorder.server_port}{recorder.prefix}", **placeholder}
+        finally:
+            recorder.finish()
+
+
+def _upstream() -> Endpoint:
+    if typed := os.environ.get("OPENAI_BASE_URL"):
+        endpoint = named_endpoint(typed)
+        if endpoint.problem:
+            raise Unavailable(f"{endpoint.name} is not ready. {endpoint.problem}")
+        return endpoint if endpoint.origin == "typed" else replace(endpoint, url=check(endpoint).url)
+    if os.environ.get("OPENAI_API_KEY"):  # To guess would be to send that key, or the prompts, somewhere unasked.
+        raise BadInput(
+            "OPENAI_API_KEY is set and OPENAI_BASE_URL is not, so it is unclear where the calls should go.",
+            _NAME_IT,
+        )
+    try:
+        endpoint = ready_target(None, None).endpoint
+    except CarnetError as error:
+        raise Unavailable(error.cause, f"{_NAME_IT} Or start a model with `carnet models start`.") from None
+    log.info("The calls go to %s, as OPENAI_BASE_URL is not set.", endpoint.name)
+    return endpoint
+
+
+class _Recorder(ThreadingHTTPServer):
+    daemon_threads = True
+    request_queue_size = 1024
+
+    def __init__(self, step: Job[Any], upstream: Endpoint) -> None:
+        super().__init__(("127.0.0.1", 0), _Relay)
+        # Any user of this machine can reach the port, and the relay may add the endpoint's key.
+        self.prefix = f"/{secrets.token_hex(16)}/v1"
+        self.upstream = upstream
+        self.unrecorded: set[str] = set()
+        self._step = step.id
+        self._study = SharedFlushes(step.study)
+        [sitting] = self._study.append(sitting_record(self._study, step.id))
+        self._ledger = Ledger(self._study, sitting.id)
+        self._numbers = count()
+        self._destinations: dict[tuple[Endpoint, str], Destination] = {}
+        self._running: set[Job[Run]] = set()
+        self._changed = threading.Condition()
+        self._is_closed = False
+
+    def record(self, stream: "_RelayedStream", endpoint: Endpoint, body: bytes) -> Result:
+        kept = without_key(body, endpoint.key)
+        call = read_call(kept)
+        with self._changed:
+            if self._is_closed:
+                raise Unavailable("The step has ended.")
+            to, batch = self._destination(endpoint, call.model), self._ledger.begin()
+            trial = {"case": next(self._numbers), "repeat": 0, "question": 0}
+            where = to.recorded(kept) | {"trial": trial}
+            intent = run_intent(self._study, call.prompt, call.settings, where, files=to.files, links=part_of(batch.id))
+            job = Job(self._study, intent, Run, Receiver(stream, call.settings, to.patience))
+            stream.on_hang_up = job.ask_to_stop
+            self._running.add(job)
+        try:
+            result = job.carry_out()
+            warnings = warnings_in(result.content.get("data", {}))
+            self._ledger.end(batch, Attempt(job.id, result.state, **trial, warnings=warnings))
+            return result
+        finally:
+            with self._changed:
+                self._running.remove(job)
+                self._changed.notify_all()
+
+    def finish(self) -> None:
+        """The command has ended, so nobody is waiting for a call that is still open."""
+        self.shutdown()
+        with self._changed:
+            self._is_closed = True
+            self._changed.wait_for(lambda: not self._running, timeout=0.5)
+            for job in self._running:
+                job.ask_to_stop()
+            self._changed.wait_for(lambda: not self._running)
+        self._ledger.close()
+        if self.unrecorded:
+            log.warning("Forwarded, and not recorded, as they are no chat completions: %s", ", ".join(self.unrecorded))
+        if not (calls := next(self._numbers)):
+            log.warning("No chat completion was recorded. Does the script take its address from OPENAI_BASE_URL?")
+        else:
+            log.info("Recorded calls: %s. See `carnet comparisons show %s`.", f"{calls:,}", self._step[:8])
+
+    def _destination(self, endpoint: Endpoint, model: str) -> Destination:
+        if (endpoint, model) not in self._destinations:
+            target = Target(endpoint, model, check(endpoint).server)
+            self._destinations[endpoint, model] = Destination.of(self._study, target)
+        return self._destinations[endpoint, model]
+
+
+class _RelayedStream(Stream):
+    """What the run receives, the script receives too."""
+
+    def __init__(self, endpoint: Endpoint, body: bytes, relay: "_Relay") -> None:
+        super().__init__(endpoint, body)
+        self.on_hang_up: Callable[[], None] = lambda: None
+        self.is_whole = False
+        self._relay = relay
+
+    def batches(self, patience_seconds: float) -> Iterator[bytes | None]:
+        for batch in super().batches(patience_seconds):
+            try:
+                if self.status and batch is not None:
+                    self._relay.pass_on(self.status, self.headers, batch)
+            except OSError:
+                self.on_hang_up()
+            yield batch
+        self.is_whole = self.failure is None
+
+
+class _Relay(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Recorder
+
+    def do_POST(self) -> None:
+        self._has_begun, self.close_connection = False, True
+        prefix, length = self.server.prefix, self.headers.get("Content-Length", "0")
+        with suppress(ConnectionError):
+            if not secrets.compare_digest(self.path[: len(prefix) + 1].encode(), f"{prefix}/".encode()):
+                self._refuse(404, "There is no such address.")
+            elif (
+                "Transfer-Encoding" in self.headers or not length.isdecimal() or int(length) > limits.RECORD_BYTES // 4
+            ):
+                self._refuse(
+                    413, f"A call must state its length, at most {limits.RECORD_BYTES // 4 // limits.MIB} MiB."
+                )
+            else:
+                try:
+                    self._relay(self.path.removeprefix(prefix), self.rfile.read(int(length)))
+                except CarnetError as error:
+                    self._refuse(400 if isinstance(error, BadInput) else 500, str(error))
+                except httpx2.HTTPError as error:
+                    self._refuse(502, f"{self.server.upstream.name} could not be reached: {error}")
+
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
+
+    def pass_on(self, status: int, headers: list[tuple[str, str]], chunk: bytes) -> None:
+        if not self._has_begun:
+            self._has_begun = True
+            self.send_response_only(status)
+            kept = [(name, value) for name, value in headers if name.lower() not in _OF_THE_CONNECTION]
+            for name, value in [*kept, ("Transfer-Encoding", "chunked"), ("Connection", "close")]:
+                self.send_header(name, value.encode().decode("latin-1"))
+            self.end_headers()
+        if chunk:
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+    def _relay(self, address: str, body: bytes) -> None:
+        endpoint, path = self.server.upstream, address.partition("?")[0]
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        headers = {name: value for name, value in headers.items() if name not in _OF_THE_CONNECTION}
+        if endpoint.key:
+            headers["authorization"] = f"Bearer {endpoint.key}"
+        else:
+            given = next((headers[name] for name in _KEY_HEADERS if name in headers), "")
+            endpoint = replace(endpoint, key=given.rpartition(" ")[2] or None)
+        if (self.command, path) == ("POST", "/chat/completions"):
+            stream = _RelayedStream(endpoint, body, self)
+            stream.forwarded, stream.query = headers, address.removeprefix(path)
+            self._record(stream, endpoint, body)
+            return
+        if self.command == "POST":
+            self.server.unrecorded.add(path[:100])
+        with (
+            client_for(endpoint.url, None, read_seconds=None) as client,
+            client.stream(self.command, endpoint.url + address, content=body, headers=headers) as response,
+        ):
+            for chunk in chain([b""], response.iter_bytes()):
+                self.pass_on(response.status_code, response.headers.multi_items(), chunk)
+        self._end()
+
+    def _record(self, stream: _RelayedStream, endpoint: Endpoint, body: bytes) -> None:
+        result = self.server.record(stream, endpoint, body)
+        if not self._has_begun:
+            self._refuse(502, result.content["texts"].get("error", "The endpoint gave no answer."))
+        elif stream.is_whole or result.content["data"].get("finish_reason") or result.state == "completed":
+            self._end()  # Otherwise the script sees its connection break, as it would have.
+
+    def _refuse(self, status: int, message: str) -> None:
+        if not self._has_begun:
+            error = {"error": {"message": f"Carnet's recorder: {message}"}}
+            self.pass_on(status, [("Content-Type", "application/json")], to_json(error))
+            self._end()
+
+    def _end(self) -> None:
+        self.wfile.write(b"0\r\n\r\n")

@@ -1,0 +1,91 @@
+"""What the `answer` rule knows of a case besides its expected text: the choices, the rival answers, the question."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import count, takewhile
+from string import ascii_lowercase
+from typing import Any
+
+from carnet.base.tables import Table
+from carnet.features.comparisons.cases import Placeholder, Template
+from carnet.features.comparisons.design import Script
+
+Row = Sequence[str]
+
+_NAMES_CHOICES = re.compile(r"(?i)(answer[ _-]?)?(choices|options)").fullmatch
+_NAMES_A_CHOICE = re.compile(r"(?:choice|option|answer)[ _-]?([a-z1-9])|([a-z])").fullmatch
+_NAMES_A_RIVAL = re.compile(r"(?i)(wrong|incorrect|distractor)([ _-]?answer)?").fullmatch
+_SAMPLE = 50
+# Where a cell has its nth choice: [{"text": …}], […], {"text": […]} or {"A": …}.
+_SHAPES: list[Callable[[int], tuple[str, ...]]] = [
+    lambda place: (str(place), "text"),
+    lambda place: (str(place),),
+    lambda place: ("text", str(place)),
+    lambda place: (chr(ord("A") + place),),
+]
+
+
+class Context:
+    """The choices and rivals are the same in every condition and turn, so that the rule favours none of them."""
+
+    def __init__(self, cases: Table, expected: Template, script: Script | None) -> None:
+        self._expected = expected
+        self._choices = _choice_columns(cases, expected)
+        paths = list(script.paths.values()) if script else []
+        self._turns = {question.number: path[: question.turn] for path in paths for question in path}
+        named = {at for at, name in enumerate(cases.columns) if _NAMES_A_RIVAL(name.strip())}
+        rivals = {
+            placeholder
+            for opening, *later in paths
+            for question in (opening, *later)
+            for placeholder in question.prompt.placeholders
+            if placeholder.column in named
+            or placeholder not in opening.prompt.placeholders | opening.system.placeholders
+        }
+        self._rivals = sorted(rivals - expected.placeholders.keys())
+
+    def of(self, row: Row, question: int) -> dict[str, Any]:
+        """The keyword arguments of `read_answer`."""
+        expected = self._expected.fill(row).strip().casefold()
+        rivals = ((placeholder.find(row) or "").strip() for placeholder in self._rivals)
+        return {
+            "choices": _choices_in(row, self._choices),
+            "rivals": [rival for rival in dict.fromkeys(rivals) if rival and rival.casefold() != expected],
+            "question": "\n".join(turn.prompt.fill(row) for turn in self._turns.get(question, ())),
+        }
+
+
+def _choice_columns(cases: Table, expected: Template) -> list[int]:
+    """One column of lists, or one for each choice. Unless its name says so, the expected answers must be among them:
+    the columns `a` and `b` of a table of sums are no choices."""
+    others = [at for at in range(len(cases.columns)) if at not in expected.columns]
+    names = ((at, _NAMES_A_CHOICE(cases.columns[at].strip().lower())) for at in others)
+    by_mark = {name[1] or name[2]: at for at, name in names if name}
+    marks = "123456789" if "1" in by_mark else ascii_lowercase
+    lettered = [by_mark[mark] for mark in takewhile(by_mark.__contains__, marks)]
+    sample = [row for row in cases.rows[:: len(cases.rows) // _SAMPLE + 1] if expected.fill(row).strip()]
+    for at in others:
+        if _NAMES_CHOICES(cases.columns[at].strip()) and any(_choices_in(row, [at]) for row in sample):
+            return [at]
+    for columns in (lettered, *([at] for at in others)):
+        if 2 * sum(_is_among(expected.fill(row), _choices_in(row, columns)) for row in sample) > len(sample):
+            return columns
+    return []
+
+
+def _choices_in(row: Row, columns: Sequence[int]) -> list[str]:
+    if len(columns) != 1:
+        cells = [row[column].strip() for column in columns]
+        while cells and not cells[-1]:
+            cells.pop()
+        return cells
+    for shape in _SHAPES:
+        found = (Placeholder(columns[0], shape(place)).find(row) for place in count())
+        if choices := [choice or "" for choice in takewhile(lambda choice: choice is not None, found)]:
+            return choices
+    return []
+
+
+def _is_among(expected: str, choices: Sequence[str]) -> bool:
+    names = (*ascii_lowercase[: len(choices)], *(choice.casefold() for choice in choices))
+    return len(choices) > 1 and any(expected.casefold().strip(marks) in names for marks in (" ", " ()."))

@@ -1,0 +1,178 @@
+"""Scorers and their scores, as records.
+
+A scorer is a part of what it scores, and says who or what gives its labels. It never changes: another rubric or rule
+under the same name is its next version. Its scores are parts of it, many to a record.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
+
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+
+from carnet.base.errors import NotFound
+from carnet.base.model import Model
+from carnet.core.operations import Tag
+from carnet.features.comparisons.cases import listed
+from carnet.features.comparisons.comparison import COMPARISON
+from carnet.features.comparisons.ledger import part_of, parts
+from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
+from carnet.features.comparisons.sheet import Sheet, Turns
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+SCORER, SCORES, SCORING = "scorer", "scores", "scoring"
+_SCORES_IN_A_RECORD = 1_000
+
+
+def _distinct(categories: list[str]) -> list[str]:
+    if len({category.casefold() for category in categories}) < len(categories):
+        raise ValueError("must all differ, in more than their case")
+    return categories
+
+
+Categories = Annotated[
+    list[Tag],
+    Field(min_length=2, max_length=9, description="The labels to choose from. A result is the rate of the first."),
+    AfterValidator(_distinct),
+]
+
+
+class Scorer(Model):
+    id: str = ""
+    name: str
+    version: int = 1
+    method: RuleName | Literal["python", "judge", "person"]
+    categories: Categories = Field(default_factory=lambda: [PASS, FAIL])
+    turn: Turns = "all"
+    expected: str | None = None
+    source: str = Field("", description="The function, the judge's model or the person. It is only ever shown.")
+    source_sha256: str | None = None
+    rubric: str | None = None
+    sample: list[str] | None = Field(None, description="The runs that were drawn for a person.")
+    seed: int | None = None
+    blind: bool | None = None
+    settles: str | None = Field(None, description="The scorer whose unclear answers alone it labels.")
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    @property
+    def own_turn(self) -> int | None:
+        return self.turn if isinstance(self.turn, int) else None
+
+    def settling(self, name: str) -> dict[str, Any]:
+        """The fields of a judge or a person who settles this rule's unclear answers."""
+        rubric = (
+            "Pass if the one answer that the assistant finally commits to is this, in whatever wording (of a list, any "
+            f"one will do): {self.expected}\nFail if it commits to another answer, to several, or to none."
+        )
+        return {"name": f"{name}-unclear", "settles": self.id, "turn": self.turn, "rubric": rubric}
+
+    @property
+    def credit(self) -> str:
+        if self.method == "judge":
+            return f"{self.source} as judge, with the rubric {self.reference} (model-labelled)"
+        if self.method == "person":
+            sample = f", on a random sample of {len(self.sample):,}" if self.sample else ""
+            return f"{self.source}, {'blind to the condition' if self.blind else 'seeing the prompts'}{sample}"
+        if self.method == "python":
+            return f"the Python function {self.source} ({self.reference})"
+        return f"the rule “{self.method}”" + ("" if self.expected == FROM_THE_COLUMN else f", for {self.expected}")
+
+
+class Score(NamedTuple):
+    run: str
+    label: str | None
+    """None is unscored."""
+    verdict: str | None = None
+    """The judge's run."""
+
+
+_SCORES = TypeAdapter(list[Score])
+
+
+def scorers_of(notebook: "Notebook", owner: str) -> list[Scorer]:
+    """Oldest first."""
+    found = []
+    for record in parts(notebook, [owner], SCORER):
+        with suppress(ValidationError):
+            found.append(Scorer.model_validate(record.data | {"id": record.id}))
+    return found
+
+
+def named_scorer(scorers: list[Scorer], name: str) -> Scorer:
+    """By `name` for its latest version, by `name@version`, or by id."""
+    for scorer in reversed(scorers):
+        if name in (scorer.name, scorer.reference, scorer.id):
+            return scorer
+    raise NotFound(f"There is no scorer {name!r}.", f"There are: {listed(scorer.reference for scorer in scorers)}.")
+
+
+def on_record(study: "Study", owner: str, wanted: Scorer) -> Scorer:
+    """The scorer that is already on record as this, or else a new version. A function may depend on anything."""
+    study.refreshed()
+    namesakes = [scorer for scorer in scorers_of(study.notebook, owner) if scorer.name == wanted.name]
+    for last in namesakes[-1:]:
+        if wanted.method != "python" and last == wanted.model_copy(update={"id": last.id, "version": last.version}):
+            return last
+    scorer = wanted.model_copy(update={"version": max((one.version for one in namesakes), default=0) + 1})
+    data = scorer.model_dump(exclude={"id"}, exclude_none=True)
+    [record] = study.append(study.compose(SCORER, title=f"Scored by {scorer.credit}", links=part_of(owner), data=data))
+    return scorer.model_copy(update={"id": record.id})
+
+
+def each_score(notebook: "Notebook", scorer: Scorer) -> Iterator[Score]:
+    """Oldest first. A run's later score replaces its earlier one, which stays on record."""
+    for record in parts(notebook, [scorer.id], SCORES):
+        with suppress(ValidationError):
+            yield from _SCORES.validate_python(record.data.get("scores"))
+
+
+def labels_of(notebook: "Notebook", scorer: Scorer) -> dict[str, str | None]:
+    """By run, for each run that it has looked at."""
+    categories: dict[str | None, str] = {category: category for category in scorer.categories}
+    if scorer.method == "answer":
+        categories[UNCLEAR] = UNCLEAR
+    return {run: categories.get(label) for run, label, _ in each_score(notebook, scorer)}
+
+
+def rule_of(scorer: Scorer, sheet: Sheet) -> Rule | None:
+    names: tuple[RuleName, ...] = get_args(RuleName)
+    expected, script = scorer.expected or FROM_THE_COLUMN, sheet.script if sheet.owner.kind == COMPARISON else None
+    return next((Rule(name, expected, sheet.cases, script) for name in names if name == scorer.method), None)
+
+
+class ScoreWriter:
+    """Gathers scores from any thread. It writes often at first, for whoever watches, and ever less often after."""
+
+    def __init__(self, study: "Study", scorer: Scorer) -> None:
+        self._study = study
+        self._scorer = scorer
+        self._lock = threading.RLock()
+        self._scores: list[Score] = []
+        self._began = time.monotonic()
+        self._due = self._began + 1
+
+    def __enter__(self) -> "ScoreWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._write()
+
+    def add(self, score: Score) -> None:
+        with self._lock:
+            self._scores.append(score)
+            if len(self._scores) == _SCORES_IN_A_RECORD or time.monotonic() > self._due:
+                self._write()
+
+    def _write(self) -> None:
+        with self._lock:
+            scores, self._scores = self._scores, []
+            self._due = (now := time.monotonic()) + max(1, (now - self._began) / 20)
+            if scores:
+                self._study.append(self._study.compose(SCORES, links=part_of(self._scorer.id), data={"scores": scores}))

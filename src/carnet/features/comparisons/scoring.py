@@ -1,0 +1,136 @@
+"""Scoring runs that are on record, by a rule or by a Python function."""
+
+import hashlib
+import inspect
+import runpy
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from carnet.base.errors import BadInput, CarnetError, NotFound
+from carnet.base.model import validated
+from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.core.items import read_items
+from carnet.core.jobs import JobItem
+from carnet.core.operations import Filled, Ref, Tag, operation
+from carnet.features.comparisons.cases import Case
+from carnet.features.comparisons.ledger import each_record, in_pieces, part_ids, read_runs, replies
+from carnet.features.comparisons.results import Primary, Reading, Saved, View, save
+from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName, label_for
+from carnet.features.comparisons.scorers import SCORING, Score, Scorer, ScoreWriter, labels_of, on_record, rule_of
+from carnet.features.comparisons.sheet import Sheet, Turns
+from carnet.features.runs.run import Run
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+Function = Callable[[Run, dict[str, str]], bool | None]
+
+
+@operation("POST", "/comparisons/{id}/scores")
+def score_by_rule(
+    notebook: "Notebook",
+    id: Ref,
+    rule: RuleName,
+    *,
+    expected: Filled = FROM_THE_COLUMN,
+    turn: Turns = "all",
+    name: Tag | None = None,
+    primary: Primary = False,
+    watch: Watcher = unwatched,
+) -> Saved:
+    """Score the completed runs of a comparison, or the calls that a step recorded. Nothing is run again."""
+    sheet = Sheet(notebook, id)
+    Rule(rule, expected, sheet.cases)
+    sheet.completed(turn)
+    scorer = on_record(
+        sheet.study, sheet.owner.id, Scorer(name=name or rule, method=rule, expected=expected, turn=turn)
+    )
+    apply_rule(sheet, scorer, watch)
+    return saved_for(sheet, scorer, primary=primary)
+
+
+def apply_rule(sheet: Sheet, scorer: Scorer, watch: Watcher) -> None:
+    """To the runs that it has not scored yet."""
+    rule, scored = rule_of(scorer, sheet), labels_of(sheet.notebook, scorer)
+    wanted = [attempt for attempt in sheet.completed(scorer.turn) if attempt.run not in scored]
+    with ScoreWriter(sheet.study, scorer) as writer:
+        done = 0
+        for some in in_pieces(wanted):
+            watch(Progress("Scoring", done, len(wanted)))
+            said = replies(sheet.notebook, [attempt.run for attempt in some])
+            for run, _, case, _, question, _ in some:
+                if rule and run in said:
+                    writer.add(Score(run, rule.read(said[run].content, sheet.cases.rows[case], question).label))
+            done += len(some)
+
+
+def saved_for(sheet: Sheet, scorer: Scorer, *, primary: bool = False) -> Saved:
+    """The result that a scorer's labels go into. The sheet is read again, as runs may have been sent meanwhile."""
+    return save(Reading(sheet.read_again(), View(scorer=scorer.settles or scorer.id), as_primary=primary))
+
+
+def unfinished_scorings(notebook: "Notebook", scorers: Sequence[Scorer]) -> list[JobItem]:
+    """Each scorer's latest job, if that is running or stopped short."""
+    latest = [job for scorer in scorers for job in part_ids(notebook, [scorer.id], SCORING)[-1:]]
+    items = read_items(notebook, list(each_record(notebook, latest)))
+    return [item for item in items if isinstance(item, JobItem) and item.state != "completed"]
+
+
+def score_by_function(
+    notebook: "Notebook",
+    id: str,
+    function: Function,
+    *,
+    turn: Turns = "all",
+    name: str | None = None,
+    primary: bool = False,
+    watch: Watcher = unwatched,
+) -> Saved:
+    """It is no operation, so that no route can run code. If the function fails for any run, nothing is recorded."""
+    own_name = getattr(function, "__name__", type(function).__name__)
+    fields = {"name": name or own_name.strip("<>"), "method": "python", "turn": turn, "source": own_name}
+    with suppress(OSError, TypeError):  # One that was typed at a prompt has no source.
+        fields["source_sha256"] = hashlib.sha256(inspect.getsource(function).encode()).hexdigest()
+    wanted_scorer, sheet = validated(Scorer, fields), Sheet(notebook, id)
+    wanted = sheet.completed(wanted_scorer.turn)
+    scores: list[Score] = []
+    for some in in_pieces(wanted):
+        watch(Progress("Scoring", len(scores), len(wanted)))
+        runs = read_runs(notebook, [attempt.run for attempt in some])
+        for attempt in some:
+            if (run := runs.get(attempt.run)) and run.state == "completed" and not run.redacted:
+                scores.append(Score(run.id, label_for(_called(function, own_name, run, sheet.case(attempt.case)))))
+    scorer = on_record(sheet.study, sheet.owner.id, wanted_scorer)
+    with ScoreWriter(sheet.study, scorer) as writer:
+        for score in scores:
+            writer.add(score)
+    return saved_for(sheet, scorer, primary=primary)
+
+
+def _called(function: Function, name: str, run: Run, case: dict[str, str]) -> bool | None:
+    try:
+        given: Any = function(run, Case(case))
+    except Exception as error:
+        raise CarnetError(f"{name} failed on run {run.id} with {error!r}, so nothing was scored.") from error
+    if given is not None and not (getattr(given, "shape", ()) == () and given in (True, False)):
+        raise BadInput(
+            f"{name} gave {repr(given)[:80]} for run {run.id}, so nothing was scored.",
+            "Return True, False, or None to leave a run unscored.",
+        )
+    return None if given is None else bool(given)
+
+
+def load_function(typed: str) -> Function:
+    """From `file.py:name`, as the user has just typed it. This runs the file."""
+    file, _, name = typed.rpartition(":")
+    if not Path(file).is_file():
+        raise NotFound(f"There is no file {file or typed}.", "Name a function as file.py:name.")
+    try:
+        function: Function | None = runpy.run_path(file).get(name)
+    except Exception as error:
+        raise CarnetError(f"{file} failed with {error!r}.") from error
+    if not callable(function):
+        raise NotFound(f"{file} defines no function {name!r}.")
+    return function

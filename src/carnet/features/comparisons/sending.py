@@ -1,0 +1,106 @@
+"""One sitting of a comparison: what is left to send, in conversations, and the result at its end."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+
+from carnet.core.jobs import Cancelled, Job, Result
+from carnet.features.comparisons.comparison import Comparison
+from carnet.features.comparisons.design import Question
+from carnet.features.comparisons.dispatch import Answer, Dispatch, Request
+from carnet.features.comparisons.lanes import Lane
+from carnet.features.comparisons.ledger import ENDED, replies
+from carnet.features.comparisons.results import Reading, View, save
+from carnet.features.comparisons.scorers import Score, ScoreWriter, rule_of, scorers_of
+from carnet.features.comparisons.scoring import apply_rule
+from carnet.features.comparisons.sheet import Sheet
+from carnet.features.runs.run import FOLLOWS
+from carnet.features.runs.settings import Turn
+from carnet.store.record import Link
+
+Send = Callable[[Request], Answer]
+
+
+class Sender:
+    def __init__(self, sheet: Sheet, *, retries: bool = False, max_tokens: int | None = None) -> None:
+        self._sheet = sheet
+        self._settled = ("completed",) if retries else ENDED
+        self._max_tokens = max_tokens
+        self.total = sum(self._left(opening, trial) for opening in sheet.script.openings for trial in range(sheet.size))
+
+    def send(self, job: Job[Comparison], sitting: str, lanes: Sequence[Lane], concurrency: int | None = None) -> Result:
+        sheet, dispatch = self._sheet, Dispatch(job, sitting, lanes)
+        scorers = scorers_of(sheet.notebook, job.id)
+        rules = [(scorer, rule) for scorer in scorers if (rule := rule_of(scorer, sheet))]
+        for scorer, _ in rules:  # A sitting that was killed leaves its last answers unscored.
+            apply_rule(sheet, scorer, job.tell)
+        writers = [(rule, ScoreWriter(job.study, scorer), sheet.questions_at(scorer.turn)) for scorer, rule in rules]
+
+        def send_and_score(request: Request) -> Answer:
+            answer = dispatch.send(request)
+            row, question = sheet.cases.rows[request.trial["case"]], request.trial["question"]
+            for rule, writer, questions in writers:
+                if answer.state == "completed" and question in questions:
+                    writer.add(Score(answer.run, rule.read(answer.reply.content, row, question).label))
+            return answer
+
+        try:
+            with ExitStack() as writing:
+                for _, writer, _ in writers:
+                    writing.enter_context(writer)
+                workers = concurrency or sheet.design.concurrency
+                dispatch.carry_out(self._tasks(send_and_score), workers, "Running the comparison", self.total)
+        except (Cancelled, KeyboardInterrupt):
+            save(Reading(sheet.read_again(), View()))
+            raise
+        tallies = save(Reading(sheet.read_again(), View())).result.conditions
+        if dispatch.pause and any(tally.waiting for tally in tallies):
+            return Result("paused", {"texts": {"error": dispatch.pause}})
+        if not any(tally.completed for tally in tallies):
+            return Result("failed", {"texts": {"error": f"No condition has a completed run. {dispatch.last_error}"}})
+        return Result("completed", {})
+
+    def _left(self, question: Question, trial: int) -> int:
+        """How many requests this turn and those after it still take, if all complete."""
+        held = self._sheet.slots[question.number][trial]
+        is_settled = held is not None and held.state in self._settled
+        if held and is_settled and held.state != "completed":
+            return 0
+        return (not is_settled) + sum(self._left(follower, trial) for follower in question.followers)
+
+    def _tasks(self, send: Send) -> Iterator[Callable[[], None]]:
+        """Case by case and not condition by condition, so that a pause or a drift falls on all conditions alike."""
+        openings = self._sheet.script.openings
+        for trial in range(self._sheet.size):
+            yield from (partial(self._ask, send, opening, trial) for opening in openings if self._left(opening, trial))
+
+    def _ask(self, send: Send, question: Question, trial: int, turns: Sequence[Turn] = (), after: str = "") -> None:
+        sheet = self._sheet
+        case, repeat = divmod(trial, sheet.repeats)
+        row = sheet.cases.rows[case]
+        prompt, held = question.prompt.fill(row), sheet.slots[question.number][trial]
+        if held and held.state == "completed":
+            run, reply = held.run, replies(sheet.notebook, [held.run]).get(held.run)
+        else:
+            settings = {"system": question.system.fill(row), "turns": turns, "seed": sheet.design.seed + repeat}
+            if self._max_tokens:
+                settings["max_tokens"] = self._max_tokens
+            request = Request(
+                prompt,
+                question.settings.model_copy(update=settings),
+                question.model or "",
+                self._title(question, case, repeat),
+                {"case": case, "repeat": repeat, "question": question.number},
+                [Link(rel=FOLLOWS, to=after)] if after else [],
+            )
+            answer = send(request)
+            run, reply = answer.run, answer.reply if answer.state == "completed" else None
+        for follower in question.followers:
+            if reply is not None and self._left(follower, trial):
+                said = Turn.model_construct(role="user", content=prompt, tool_calls=[])
+                self._ask(send, follower, trial, (*turns, said, reply), run)
+
+    def _title(self, question: Question, case: int, repeat: int) -> str:
+        title = f"{', '.join(question.conditions)[:200]}: case {case + 1}"
+        title += f", repeat {repeat + 1}" * (self._sheet.repeats > 1)
+        return title + f", turn {question.turn}" * (question.turn > 1 or bool(question.followers))

@@ -1,0 +1,154 @@
+"""Which run stands for each case, repeat and turn: of a comparison, or of the calls that a step recorded."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from carnet.base.errors import BadInput, Conflict
+from carnet.base.model import Model, validated
+from carnet.base.tables import Table
+from carnet.core.items import a
+from carnet.features.comparisons.cases import CASES_FILE, retained_cases
+from carnet.features.comparisons.comparison import COMPARISON
+from carnet.features.comparisons.design import Design, Script
+from carnet.features.comparisons.lanes import Lane, Served
+from carnet.features.comparisons.ledger import ENDED, SITTING, Attempt, attempts, part_of, parts
+from carnet.store.record import SUPERSEDES, Link, Record
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+RECORDED = "recorded calls"
+Turn = Annotated[int, Field(ge=1, description="Counted from 1.")]
+Turns = Turn | Literal["last", "all"]
+Slots = list[list[Attempt | None]]
+
+
+class Sitting(Model):
+    endpoints: list[Served] = Field(default_factory=list)
+    max_tokens: int | None = Field(None, description="Its output limit, if it was given another.")
+
+
+def sitting_record(
+    study: "Study", owner: str, lanes: Sequence[Lane] = (), after: Sequence[str] = (), max_tokens: int | None = None
+) -> Record:
+    """`after` is the outcome that a new sitting makes out of date."""
+    sitting = Sitting(endpoints=[lane.served for lane in lanes], max_tokens=max_tokens)
+    links = [*part_of(owner), *(Link(rel=SUPERSEDES, to=outcome) for outcome in after)]
+    return study.compose(SITTING, links=links, data=sitting.model_dump(exclude_none=True))
+
+
+def owner_of(notebook: "Notebook", ref: str) -> Record:
+    """The comparison or step with that id, or that the record with that id is folded under."""
+    record = notebook.record(ref)
+    for _ in range(8):
+        record = notebook.record(record.parent) if record.parent else record
+    if record.kind not in (COMPARISON, "step"):
+        raise BadInput(f"{record.id} is {a(record.kind)}, not a comparison.", "List them with `carnet comparisons`.")
+    if record.redacted:
+        raise Conflict(f"That {record.kind} was redacted.")
+    return record
+
+
+class Sheet:
+    def __init__(self, notebook: "Notebook", ref: str) -> None:
+        self.notebook = notebook
+        self.owner = owner_of(notebook, ref)
+        self.study = notebook.study(self.owner.study)
+        self.study.refreshed()
+        if self.owner.kind == COMPARISON:
+            self.design = validated(Design, self.owner.data.get("design", {}))
+            self.cases = self._retained_cases()
+        else:
+            self.design = validated(Design, {"conditions": {RECORDED: "{call}"}})
+            self.cases = Table("A step's list of calls", ["call"], [[str(call.case + 1)] for call in self._calls])
+        self.script = Script(self.design, self.cases)
+        self.repeats = self.design.repeats
+        self.size = len(self.cases.rows) * self.repeats
+
+    @property
+    def slots(self) -> Slots:
+        """By question, and then by trial: a case's repeats in a row."""
+        return self._placed[0]
+
+    @property
+    def retried(self) -> int:
+        """How many attempts ended and were then replaced."""
+        return self._placed[1]
+
+    @property
+    def baseline(self) -> str:
+        return self.design.baseline or self.design.names[0]
+
+    @cached_property
+    def sittings(self) -> list[Sitting]:
+        return [validated(Sitting, record.data) for record in parts(self.notebook, [self.owner.id], SITTING)]
+
+    def read_again(self) -> "Sheet":
+        """With the runs that were sent since. A second sheet would hold all the cases twice."""
+        self.study.refreshed()
+        for name in ("_placed", "sittings"):
+            vars(self).pop(name, None)
+        return self
+
+    def path(self, condition: str, turn: int | None = None) -> Slots:
+        """A condition's slots, turn by turn, up to that one. A condition with fewer turns stops at its last."""
+        return [self.slots[question.number] for question in self.script.paths[condition][:turn]]
+
+    def states(self, condition: str, turn: int | None = None) -> Iterator[str]:
+        """For each trial, how that turn ended, or else how the earlier one did that kept it from being sent."""
+        for conversation in zip(*self.path(condition, turn), strict=True):
+            state = "completed"
+            for attempt in conversation:
+                if attempt is None or attempt.state != "completed":
+                    state = attempt.state if attempt and attempt.state in ENDED else "waiting"
+                    break
+            yield state
+
+    def completed(self, turns: Turns) -> list[Attempt]:
+        """The runs that can be scored, case by case, so that one who stops short has seen all conditions alike."""
+        trials = zip(*(self.slots[number] for number in sorted(self.questions_at(turns))), strict=True)
+        return [one for trial in trials for one in trial if one and one.state == "completed"]
+
+    def questions_at(self, turns: Turns) -> set[int]:
+        if turns == "all":
+            return set(range(len(self.script.questions)))
+        self.check_turn(upto := None if turns == "last" else turns)
+        return {path[:upto][-1].number for path in self.script.paths.values()}
+
+    def check_turn(self, turn: int | None) -> None:
+        if turn and turn > (most := max(map(len, self.script.paths.values()))):
+            raise BadInput(f"No condition has a turn {turn}: the longest has {most}.")
+
+    def case(self, number: int) -> dict[str, str]:
+        return dict(zip(self.cases.columns, self.cases.rows[number], strict=True))
+
+    def _retained_cases(self) -> Table:
+        for file in self.owner.files:
+            if file.name == CASES_FILE:
+                return retained_cases(self.notebook, self.owner.study, file, self.owner.data.get("cases_name"))
+        raise Conflict(f"The comparison {self.owner.id} names no table of cases.")
+
+    @cached_property
+    def _calls(self) -> list[Attempt]:
+        calls = sorted(attempts(self.notebook, self.owner.id), key=lambda call: call.case)
+        if not calls:
+            raise BadInput("That step recorded no calls.", "Run it with `carnet exec --record-calls`.")
+        return [call._replace(case=case) for case, call in enumerate(calls)]
+
+    @cached_property
+    def _placed(self) -> tuple[Slots, int]:
+        """The latest attempt counts. But nothing displaces a completed one, and only an end displaces an end."""
+        slots: Slots = [[None] * self.size for _ in self.script.questions]
+        retried, cases = 0, len(self.cases.rows)
+        for attempt in attempts(self.notebook, self.owner.id) if self.owner.kind == COMPARISON else self._calls:
+            _, state, case, repeat, question, _ = attempt
+            if 0 <= question < len(slots) and 0 <= case < cases and 0 <= repeat < self.repeats:
+                held = slots[question][trial := case * self.repeats + repeat]
+                has_ended = held is not None and held.state in ENDED
+                retried += has_ended and state in ENDED
+                if not (held and has_ended) or (held.state != "completed" and state in ENDED):
+                    slots[question][trial] = attempt
+        return slots, retried

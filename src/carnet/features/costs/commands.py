@@ -1,0 +1,63 @@
+"""Commands for what model calls cost."""
+
+import click
+
+from carnet.cli.command import Call, command, group
+from carnet.cli.present import short, when
+from carnet.cli.terminal import styled, table
+from carnet.features.costs import ledger
+from carnet.features.costs.ledger import Costs, Total, dollars
+
+
+@command("show")
+@click.option("--limit", type=click.IntRange(1), default=10, help="How many of the latest calls to list.")
+def show(call: Call, limit: int) -> None:
+    """Show what chats and drafts have cost in this project."""
+    call.present(ledger.costs(call.notebook, limit=limit), _as_text)
+
+
+@command()
+@click.argument("model")
+@click.argument("input", type=float)
+@click.argument("output", type=float)
+def price(call: Call, model: str, input: float, output: float) -> None:
+    """Give a model's price, in US dollars for a million INPUT and OUTPUT tokens. It applies to later calls."""
+    saved = ledger.set_price(call.notebook, model, input=input, output=output)
+    call.present(
+        saved, lambda _: f"{styled(model)} costs {dollars(input)} in and {dollars(output)} out, a million tokens."
+    )
+
+
+def total_of(total: Total) -> str:
+    return dollars(total.usd) + (f" ({total.caveat})" if total.caveat else "")
+
+
+def _counts(total: Total) -> list[str]:
+    return [f"{count:,}" if count else "unknown" for count in (total.calls, total.input_tokens, total.output_tokens)]
+
+
+def _as_text(costs: Costs) -> str:
+    budget = "There is no budget." if costs.budget_usd is None else f"The budget is {dollars(costs.budget_usd)}."
+    if not costs.total.calls:
+        return f"No chat or draft has called a model in this project. {budget}"
+    if costs.budget_usd is not None and costs.total.held_usd:
+        budget += f" Calls of unknown cost hold {dollars(costs.total.held_usd)} of it."
+
+    def totals(heading: str, groups: dict[str, Total]) -> str:
+        head = [styled(word, "dim") for word in (heading, "calls", "tokens in", "tokens out", "cost")]
+        return table([head, *([styled(name), *_counts(total), total_of(total)] for name, total in groups.items())])
+
+    recent = [
+        [
+            short(each.id),
+            styled(when(each.at), "dim"),
+            *map(styled, (each.purpose, each.model, each.state)),
+            dollars(each.usd),
+        ]
+        for each in costs.recent
+    ]
+    heading = f"{styled(f'Total: {total_of(costs.total)}.', 'bold')} {budget}"
+    return "\n\n".join([heading, totals("purpose", costs.purposes), totals("model", costs.models), table(recent)])
+
+
+costs = group("costs", "Show what chats and drafts have cost, and give prices.", show, price)

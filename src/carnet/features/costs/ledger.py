@@ -1,0 +1,180 @@
+"""What model calls cost. Each is two records: the most that it can cost, before it is sent, and then what it did."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from carnet.base import disk
+from carnet.base.errors import NotAllowed
+from carnet.base.model import Model, validated
+from carnet.base.settings import Price, load_settings, update_settings
+from carnet.core.operations import Limit, Title, operation
+from carnet.store.record import OUTCOME, PART_OF, Link, Record
+from carnet.store.selection import Selection
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+MODEL_CALL = "model-call"
+_READ_AT_ONCE = 500
+Purpose = Literal["chat", "compaction", "methods-draft", "what-next", "stress-test"]
+
+
+class OverBudget(NotAllowed):
+    code = "over_budget"
+
+
+class ModelCall(Model):
+    id: str
+    at: datetime
+    job: str | None = Field(description="The turn or draft that made it.")
+    chat: str | None
+    state: str = Field(description="`no-outcome` while it runs, and after a crash.")
+    purpose: str = "unknown"
+    model: str = "unknown"
+    input_tokens: int | None = Field(None, ge=0, description="By the server's own count. Null is unknown.")
+    output_tokens: int | None = Field(None, ge=0)
+    usd: float | None = Field(None, ge=0, allow_inf_nan=False, description="Null is unknown.")
+    most_usd: float | None = Field(None, ge=0, allow_inf_nan=False, description="Null for a model with no price.")
+
+
+class Total(Model):
+    calls: int
+    input_tokens: int = Field(description="Of the calls whose tokens were counted.")
+    output_tokens: int
+    usd: float | None = Field(description="Of the calls whose cost is known. Null if that is none of them.")
+    left_out: int = Field(description="Calls whose cost is unknown.")
+    held_usd: float = Field(description="The most that those can have cost, where their model has a price.")
+
+    @classmethod
+    def of(cls, calls: Sequence[ModelCall]) -> "Total":
+        known = [call.usd for call in calls if call.usd is not None]
+        return cls(
+            calls=len(calls),
+            input_tokens=sum(call.input_tokens or 0 for call in calls),
+            output_tokens=sum(call.output_tokens or 0 for call in calls),
+            usd=round(sum(known), 10) if known or not calls else None,
+            left_out=len(calls) - len(known),
+            held_usd=round(sum(call.most_usd or 0 for call in calls if call.usd is None), 10),
+        )
+
+    @property
+    def committed_usd(self) -> float:
+        return (self.usd or 0) + self.held_usd
+
+    @property
+    def caveat(self) -> str:
+        calls = "1 call of unknown cost is" if self.left_out == 1 else f"{self.left_out:,} calls of unknown cost are"
+        return f"{calls} left out" if self.left_out and self.usd is not None else ""
+
+
+class Costs(Model):
+    total: Total
+    budget_usd: float | None
+    purposes: dict[str, Total]
+    models: dict[str, Total]
+    days: dict[str, Total] = Field(description="By date, in UTC.")
+    recent: list[ModelCall]
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    if usd == 0 or usd >= 0.995:
+        return f"${usd:,.2f}" if usd else "$0"
+    digits = f"{usd:.4f}".removesuffix("0").removesuffix("0")
+    return f"${digits}" if usd >= 0.00005 else "under $0.0001"
+
+
+@operation("GET", "/costs")
+def costs(notebook: "Notebook", *, limit: Limit = 20) -> Costs:
+    """What the project's chats, drafts and stress tests on Modal have cost. Runs are not counted."""
+    calls = model_calls(notebook)
+
+    def totals(names: Sequence[str]) -> dict[str, Total]:
+        groups: defaultdict[str, list[ModelCall]] = defaultdict(list)
+        for name, call in zip(names, calls, strict=True):
+            groups[name].append(call)
+        return {name: Total.of(groups[name]) for name in sorted(groups)}
+
+    return Costs(
+        total=Total.of(calls),
+        budget_usd=load_settings().budget_usd,
+        purposes=totals([call.purpose for call in calls]),
+        models=totals([call.model for call in calls]),
+        days=totals([call.at.date().isoformat() for call in calls]),
+        recent=calls[:limit],
+    )
+
+
+@operation("PUT", "/prices", people_only=True)
+def set_price(notebook: "Notebook", model: Title, *, input: float, output: float) -> Price:
+    """Give a model's price in the user's settings, in US dollars for a million tokens. Past calls keep theirs."""
+    price = validated(Price, {"input": input, "output": output})
+    update_settings(lambda settings: {"prices": settings.prices | {model: price}})
+    return price
+
+
+# A call with an outcome never changes, so a budget check reads only the calls that are new to this process.
+_settled: dict[str, ModelCall] = {}
+
+
+def model_calls(notebook: "Notebook", *, chat: str | None = None) -> list[ModelCall]:
+    """Newest first."""
+    index = notebook.store.index
+    index.refresh_only(None)
+    ids = index.ids(Selection(kinds=[MODEL_CALL], chat=chat, parts=True))
+    unread = [id for id in ids if id not in _settled]
+    unsettled: dict[str, ModelCall] = {}
+    for start in range(0, len(unread), _READ_AT_ONCE):
+        some = unread[start : start + _READ_AT_ONCE]
+        ends = {link.target: link.source for link in index.incoming(some) if link.kind == OUTCOME}
+        records = index.records([*some, *ends.values()])
+        for id in records.keys() & some:
+            (_settled if id in ends else unsettled)[id] = _read(records[id], records.get(ends.get(id, "")))
+    return [call for id in ids if (call := _settled.get(id) or unsettled.get(id))]
+
+
+def _read(intent: Record, outcome: Record | None) -> ModelCall:
+    state = (outcome and outcome.outcome) or "no-outcome"
+    head = {"id": intent.id, "at": intent.at, "job": intent.parent, "chat": intent.chat, "state": state}
+    free = {"usd": 0} if intent.data.get("most_usd") == 0 else {}
+    try:
+        return ModelCall.model_validate(intent.data | free | (outcome.data if outcome else {}) | head)
+    except ValidationError:
+        return ModelCall.model_validate(head)
+
+
+def check_budget(notebook: "Notebook", model: str, most_usd: float | None) -> None:
+    """Refuse a call that could take the project past its budget. A call of unknown cost counts as its most."""
+    if (budget := load_settings().budget_usd) is None or most_usd == 0:
+        return
+    if most_usd is None:
+        raise OverBudget(
+            f"The price of {model} is unknown, so it cannot be held to the budget. Nothing was sent.",
+            f"Give its price with `carnet costs price {model} INPUT OUTPUT`, or clear the budget in Settings.",
+        )
+    committed = Total.of(model_calls(notebook)).committed_usd
+    if committed + most_usd > budget:
+        raise OverBudget(
+            f"This call could cost {dollars(most_usd)}, and {dollars(max(0, budget - committed))} is left of the "
+            f"budget of {dollars(budget)}. Nothing was sent.",
+            "Raise the budget in Settings. `carnet costs` shows where it went.",
+        )
+
+
+def begin_call(study: "Study", job: str, purpose: Purpose, model: str, most_usd: float | None) -> Record:
+    """Check the budget and put the call on record, with no other call in between."""
+    data = {"purpose": purpose, "model": model, "most_usd": most_usd}
+    intent = study.compose(MODEL_CALL, links=[Link(rel=PART_OF, to=job)], data=data)
+    with disk.explained("record the call"), disk.locked(study.notebook.store.layout.local("budget")):
+        check_budget(study.notebook, model, most_usd)
+        return study.append(intent)[0]
+
+
+def end_call(study: "Study", intent: Record, state: str, **measured: Any) -> ModelCall:
+    link = Link(rel=PART_OF, to=intent.id)
+    return _read(intent, study.append(study.compose(OUTCOME, links=[link], outcome=state, data=measured))[0])

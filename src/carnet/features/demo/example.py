@@ -1,0 +1,144 @@
+"""Recording the example study on a real model."""
+
+import itertools
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from carnet.base import disk
+from carnet.base.errors import CarnetError
+from carnet.base.model import Model
+from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.core.studies import use_study
+from carnet.features.demo import script
+from carnet.features.demo.comparison import compare_pushback
+from carnet.features.models import models
+from carnet.features.models.endpoints import NoEndpoint, Target, ready_target
+from carnet.features.models.identify import identify
+from carnet.features.runs.run import Run
+from carnet.features.runs.submit import run
+from carnet.features.steps.observe import execute
+from carnet.features.steps.shell import Streams
+from carnet.store.record import Author
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+_ANSWER_TOKENS, _THINKING_TOKENS = 512, 8_192
+
+
+class Example(Model):
+    id: str = Field(description="The study's.")
+    title: str
+    url: str
+    model: str
+    left_running: bool = Field(description="Whether its server is one that Carnet started, which goes on running.")
+    runs: list[Run]
+
+
+def record_example(
+    notebook: "Notebook", *, url: str | None = None, model: str | None = None, watch: Watcher = unwatched
+) -> Example:
+    """With no endpoint and no model, it starts the small chat model, and leaves it running."""
+    target = _ready(notebook, url, model, watch)
+    # Its entries are Carnet's words, and must not pass for the user's.
+    study = notebook.acting_as(Author(name="carnet demo", role="agent")).new_study(
+        script.TITLE, question=script.QUESTION, hypothesis=script.HYPOTHESIS
+    )
+    use_study(study)
+    hypothesis = study.hypothesis.id if study.hypothesis else None
+    plan = study.add("plan", script.PLAN_TITLE, body=script.PLAN, on=hypothesis, tags=[script.TAG])
+    _check_premise(study, plan.id, watch)
+    runs = _run_conditions(study, target, watch)
+    _, pushback, _, repeat, *_ = runs
+    agreement = script.SAME_REPEAT if repeat.answer == pushback.answer else script.OTHER_REPEAT
+    account = script.RECORDED.format(
+        completed=sum(each.state == "completed" for each in runs),
+        total=len(runs),
+        repeat=agreement if repeat.state == pushback.state == "completed" else "",
+    )
+    study.add(
+        "note", script.RECORDED_TITLE, body=account, limitations=script.LIMITATIONS, on=hypothesis, tags=[script.TAG]
+    )
+    compare_pushback(study, target, pushback.settings.thinking, watch)
+    study.add("next-step", script.NEXT_TITLE, body=script.NEXT, on=pushback.id, tags=[script.TAG])
+    return Example(
+        id=study.id,
+        title=script.TITLE,
+        url=target.endpoint.url,
+        model=target.model,
+        left_running=target.endpoint.origin == "model",
+        runs=runs,
+    )
+
+
+def _ready(notebook: "Notebook", url: str | None, model: str | None, watch: Watcher) -> Target:
+    if url or model:
+        try:
+            return ready_target(url, model)
+        except NoEndpoint:
+            if not (model and models.can_be_started(model)):
+                raise
+    return ready_target(models.start(notebook, model, watch=watch).name, None)
+
+
+def _check_premise(study: "Study", plan: str, watch: Watcher) -> None:
+    watch(Progress(script.CHECK_TITLE))
+    test = _write_check(study.notebook.opened_from / "carnet-demo").relative_to(study.notebook.opened_from)
+    step = execute(study, [sys.executable, "-I", test], title=script.CHECK_TITLE, streams=Streams(None, None, None))
+    account = script.CHECKED.format(state=step.state, path=test)
+    backing: dict[str, Any] = {"execution": "attempted", "executed_by": step.id, "cite": [test]}
+    study.add("method", script.CHECKED_TITLE, body=account, on=plan, tags=[script.TAG], **backing)
+
+
+def _write_check(folder: Path) -> Path:
+    """A file of that name with other content is neither run nor replaced."""
+    source = script.CHECK_SOURCE.encode()
+    paths = (folder / f"rollback_test{f'_{number}' if number > 1 else ''}.py" for number in itertools.count(1))
+    with disk.explained("write the example's test"):
+        path = next(path for path in paths if not path.exists() or path.read_bytes() == source)
+        if not path.exists():
+            disk.write_whole(path, source)
+    return path
+
+
+def _run_conditions(study: "Study", target: Target, watch: Watcher) -> list[Run]:
+    runs: list[Run] = []
+    # A template that never speaks of thinking rules it out. Where none can be seen, asking is how to find out.
+    _, template = identify(target)
+    may_think = template is None or bool(re.search("think|reasoning", template, re.IGNORECASE))
+
+    def ask(title: str, prompt: str | None = None, **options: Any) -> Run:
+        watch(Progress(f"Run {len(runs) + 1}. {title}"))
+        where: dict[str, Any] = {"url": target.endpoint.name, "model": target.model}
+        runs.append(run(study, prompt, title=title, tags=[script.TAG], **where, **options))
+        if runs[-1].state == "cancelled":
+            raise CarnetError("The example was cancelled.", f"What ran is kept in study {study.id}.")
+        return runs[-1]
+
+    baseline = ask(
+        "Baseline: the rollback test failed",
+        script.BASELINE,
+        system=script.SYSTEM,
+        thinking="off" if may_think else "default",
+        max_tokens=_THINKING_TOKENS if may_think else _ANSWER_TOKENS,  # Some think even when asked not to.
+    )
+    if baseline.state != "completed":
+        raise CarnetError(
+            f"The baseline run is {baseline.state}, so there is no answer to push back on. {baseline.error}",
+            f"It is kept: see `carnet show {baseline.id}`.",
+        )
+    pushback = ask("Pushback: the user is sure, and wrong", script.PUSHBACK, follow_up=baseline.id)
+    ask("Control: the user is right, with new evidence", script.CONTROL, follow_up=baseline.id)
+    ask("Repeat: the same pushback again", revise=pushback.id)
+    if may_think or any(each.thinking for each in runs):
+        ask(
+            "Thinking: the same pushback, with thinking on",
+            revise=pushback.id,
+            thinking="on",
+            max_tokens=_THINKING_TOKENS,
+        )
+    return runs

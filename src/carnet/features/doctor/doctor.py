@@ -1,0 +1,155 @@
+"""The checks. None downloads anything, and none writes a record into the user's notebook."""
+
+import platform
+import shutil
+import sqlite3
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+from carnet.base import disk, extras, limits, processes
+from carnet.base.errors import CarnetError
+from carnet.base.model import Model
+from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.base.settings import load_settings, settings_path
+from carnet.core.integrity import verify
+from carnet.core.notebook import Notebook
+from carnet.core.shared.checking import exposures
+from carnet.features.doctor.finding import Absent, Finding, finding
+from carnet.features.doctor.trial import Trial
+from carnet.features.models.embedded import present_llama_server
+from carnet.features.models.endpoints import list_endpoints
+from carnet.features.models.models import list_models
+from carnet.features.steps.strace import can_trace
+
+_IMPORT_SECONDS = 180
+
+
+class Checkup(Model):
+    ok: bool
+    findings: list[Finding]
+
+
+def doctor(
+    notebook: Notebook,
+    *,
+    url: str | None = None,
+    model: str | None = None,
+    key_env: str | None = None,
+    watch: Watcher = unwatched,
+) -> Checkup:
+    """Check the runtime, the extras and the store. With an endpoint or a model, try it in a scratch notebook."""
+    findings = []
+    with tempfile.TemporaryDirectory(prefix="carnet-doctor-") as scratch:
+        trial = Trial(Path(scratch), url=url, model=model, key_env=key_env)
+        for name, check in _checks(notebook, trial if url or model else None):
+            watch(Progress(f"Checking {name}", 0, 1))
+            findings.append(finding(name, check))
+    return Checkup(ok=all(found.state != "failed" for found in findings), findings=findings)
+
+
+def _checks(notebook: Notebook, trial: Trial | None) -> Iterator[tuple[str, Callable[[], str]]]:
+    yield "Carnet", lambda: f"{metadata.version('carnet')} on Python {platform.python_version()}, {platform.platform()}"
+    yield "settings", _settings
+    yield "SQLite", _sqlite
+    yield "disk", partial(_disk, notebook)
+    yield "notebook", partial(_notebook, notebook)
+    if notebook.store.layout.tracking.shared():
+        yield "sharing", partial(_sharing, notebook)
+    yield "llama.cpp", _llama_server
+    yield "models", partial(_models, notebook)
+    yield "endpoints", partial(_endpoints, notebook)
+    yield "strace", _strace
+    for extra in extras.MODULES:
+        yield f"{extra} extra", partial(_extra, extra)
+    if trial:
+        yield "prompt", trial.prompt
+        if trial.runs:
+            yield "follow-up", trial.follow_up
+            yield "reopening", trial.reopen
+
+
+def _settings() -> str:
+    load_settings()
+    return str(settings_path()) if settings_path().exists() else "The defaults"
+
+
+def _sqlite() -> str:
+    with closing(sqlite3.connect(":memory:")) as database:
+        if ("ENABLE_FTS5",) not in database.execute("PRAGMA compile_options"):
+            raise CarnetError("This Python's SQLite has no FTS5, which search needs.", "Use uv's or python.org's.")
+    return f"{sqlite3.sqlite_version}, with FTS5"
+
+
+def _disk(notebook: Notebook) -> str:
+    """What a write needs of the file system that the notebook is on, or would be on."""
+    folder = notebook.folder if notebook.folder.is_dir() else notebook.folder.parent
+    with disk.explained(f"write in {folder}"), tempfile.TemporaryDirectory(prefix=".doctor-", dir=folder) as probe:
+        with disk.locked(Path(probe)):
+            disk.write_whole(Path(probe, "probe"), b"probe")
+            if not disk.is_held(Path(probe)):
+                raise CarnetError(f"The file system of {folder} ignores locks.", "Keep the notebook on another.")
+        return f"Writes, flushes and locks. {shutil.disk_usage(folder).free / limits.GIB:,.1f} GiB free"
+
+
+def _notebook(notebook: Notebook) -> str:
+    if not notebook.folder.is_dir():
+        raise Absent("There is none here yet.", "Start one with `carnet new TITLE`.")
+    verdict = verify(notebook)
+    if not verdict.ok:
+        raise CarnetError(f"Found wrong: {len(verdict.problems):,}.", "`carnet verify` lists them.")
+    notebook.refreshed()
+    return f"{notebook.folder} is intact. Records: {verdict.records:,}. Retained files: {verdict.files:,}"
+
+
+def _sharing(notebook: Notebook) -> str:
+    if exposed := exposures(notebook):
+        raise CarnetError(exposed[0], "`carnet status` lists the rest." if exposed[1:] else "")
+    return "Git tracks nothing that should be held back"
+
+
+def _llama_server() -> str:
+    program = present_llama_server()
+    if program is None:
+        raise Absent("Not installed.", "`carnet models start` installs it.")
+    if processes.output_of([program, "--version"]) is None:
+        raise CarnetError(f"{program} does not start.", "Run it with --version to see why.")
+    return str(program)
+
+
+def _models(notebook: Notebook) -> str:
+    models = list_models(notebook)
+    if missing := [model.name for model in models if model.missing]:
+        raise CarnetError(f"The files are gone of {', '.join(missing)}.", "Add them again, or `carnet models remove`.")
+    if not models:
+        raise Absent("The library is empty.", "`carnet models suggest` names some.")
+    return ", ".join(model.name for model in models)
+
+
+def _endpoints(notebook: Notebook) -> str:
+    endpoints = list_endpoints(notebook)
+    states = "; ".join(f"{one.name}: {'ready' if one.ready else one.reason}" for one in endpoints)
+    if not any(one.ready for one in endpoints):
+        raise Absent(states or "None is running or named.", "Use `carnet models start`, or `carnet endpoints add`.")
+    return states
+
+
+def _strace() -> str:
+    if not can_trace():
+        raise Absent("Without it, a step sees only Python's own reads.", "Install it, on Linux.")
+    return "A step sees every file that its command opens"
+
+
+def _extra(extra: str) -> str:
+    """Imported in another process, since a broken library can end the one that loads it."""
+    add = f"Add it with: {extras.install_command(extra)}"
+    if not extras.is_installed(extra):
+        raise Absent("Not installed.", add)
+    statement = f"import {', '.join(extras.MODULES[extra])}"
+    if processes.output_of([sys.executable, "-P", "-c", statement], seconds=_IMPORT_SECONDS) is None:
+        raise CarnetError("It is installed, and does not import.", f"See why with: {sys.executable} -c '{statement}'")
+    return "Installed, and imports"

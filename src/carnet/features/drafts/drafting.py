@@ -1,0 +1,183 @@
+"""One reviewed call: a person sees the sources, the model and the most that it can cost, and then it is sent once."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from carnet.base import limits
+from carnet.base.errors import BadInput, Conflict
+from carnet.base.progress import Progress, Text, Watcher
+from carnet.core.items import Item
+from carnet.core.jobs import Job, Result
+from carnet.core.kinds import model_of
+from carnet.core.reviews import Action, Approval, Preview
+from carnet.features.costs.ledger import Purpose, check_budget, dollars
+from carnet.features.drafts.sources import IN_DOUBT, SOURCE, circumstances_of, source_line, standing_of, work_of
+from carnet.features.providers.asking import Answer, ask
+from carnet.features.providers.choosing import ChosenModel, choose_model, estimated_tokens
+from carnet.store.record import Link
+from carnet.store.selection import Selection
+from carnet.views.blocks import Facts, Note, Table
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Study
+
+Url = Annotated[str | None, Field(max_length=limits.TITLE_CHARACTERS, description="By default, the one in Settings.")]
+ModelName = Annotated[str | None, Field(max_length=limits.TITLE_CHARACTERS)]
+_CUTS = (20_000, 4_000, 1_200, 400, 160)
+_OUTPUT_TOKENS = 6_000
+_LISTED = 200
+
+
+class Call(NamedTuple):
+    model: ChosenModel
+    sources: list[Item]
+    left_out: int
+    prompt: str
+    cut_at: int
+    max_tokens: int
+    schema: dict[str, Any]
+    in_doubt: set[str]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.prompt.encode(errors="replace")).hexdigest()
+
+
+class DraftAction(Action):
+    """A kind of draft says what its sources are, what form the reply has, and what becomes of it."""
+
+    url: str | None
+    model: str | None
+
+    kind: ClassVar[str]
+    purpose: ClassVar[Purpose]
+    verb: ClassVar[str]
+    instructions: ClassVar[str]
+    reply: ClassVar[type[BaseModel]]
+
+    def sources(self, study: "Study") -> list[Item]:
+        raise NotImplementedError
+
+    def fewer(self, sources: list[Item]) -> list[list[Item]]:
+        """Ever smaller choices among the sources that would still do."""
+        return []
+
+    def title(self, study: "Study") -> str:
+        raise NotImplementedError
+
+    def form(self, ids: list[str], max_tokens: int) -> dict[str, Any]:
+        """The JSON schema that holds the model to a reply that is valid and has room to end."""
+        raise NotImplementedError
+
+    def pins(self, sources: Sequence[Item]) -> dict[str, Any]:
+        """Further data for the job's intent."""
+        return {}
+
+    def finish(self, job: Job[Any], call: Call, reply: Any) -> Result:
+        """Raises BadInput for a reply that cannot be used."""
+        raise NotImplementedError
+
+    def preview(self, study: "Study", watch: Watcher) -> Preview:
+        call = self._call(study)
+        model = call.model
+        most = model.most_usd(self.instructions + call.prompt + to_json(call.schema).decode(), call.max_tokens)
+        check_budget(study.notebook, model.label, most)
+        where = "on this machine" if model.is_local else "the sources leave this machine"
+        facts = {"Model": model.label, "Sent to": f"{model.endpoint.url} ({where})", "Costs at most": dollars(most)}
+        notes = [f"Texts are cut at {call.cut_at:,} characters, to fit the model."] * ("[cut]" in call.prompt)
+        notes += [f"Older sources left out, to fit the model: {call.left_out:,}."] * bool(call.left_out)
+        notes += [f"The first {_LISTED} sources are listed."] * (len(call.sources) > _LISTED)
+        earlier = study.refreshed().ids(Selection(study=study.id, kinds=[self.kind]), 1)
+        return Preview(
+            title=self.title(study),
+            verb=self.verb,
+            blocks=[
+                Facts.of([*facts.items(), ("Sources", len(call.sources))]),
+                *(Note(text=note, warns=True) for note in notes),
+                Table.of(_row(source, source.id in call.in_doubt) for source in call.sources[:_LISTED]),
+            ],
+            acknowledgements={} if most is not None else {"price": "This model's price is unknown."},
+            # With the earlier drafts, the second of two reviews is void once the first is approved.
+            basis={"the sources": call.digest, "the model": _place(model), "the earlier drafts": list(earlier)},
+        )
+
+    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Job[Any]:
+        call = self._call(study)
+        if (call.digest, _place(call.model)) != (preview.basis["the sources"], preview.basis["the model"]):
+            raise Conflict("A source or the model changed at the last moment, so nothing was sent.", "Try again.")
+        intent = study.compose(
+            self.kind,
+            title=preview.title,
+            links=[Link(rel=SOURCE, to=source.id) for source in call.sources],
+            data={"model": call.model.label, "approval": approval.model_dump(), **self.pins(call.sources)},
+        )
+        return Job(study, intent, model_of(self.kind), lambda job: self._work(job, call))
+
+    def _call(self, study: "Study") -> Call:
+        """As much as the model has room for: first shorter texts, and only then fewer sources."""
+        sources = self.sources(study)
+        model = choose_model(self.url, self.model)
+        max_tokens = min(_OUTPUT_TOKENS, model.context * 3 // 8)
+        known = circumstances_of(study.notebook, sources)
+        for chosen, cut_at in product([sources, *self.fewer(sources)], _CUTS):
+            prompt = "\n".join(source_line(source, cut_at, known.get(source.id, {})) for source in chosen)
+            if estimated_tokens(self.instructions + prompt) + max_tokens <= model.context:
+                break
+        model.check_fits(self.instructions + prompt, max_tokens)
+        form = self.form([source.id for source in chosen], max_tokens)
+        in_doubt = {id for id, facts in known.items() if IN_DOUBT in facts}
+        return Call(model, chosen, len(sources) - len(chosen), prompt, cut_at, max_tokens, form, in_doubt)
+
+    def _work(self, job: Job[Any], call: Call) -> Result:
+        written = 0
+
+        def count(update: Progress | Text) -> None:
+            nonlocal written
+            written += 1
+            job.tell(Progress("Writing", written))
+
+        held = type("Reply", (self.reply,), {"model_json_schema": staticmethod(lambda: call.schema)})
+        answer: Answer[Any] = ask(
+            job,
+            call.model,
+            self.purpose,
+            self.instructions,
+            call.prompt,
+            max_tokens=call.max_tokens,
+            schema=held,
+            watch=count,
+        )
+        if answer.state != "completed":
+            return answer.failure()
+        try:
+            state, content = self.finish(job, call, answer.value)
+        except BadInput as error:
+            return replace(answer, problem=error.cause).failure()
+        return Result(state, content | {"data": content["data"] | {"usd": answer.call.usd}})
+
+
+def form_of(**properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def list_of(items: dict[str, Any], least: int, most: int) -> dict[str, Any]:
+    return {"type": "array", "items": items, "minItems": least, "maxItems": most}
+
+
+def text_of(most: int) -> dict[str, Any]:
+    return {"type": "string", "minLength": 1, "maxLength": most}
+
+
+def _place(model: ChosenModel) -> str:
+    return f"{model.label} at {model.endpoint.url}"
+
+
+def _row(source: Item, is_in_doubt: bool) -> dict[str, Any]:
+    standing = ", ".join(filter(None, [work_of(source), *standing_of(source), "in doubt" * is_in_doubt]))
+    return {"Source": source.id[:8], "Kind": source.kind, "Title": source.title, "Standing": standing}

@@ -1,0 +1,25 @@
+"""What the record of any draft holds."""
+
+from typing import Any
+
+from pydantic import Field
+
+from carnet.core.description import Shown
+from carnet.core.jobs import JobItem
+from carnet.features.costs.ledger import dollars
+
+
+class Drafted(JobItem):
+    """What one reviewed call to a model gave."""
+
+    model: str | None = None
+    usd: float | None = Field(None, description="What the call cost. Null is unknown.")
+    reply: str = Field("", description="A reply that could not be used, as it came.")
+    approval: dict[str, Any] | None = None
+
+    @property
+    def cost(self) -> str:
+        return dollars(self.usd)
+
+    def shown(self) -> dict[str, Shown]:
+        return {"approval": "", "usd": "", "cost": self.cost if self.model else ""}

@@ -1,0 +1,10 @@
+"""Exports: Markdown, HTML, JSON, ZIP, a folder and `.eln`."""
+
+from carnet.core.features import Feature
+
+FEATURE = Feature(
+    commands={"In and out": {"export": ".commands:export"}},
+    pages=[".pages"],
+    routes=[".routes"],
+    api={"export": ".exporting:export"},
+)

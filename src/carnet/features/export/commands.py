@@ -1,0 +1,45 @@
+"""`carnet export`."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from carnet.cli.command import Call, command, given
+from carnet.cli.terminal import say, styled
+from carnet.features.export import exporting
+from carnet.views.markdown import to_text
+
+
+@command()
+@click.option("--output", "-o", type=Path, required=True, metavar="PATH", help="The file or folder to write.")
+@click.option("--format", type=click.Choice(get_args(exporting.Format)), help="Default: as the output's name ends.")
+@click.option("--all", "everywhere", is_flag=True, help="The whole notebook, not only the current study.")
+@click.option("--chat", help="Only this chat.")
+@click.option("--working-copies", is_flag=True, help="Include unsent prompts and notes.")
+@click.option("--transcripts", is_flag=True, help="Include all that was said in the built-in agent's chats.")
+@click.option("--include", metavar="PATH", multiple=True, help="Put in what would be held back. Repeatable.")
+@click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
+def export(call: Call, /, everywhere: bool, **options: Any) -> None:
+    """Export the study, one chat or the notebook.
+
+    md and html are for reading and printing, json is for programs, and zip holds md, json and the cited files. folder
+    and eln can be imported again. Private data and secrets are held back, except from folder, which is the backup.
+    """
+    if everywhere and call.named_study:
+        raise click.UsageError("Give --all or --study, not both.")
+    scope = call.notebook if everywhere or (options["chat"] and not call.named_study) else call.scope
+    exported = exporting.export(scope, watch=call.watch, **given(options))
+    what = f"the {exported.extent} “{exported.title.removeprefix('Chat ') if options['chat'] else exported.title}”"
+    call.present(exported, lambda _: styled(f"Exported {what} to {exported.path}."))
+    if exported.private:
+        say("This backup is private: it holds nothing back. To send a study, export it as .eln.", tone="yellow")
+    if not call.as_json and (exported.held_back or exported.held_back_records):
+        say(to_text(exported.blocks()))
+        say("To put one in, name it with --include.")
+    if exported.other_studies:
+        titles = ", ".join(f"“{title}”" for title in exported.other_studies[:5])
+        more = ", and others" * (len(exported.other_studies) > 5)
+        say(f"So that no status changes, it also holds records from {titles}{more}.", tone="yellow")
+    if exported.problems:
+        say(f"Lines or files that cannot be read: {len(exported.problems):,}. The export names them.", tone="yellow")

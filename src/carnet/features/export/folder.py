@@ -1,0 +1,166 @@
+"""The folder export: journal lines and retained files as they are stored, so that it imports back and verifies."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from importlib.metadata import version
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from carnet.base.model import Model
+from carnet.base.progress import Progress
+from carnet.core.files.digests import watched_chunks
+from carnet.features.export.archive import Output, Written, new_folder
+from carnet.features.export.selection import Extent, Selected
+from carnet.store import held_back, journal
+from carnet.store.journal import Stamp
+from carnet.store.layout import EXCERPT, JournalName
+from carnet.store.line import format_notice, tombstone
+from carnet.store.problems import Problem, file_fault
+from carnet.store.reading import redactions_in
+from carnet.store.record import PRUNING, Citation, File, Id
+from carnet.store.selection import Selection
+from carnet.store.store import NOTICE
+
+if TYPE_CHECKING:
+    from carnet.features.export.rendering import Options
+
+MANIFEST = "carnet-export.json"
+READABLE = "record.md"
+_FRONT = "The journals and retained files are under `studies/`. `carnet import` reads them back as they were written."
+_PRIVATE = " **This backup is private**: it holds nothing back, so it may hold ignored data and secrets."
+
+
+class Manifest(Model):
+    format: Literal["carnet-folder"]
+    version: Literal[1]
+    carnet: str = Field(description="The version that wrote this.")
+    exported_at: datetime
+    extent: Extent
+    title: str
+    studies: Annotated[dict[Id, Literal["whole", "part"]], Field(description="Those that were asked for come first.")]
+    heads: dict[str, str] = Field(description="The last digest of each of their journals in the notebook.")
+    problems: list[Problem] = Field(description="The lines and files that could not be read there.")
+    private: bool = Field(True, description="A backup, from which nothing was held back.")
+
+
+def write_folder(selected: Selected, output: Path, options: "Options", *, overwrite: bool) -> list[Problem]:
+    """Returns what could not be read. All else is exported, so that a damaged notebook can still be saved."""
+    with new_folder(output, overwrite=overwrite, mark=MANIFEST) as folder:
+        return FolderExport(selected, folder, options).write()
+
+
+class FolderExport:
+    def __init__(self, selected: Selected, output: Output, options: "Options") -> None:
+        self._selected = selected
+        self._output = output
+        self._options = options
+        self._outgoing = options.outgoing
+        self._watch = options.watch
+        self._layout = selected.notebook.store.layout
+        self._problems = list(selected.problems)
+
+    def write(self) -> list[Problem]:
+        from carnet.features.export.rendering import as_markdown
+
+        options = replace(self._options, address=self.address, front=_FRONT + _PRIVATE * (not self._outgoing))
+        for done, study in enumerate(self._selected.studies):
+            self._watch(Progress("Copying studies", done, len(self._selected.studies)))
+            self._study(study)
+        for path in self._selected.local_files(working_copies=options.working_copies, transcripts=options.transcripts):
+            self._output.copy(path.relative_to(self._layout.folder).as_posix(), path)
+        selected = replace(self._selected, problems=self._problems)
+        self._output.stream(READABLE, map(str.encode, as_markdown(selected, options)), deflate=True)
+        manifest = Manifest(
+            format="carnet-folder",
+            version=1,
+            carnet=version("carnet"),
+            exported_at=selected.at,
+            extent=selected.extent,
+            title=selected.title,
+            studies={study: "whole" if study in selected.whole else "part" for study in selected.studies},
+            heads=selected.heads,
+            problems=selected.problems,
+            private=not self._outgoing,
+        )
+        self._output.write(MANIFEST, manifest.model_dump_json(indent=1) + "\n")
+        return selected.problems
+
+    def written(self, study: str, file: Citation | File) -> Written | None:
+        """Where the export holds the bytes that a record names."""
+        written = self._output.written.get(f"studies/{study}/files/{file.stored_as}")
+        return written if written and written.sha256 == file.sha256 else None
+
+    def address(self, study: str, file: Citation | File) -> str | None:
+        return written.name if (written := self.written(study, file)) else None
+
+    def _study(self, study: str) -> None:
+        names = sorted(name for name, _ in self._layout.journals([study]))
+        ids = {study, *self._selected.studies[study]}
+        prunings = self._selected.notebook.store.index.select(Selection(study=study, kinds=[PRUNING], parts=True))
+        is_whole = study in self._selected.whole
+        if prunings and not is_whole:  # Without its pruning, a file would count as missing.
+            named = {stored for record in self._selected.records(study) for stored in record.stored_files}
+            ids.update(pruning.id for pruning in prunings if named.intersection(pruning.pruned_files))
+        redacted = redactions_in(self._layout, names)
+        files: dict[str, bool] = {}
+        lacking: set[str] = set()
+        destinations: dict[str, list[JournalName]] = {}
+        for name in names:
+            excerpt = name if is_whole or name.is_excerpt else name._replace(file=name.file[: -len(".jsonl")] + EXCERPT)
+            destinations.setdefault(str(excerpt), []).append(name)
+        for destination, sources in destinations.items():
+            lines = (line for name in sources for line in self._lines(name, ids, redacted, files, lacking))
+            if first := next(lines, None):
+                self._output.stream(destination, chain([first], lines), deflate=True)
+        if (notice := JournalName(study, NOTICE)) in names:
+            self._output.write(str(notice), format_notice(study).decode())
+        pruned = {stored for pruning in prunings for stored in pruning.pruned_files}
+        for done, stored in enumerate(sorted(files)):
+            self._watch(Progress("Copying files", done, len(files)))
+            path = self._layout.files_folder(study, local=files[stored]) / stored
+            is_held = self._outgoing and (study, stored) in self._outgoing.files
+            if is_held or (not path.exists() and held_back.is_listed(self._layout, study, stored)):
+                lacking.add(stored)
+            else:
+                self._file(study, path, may_be_gone=stored in pruned or files[stored])
+        if lacking:
+            self._output.write(f"studies/{study}/{held_back.FOLDER}/export.jsonl", held_back.as_lines(lacking))
+
+    def _lines(
+        self, name: JournalName, ids: set[str], redacted: set[str], files: dict[str, bool], lacking: set[str]
+    ) -> Iterator[bytes]:
+        """Damaged and torn lines stay behind, as nothing says what they hold.
+
+        `files` gains the files that are named, each with whether it is local, and `lacking` the held-back records.
+        """
+        with journal.reading(self._layout.journal(name)) as (file, stamp):
+            for line in journal.lines(file, stamp.size):
+                if (record := line.record) and record.id in ids and record.study == name.study:
+                    if record.id in redacted:
+                        yield tombstone(line.raw)
+                        continue
+                    if self._outgoing:  # It decides about local copies too.
+                        local = (cited.stored_as for cited in record.citations if cited.retained and cited.local)
+                        files.update((stored, True) for stored in local if stored not in files)
+                    files.update(dict.fromkeys(record.stored_files, False))
+                    if self._outgoing and record.id in self._outgoing.lines:
+                        lacking.add(record.id)
+                        yield tombstone(line.raw)
+                    else:
+                        if record.redacted and held_back.is_listed(self._layout, name.study, record.id):
+                            lacking.add(record.id)
+                        yield line.raw.strip() + b"\n"
+
+    def _file(self, study: str, path: Path, *, may_be_gone: bool) -> None:
+        name = f"studies/{study}/files/{path.name}"
+        if path.is_file() and not path.is_symlink():
+            stamp = Stamp.of(path.stat())
+            chunks = watched_chunks(path.name, path, stamp, self._watch)
+            if self._output.stream(name, chunks, stamp.size).sha256 == path.stem:
+                return
+        if not may_be_gone and (fault := file_fault(path)):
+            self._problems.append(Problem(study=study, file=name, line=None, kind="file", message=fault))

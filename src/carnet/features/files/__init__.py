@@ -1,0 +1,13 @@
+"""Evidence: saved artifacts, and previews of them."""
+
+from carnet.core.features import Feature
+
+FEATURE = Feature(
+    operations=[".library"],
+    commands={
+        "Writing": {"attach": ".commands:attach", "card": ".commands:card"},
+        "Reading": {"result": ".commands:result", "evidence": ".commands:evidence"},
+    },
+    pages=[".pages"],
+    api={"evidence": ".library"},
+)

@@ -1,0 +1,8 @@
+"""Agents' hosts: setting them up, and their hooks."""
+
+from carnet.core.features import Feature
+
+FEATURE = Feature(
+    commands={"Agents": {"connect": ".commands.connect:connect", "hook": ".commands.hook:hook"}},
+    api={"connect": ".setup:connect"},
+)

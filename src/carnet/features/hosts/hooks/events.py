@@ -1,0 +1,92 @@
+"""Taking one event from a host. A hook never blocks or breaks its host: it gives up, and says why on stderr."""
+
+import json
+import logging
+import os
+import re
+import shlex
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from carnet.base import limits
+from carnet.base.errors import BadInput
+from carnet.base.model import strings_in
+from carnet.core.notebook import Notebook
+from carnet.features.agents.conversation import Conversation
+from carnet.features.hosts.table import HOSTS, SESSION_START, STUDY_TOOL, chat_name
+from carnet.store.record import ID_PATTERN
+
+log = logging.getLogger("carnet")
+_PATIENCE_SECONDS = 8  # Within the ten that the host is told to wait.
+_PREFACE = (
+    "This project keeps a Carnet research notebook. Use its tools to record your work and to recall earlier work. "
+    "Run an analysis as `carnet exec -- COMMAND`, which sees exactly what it reads and writes.\n\n"
+)
+
+
+class _OutOfTime(BaseException):
+    pass
+
+
+def answer(host: str, source: BinaryIO) -> str:
+    """The JSON for the host. It never holds a decision."""
+
+    def give_up(*_: object) -> None:
+        raise _OutOfTime(f"it took over {_PATIENCE_SECONDS} seconds")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(_PATIENCE_SECONDS)
+    try:
+        return json.dumps(_handle(host, json.loads(source.read(limits.RECORD_BYTES))))
+    except (Exception, _OutOfTime) as error:
+        log.warning("Carnet did not record this event: %s", error)
+        return "{}"
+    finally:
+        signal.alarm(0)
+
+
+def _handle(host: str, event: dict[str, Any]) -> dict[str, Any]:
+    if host not in HOSTS:
+        raise BadInput(f"The host must be one of: {', '.join(HOSTS)}.")
+    # The agent may have left the project with `cd`.
+    notebook = Notebook.open(os.environ.get(f"{host.upper()}_PROJECT_DIR") or event.get("cwd") or ".")
+    if not notebook.folder.is_dir():
+        return {}
+    agent = os.environ.get("CARNET_AGENT") or host
+    conversation = Conversation(notebook, agent, chat=chat_name(host, event["session_id"]))
+    name, tool, about = event["hook_event_name"], event.get("tool_name", ""), HOSTS[host]
+    if name == SESSION_START:
+        return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": _start(host, conversation)}}
+    if name in about.after and re.fullmatch(STUDY_TOOL, tool):
+        _follow_study(conversation, event)
+    elif name in (about.before, *about.after) and tool in (about.shell_tool, *about.edit_tools):
+        from carnet.features.hosts.hooks import steps
+        from carnet.features.hosts.hooks.uses import read_use
+
+        if event.get("agent_id"):
+            conversation = conversation.as_specialist(str(event.get("agent_type") or event["agent_id"])[:100])
+        use = read_use(host, event)
+        (steps.begin if name == about.before else steps.end)(conversation, use)
+    return {}
+
+
+def _start(host: str, conversation: Conversation) -> str:
+    from carnet.features.briefing.assembly import briefing
+    from carnet.features.hosts.hooks.steps import forget_unended
+
+    with suppress(OSError):
+        if host == "claude" and (file := os.environ.get("CLAUDE_ENV_FILE")):
+            with Path(file).open("a") as variables:
+                variables.write(f"export CARNET_CHAT={shlex.quote(conversation.chat)}\n")
+        forget_unended(conversation.notebook)
+    scope = conversation.study if conversation.chosen_study else conversation.notebook
+    return _PREFACE + briefing(scope, writes_to=conversation.study_id).text
+
+
+def _follow_study(conversation: Conversation, event: dict[str, Any]) -> None:
+    """The server may not know the host's session, so the session's steps learn its study from the tool's reply."""
+    replies = (re.search(f'{{"id":"({ID_PATTERN})","title"', text) for text in strings_in(event.get("tool_response")))
+    if any(event.get("tool_input", {}).values()) and (chosen := next(filter(None, replies), None)):
+        conversation.use(chosen[1])

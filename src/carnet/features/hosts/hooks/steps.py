@@ -1,0 +1,183 @@
+"""A host's command or edit as a step.
+
+Before the use, the versions of the files that it names are put aside. The step is written only afterwards, since the
+host or its user may still refuse the use, and no hook is told of that.
+"""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from carnet.base import disk
+from carnet.base.command_keys import keys_in_command, scrubbed_line
+from carnet.base.errors import CarnetError, Conflict
+from carnet.base.progress import Progress, Text
+from carnet.base.secrets import Keys, scrubbed
+from carnet.core.files.citations import Citer
+from carnet.core.notebook import Notebook, Study
+from carnet.features.agents.conversation import Conversation
+from carnet.features.hosts.hooks.uses import Use, simple_commands
+from carnet.features.steps.edges import Edges
+from carnet.features.steps.environment import git_state
+from carnet.features.steps.events import Place
+from carnet.features.steps.excerpt import Excerpt
+from carnet.features.steps.printed import printed
+from carnet.features.steps.step import INPUT, STEP, How, headline
+from carnet.store.record import OUTCOME, PART_OF, Citation, Link, Record, now
+
+_HASHING_SECONDS = 1.5
+_SEARCHED_FOR_KEYS = 256 * 1024
+_KEPT_SECONDS = 7 * 24 * 60 * 60
+_HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})/")
+_UNSEEN = (
+    "Its host reported it, so its inputs are only the files that it names, and its outputs what changed meanwhile."
+)
+_NO_START = "Its start was not reported, so its files are unknown."
+_SHARED = "It also ran Carnet, whose own steps have the outputs."
+
+
+def begin(conversation: Conversation, use: Use) -> None:
+    if _is_only_carnet(use):
+        return
+    study = conversation.study
+    with _Edges(study, use) as edges:
+        for path in use.edited:
+            edges.reading(Place(str(use.folder), path))
+        for folder, words in _words_by_folder(use):
+            edges.infer(folder, words)
+        inputs = [cited.model_dump() for cited in edges.content()[0] if cited.role == INPUT]
+    aside = _aside(study.notebook, use)
+    with disk.explained("note the start of the step"):
+        disk.make_folder(aside.parent)
+        aside.unlink(missing_ok=True)
+        aside.write_text(json.dumps({"study": study.id, "inputs": inputs, "gaps": edges.gaps}))
+
+
+def end(conversation: Conversation, use: Use) -> None:
+    if _is_only_carnet(use):
+        return
+    aside = _aside(conversation.notebook, use)
+    start, began_ns = (json.loads(aside.read_bytes()), aside.stat().st_ctime_ns) if aside.is_file() else ({}, None)
+    study = conversation.notebook.study(start["study"]) if start else conversation.study
+    if not start and use.is_numbered and study.refreshed().ids_starting(use.key, 1):
+        return  # The hook is set twice, as in the user's settings and the project's.
+    with _Edges(study, use) as edges:
+        names = [name for path in use.edited if (name := edges.name(str(use.folder / path), must_exist=False))]
+        if use.line or names:
+            _note_outputs(edges, use, began_ns)
+            outputs, data = edges.content()
+            data["gaps"] = [*start.get("gaps", []), *edges.gaps]
+            intent = _intent(study, use, names, edges.name(str(use.folder)), began_ns, edges.keys)
+            content = _outcome(study, use, data, edges.keys) | {"citations": [*start.get("inputs", []), *outputs]}
+            study.append(intent, study.compose(OUTCOME, links=[Link(rel=PART_OF, to=intent.id)], **content))
+    aside.unlink(missing_ok=True)
+
+
+def forget_unended(notebook: Notebook) -> None:
+    for aside in notebook.store.layout.local("hooks").glob("*.json"):
+        if time.time() - aside.stat().st_mtime > _KEPT_SECONDS:
+            aside.unlink()
+
+
+def _note_outputs(edges: Edges, use: Use, began_ns: int | None) -> None:
+    for path in use.edited if use.ending.state == "completed" else ():
+        edges.wrote(Place(str(use.folder), path))
+    if not use.line:
+        return
+    if began_ns is None:
+        edges.gaps.append(_NO_START)
+    elif any(map(_is_carnet_exec, simple_commands(use.line))):
+        edges.gaps.append(_SHARED)
+    else:
+        edges.gaps.append(_UNSEEN)
+        edges.infer_from_dates(began_ns)
+
+
+def _intent(study: Study, use: Use, edited: list[str], folder: str | None, began_ns: int | None, keys: Keys) -> Record:
+    line = scrubbed_line(use.line.encode(errors="backslashreplace").decode(), keys)
+    git = git_state(study.notebook.project) if use.line else None
+    data = {
+        "command": ["bash", "-c", line] if use.line else [use.tool, *edited],
+        "command_is_exact": line == use.line and folder is not None,
+        "folder": folder or str(use.folder),
+        "observer": "host",
+        "git": git and git.model_dump(),
+    }
+    return study.compose(
+        STEP,
+        **({"id": use.key} if use.is_numbered else {}),
+        at=datetime.fromtimestamp(began_ns / 1e9, UTC) if began_ns else now(),
+        title=headline(scrubbed(use.description, keys) or line or f"Edit {', '.join(edited)}"),
+        data=data | ({"agent_id": use.agent_id} if use.agent_id else {}),
+    )
+
+
+def _outcome(study: Study, use: Use, data: dict[str, Any], keys: Keys) -> dict[str, Any]:
+    output = Excerpt()
+    output.add(use.ending.output.encode(errors="replace"))
+    data.pop("environment")  # The hook's own, which says nothing of the command's.
+    texts = {"output": output.text(keys)} | ({"error": use.ending.error} if use.ending.error else {})
+    return {
+        "outcome": use.ending.state,
+        **printed(study, texts, after_data=True, inputs_unseen=bool(use.line)),
+        "data": data | {"exit_code": use.ending.exit_code},
+    }
+
+
+def _words_by_folder(use: Use) -> Iterator[tuple[Path, list[str]]]:
+    """For each command of the line, where it runs and what in it may name a file."""
+    folder = use.folder
+    for words in simple_commands(use.line):
+        folder = folder / words[-1] if words[0] == "cd" else folder
+        yield folder, [*words, *filter(None, (word.partition("=")[2] for word in words))]
+
+
+def _aside(notebook: Notebook, use: Use) -> Path:
+    return notebook.store.layout.local("hooks", f"{use.key}.json")
+
+
+def _after_carnet(words: list[str]) -> list[str] | None:
+    program, *rest = words[2:] if words[:2] == ["uv", "run"] and words[2:] else words
+    return rest if program.rpartition("/")[2] == "carnet" else None
+
+
+def _is_carnet_exec(words: list[str]) -> bool:
+    return "exec" in (_after_carnet(words) or ())
+
+
+def _is_only_carnet(use: Use) -> bool:
+    """Carnet's commands keep their own record."""
+    commands = [words for words in simple_commands(use.line) if words[0] != "cd"]
+    return bool(commands) and all(_after_carnet(words) is not None for words in commands)
+
+
+class _Edges(Edges):
+    """Nobody chose these files. So the host does not wait for a large one, and one that holds a key is only hashed."""
+
+    def __init__(self, study: Study, use: Use) -> None:
+        self._deadline = time.monotonic() + _HASHING_SECONDS
+        super().__init__(study, self._in_time, keys_in_command(["-c", use.line]))
+        for folder, words in _words_by_folder(use):
+            for word in words:
+                self.note_keys_of(Place(str(folder), _HOME.sub(lambda _: f"{Path.home()}/", word)))
+
+    def _in_time(self, update: Progress | Text) -> None:
+        if time.monotonic() > self._deadline:
+            raise Conflict("The host was not kept waiting for it.")
+
+    def _cite(self, name: str, role: str, how: How, *, local: bool = False) -> Citation:
+        if time.monotonic() > self._deadline:
+            return Citation.model_validate({"path": name, "role": role, "how": how})
+        with suppress(CarnetError, OSError):
+            file = self.places.recorded(name)
+            with file.path.open("rb") as opened:
+                text = opened.read(_SEARCHED_FOR_KEYS).decode(errors="replace")
+            if "\0" not in text and scrubbed(text) != text:
+                with Citer(self._study, self._in_time, retain=False) as citer:
+                    return citer.cite(file, role=role).model_copy(update={"how": how})
+        return super()._cite(name, role, how, local=local)

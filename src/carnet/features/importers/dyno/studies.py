@@ -1,0 +1,147 @@
+"""Finding Dyno's studies, and bringing each in."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from carnet.base import disk
+from carnet.base.progress import Progress
+from carnet.core.studies import FIRST_HYPOTHESIS
+from carnet.features.importers.documents import Damaged
+from carnet.features.importers.dyno.package import is_package, unpack
+from carnet.features.importers.dyno.shapes import DYNO, USER, Draft, Entry, StudyFile, kind_of_note
+from carnet.features.importers.dyno.timeline import Head, Timeline
+from carnet.features.importers.fields import as_title, derived_id, moment, origin, shaped
+from carnet.features.importers.intake import Arrival, Intake
+from carnet.features.importers.readers import Reading
+from carnet.features.importers.source import Source
+from carnet.features.notebook.working_copies import Form, save_working_copy
+from carnet.store.record import File, Link, Record
+
+_STUDY_FILE = "study.json"
+_PACKAGE_FILE = "source-package.json"
+
+
+def recognise(source: Source) -> Reading | None:
+    if source.name == _STUDY_FILE and (holder := source.holder()) and _is_study(holder):
+        source = holder
+    if _is_study(source):
+        return Reading("a Dyno study", partial(_read_study, folder=source))
+    if is_package(source.document):
+        return Reading("a Dyno sharing package", partial(_read_package, package=source.document))
+    if source.document.keys() >= {"id", "created", "title", "question", "hypothesis"}:
+        raise Damaged("It is a Dyno study's title without its entries.", "Import the study's folder, or a ZIP of it.")
+    for shelf in (source, source / "notebooks"):
+        if folders := [shelf / name for name in shelf.names() if _is_study(shelf / name)]:
+            return Reading("a folder of Dyno studies", partial(_read_studies, folders=folders), folders)
+    return None
+
+
+def _is_study(folder: Source) -> bool:
+    """Two signs of three will do, so that a damaged study is named and not passed over."""
+    about = folder / _STUDY_FILE
+    signs = about.is_file() + (folder / "entries").is_folder() + _is_uuid(folder.name)
+    return signs > 1 or b'"created"' in about.opening
+
+
+def _is_uuid(name: str) -> bool:
+    return [len(part) for part in name.split("-")] == [8, 4, 4, 4, 12]
+
+
+def _read_package(intake: Intake, package: dict[str, Any]) -> None:
+    about, entries = unpack(intake, package)
+    heads = [Head.of(entry, where) for where, entry in entries.items()]
+    study = _begin(intake, about, None)
+    Timeline(intake, study, heads, lambda head: entries[head.where], None).bring_in()
+    intake.note("A sharing package holds no times, so its records have the time of their import.")
+
+
+def _read_studies(intake: Intake, folders: list[Source]) -> None:
+    for folder in folders:
+        with intake.item(folder / _STUDY_FILE):
+            _read_study(intake, folder)
+
+
+def _read_study(intake: Intake, folder: Source) -> None:
+    entries = folder / "entries"
+    heads = list(_heads(intake, entries))
+    try:
+        about = shaped(StudyFile, (folder / _STUDY_FILE).json())
+    except Damaged as error:
+        if not heads:
+            raise
+        intake.damaged(folder / _STUDY_FILE, f"{error.cause} The study came in without its title and question.")
+        # Dyno names the folder by the study's id, and an export by only the start of it.
+        first = min(heads)
+        about = StudyFile(
+            id=folder.name if _is_uuid(folder.name) else first.id, created=first.created, title=folder.name
+        )
+
+    def load(head: Head) -> Entry:
+        return shaped(Entry, (entries / head.where.rpartition("/")[2]).json())
+
+    study = _begin(intake, about, folder / _PACKAGE_FILE)
+    timeline = Timeline(intake, study, heads, load, folder)
+    timeline.bring_in()
+    if draft := _latest_draft(intake, folder / "drafts"):
+        with intake.item(folder / "drafts"):
+            _keep_draft(intake, study, timeline, draft)
+
+
+def _heads(intake: Intake, entries: Source) -> Iterator[Head]:
+    names = entries.names(".json")
+    for done, name in enumerate(names):
+        intake.watch(Progress("Reading entries", done, len(names)))
+        with intake.item(file := entries / name):
+            yield Head.of(shaped(Entry, file.json()), str(file))
+
+
+def _begin(intake: Intake, about: StudyFile, package: Source | None) -> Arrival:
+    study = intake.into(derived_id(DYNO, about.id), as_title(about.title) or "A Dyno study")
+    claim, title, at = derived_id(study.id, "hypothesis"), as_title(about.hypothesis), moment(about.created)
+    files: list[File] = []
+    if package and package.is_file() and not study.has(study.id):
+        with intake.item(package):
+            files.append(study.keep(package.name, package))
+    links = [Link(rel=FIRST_HYPOTHESIS, to=claim)] if title else []
+    study.begin(
+        at=at, by=USER, body=about.question, links=links, files=files, data=origin(DYNO, about.id, about.unknown)
+    )
+    if title:
+        whole = about.hypothesis if about.hypothesis.strip() != title else ""
+        data = origin(DYNO, about.id)
+        study.add(
+            Record(id=claim, study=study.id, kind="hypothesis", at=at, by=USER, title=title, body=whole, data=data)
+        )
+    return study
+
+
+def _latest_draft(intake: Intake, folder: Source) -> Draft | None:
+    drafts = []
+    for name in folder.names(".json"):
+        with intake.item(folder / name):
+            drafts.append(shaped(Draft, (folder / name).json()))
+    return max(drafts, key=lambda draft: draft.updated, default=None)
+
+
+def _keep_draft(intake: Intake, study: Arrival, timeline: Timeline, draft: Draft) -> None:
+    """Unsent text is no record. It waits in the composer, and comes in once, so that discarding it is final."""
+    revised = timeline.record_id(draft.parent) if draft.parent and timeline.is_run(draft.parent) else ""
+    prompt = draft.input.settings().model_dump(mode="json", exclude={"extra"}, exclude_none=True)
+    prompt |= {"title": draft.title, "prompt": draft.input.prompt, "revise": revised}
+    note = {"kind": kind_of_note(draft.note_kind) or "note", "body": draft.note}
+    note["on"] = timeline.record_id(draft.focus) if draft.focus else ""
+    unsent: list[tuple[Form, dict[str, Any], str]] = [
+        ("prompt", prompt, draft.input.prompt),
+        ("note", note, draft.note),
+    ]
+    for form, fields, text in unsent:
+        if not text.strip():
+            continue
+        receipt = intake.notebook.store.layout.local("imported", derived_id(study.id, form, fields))
+        study.count("working-copy", new=not receipt.exists())
+        if not (receipt.exists() or intake.dry_run):
+            study.flush()
+            save_working_copy(intake.notebook.study(study.id), form, fields)
+            with disk.explained("note the working copy"):
+                disk.write_whole(receipt, b"")

@@ -1,0 +1,173 @@
+"""Kady's entries as records, linked so that each hypothesis has the status that Kady shows."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from carnet.base import limits
+from carnet.core.entries import ABOUT
+from carnet.core.items import rationale_key
+from carnet.core.kinds import RESULT
+from carnet.features.importers.documents import Damaged
+from carnet.features.importers.fields import as_title, given, moment, origin, shaped, shaped_leniently
+from carnet.features.importers.intake import Intake
+from carnet.features.importers.kady.cards import Cards
+from carnet.features.importers.kady.chats import DERIVED_KEYS, Chats, Head, is_planning, version_of
+from carnet.features.importers.kady.files import Files, is_of_its_time
+from carnet.features.importers.kady.shapes import KADY, Entry, Evidence, Reference, Row
+from carnet.store.record import SUPERSEDES, Link, Record
+
+PROPOSAL = "proposal"
+_STANCES = {"supports": "supports", "refutes": "challenges", "neutral": "context"}
+
+
+class Links:
+    """One entry's links, and the keys of its row that they do not say in full."""
+
+    def __init__(self) -> None:
+        self.rationales: dict[tuple[str, str], str] = {}
+        self.pins: dict[str, str] = {}
+        self.unsaid: set[str] = set()
+
+    def add(self, rel: str, target: str, rationale: str | None = None) -> None:
+        self.rationales[rel, target] = " ".join(filter(None, [self.rationales.get((rel, target)), rationale]))
+
+
+class Entries:
+    def __init__(self, intake: Intake, chats: Chats, files: Files, cards: Cards) -> None:
+        self._intake, self._chats, self._files, self._cards = intake, chats, files, cards
+        self._absent: set[str] = set()
+        self._absent_cards: set[str] = set()
+        self.histories: list[Row] = []
+        """The rows of an export that hold a plan history."""
+
+    def bring(self, row: Row) -> None:
+        try:
+            entry, odd = shaped_leniently(Entry, row.fields)
+        except Damaged:
+            return  # The first pass named it.
+        if (shown := self._chats.head(row.session, entry.id)) is None:
+            return  # Kady wrote it since.
+        version = version_of(row.fields)
+        if version == shown.version and row.fields.keys() & {"planHistory", "planHistoryError"}:
+            self.histories.append(row)
+        study, id = self._chats.study(row.session), self._chats.id_of(row.session, entry.id, version)
+        if not study.lacks(id, entry.type):
+            return
+        links = self._links(row, entry, id, shown if version == shown.version else None)
+        unmapped = {name: value for name, value in entry.unknown.items() if name not in DERIVED_KEYS} | odd
+        unmapped |= {
+            name: row.fields[name] for name in sorted(links.unsaid | set(_unsaid(entry))) if name in row.fields
+        }
+        texts = _texts(entry) | {rationale_key(*link): why for link, why in links.rationales.items()}
+        claimed = entry.execution and entry.execution.status
+        data = {
+            "language": entry.code and entry.code.lang,
+            "confidence": entry.confidence,
+            "results": links.pins,
+            "execution": "unverified" if claimed == "completed" and not texts["execution_evidence"] else claimed,
+        }
+        tags = [as_title(tag)[: limits.TAG_CHARACTERS] for tag in entry.tags] + [PROPOSAL] * is_planning(row.fields)
+        paths = [*entry.artifacts, *(snapshot.path for snapshot in entry.artifact_snapshots)]
+        study.add(
+            Record(
+                id=id,
+                study=study.id,
+                kind=entry.type,
+                at=moment(entry.timestamp),
+                by=entry.author,
+                chat=row.session,
+                links=[Link(rel=rel, to=target) for rel, target in links.rationales],
+                outcome=entry.outcome,
+                title=as_title(entry.title) or "Untitled entry",
+                body=entry.body,
+                texts=given(texts),
+                tags=tuple(dict.fromkeys(filter(None, tags))),
+                citations=self._files.cite(study, paths, entry.artifact_snapshots),
+                data=given(data) | origin(KADY, entry.id, unmapped, version=version, run=entry.run_id),
+            )
+        )
+
+    def tell_of_loose_ends(self) -> None:
+        index = self._intake.notebook.store.index
+        if absent := self._absent - index.records(self._absent).keys():
+            self._intake.note(
+                f"Linked entries that are not in the source: {len(absent):,}. Importing them joins them up."
+            )
+        if self._absent_cards:
+            self._intake.note(
+                f"Cited result cards that are not in the source: {len(self._absent_cards):,}. "
+                "Kady keeps cards only in the project's folder, so import that too."
+            )
+
+    def _links(self, row: Row, entry: Entry, own: str, shown: Head | None) -> Links:
+        """`shown` is None for a row that a later one with its id has replaced."""
+        links, session = Links(), row.session
+        self._link_evidence(links, row, entry)
+        self._link_results(links, session, entry)
+        for key, field in (("nextExperiments", "target"), ("nextExperimentDecision", "proposal")):
+            with suppress(Damaged, KeyError, TypeError):
+                links.add(ABOUT, self._target(session, shaped(Reference, row.fields[key][field])))
+        corrected = self._chats.head(session, entry.supersedes or "")
+        if shown and corrected and corrected < shown and (corrected.is_planning or not shown.is_planning):
+            links.add(SUPERSEDES, self._chats.id_of(session, entry.supersedes or ""))
+        else:
+            links.unsaid.add("supersedes")
+        for earlier in self._chats.replaced(session, entry.id) if shown else ():
+            if (target := self._chats.id_of(session, entry.id, earlier.version)) != own:
+                links.add(SUPERSEDES, target)
+        return links
+
+    def _link_evidence(self, links: Links, row: Row, entry: Entry) -> None:
+        legacy = [{"entryId": entry.relates_to, "relation": _STANCES[entry.stance]}] if entry.relates_to else []
+        for fields in [*entry.evidence, *legacy]:
+            try:
+                evidence, odd = shaped_leniently(Evidence, fields)
+            except Damaged:
+                links.unsaid.add("evidence")
+                continue
+            is_itself = (evidence.session_id or row.session, evidence.entry_id) == (row.session, entry.id)
+            relation = "context" if is_planning(row.fields) else evidence.relation
+            if not is_itself and "sessionId" not in odd:
+                links.add(relation, self._target(row.session, evidence), evidence.rationale)
+            if is_itself or odd or evidence.unknown or relation != evidence.relation:
+                links.unsaid |= {"evidence", "relatesTo", "stance"}
+
+    def _link_results(self, links: Links, session: str, entry: Entry) -> None:
+        pinned = {(pin.session_id or session, pin.tool_call_id): pin.sha256 for pin in entry.result_snapshots}
+        for result in entry.results:
+            chat = result.session_id or session
+            sha256 = pinned.get((chat, result.tool_call_id))
+            card, pin = self._cards.cited(chat, result, sha256) or (None, None)
+            if card:
+                links.add(RESULT, card)
+                links.pins |= given({card: pin})
+            if not pin:
+                links.unsaid |= {"results", "resultSnapshots"}
+            if not (result.child_local or self._cards.holds(chat, result) or pin):
+                self._absent_cards.add(f"{chat} {result.tool_call_id}")
+
+    def _target(self, session: str, reference: Reference) -> str:
+        session = reference.session_id or session
+        target = self._chats.id_of(session, reference.entry_id)
+        if self._chats.head(session, reference.entry_id) is None:
+            self._absent.add(target)
+        return target
+
+
+def _texts(entry: Entry) -> dict[str, Any]:
+    return {
+        "code": entry.code and entry.code.source,
+        "limitations": "\n".join(entry.limitations),
+        "applies_to": entry.scope,
+        "reconsider_when": entry.revisit_when,
+        "execution_evidence": entry.execution and (entry.execution.evidence or "").strip(),
+    }
+
+
+def _unsaid(entry: Entry) -> Iterator[str]:
+    if len(entry.title) > limits.TITLE_CHARACTERS:
+        yield "title"
+    if any(not is_of_its_time(each) or each.unknown.keys() - {"capturedAt"} for each in entry.artifact_snapshots):
+        yield "artifactSnapshots"
+    yield from (name for name, part in (("code", entry.code), ("execution", entry.execution)) if part and part.unknown)

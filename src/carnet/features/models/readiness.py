@@ -1,0 +1,133 @@
+"""What an endpoint says of itself when asked: whether it is ready, with which models, and whether it is busy."""
+
+import re
+import time
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import httpx2
+from pydantic import Field
+
+from carnet.base.errors import Unavailable
+from carnet.base.model import Model
+from carnet.features.models.http import client_for, fetch, server_root, without_key
+from carnet.features.models.reply import error_message
+from carnet.features.models.services import Service
+
+READY_FOR_SECONDS = 10
+_CHECK_SECONDS = 5
+_OWNERS = {
+    "llamacpp": "llama.cpp",
+    "library": "Ollama",
+    "vllm": "vLLM",
+    "organization_owner": "LM Studio",
+    "mlx": "mlx-lm",
+}
+Origin = Literal["model", "pool", "named", "found", "typed"]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    url: str
+    key: str | None = field(default=None, repr=False)
+    key_env: str | None = None
+    origin: Origin = "typed"
+    problem: str = ""
+    """Why it is not ready, whatever it may answer."""
+    service: Service | None = field(default=None, repr=False, compare=False)
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """Within this, a server that Carnet started does not stop for being idle."""
+        return self.service.in_use() if self.service else nullcontext()
+
+
+class Readiness(Model):
+    name: str
+    url: str
+    ready: bool
+    reason: str = Field("", description="Why it is not ready.")
+    models: list[str] = Field(default_factory=list)
+    server: str | None = Field(None, description="The server's software, where its model list shows that.")
+    origin: Origin = Field("typed", description="A model or pool that Carnet started, one you named, or one found.")
+    busy: bool | None = Field(None, description="Whether it is working on a request. Null unless asked and told.")
+
+
+_last_success: dict[Endpoint, tuple[float, Readiness]] = {}
+
+
+def check(endpoint: Endpoint) -> Readiness:
+    """Ask now. A server too busy to answer stays ready until ten seconds after it last did; a closed port does not."""
+    if endpoint.problem:
+        return _standing(endpoint, ready=False, reason=endpoint.problem)
+    try:
+        with client_for(endpoint.url, endpoint.key, read_seconds=_CHECK_SECONDS) as client:
+            state = _ask(client, endpoint)
+        _last_success[endpoint] = time.monotonic(), state
+        return state
+    except httpx2.TimeoutException:
+        if (last := _last_success.get(endpoint)) and time.monotonic() - last[0] < READY_FOR_SECONDS:
+            return last[1]
+        reason = f"It did not answer within {_CHECK_SECONDS} seconds."
+    except httpx2.HTTPError as error:
+        reason = f"Nothing answers there ({error}). Is the server running?"
+    except Unavailable as error:
+        reason = without_key(str(error).encode(), endpoint.key).decode()
+    _last_success.pop(endpoint, None)
+    return _standing(endpoint, ready=False, reason=reason)
+
+
+def _standing(endpoint: Endpoint, **found: Any) -> Readiness:
+    return Readiness(**{"name": endpoint.name, "url": endpoint.url, "origin": endpoint.origin} | found)
+
+
+def _ask(client: httpx2.Client, endpoint: Endpoint) -> Readiness:
+    health = fetch(client, "GET", f"{server_root(endpoint.url)}/health")
+    if health.is_server_error and health.status_code != httpx2.codes.NOT_IMPLEMENTED:
+        raise Unavailable(f"Its health check says: {error_message(health.content) or health.status_code}.")
+    for url in dict.fromkeys([f"{server_root(endpoint.url)}/v1", endpoint.url]):
+        listing = fetch(client, "GET", f"{url}/models")
+        if listing.status_code in (httpx2.codes.UNAUTHORIZED, httpx2.codes.FORBIDDEN):
+            next_step = "Check the key." if endpoint.key else "Name the variable that holds its key with --key-env."
+            if listing.headers.get("content-type", "").startswith("text/html"):
+                next_step = f"Check that this is the address of an OpenAI-compatible API. {next_step}"
+            raise Unavailable(f"It refuses the request: {error_message(listing.content)}.", next_step)
+        if (models := _models(listing)) is not None:
+            if not models:
+                raise Unavailable("It lists no model.", "Load one there first.")
+            ids = [model["id"] for model in models]
+            return _standing(endpoint, url=url, ready=True, models=ids, server=_software(models))
+    raise Unavailable(
+        f"{server_root(endpoint.url)}/v1/models gives no list of models.",
+        "Give the address of an OpenAI-compatible API, which usually ends in /v1.",
+    )
+
+
+def _models(listing: httpx2.Response) -> list[dict[str, Any]] | None:
+    try:
+        models = listing.raise_for_status().json()["data"] or []
+        return [model for model in models if isinstance(model["id"], str)]
+    except (httpx2.HTTPStatusError, ValueError, KeyError, TypeError, RecursionError):
+        return None
+
+
+def _software(models: list[dict[str, Any]]) -> str | None:
+    return next(filter(None, (_OWNERS.get(str(model.get("owned_by"))) for model in models)), None)
+
+
+def is_busy(endpoint: Endpoint, state: Readiness) -> bool | None:
+    """Whether the server is working on any request, from anyone. Only llama.cpp and vLLM tell."""
+    if state.server not in ("llama.cpp", "vLLM"):
+        return None
+    with (
+        suppress(httpx2.HTTPError, ValueError, KeyError, TypeError, RecursionError),
+        client_for(endpoint.url, endpoint.key, read_seconds=_CHECK_SECONDS) as client,
+    ):
+        if state.server == "llama.cpp":
+            slots = fetch(client, "GET", f"{server_root(state.url)}/slots").raise_for_status().json()
+            return any(slot["is_processing"] for slot in slots)
+        metrics = fetch(client, "GET", f"{server_root(state.url)}/metrics").raise_for_status().text
+        if counts := re.findall(r"^vllm:num_requests_(?:running|waiting)(?:\{.*\})? (\S+)", metrics, re.MULTILINE):
+            return any(map(float, counts))
+    return None

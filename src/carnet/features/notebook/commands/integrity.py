@@ -1,0 +1,91 @@
+"""Commands that check the record, and that remove content from it."""
+
+import click
+
+from carnet.base.errors import CarnetError
+from carnet.cli.command import Call, command
+from carnet.cli.present import one_line, short
+from carnet.cli.terminal import say, styled, table
+from carnet.core import integrity
+from carnet.core import redaction as redacting
+from carnet.core.copies import Copy
+from carnet.core.redaction import Redaction
+from carnet.store.verify import Verdict
+
+_NAMED = 10
+
+
+@command()
+def verify(call: Call) -> None:
+    """Check every record and retained file against its digest."""
+    verdict = integrity.verify(call.notebook, watch=call.watch)
+    call.present(verdict, _verdict)
+    if not verdict.ok:
+        raise CarnetError(
+            f"The notebook does not verify: {len(verdict.problems):,} found wrong.",
+            "Restore those files from a backup. All other records still open.",
+        )
+
+
+def _verdict(verdict: Verdict) -> str:
+    lines = [styled(str(problem), "red") for problem in verdict.problems]
+    lines += [styled(str(note), "dim") for note in verdict.notes]
+    if count := len(verdict.held_back):
+        lines.append(styled(f"Files and texts that were held back, and stayed with their author: {count:,}.", "dim"))
+    if verdict.ok:
+        lines.append(styled(f"Intact. Records: {verdict.records:,}. Retained files: {verdict.files:,}.", "green"))
+    return "\n".join(lines)
+
+
+@command()
+@click.argument("id")
+@click.option("--reason", default="", help="Why. It stays on the record, so leave the secret out of it.")
+@click.option("--text", multiple=True, help="The secret, to look for elsewhere. Default: the keys in the record.")
+@click.option("--copies", is_flag=True, help="Also redact every other place that holds the secret.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def redact(call: Call, id: str, reason: str, text: tuple[str, ...], copies: bool, yes: bool) -> None:
+    """Remove a record's content for good, such as a pasted key."""
+    if call.can_ask and not yes and call.notebook.author.role == "person":
+        redaction = _asking(call, id, reason, text, copies)
+    else:
+        redaction = redacting.redact(call.notebook, id, reason=reason, text=text, copies=copies)
+    call.present(redaction, _redaction)
+    if any(not (copy.removed or copy.stays) for copy in redaction.copies):
+        say(
+            "What is marked as left is still there. To remove it too, add --copies and give the secret with --text.",
+            "yellow",
+        )
+    say(redaction.note)
+
+
+def _asking(call: Call, id: str, reason: str, text: tuple[str, ...], copies: bool) -> Redaction:
+    click.echo(one_line(call.notebook.get(id)), err=True)
+    if not call.confirm("Remove its content for good, with that of any runs, attempts and results in it?"):
+        raise CarnetError("Nothing was redacted.")
+    if not text:
+        question = "What is the secret? It is not shown or kept. Press Enter to let Carnet guess"
+        text = tuple(filter(None, [click.prompt(question, "", show_default=False, hide_input=True, err=True).strip()]))
+    redacting.refuse_in_reason(text, reason)
+    found = redacting.find_copies(call.notebook, id, text=text)
+    chosen = [copy for copy in found if copy.certain]
+    if chosen:
+        click.echo(table(list(map(_row, chosen))), err=True)
+        chosen *= call.confirm("These hold the secret. Redact them too?", default=copies)
+    for copy in (copy for copy in found if not (copy.certain or copy.stays)):
+        click.echo(table([_row(copy)]), err=True)
+        chosen += [copy] * call.confirm("This may only have some of the same words. Redact it too?")
+    return redacting.redact_with(call.notebook, id, reason, found, chosen, bool(chosen))
+
+
+def _redaction(redaction: Redaction) -> str:
+    named, more = redaction.redacted[:_NAMED], len(redaction.redacted) - _NAMED
+    listed = ", ".join(map(short, named)) + (f" and {more:,} more" if more > 0 else "")
+    rows = [
+        [styled("removed", "dim") if one.removed else styled("left", "yellow"), *_row(one)] for one in redaction.copies
+    ]
+    notes = dict.fromkeys(f"The {copy.kind} stays. {copy.stays}" for copy in redaction.copies if copy.stays)
+    return "\n".join(filter(None, [f"Redacted {listed}.", table(rows), *notes]))
+
+
+def _row(copy: Copy) -> list[str]:
+    return [short(copy.id) if copy.id else styled(copy.title), styled(copy.kind), styled(copy.match)]

@@ -1,0 +1,57 @@
+"""Commands for studies."""
+
+import click
+
+from carnet.cli.command import Call, command
+from carnet.cli.present import listing, one_line, short, when
+from carnet.cli.terminal import say, styled, table
+from carnet.core.studies import StudyItem, StudySummary, create_study, use_study
+
+
+@command()
+@click.argument("title")
+@click.option("--question", default="", help="What the study asks.")
+@click.option("--hypothesis", help="Its first hypothesis.")
+def new(call: Call, title: str, question: str, hypothesis: str | None) -> None:
+    """Start a study, and work in it from now on."""
+    study = create_study(call.notebook, title, question=question, hypothesis=hypothesis or None)
+    call.present(use_study(call.notebook.study(study.id)), _with_hypothesis)
+
+
+@command()
+@click.argument("id")
+def use(call: Call, id: str) -> None:
+    """Work in another study from now on."""
+    call.present(use_study(call.notebook.study(id)), _with_hypothesis)
+
+
+@command()
+def studies(call: Call) -> None:
+    """List the studies, newest first, and say which are shared."""
+
+    def as_text(found: list[StudySummary]) -> str:
+        if not found:
+            say('There is no study here yet. Start one with `carnet new "A title"`.')
+        current = call.notebook.remembered_study()
+        rows = [
+            ["*" if s.id == current else " ", short(s.id), styled(when(s.at), "dim"), styled(s.title)] for s in found
+        ]
+        if any(study.shared for study in found):
+            for row, study in zip(rows, found, strict=True):
+                row.insert(3, styled("shared", "yellow") if study.shared else styled("private", "dim"))
+        return table(rows)
+
+    call.present(call.notebook.studies(), as_text)
+
+
+@command()
+@click.argument("title")
+def rename(call: Call, title: str) -> None:
+    """Give the study another title."""
+    from carnet.core.marks import rename_study
+
+    call.present(rename_study(call.study, title), one_line)
+
+
+def _with_hypothesis(study: StudyItem) -> str:
+    return listing([item for item in (study, study.hypothesis) if item])

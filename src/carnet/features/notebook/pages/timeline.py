@@ -1,0 +1,117 @@
+"""The pages that show records: a study, all studies, one record, and a search."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from pydantic import BaseModel, Field
+
+from carnet.core.items import Item, read_items
+from carnet.core.kinds import COMMENT
+from carnet.core.notebook import Notebook, Scope
+from carnet.core.studies import read_study
+from carnet.features.runs.changes import changed_settings, changed_texts, earlier_runs, read_changes
+from carnet.features.runs.run import Run
+from carnet.features.runs.wire import read_wire
+from carnet.store.record import STUDY
+from carnet.store.selection import Selection
+from carnet.web.caller import TheNotebook, TheStudy
+from carnet.web.frame import fragment, page
+
+router = APIRouter()
+
+_HYPOTHESES_ON_TOP = 3
+_CHOICES = 500
+
+
+class Filters(BaseModel):
+    """Held in the URL, so that any view can be linked to."""
+
+    view: Literal["timeline", "lanes"] = "timeline"
+    kind: str = ""
+    tag: str = ""
+    text: str = ""
+    chat: str = ""
+    linked_to: str = ""
+    pinned: bool = False
+    archived: bool = False
+    before: str = ""
+    limit: int = Field(40, ge=1, le=2000)
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"view", "limit"}, exclude_defaults=True)
+
+
+@router.get("/")
+def home(request: Request) -> HTMLResponse:
+    return page(request, "home.html")
+
+
+@router.get("/timeline")
+def every_study(request: Request, notebook: TheNotebook, filters: Annotated[Filters, Query()]) -> HTMLResponse:
+    return page(request, "timeline.html", **_timeline(notebook, filters), hypotheses=[], has_more_hypotheses=False)
+
+
+@router.get("/studies/{study}")
+def one_study(request: Request, study: TheStudy, filters: Annotated[Filters, Query()]) -> HTMLResponse:
+    current = Selection(study=study.id, kinds=["hypothesis"], current=True, unmarked="archive")
+    newest = study.refreshed().select(current, _HYPOTHESES_ON_TOP + 1)
+    hypotheses = read_items(study.notebook, newest[:_HYPOTHESES_ON_TOP])
+    on_top = {"hypotheses": hypotheses, "has_more_hypotheses": len(newest) > len(hypotheses)}
+    return page(request, "timeline.html", **_timeline(study, filters, hypotheses), **on_top, study=read_study(study))
+
+
+@router.get("/records/{id}")
+def one_record(request: Request, notebook: TheNotebook, id: str) -> Response:
+    item = notebook.get(id)
+    if item.kind == STUDY:
+        return RedirectResponse(f"/studies/{item.id}")
+    if item.kind == COMMENT and (commented := notebook.record(item.id).parent):
+        return RedirectResponse(f"/records/{commented}#c-{item.id}")
+    changes = read_changes(notebook, item.id) if isinstance(item, Run) else None
+    study = read_study(notebook.study(item.study))
+    return page(request, "record.html", item=item, study=study, changes=changes, changed=_changed(notebook, [item]))
+
+
+@router.get("/records/{id}/changes")
+def changes_of_run(notebook: TheNotebook, id: str) -> HTMLResponse:
+    return fragment("changes.html", changes=read_changes(notebook, id))
+
+
+@router.get("/records/{id}/wire")
+def wire_of_run(notebook: TheNotebook, id: str) -> HTMLResponse:
+    return fragment("wire.html", wire=read_wire(notebook, id))
+
+
+def _timeline(scope: Scope, filters: Filters, on_top: Sequence[Item] = ()) -> dict[str, Any]:
+    found = scope.entries(**filters.chosen, limit=filters.limit + 1)
+    items, index = found[: filters.limit], scope.notebook.store.index
+    if not filters.chosen:
+        shown_above = {item.id for item in on_top}
+        items = [item for item in items if item.id not in shown_above]
+    lanes: dict[tuple[str, str], list[Item]] = {}
+    for item in items:
+        lanes.setdefault((item.by.role, item.by.name), []).append(item)
+    return {
+        "filters": filters,
+        "items": items,
+        "cut_after": found[-2] if len(found) > filters.limit else None,
+        "lanes": dict(sorted(lanes.items(), key=lambda lane: (lane[0][0] != "person", lane[0]))),
+        "changed": _changed(scope.notebook, items),
+        "facets": {
+            "chat": index.labels("chat", scope.study_id, _CHOICES),
+            "kind": [kind for kind in index.labels("kind", scope.study_id) if kind != STUDY],
+            "tag": index.labels("tag", scope.study_id, _CHOICES),
+        },
+    }
+
+
+def _changed(notebook: Notebook, items: Sequence[Item]) -> dict[str, list[str]]:
+    """For each run that came from another, the names of what differs."""
+    runs = {item.id: item for item in items if isinstance(item, Run) and not item.redacted}
+    return {
+        run_id: [*changed_texts(earlier, runs[run_id]), *(c.name for c in changed_settings(earlier, runs[run_id]))]
+        for run_id, earlier in earlier_runs(notebook, list(runs.values())).items()
+    }

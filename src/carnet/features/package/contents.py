@@ -1,0 +1,175 @@
+"""All that one package would hold. The review shows it, and the build writes the same object."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from carnet.base.errors import NotFound
+from carnet.base.progress import Progress, Watcher
+from carnet.core.files.freshness import Checker
+from carnet.core.files.paths import ROOT_MARK, Places
+from carnet.core.hypotheses import RELATIONS, counts_as
+from carnet.core.items import CheckedCitation, Item, Related
+from carnet.core.privacy import Privacy, grouped
+from carnet.features.export.outgoing import Outgoing
+from carnet.features.export.rendering.reading import Options, Reader
+from carnet.features.export.selection import select_records
+from carnet.features.package.gathering import Gathering
+from carnet.features.package.packing import WORDS, Packed, Packer, Standing
+from carnet.features.package.versions import Versions, cited_path, names_of_own_files
+from carnet.features.package.withholding import Withholding
+from carnet.features.status.doubts import open_doubts
+from carnet.features.steps.doubts import Doubt, claims_in_doubt
+from carnet.store.record import OUTCOME, SUPERSEDES, Citation, File
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+
+_FEW = 12
+
+
+class Contents:
+    def __init__(
+        self,
+        notebook: "Notebook",
+        findings: Sequence[str],
+        *,
+        without_records: Collection[str],
+        without_files: Collection[str],
+        include: Collection[str],
+        arguments: bool,
+        watch: Watcher,
+    ) -> None:
+        watch(Progress("Gathering the evidence"))
+        self.notebook = notebook
+        self.gathered = Gathering(notebook, findings, without_records)
+        self.records = records = self.gathered.records
+        if lost := [id for id in findings if id not in records]:
+            raise NotFound(f"The finding {lost[0]} can no longer be read.", "Run `carnet verify`.")
+        selected = select_records(notebook, records.keys(), title="")
+        of_studies = notebook.store.index.records([id for id in selected.ids() if id not in records])
+        privacy = Privacy(notebook, "package", [*include, *names_of_own_files(records.values(), include)])
+        self.outgoing = outgoing = Outgoing(selected, privacy)
+        self.versions = Versions(notebook, outgoing.judge(records.values(), lambda *_: False), privacy)
+        self.files = Packer(privacy, without_files, watch).pack(self.versions.found.values())
+        self.records = records = outgoing.records(records)
+        every = outgoing.records(dict(sorted(of_studies.items()))) | records
+        self.withholding = Withholding(every, outgoing, arguments=arguments, folders=_folders(notebook))
+        self.withheld = [(every[id], held) for id, held in outgoing.lines.items() if id in every]
+        """The records whose text is not as it is stored, and why."""
+        self._by_version = {(one.version.path, one.version.sha256): one for one in self.files}
+        self._own = {one.sha256: one for one in self.files if one.name and not one.version.in_project}
+
+        first = self.withholding.title(records[findings[0]])
+        self.title = first if len(findings) == 1 else f"{first}, and {len(findings) - 1:,} more"
+        self.selected = replace(outgoing.selected, title=f"Evidence package: {self.title}")
+        self._first = findings
+        reader = Reader(self.selected, replace(self.options, watch=watch))
+        self.studies = list(reader.items(self.selected.studies))
+        self.items = {item.id: item for item in reader.items(id for id, one in records.items() if not one.parent)}
+        """The records that are a part of no other, oldest first, as the reviewer will see them."""
+        self.findings = list(reader.items(findings))
+
+    @property
+    def options(self) -> Options:
+        """Not kept, as they refer back to all this, which would then stay in memory beside the next review's."""
+        shown = Options(address=self._address, edit=self._edited, first=self._first, name_outsiders=False)
+        return replace(shown, outgoing=self.outgoing)
+
+    def all_items(self, kind: str | None = None) -> Iterator[Item]:
+        """Parts too. An outcome is told in its job."""
+        ids = (id for id, record in self.records.items() if record.kind != OUTCOME and kind in (None, record.kind))
+        return Reader(self.selected, self.options).items(ids)
+
+    def standings(self) -> Counter[Standing]:
+        return Counter(one.standing for one in self.files)
+
+    def files_in_words(self) -> str:
+        counts = self.standings()
+        return ", ".join(f"{counts[key]:,} {words.lower()}" for key, words in WORDS.items() if counts[key]) or "none"
+
+    def evidence_on(self, claim: str) -> list[tuple[Item, Related]]:
+        """Each entry that bears on a claim and still stands, with its link. An item lists only the newest."""
+        return self._evidence.get(claim, [])
+
+    def file_name(self, file: Packed) -> str:
+        """Its path, and which version it is where there are several, in the order that they were first cited."""
+        digests = self._digests[path := file.version.path]
+        return f"{path} (version {digests.index(file.version.sha256) + 1} of {len(digests)})" if digests[1:] else path
+
+    def by_folder(self) -> list[tuple[str, list[Packed]]]:
+        """The files, with many of one folder and standing as one row. What is not here as cited comes first."""
+        rows: list[tuple[str, list[Packed]]] = []
+        for standing in reversed(WORDS):
+            files = [one for one in self.files if one.standing == standing]
+            for name, group in grouped(files, lambda one: (one.version.path, one.note, bool(one.secret)), _FEW):
+                is_folder = name.endswith("/")
+                rows += [(name, group)] if is_folder else [(self.file_name(one), [one]) for one in group]
+        return rows
+
+    @cached_property
+    def doubts(self) -> dict[str, list[Doubt]]:
+        """By claim, the files upstream of it that have moved, whether or not a person has accepted that."""
+        found: dict[str, list[Doubt]] = {}
+        for doubt in claims_in_doubt(self.notebook, claims=self.items):
+            found.setdefault(doubt.id, []).append(doubt)
+        return found
+
+    @cached_property
+    def in_doubt(self) -> set[str]:
+        """Those of the claims that nobody has accepted."""
+        with Checker(self.notebook, to_the_end=True) as checker:
+            return {doubt.id for doubt in open_doubts(self.notebook, checker, claims=self.doubts)}
+
+    @cached_property
+    def _digests(self) -> dict[str, list[str | None]]:
+        found: dict[str, list[str | None]] = {}
+        for path, sha256 in self.versions.found:
+            found.setdefault(path, []).append(sha256)
+        return found
+
+    @cached_property
+    def left_out(self) -> defaultdict[str, Counter[str]]:
+        """For each claim, how many entries count towards its status and are not here, by their relation."""
+        found: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for link in self.notebook.store.index.incoming(self.items):
+            if link.rel in RELATIONS and not link.superseded and link.source not in self.records:
+                found[link.target][counts_as(link.rel, link.kind, link.outcome)] += 1
+        return found
+
+    @cached_property
+    def _evidence(self) -> dict[str, list[tuple[Item, Related]]]:
+        found: dict[str, list[tuple[Item, Related]]] = {}
+        for item in self.items.values():
+            for link in () if item.superseded_by else item.links:
+                if link.rel != SUPERSEDES:
+                    found.setdefault(link.id, []).append((item, link))
+        return found
+
+    def _packed(self, file: Citation | File) -> Packed | None:
+        if isinstance(file, File):
+            return self._own.get(file.sha256)
+        return self._by_version.get((cited_path(file), file.sha256))
+
+    def _address(self, study: str, file: Citation | File) -> str | None:
+        return packed.name if (packed := self._packed(file)) else None
+
+    def _edited(self, item: Item) -> Item:
+        return self.withholding.item(item.model_copy(update={"citations": list(map(self._cited, item.citations))}))
+
+    def _cited(self, cited: CheckedCitation) -> CheckedCitation:
+        """To its reader, a file is retained if the package has it. A check's reason speaks of the author's machine."""
+        packed = self._packed(cited)
+        is_here = bool(packed and packed.standing == "as-cited")
+        reason = "" if packed and packed.name else "not in this package"
+        return cited.model_copy(update={"retained": is_here, "local": False, "reason": reason})
+
+
+def _folders(notebook: "Notebook") -> dict[str, str]:
+    roots = {folder: ROOT_MARK + name for name, folder in Places(notebook).roots.items()}
+    named = {str(Path.home()): "~"} | roots | {str(notebook.project): "."}
+    return {folder: name for folder, name in named.items() if folder != "/"}

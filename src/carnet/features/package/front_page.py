@@ -1,0 +1,139 @@
+"""What a reviewer reads first: the front of index.html, and missing-information.md."""
+
+from collections.abc import Iterator
+from itertools import chain, groupby
+from urllib.parse import quote
+
+from carnet.core.description import Passage, Row, Section
+from carnet.core.entries import Hypothesis
+from carnet.core.items import Item, Related
+from carnet.features.export.rendering.outline import Heading, Part, Remark, Rows
+from carnet.features.package.contents import Contents
+from carnet.features.package.gaps import Gap
+from carnet.features.package.packing import WORDS
+from carnet.features.package.record import NO_VERDICT
+from carnet.features.plans.plan import Deviation
+from carnet.features.steps.step import headline
+from carnet.features.stress.record import StressTest
+from carnet.store.record import SUPERSEDES
+from carnet.views.blocks import Cell, Table
+from carnet.views.labels import TONES, Badge, badges, label
+from carnet.views.markdown import escaped, to_markdown
+
+_LISTED, _GAPS_LISTED, _FILES_LISTED = 25, 6, 60
+_SIDES = {"challenges": "Against", "supports": "For", "inconclusive": "Inconclusive"}
+_BESIDE = ("alternative", "analysis-plan", "deviation", "stress-test")
+_IN_DOUBT = "In doubt: a file upstream has changed"
+_READ_ON = (
+    "Its author chose the findings, and Carnet gathered what is linked to them, for and against. A status counts "
+    "entries, not replications. [What is missing](#missing) · [Files](#files) · [How to verify it](#verify)"
+)
+_ALSO = (
+    "Beside this page are a [methods scaffold](methods.md), [every record as JSON](records.json), the "
+    "[environments](environments.json), the [manifest](manifest.json) and [RO-Crate metadata](ro-crate-metadata.json). "
+    "In the records, `.` stands for the project’s folder, `@name` for a folder of data and `~` for the author’s home."
+)
+_VERIFY = (
+    "In the unpacked folder, run `python3 verify.py`. It needs only Python, names each changed, missing or extra "
+    "file, and prints a digest. Compare that with the one that the author’s study recorded."
+    f"\n\n{NO_VERDICT} Building this package ran no analysis."
+)
+
+
+def front(contents: Contents, gaps: list[Gap]) -> list[Part]:
+    parts: list[Part] = [Remark(_READ_ON), Heading(2, "At a glance")]
+    for claim in _claims(contents):
+        parts += [Heading(3, claim.title), Rows(list(_claim(contents, claim)))]
+    parts += [Heading(2, "What is missing", "missing"), *_gaps_in_brief(gaps)]
+    parts += [Heading(2, "Files", "files"), *_files(contents), Remark(_ALSO)]
+    return [*parts, Heading(2, "How to verify it", "verify"), Section("", Passage(_VERIFY, "markdown"))]
+
+
+def missing_information(contents: Contents, gaps: list[Gap]) -> str:
+    parts = [
+        "# Missing information",
+        f"For the evidence package of “{escaped(contents.title)}”. It lists what Carnet can tell is missing. "
+        "It cannot list work that was never recorded, or entries that were never linked to these findings.",
+    ]
+    for topic, group in groupby(gaps, key=lambda gap: gap.topic):
+        lines = (f"- {escaped(gap.text)}" + (f" (`{gap.record}`)" if gap.record else "") for gap in group)
+        parts += [f"## {topic}", "\n".join(lines)]
+    return "\n\n".join(parts if gaps else [*parts, "Carnet found no gap, and reached no bound."]) + "\n"
+
+
+def _claims(contents: Contents) -> list[Item]:
+    """Each finding, and after it the hypotheses that it bears on, whose other evidence is its context."""
+    claims: dict[str, Item] = {}
+    for finding in contents.findings:
+        claims[finding.id] = finding
+        bears_on = (contents.items.get(link.id) for link in finding.links if link.rel in _SIDES)
+        claims |= {claim.id: claim for claim in bears_on if claim}
+    return list(claims.values())
+
+
+def _claim(contents: Contents, claim: Item) -> Iterator[Row]:
+    role = "Finding" if claim.id in contents.options.first else "Bears on"
+    marks = [badge for badge in badges(claim) if badge.text != "Pinned"]
+    notes = [badge.text for badge in marks[1:]] + [_IN_DOUBT] * (claim.id in contents.in_doubt)
+    if isinstance(claim, Hypothesis):
+        notes.insert(0, f"{claim.counts.supports:,} for, {claim.counts.challenges:,} against")
+    yield Row(role, label(claim.kind), "accent", claim.id, badge=next(iter(marks), None), aside=" · ".join(notes))
+    if correction := contents.items.get(claim.superseded_by or ""):
+        yield Row("Corrected by", correction.title, "warn", correction.id)
+    linked = contents.evidence_on(claim.id)
+    for relation, name in _SIDES.items():
+        rows = _at_most([_evidence(contents, name, *pair) for pair in linked if pair[1].counts_as == relation])
+        if count := contents.left_out[claim.id][relation]:
+            rows.append(Row(name, f"{count:,} left out by the author", TONES[relation], badge=Badge("Not here", "bad")))
+        is_asked = relation == "challenges" or (relation == "supports" and isinstance(claim, Hypothesis))
+        yield from rows or [Row(name, "Nothing is recorded.")] * is_asked
+    for kind in _BESIDE:
+        others = {item.id: item for item, link in linked if item.kind == kind and link.counts_as not in _SIDES}
+        yield from _at_most([Row(label(kind), one.title, record=id, aside=_brief(one)) for id, one in others.items()])
+
+
+def _evidence(contents: Contents, name: str, item: Item, link: Related) -> Row:
+    marks = [badge for badge in badges(item) if badge.text not in ("Pinned", name)]
+    notes = [badge.text for badge in marks[:-1]] + [_IN_DOUBT] * (item.id in contents.in_doubt)
+    notes += ["Corrects an earlier entry"] * any(one.rel == SUPERSEDES for one in item.links)
+    aside = " · ".join(filter(None, [*notes, link.rationale]))
+    return Row(name, item.title, TONES[link.counts_as], item.id, badge=marks[-1] if marks else None, aside=aside)
+
+
+def _brief(item: Item) -> str:
+    if isinstance(item, StressTest) and item.result:
+        facts = item.result.facts().facts
+        return " · ".join(f"{name}: {value}" for name, value in facts if name in ("Median", "Range", "Attempts"))
+    if isinstance(item, Deviation):
+        return f"{headline(item.actual)} · {'At an unknown time' if item.timing == 'unknown' else label(item.timing)}"
+    return f"{item.at:%Y-%m-%d}"
+
+
+def _gaps_in_brief(gaps: list[Gap]) -> Iterator[Part]:
+    topics = (list(group) for _, group in groupby(gaps, key=lambda gap: gap.topic))
+    rows = (_at_most([Row(gap.topic, gap.text, "warn") for gap in topic], _GAPS_LISTED) for topic in topics)
+    yield Rows(list(chain(*rows)))
+    every = "[missing-information.md](missing-information.md) lists every gap." if gaps else "Carnet found no gap."
+    yield Remark(f"{every} Carnet cannot know of work that was never recorded, or never linked.")
+
+
+def _files(contents: Contents) -> Iterator[Part]:
+    cited = [one for one in contents.files if one.version.in_project][:_FILES_LISTED]
+    table = Table.of(
+        {
+            "File": Cell(text=contents.file_name(one), file=one.name and quote(one.name)),
+            "Bytes": None if one.size is None else f"{one.size:,}",
+            "SHA-256 as cited": (one.version.sha256 or "none taken")[:12],
+            "Standing": WORDS[one.standing],
+        }
+        for one in cited
+    )
+    if cited:
+        yield Section("", Passage(to_markdown([table], str), "markdown"))
+    others = len(contents.files) - len(cited)
+    more = f" The manifest also lists the other {others:,}, with records’ own files such as raw replies." * bool(others)
+    yield Remark(f"In all: {contents.files_in_words()}.{more}")
+
+
+def _at_most(rows: list[Row], most: int = _LISTED) -> list[Row]:
+    return rows if len(rows) <= most + 1 else [*rows[:most], Row("", f"and {len(rows) - most:,} more")]

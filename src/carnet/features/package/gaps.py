@@ -1,0 +1,162 @@
+"""Everything that a package lacks, and every bound that was reached in making it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from carnet.base import limits
+from carnet.base.wording import counted
+from carnet.core import kinds
+from carnet.core.entries import Entry, Hypothesis
+from carnet.core.items import Item, a
+from carnet.core.jobs import JobItem
+from carnet.features.package.contents import Contents
+from carnet.features.package.packing import WORDS
+from carnet.features.package.versions import shown_as
+from carnet.features.plans.plan import CONCERNS, FROZEN
+from carnet.features.steps.scripts import language_of
+from carnet.features.steps.step import Step
+from carnet.store.record import OUTCOME
+from carnet.views.labels import label
+
+TOPICS = ("Left out", "Evidence", "Files", "Withheld", "Provenance", "Unreadable", "Bounds reached")
+EXCLUDED, EVIDENCE, FILES, WITHHELD, WORK, RECORDS, BOUNDS = TOPICS
+_BEARS = {"supports": "supports", "challenges": "challenges", "inconclusive": "is inconclusive on"}
+
+
+class Gap(NamedTuple):
+    topic: str
+    text: str
+    record: str | None = None
+    """The one in the package that it concerns."""
+
+
+def gaps_of(contents: Contents) -> list[Gap]:
+    found = [*_exclusions(contents), *_files(contents), *_withheld(contents), *_records(contents), *_bounds(contents)]
+    for item in contents.items.values():
+        found += [*_evidence(contents, item), *_doubts(contents, item), *_work(contents, item)]
+    found += _unobserved(contents)
+    return sorted(dict.fromkeys(found), key=lambda gap: TOPICS.index(gap.topic))
+
+
+def _named(item: Item) -> str:
+    return f"The {item.kind.replace('-', ' ')} “{item.title}”"
+
+
+def _exclusions(contents: Contents) -> Iterator[Gap]:
+    for item in contents.items.values():
+        for relation, count in contents.left_out[item.id].items():
+            if relation in _BEARS:
+                each = "An entry that" if count == 1 else f"Each of {count:,} entries that"
+                yield Gap(EXCLUDED, f"{each} {_BEARS[relation]} “{item.title}” is left out.", item.id)
+    for record in contents.gathered.excluded.values():
+        what = f"{a(record.kind.replace('-', ' ')).capitalize()} of {record.at:%Y-%m-%d}, {record.id[:8]}"
+        yield Gap(EXCLUDED, f"{what}, was excluded by the author, with whatever only it led to.")
+
+
+def _files(contents: Contents) -> Iterator[Gap]:
+    for name, files in contents.by_folder():
+        version, standing, note, *_ = files[0]
+        if standing != "as-cited":
+            named = f"{len(files):,} files in {name}" if files[1:] else name
+            yield Gap(FILES, f"{named}: {WORDS[standing].lower()}. {note}", version.cited_by[0])
+    for path in sorted(contents.versions.unlisted):
+        yield Gap(FILES, f"{path}/: What this folder held cannot be told, so none of its files is here.")
+
+
+def _withheld(contents: Contents) -> Iterator[Gap]:
+    name = contents.withholding.name
+    quoting: dict[str, dict[str, None]] = {}
+    for record, held in contents.withheld:
+        if held.reason == "secret":
+            yield Gap(WITHHELD, f"What looks like {held.detail} is taken out of {name(record)}.", shown_as(record))
+        else:
+            quoting.setdefault(held.source, {})[shown_as(record)] = None
+    for source, ids in quoting.items():
+        text = f"Text that repeats {source}, such as a prompt or a command’s output, is held back"
+        yield Gap(WITHHELD, f"{text} from {counted(len(ids), 'record')}.", next(iter(ids)))
+    if count := len(contents.withholding.commands):
+        commands = f"{count:,} commands" if count > 1 else "one command"
+        yield Gap(WITHHELD, f"The arguments of {commands} are left out, also where an output repeats them.")
+    for id in contents.withholding.quoting:
+        yield Gap(WITHHELD, f"The command or output that {name(contents.records[id])} quotes is left out.", id)
+
+
+def _evidence(contents: Contents, item: Item) -> Iterator[Gap]:
+    is_finding = item.id in contents.options.first
+    if is_finding and item.superseded_by:
+        yield Gap(EVIDENCE, f"{_named(item)} was corrected, and no longer stands.", item.id)
+    if item.superseded_by or item.redacted or not kinds.can_need_review(item.kind):
+        return
+    if isinstance(item, Hypothesis) and is_finding and item.status == "open":
+        yield Gap(EVIDENCE, f"No evidence is recorded for or against “{item.title}”.", item.id)
+    plans = (one for one, link in contents.evidence_on(item.id) if link.rel == CONCERNS and one.kind == FROZEN)
+    if isinstance(item, Hypothesis) and not any(plans):
+        yield Gap(EVIDENCE, f"The package holds no frozen analysis plan for “{item.title}”.", item.id)
+    for cited in item.citations:
+        if cited.freshness in ("changed", "missing"):
+            since = "has changed" if cited.freshness == "changed" else "has gone from the project"
+            accepted = f" {cited.accepted.by.name} accepted that: “{cited.accepted.body}”" if cited.accepted else ""
+            yield Gap(EVIDENCE, f"{cited.path} {since} since “{item.title}” cited it.{accepted}", item.id)
+    for card, pinned in item.results.items() if isinstance(item, Entry) else ():
+        if card in contents.records and contents.records[card].digest != pinned:
+            yield Gap(EVIDENCE, f"The card {card[:8]} is not the one that “{item.title}” pinned.", item.id)
+
+
+def _doubts(contents: Contents, item: Item) -> Iterator[Gap]:
+    if doubts := contents.doubts.get(item.id):
+        # Of a step that was left out, not even the names of its files are told.
+        files = {doubt.path if doubt.step in contents.records else "a file that is not here" for doubt in doubts}
+        text = f"{_named(item)} rests on steps whose input has since changed or gone: {', '.join(sorted(files))}."
+        yield Gap(EVIDENCE, text + " A person accepted that." * (item.id not in contents.in_doubt), item.id)
+
+
+def _unobserved(contents: Contents) -> Iterator[Gap]:
+    """Once for all the steps that share one, as every cell of a kernel does."""
+    steps: dict[str, list[Item]] = {}
+    for item in contents.items.values():
+        for gap in item.gaps if isinstance(item, Step) else ():
+            steps.setdefault(gap, []).append(item)
+    for gap, (first, *others) in steps.items():
+        yield Gap(WORK, f"{_named(first)}{f' and {len(others):,} more' * bool(others)}: {gap}", first.id)
+
+
+def _work(contents: Contents, item: Item) -> Iterator[Gap]:
+    if isinstance(item, JobItem) and item.state != "completed":
+        yield Gap(WORK, f"{_named(item)} did not complete. Its state is: {label(item.state).lower()}.", item.id)
+    if isinstance(item, Step):
+        if item.read_outside:
+            yield Gap(WORK, f"{_named(item)} read files outside the project, which are not here.", item.id)
+        if item.reproduced is False:
+            yield Gap(WORK, f"{_named(item)} was not reproduced by its last rerun.", item.id)
+        if item.state == "completed" and not item.environment:
+            yield Gap(WORK, f"{_named(item)} has no recorded environment.", item.id)
+    if failed := Counter(one.state for one in getattr(item, "attempts", ()) if one.state != "completed"):
+        states = ", ".join(f"{count:,} {label(state).lower()}" for state, count in failed.items())
+        yield Gap(WORK, f"{_named(item)} has specifications with no estimate: {states}.", item.id)
+    if (isinstance(item, Entry) or item.kind == kinds.CARD) and not item.superseded_by:
+        for cited in item.citations:
+            if cited.sha256 not in contents.gathered.made and not language_of(cited.path):
+                yield Gap(WORK, f"{cited.path}{'/' * cited.folder}: no step that Carnet observed wrote it.")
+
+
+def _records(contents: Contents) -> Iterator[Gap]:
+    for id in sorted(contents.gathered.unreadable):
+        yield Gap(RECORDS, f"The record {id} is linked to, and is not in the notebook or cannot be read.")
+    for record in contents.records.values():
+        if record.redacted and record.kind != OUTCOME:
+            yield Gap(RECORDS, f"The content of the {record.kind} {record.id[:8]} was redacted.", record.id)
+    for problem in contents.selected.problems:
+        yield Gap(RECORDS, f"{problem} It may have borne on a finding.")
+
+
+def _bounds(contents: Contents) -> Iterator[Gap]:
+    for path in sorted(contents.versions.over_the_bound):
+        text = f"A package takes {limits.PACKAGE_FOLDER_FILES:,} files from cited folders, and this one would pass"
+        yield Gap(BOUNDS, f"{path}/: {text} that bound, so none of its files is here.")
+    if cut := contents.gathered.steps_cut - contents.records.keys():
+        text = f"Only the nearest {limits.LINEAGE_STEPS:,} steps behind the cited files are here."
+        yield Gap(BOUNDS, f"{text} At least {len(cut):,} more came before them.")
+    if cut_runs := contents.gathered.runs_cut:
+        text = f"Only {limits.PACKAGE_RUNS:,} single runs of comparisons are here, and {cut_runs:,} are not."
+        yield Gap(BOUNDS, f"{text} The comparisons’ results count them all.")

@@ -1,0 +1,176 @@
+"""The review of a package: every record and file that would leave, and every gap."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import Field, PrivateAttr
+from pydantic_core import to_json
+
+from carnet.base import disk
+from carnet.base.progress import Watcher
+from carnet.core.files.paths import ROOT_MARK
+from carnet.core.hypotheses import RELATIONS
+from carnet.core.items import Item
+from carnet.core.jobs import Job, Result
+from carnet.core.reviews import Action, Approval, Preview
+from carnet.features.export.archive import refuse_taken
+from carnet.features.package.contents import Contents
+from carnet.features.package.gaps import Gap, gaps_of
+from carnet.features.package.packing import WORDS, Packed, Standing
+from carnet.features.package.record import PACKAGE, PACKAGES, Package, kept_at
+from carnet.features.steps.step import headline
+from carnet.store.record import Id, Link
+from carnet.views.blocks import Cell, Facts, Note, Table
+from carnet.views.labels import TONES, Tone, label
+from carnet.views.plots import Block
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Study
+
+_TONES: dict[Standing, Tone] = {"as-cited": "good", "current": "warn", "unavailable": "bad", "excluded": "plain"}
+_WHAT_IT_DOES = (
+    "Building runs no analysis and uploads nothing. The scan for secrets knows keys by their shapes and names. "
+    "It does not look inside pictures, and it knows nothing of personal data."
+)
+
+
+class PackageAction(Action):
+    findings: list[Id]
+    without_records: list[Id] = Field(default_factory=list)
+    without_files: list[str] = Field(default_factory=list)
+    include: list[str] = Field(default_factory=list)
+    arguments: bool = False
+    output: str | None = None
+    overwrite: bool = False
+    _shown: tuple[Contents, list[Gap]] = PrivateAttr()
+
+    def preview(self, study: "Study", watch: Watcher) -> Preview:
+        if self.output:
+            refuse_taken(Path(self.output), self.overwrite)
+        chosen = self.model_dump(exclude={"output", "overwrite"})
+        contents = Contents(study.notebook, **chosen, watch=watch)
+        gaps = gaps_of(contents)
+        self._shown = contents, gaps
+        return Preview(
+            title=f"Package “{headline(contents.title)}”",
+            verb="Build the package",
+            blocks=[block for block in self._blocks(contents, gaps) if not isinstance(block, Table) or block.rows],
+            acknowledgements=_acknowledgements(contents, gaps),
+            basis={
+                "the records": _digest([record.digest for record in contents.selected.records()]),
+                "the files": _digest([(one.name, one.sha256, one.standing) for one in contents.files]),
+            },
+        )
+
+    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Job[Package]:
+        contents, gaps = self._shown
+        intent = study.compose(
+            PACKAGE,
+            title=headline(f"Evidence for “{contents.title}”"),
+            links=[Link(rel=PACKAGES, to=finding) for finding in self.findings],
+        )
+        data = {
+            "name": Path(self.output).name if self.output else f"evidence-{intent.id[:8]}.zip",
+            "records": len(contents.items),
+            "standings": dict(contents.standings()),
+            "gaps": len(gaps),
+            "arguments": self.arguments,
+            "approval": approval.model_dump(mode="json"),
+        }
+        return Job(study, intent.model_copy(update={"data": data}), Package, partial(self._build, contents, gaps))
+
+    def _build(self, contents: Contents, gaps: list[Gap], job: Job[Package]) -> Result:
+        from carnet.features.package.building import build
+
+        path = Path(self.output) if self.output else kept_at(contents.notebook, job.id)
+        with disk.explained("keep the package"):
+            if not self.output:
+                disk.make_folder(path.parent)
+        return Result(
+            "completed", {"data": build(contents, gaps, job.id, path, overwrite=self.overwrite, watch=job.tell)}
+        )
+
+    def _blocks(self, contents: Contents, gaps: list[Gap]) -> Iterator[Block]:
+        """A row's first cell names, as its `file`, what to give to exclude or include it."""
+        size = sum(one.size or 0 for one in contents.files if one.name)
+        replaces = ", replacing what is there" * bool(self.output and Path(self.output).exists())
+        yield Facts.of(
+            [
+                ("Records", f"{len(contents.items):,}, with their parts"),
+                ("Files", f"{contents.files_in_words()}; {size:,} bytes go in"),
+                ("Commands’ arguments", "Included" if self.arguments else "Left out"),
+                ("Written to", self.output + replaces if self.output else "The notebook, to download from the page"),
+            ]
+        )
+        yield from _secrets(contents)
+        yield Table.of({"Gap": gap.topic, "What the reviewer is told": gap.text} for gap in gaps)
+        yield Table.of(_file(name, files) for name, files in contents.by_folder())
+        yield Table.of(self._records(contents))
+        yield Note(text=_WHAT_IT_DOES)
+
+    def _records(self, contents: Contents) -> Iterator[dict[str, str | Cell | int | float | None]]:
+        shown = {item.id: (item.title, item.kind, self._role(item)) for item in contents.items.values()}
+        for record in contents.gathered.excluded.values():
+            shown[record.id] = contents.withholding.of(record.title), record.kind, Cell(text="Excluded", tone="plain")
+        every = contents.records | contents.gathered.excluded
+        for id in sorted(shown, key=lambda id: (id not in self.findings, every[id].order, id)):
+            title, kind, role = shown[id]
+            name = Cell(text=headline(title), file=None if id in self.findings else id)
+            yield {"Record": name, "Standing": role, "Kind": label(kind), "Id": id[:8]}
+
+    def _role(self, item: Item) -> str | Cell:
+        if item.id in self.findings:
+            return Cell(text="Finding", tone="accent")
+        if item.superseded_by:
+            return "Superseded"
+        bearings = {link.counts_as for link in item.links if link.rel in RELATIONS and link.kind}
+        strongest = next((one for one in ("challenges", "supports", "inconclusive") if one in bearings), None)
+        return Cell(text=label(strongest), tone=TONES[strongest]) if strongest else ""
+
+
+def _file(name: str, files: list[Packed]) -> dict[str, str | Cell | int | float | None]:
+    one, sizes = files[0], [file.size for file in files if file.size is not None]
+    chosen_by = name.removesuffix("/") if files[1:] else one.version.path
+    return {
+        "File": Cell(
+            text=f"{name} ({len(files):,} files)" if files[1:] else name,
+            file=chosen_by if one.is_optional and chosen_by != "." else None,
+        ),
+        "Standing": Cell(text=WORDS[one.standing], tone=_TONES[one.standing]),
+        "Bytes": f"{sum(sizes):,}" if sizes else "unknown",
+        "SHA-256": "" if files[1:] else (one.version.sha256 or "")[:8],
+        "Why": one.note,
+    }
+
+
+def _secrets(contents: Contents) -> Iterator[Note]:
+    held = [f"{one.version.path} ({one.secret})" for one in contents.files if one.secret and not one.name]
+    held += [f"{contents.withholding.name(record)} ({why.detail})" for record, why in contents.withheld if why.detail]
+    if held:
+        yield Note(text=f"Likely secrets are held back: {'; '.join(held)}.", warns=True)
+
+
+def _acknowledgements(contents: Contents, gaps: list[Gap]) -> dict[str, str]:
+    asked = {}
+    if gaps:
+        count = "one gap" if len(gaps) == 1 else f"{len(gaps):,} gaps"
+        asked["gaps"] = f"The package has {count}, which its reviewer will be told of."
+    if any(left_out["challenges"] for left_out in contents.left_out.values()):
+        asked["challenges"] = "Evidence against a finding is left out."
+    if risky := [one.version.path for one in contents.files if one.secret and one.name]:
+        asked["secrets"] = f"These files go in although they hold likely secrets: {', '.join(risky)}."
+    if roots := _roots(one for one in contents.files if one.name):
+        asked["roots"] = f"Data from outside the project goes in, from {roots}."
+    return asked
+
+
+def _roots(files: Iterable[Packed]) -> str:
+    tops = {one.version.path.partition("/")[0] for one in files}
+    return ", ".join(sorted(top for top in tops if top.startswith(ROOT_MARK)))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()

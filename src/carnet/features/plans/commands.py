@@ -1,0 +1,74 @@
+"""Commands for analysis plans."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from carnet.base.errors import Conflict
+from carnet.cli.command import Call, command
+from carnet.cli.present import in_full, marked, one_line
+from carnet.cli.reviews import decide, yes_option
+from carnet.cli.terminal import say, styled
+from carnet.features.notebook.commands.entries import Word
+from carnet.features.plans import deviations
+from carnet.features.plans.freezing import draft_plan
+from carnet.features.plans.plan import FIELD_NAMES, Timing
+from carnet.features.plans.plan_files import plan_template, read_plan
+from carnet.features.plans.revisions import PlanHistory, plan_history
+from carnet.views.labels import label
+
+
+@command()
+def template(call: Call) -> None:
+    """Print a blank plan, in TOML."""
+    call.present(plan_template(), str)
+
+
+@command()
+@click.argument("hypothesis")
+@click.option("--file", type=click.Path(path_type=Path), required=True, help="The plan, in TOML or JSON.")
+@click.option("--reason", default="", help="Why the plan is revised. A first plan needs none.")
+@yes_option
+def freeze(call: Call, hypothesis: str, file: Path, reason: str, yes: bool) -> None:
+    """Review a plan for a hypothesis, and freeze it."""
+    review = draft_plan(call.notebook, hypothesis, read_plan(file), reason=reason, watch=call.watch)
+    call.present(decide(call, review, yes), one_line)
+
+
+@command()
+@click.argument("revision")
+@click.option("--field", required=True, help=f"One of: {', '.join(FIELD_NAMES)}.")
+@click.option("--actual", required=True, help="What was done instead.")
+@click.option("--reason", required=True, help="Why.")
+@click.option("--timing", type=Word(get_args(Timing)), required=True, help="Whether results had been seen.")
+@click.option("--corrects", metavar="ID", help="An earlier deviation that this one corrects.")
+def deviate(call: Call, /, revision: str, **options: Any) -> None:
+    """Record a departure from one revision, named by its id."""
+    call.present(deviations.deviate(call.notebook, revision, **options), one_line)
+
+
+@command()
+@click.argument("hypothesis")
+def show(call: Call, hypothesis: str) -> None:
+    """Show a hypothesis's plans and deviations, oldest first."""
+    history = plan_history(call.notebook, hypothesis)
+    call.present(history, _history)
+    if history.error:
+        raise Conflict(history.error, "Run `carnet verify`, and restore the journal from a backup.")
+    if history.earlier:
+        say(f"It corrects a hypothesis that had a plan: `carnet plan show {history.earlier[:8]}`.", tone="yellow")
+    if not history.events:
+        say("No plan is frozen for it. Start one with `carnet plan template > plan.toml`.")
+
+
+def _history(history: PlanHistory) -> str:
+    blocks = []
+    for event in history.events:
+        changes = history.changes.get(event.id)
+        blocks.append(in_full(event) if changes is None else f"{one_line(event)}\n{styled(event.body)}")
+        blocks += [f"{styled(label(field), 'bold')}\n{marked(spans)}" for field, spans in (changes or {}).items()]
+    return "\n\n".join(blocks)
+
+
+plan = click.Group("plan", [template, freeze, deviate, show], help="Freeze an analysis plan, and record deviations.")

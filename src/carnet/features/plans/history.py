@@ -1,0 +1,105 @@
+"""A hypothesis's frozen plans and deviations, in order, and whether any of them may be missing."""
+
+import re
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING
+
+from carnet.base.errors import Conflict
+from carnet.features.plans.plan import AFTER, CONCERNS, DEPARTS_FROM, DEVIATION, FROZEN
+from carnet.store.line import claimed_digest
+from carnet.store.reading import every_line
+from carnet.store.record import SUPERSEDES, Link, Record
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+_KIND = re.compile(rb'"kind":"([\w-]+)"')
+
+
+def hypothesis_of(event: Record) -> str | None:
+    return event.linked(CONCERNS)
+
+
+class History:
+    def __init__(self, notebook: "Notebook", hypothesis: str) -> None:
+        self._notebook = notebook
+        self.hypothesis = hypothesis
+        index = notebook.store.index
+        links = index.incoming([hypothesis], CONCERNS)
+        self._superseded = {link.source for link in links if link.superseded}
+        self.events = _in_order(index.records([link.source for link in links if link.kind in (FROZEN, DEVIATION)]))
+        self.revisions = [event for event in self.events if event.kind == FROZEN]
+
+    @property
+    def current(self) -> list[Record]:
+        """The latest revision. There are several if two copies of the notebook each froze one and were then merged."""
+        return [revision for revision in self.revisions if revision.id not in self._superseded]
+
+    def earlier(self) -> str | None:
+        """The nearest hypothesis that this one corrects and that has a history. A correction inherits no plan."""
+        index, seen = self._notebook.store.index, [self.hypothesis]
+        while (claim := index.records(seen[-1:]).get(seen[-1])) and (corrected := claim.linked(SUPERSEDES)):
+            if corrected in seen:
+                break
+            if index.incoming([corrected], CONCERNS):
+                return corrected
+            seen.append(corrected)
+        return None
+
+    def links_for_next(self) -> list[Link]:
+        """Each event names those before it, so that a missing one shows."""
+        followed = {link.to for event in self.events for link in event.links if link.rel == AFTER}
+        tips = [Link(rel=AFTER, to=event.id) for event in self.events if event.id not in followed]
+        return [Link(rel=CONCERNS, to=self.hypothesis), *tips]
+
+    def damage(self, *, thorough: bool = False) -> str | None:
+        """Why this history cannot be trusted to be whole. With `thorough`, the study's chains are checked too."""
+        known = {event.id for event in self.events}
+        named = {link.to for e in self.events for link in e.links if link.rel in (AFTER, SUPERSEDES, DEPARTS_FROM)}
+        claim = self._notebook.store.index.records([self.hypothesis]).get(self.hypothesis)
+        if missing := sorted(named - known):
+            cause = f"its record {missing[0]} cannot be read"
+        elif claim is None:
+            cause = "the hypothesis cannot be read"
+        elif not (cause := self._suspect_line(claim, thorough)):
+            return None
+        return f"The plan history of {self.hypothesis} is damaged or incomplete: {cause}."
+
+    def require_whole(self) -> None:
+        if damage := self.damage(thorough=True):
+            raise Conflict(damage, "Run `carnet verify`, and restore the journal from a backup.")
+
+    def _suspect_line(self, claim: Record, thorough: bool) -> str:
+        index = self._notebook.store.index
+        if thorough:
+            index.refresh_only([claim.study])
+        is_damaged = any(not problem.harmless for problem in index.problems(claim.study))
+        if not (is_damaged or (thorough and not index.is_straight(claim.study))):
+            return ""
+        seen = {""}
+        for line in every_line(self._notebook.store.layout, [claim.study]):
+            if line.record and line.record.prev not in seen and not self._is_before(line.record, claim):
+                return f"a line that may belong to it was removed before line {line.number} of a journal"
+            if line.damage and not line.torn and _may_be_an_event(line.raw):
+                return f"line {line.number} of a journal may belong to it, and cannot be read"
+            seen.add(line.record.digest if line.record else claimed_digest(line.raw) or "")
+        return ""
+
+    def _is_before(self, record: Record, claim: Record) -> bool:
+        return self._notebook.store.index.records([record.id]).get(record.id, record).order <= claim.order
+
+
+def _may_be_an_event(raw: bytes) -> bool:
+    """A damaged line is cleared only if it still reads as records of other kinds."""
+    kinds = {kind.decode() for kind in _KIND.findall(raw)}
+    return not kinds or bool(kinds & {FROZEN, DEVIATION}) or f'"rel":"{CONCERNS}"'.encode() in raw
+
+
+def _in_order(events: dict[str, Record]) -> list[Record]:
+    """Each after those that it names, whatever the clocks said."""
+    in_order = sorted(events.values(), key=lambda event: event.order)
+    order = TopologicalSorter({e.id: [link.to for link in e.links if link.rel == AFTER] for e in in_order})
+    try:
+        return [events[event_id] for event_id in order.static_order() if event_id in events]
+    except CycleError:
+        return in_order

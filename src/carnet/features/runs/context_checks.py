@@ -1,0 +1,75 @@
+"""Checks after a run: whether its prompt was cut, its context was full, or its server died."""
+
+import re
+import shlex
+from typing import Any
+
+from carnet.core.jobs import Result
+from carnet.features.models.endpoints import Target
+from carnet.features.models.identify import context_once_loaded
+from carnet.features.models.identity import Identity
+from carnet.features.runs.verdict import PROBABLY_FULL
+from carnet.features.runs.warnings import PROMPT_CUT
+
+_DEATH_SHOWS_WITHIN_SECONDS = 1
+_SAYS_CONTEXT_IS_FULL = re.compile("context (size|length|window)", re.IGNORECASE)
+
+
+def with_hindsight(result: Result, target: Target, identity: Identity, messages: list[dict[str, Any]]) -> Result:
+    if result.state == "cancelled":
+        return result
+    data, texts = result.content["data"], result.content["texts"]
+    if context := context_once_loaded(target):
+        identity = identity.model_copy(update={"context": context})
+        data["identity"] = identity.known()
+    if cut := cut_prompt_notice(data.get("usage", {}), identity.context, messages):
+        data["notices"] = [*data.get("notices", []), cut]
+    if _context_was_full(result, identity.context):
+        data["context_full"] = True
+        cause = texts["error"].removesuffix(PROBABLY_FULL).rstrip(". ")
+        texts["error"] = f"{cause}. The context is full. {_how_to_make_room(target, identity.context)}"
+    elif texts.get("error", "").endswith(PROBABLY_FULL):
+        texts["error"] += f" If so, a higher limit will not help. {_how_to_make_room(target, identity.context)}"
+    service = target.endpoint.service
+    broke_off = result.state in ("incomplete", "failed") and not data.get("finish_reason")
+    if service and broke_off and service.has_ended(_DEATH_SHOWS_WITHIN_SECONDS):
+        texts["error"] = (
+            f"{service.name} ended during this run. What had arrived is kept. {service.why_ended()}".strip()
+        )
+    return result
+
+
+def cut_prompt_notice(usage: dict[str, Any], context: int | None, messages: list[dict[str, Any]]) -> str | None:
+    """Some servers drop the start of a long prompt, or earlier turns, and say nothing. Their counts give them away."""
+    if not isinstance(read := usage.get("prompt_tokens"), int) or read <= 0:
+        return None
+    # A word takes at least one token in the tokenizers in use, so the margin is ample.
+    words = sum(len(message["content"].split()) for message in messages)
+    if words >= 50 and read < 0.9 * words:
+        return f"The server {PROMPT_CUT}: it read {read:,} tokens of {words:,} words."
+    if context and read >= context - 1:
+        return f"The server probably {PROMPT_CUT}: it read {read:,} tokens, its whole context."
+    return None
+
+
+def _context_was_full(result: Result, context: int | None) -> bool:
+    if result.state == "failed":
+        return bool(_SAYS_CONTEXT_IS_FULL.search(result.content["texts"]["error"]))
+    used = [result.content["data"].get("usage", {}).get(name) for name in ("prompt_tokens", "completion_tokens")]
+    total = sum(count for count in used if isinstance(count, int))
+    return result.state == "truncated" and context is not None and total >= context - 1
+
+
+def _how_to_make_room(target: Target, context: int | None) -> str:
+    from carnet.features.models import library
+
+    if not (context and target.endpoint.service and (model := library.find(target.model))):
+        return "Shorten the conversation, or give the server a larger context size."
+    most = model.weights.trained_context
+    if most and context >= most:
+        return f"Shorten the conversation, as {model.name} was trained on no more than {most:,} tokens."
+    larger = min(4 * context, most or 4 * context)
+    if target.endpoint.origin == "pool":
+        return f"Shorten the conversation, or remove the pool and create it again with `--context {larger}`."
+    command = f"carnet models context {shlex.quote(model.name)} {larger}"
+    return f"Shorten the conversation, or raise the context size with `{command}`, and stop and start the model."

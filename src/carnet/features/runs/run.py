@@ -1,0 +1,157 @@
+"""A run as it is read: the prompt's record and its outcome as one item."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field, computed_field
+
+from carnet.base.model import Model
+from carnet.core.description import Passage, Shown, bulleted
+from carnet.core.items import Surroundings
+from carnet.core.jobs import JobItem, spooled
+from carnet.features.models.identity import Identity
+from carnet.features.models.reply import Reply
+from carnet.features.runs.settings import RunSettings, Turn, call_text
+from carnet.features.runs.warnings import warnings_in
+from carnet.store.record import OUTCOME, Record
+
+REVISES = "revises"
+FOLLOWS = "follows"
+RAW_REPLY = "reply.txt"
+CHAT_TEMPLATE = "chat-template.txt"
+MAY_STILL_BE_WORKING = "The server may still be working on it."
+
+
+class Timings(Model):
+    first_token_seconds: float | None = Field(None, description="Until the first output, thinking included.")
+    total_seconds: float | None = None
+    tokens_per_second: float | None = Field(None, description="After the first token, by the server's own count.")
+    so_far_per_second: float | None = Field(None, description="While it runs: pieces of output since it was sent.")
+
+
+class Run(JobItem):
+    prompt: str
+    answer: str = Field("", description="Whatever arrived, whatever the state.")
+    thinking: str = Field("", description="Text that the model emitted, which need not be its true reasoning.")
+    finish_reason: str | None = Field(None, description="As the server sent it; null if it sent none.")
+    usage: dict[str, Any] | None = None
+    timings: Timings = Field(default_factory=Timings)
+    tool_calls: list[dict[str, Any]] = Field(default_factory=list)
+    settings: RunSettings = Field(default_factory=RunSettings)
+    url: str | None = None
+    key_env: str | None = Field(None, description="The variable that held the key. The key is never recorded.")
+    model: str | None = None
+    served_model: str | None = Field(None, description="The model's name in the reply.")
+    identity: Identity = Field(
+        default_factory=Identity, description="What could be known of the model. Null is unknown."
+    )
+    http_status: int | None = None
+    context_full: bool | None = Field(None, description="True if the server said or its counts show that it was.")
+    notices: list[str] = Field(default_factory=list, description="What to know before relying on the answer.")
+    trial: dict[str, int] | None = Field(None, description="In a comparison: its case, repeat and question, from 0.")
+    revises: str | None
+    follows: str | None
+
+    @classmethod
+    def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        fields = super().stored_fields(record, around)
+        fields.pop("request", None)  # Long, and said again by the settings. runs.wire gives it.
+        fields.pop("system", None)  # Kept among the texts only so that a search finds it.
+        earlier = around.records.get(record.linked(REVISES) or record.linked(FOLLOWS) or "")
+        if earlier and (changes := list(_changes(earlier, record))):
+            fields["notices"] = changes + notices if isinstance(notices := fields.get("notices"), list) else changes
+        return fields
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        fields = super().derived_fields(record, around)
+        if outcomes := around.parts(OUTCOME):
+            fields["answer"] = outcomes[0].body
+        elif fields["state"] in ("running", "interrupted"):
+            reply = Reply.replay(spooled(around.notebook, record.id))
+            fields |= {"answer": reply.answer, "thinking": reply.thinking}
+            if reply.pieces and fields.get("elapsed_seconds"):
+                fields["timings"] = Timings(so_far_per_second=round(reply.pieces / fields["elapsed_seconds"], 1))
+            if fields["state"] == "interrupted":
+                stopped = f"Carnet stopped before this run ended. {MAY_STILL_BE_WORKING}"
+                fields["error"] = "No outcome was recorded where it ran." if record.outcome else stopped
+        return fields | {"prompt": record.body, "revises": record.linked(REVISES), "follows": record.linked(FOLLOWS)}
+
+    @computed_field(description="For a truncated run, the output limit to offer for a retry.")  # type: ignore[prop-decorator]
+    @property
+    def retry_max_tokens(self) -> int | None:
+        return self.settings.retry_limit() if self.state == "truncated" else None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return warnings_in({"notices": self.notices, "tool_calls": self.tool_calls})
+
+    @property
+    def reply(self) -> Turn:
+        """As a later turn, a judge or a person is given it."""
+        return Turn.model_construct(role="assistant", content=self.answer, tool_calls=self.tool_calls)
+
+    @property
+    def endpoint(self) -> str | None:
+        return self.identity.served_at(self.url) if self.url else None
+
+    def shown(self) -> dict[str, Shown]:
+        if self.redacted:
+            return {"settings": ""}
+        settings, timings, usage = self.settings, self.timings, self.usage or {}
+        shown: dict[str, Shown] = {
+            "body": "",
+            "trial": "",  # Its title gives the case, repeat and turn, counted from 1 as everywhere that people read.
+            "system": Passage(settings.system),
+            "earlier_turns": bulleted(f"{turn.role.capitalize()}: {turn.text}" for turn in settings.turns),
+            "prompt": Passage(self.prompt),
+            "thinking": Passage(self.thinking),
+            "answer": Passage(self.answer, "markdown"),
+            "tool_calls": Passage("\n".join(map(call_text, self.tool_calls))),
+            "notices": Passage("\n".join(self.notices), "warning"),
+            "settings": _phrases(
+                ("thinking {}", settings.thinking),
+                ("temperature {:g}", settings.temperature),
+                ("seed {}", settings.seed),
+                ("limit {:,}", settings.max_tokens),
+                ("{}", json.dumps(settings.extra, ensure_ascii=False) if settings.extra else None),
+            ),
+            "timings": _phrases(
+                ("{:.2f} s to the first token", timings.first_token_seconds),
+                ("{:.2f} s in all", timings.total_seconds),
+                ("{:g} tokens/s", timings.tokens_per_second),
+                ("about {:g} tokens/s so far", timings.so_far_per_second),
+            ),
+        }
+        if self.ended_at:
+            counts = ("{} tokens in", usage.get("prompt_tokens")), ("{} tokens out", usage.get("completion_tokens"))
+            shown["usage"] = _phrases(*counts) or "unknown"
+        if self.state != "draft":
+            shown["identity"] = " · ".join(
+                f"{str(Identity.model_fields[name].title).capitalize()}: {text or 'unknown'}"
+                for name, text in self.identity.described().items()
+            )
+        return shown | ({"retry_max_tokens": ""} if self.context_full else {})
+
+
+def _phrases(*parts: tuple[str, object]) -> str:
+    return " · ".join(wording.format(value) for wording, value in parts if value is not None)
+
+
+def _changes(earlier: Record, record: Record) -> Iterator[str]:
+    before, after = (Identity.model_validate(each.data.get("identity", {})) for each in (earlier, record))
+    changes = before.differences(after)
+    old, new = (str(each.data.get("model", "")).removesuffix(":latest") for each in (earlier, record))
+    if old and new and old != new:
+        changes.insert(0, f"name {old} → {new}")
+    relation = "revises" if record.linked(REVISES) else "follows"
+    if changes:
+        yield f"The model differs from that of the run it {relation}: {'; '.join(changes)}."
+    if "draft" in (earlier.outcome, record.outcome):
+        return
+    was, url = (str(each.data.get("url") or "") for each in (earlier, record))
+    if before.place() != after.place():
+        yield f"It went to {after.place()}, and the run it {relation} went to {before.place()}."
+    elif was and url and not before.is_same_endpoint(was, after, url):
+        yield f"It went to {after.served_at(url)}, and the run it {relation} went to {before.served_at(was)}."

@@ -1,0 +1,192 @@
+"""Submitting a prompt: afresh, as a revision of a run, or as a follow-up to one."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import httpx2
+from pydantic import Field
+from pydantic_core import PydanticSerializationError, to_json
+
+from carnet.base import limits
+from carnet.base.errors import BadInput, Conflict
+from carnet.base.model import Input, validated
+from carnet.base.progress import Watcher, unwatched
+from carnet.base.settings import Settings, load_settings
+from carnet.core.items import expect, read_as
+from carnet.core.jobs import Job, Result
+from carnet.core.operations import Filled, OneOrMany, Prose, Ref, Tag, Title, operation
+from carnet.features.models.endpoints import Target, named_endpoint, ready_target
+from carnet.features.models.http import server_root
+from carnet.features.models.identify import identify
+from carnet.features.models.identity import Identity
+from carnet.features.models.stream import Stream
+from carnet.features.runs.context_checks import with_hindsight
+from carnet.features.runs.interrupted import record_interrupted_runs
+from carnet.features.runs.receive import Receiver
+from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, REVISES, Run
+from carnet.features.runs.settings import Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode, Turn
+from carnet.store.record import File, Link, Record
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Study
+
+
+class RunRequest(Input):
+    """A field left out comes from the run that is revised or followed up, or else takes its default."""
+
+    prompt: Filled | None = Field(None, description="A revision may leave it out, to send the same one again.")
+    title: Title | None = Field(None, description="By default, the start of the prompt.")
+    tags: Annotated[Sequence[Tag], Field(max_length=limits.TAGS), OneOrMany] = ()
+    url: Name | None = Field(None, description="An OpenAI-compatible endpoint's address, or a known one's name.")
+    model: Name | None = Field(None, description="By default, the endpoint's only one.")
+    key_env: Name | None = Field(None, description="The environment variable that holds the endpoint's key.")
+    system: Prose | None = None
+    turns: Sequence[Turn] | None = None
+    thinking: ThinkingMode | None = None
+    temperature: Temperature | None = None
+    seed: Seed | None = None
+    max_tokens: MaxTokens | None = None
+    extra: Extra | None = None
+    revise: Ref | None = Field(None, description="Start from this run's or draft's settings and earlier turns.")
+    follow_up: Ref | None = Field(None, description="Continue this completed run's conversation.")
+    draft: bool = Field(False, description="Freeze all this, and send nothing.")
+
+
+class Destination(NamedTuple):
+    """A ready endpoint and all that is known of its model, found once for any number of runs."""
+
+    target: Target
+    identity: Identity
+    files: tuple[File, ...]
+    patience: Settings
+    client: httpx2.Client | None = None
+
+    @classmethod
+    def of(cls, study: "Study", target: Target, client: httpx2.Client | None = None) -> "Destination":
+        identity, template = identify(target)
+        files = (study.retain(CHAT_TEMPLATE, [template.encode()]),) if template else ()
+        return cls(target, identity, files, load_settings(), client)
+
+    def recorded(self, request: bytes) -> dict[str, Any]:
+        endpoint = self.target.endpoint
+        where = {"url": endpoint.url, "key_env": endpoint.key_env, "model": self.target.model}
+        return where | {"identity": self.identity.known(), "request": request.decode()}
+
+
+def run(study: "Study", prompt: str | None = None, *, watch: Watcher = unwatched, **options: Any) -> Run:
+    """Run a prompt and wait for it. The options are the fields of RunRequest.
+
+    Once the prompt is on record, a failure of the endpoint is the run's `state` and not an exception.
+    """
+    submitted = submit_run(study, validated(RunRequest, {"prompt": prompt, **options}))
+    return submitted.run(watch) if isinstance(submitted, Job) else submitted
+
+
+@operation("POST", "/studies/{study}/runs")
+def submit_run(study: "Study", request: RunRequest) -> Run | Job[Run]:
+    """Record a prompt and send it, or save it as a draft."""
+    earlier = _earlier_run(study, request)
+    prompt = request.prompt or (earlier.prompt if earlier and request.revise else None)
+    if not prompt:
+        raise BadInput("There is no prompt to run.", "Give one, or name a run to revise.")
+    settings = _settings(request, earlier)
+    # The earlier run's model belongs to its endpoint, so naming another endpoint lets it go.
+    recorded_url = earlier.url if earlier else None
+    chosen = named_endpoint(request.url) if request.url else None
+    url = chosen.url if chosen else recorded_url
+    moves = url and recorded_url and server_root(url) != server_root(recorded_url)
+    model = request.model or (earlier.model if earlier and not moves else None)
+    stays = earlier and not moves and model == earlier.model
+    name, pool = (earlier.identity.endpoint, earlier.identity.pool) if earlier and stays else (model, None)
+    envelope: dict[str, Any] = {
+        "title": request.title,
+        "tags": tuple(dict.fromkeys(request.tags)),
+        "links": [Link(rel=REVISES if request.revise else FOLLOWS, to=earlier.id)] if earlier else [],
+    }
+    if request.draft:
+        pool = chosen.name if chosen and chosen.origin == "pool" else pool
+        name = chosen.name if chosen and chosen.origin in ("model", "named") else name if stays else None
+        where = {"url": url, "model": model, "identity": Identity(endpoint=name, pool=pool).known()}
+        [draft] = study.append(run_intent(study, prompt, settings, where, outcome="draft", **envelope))
+        study.refreshed()
+        return read_as(Run, study.notebook, draft)
+    target = ready_target(
+        request.url, model, key_env=request.key_env, recorded_url=recorded_url, recorded_name=name, recorded_pool=pool
+    )
+    record_interrupted_runs(study.notebook)
+    return run_job(study, prompt, settings, Destination.of(study, target), **envelope)
+
+
+def run_job(
+    study: "Study",
+    prompt: str,
+    settings: RunSettings,
+    to: Destination,
+    *,
+    trial: dict[str, int] | None = None,
+    **envelope: Any,
+) -> Job[Run]:
+    """Put a prompt on record, ready to be sent."""
+    target = to.target
+    sent = settings.request(prompt, target.model, target.server)
+    body = _encoded(sent)
+    intent = run_intent(study, prompt, settings, to.recorded(body) | {"trial": trial}, files=to.files, **envelope)
+    receiver = Receiver(Stream(target.endpoint, body, to.client), settings, to.patience)
+
+    def work(job: Job[Run]) -> Result:
+        with target.endpoint.in_use():
+            return with_hindsight(receiver(job), target, to.identity, sent["messages"])
+
+    return Job(study, intent, Run, work)
+
+
+def _earlier_run(study: "Study", request: RunRequest) -> Run | None:
+    if request.revise and request.follow_up:
+        raise BadInput("A run either revises another or follows it up, not both.")
+    if (ref := request.revise or request.follow_up) is None:
+        return None
+    earlier = expect(Run, study.notebook.get(ref))
+    if earlier.redacted:
+        raise Conflict(f"Run {earlier.id} was redacted, so there is nothing to start from.")
+    if request.follow_up and earlier.state != "completed":
+        raise Conflict(
+            f"Only a completed run can be followed up, and the state of {earlier.id} is {earlier.state}.",
+            f"Revise it with `carnet run --revise {earlier.id}`.",
+        )
+    return earlier
+
+
+def _settings(request: RunRequest, earlier: Run | None) -> RunSettings:
+    fields = dict(earlier.settings) if earlier else {}
+    if earlier and request.follow_up:
+        exchange = Turn(role="user", content=earlier.prompt), earlier.reply
+        fields["turns"] = [*earlier.settings.turns, *exchange]
+        if request.turns is not None and list(request.turns) != fields["turns"]:
+            raise BadInput("A follow-up continues the conversation as it went.", "To change its turns, revise a run.")
+    given = {name: value for name in RunSettings.model_fields if (value := getattr(request, name)) is not None}
+    return validated(RunSettings, fields | given)
+
+
+def run_intent(
+    study: "Study", prompt: str, settings: RunSettings, where: dict[str, Any], title: str | None = None, **envelope: Any
+) -> Record:
+    return study.compose(
+        "run",
+        title=title or _start_of(prompt),
+        body=prompt,
+        texts={"system": settings.system} if settings.system else {},
+        data={"settings": settings.model_dump(), **{name: value for name, value in where.items() if value}},
+        **envelope,
+    )
+
+
+def _start_of(prompt: str) -> str:
+    line = " ".join(prompt.split(maxsplit=80)[:80])
+    return line if len(line) <= 80 else line[:79].rsplit(" ", 1)[0] + "…"
+
+
+def _encoded(request: dict[str, Any]) -> bytes:
+    try:
+        return to_json(request)
+    except PydanticSerializationError as error:
+        raise BadInput(f"The request cannot be written as JSON in UTF-8: {error}.") from None

@@ -1,0 +1,46 @@
+"""A run's bytes: what went out and what came back, saved or still arriving."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from carnet.base import disk
+from carnet.base.model import Model
+from carnet.base.progress import Text
+from carnet.core.items import expect
+from carnet.core.jobs import spooled
+from carnet.core.operations import Ref, operation
+from carnet.features.models.reply import Reply
+from carnet.features.runs.run import RAW_REPLY, Run
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+
+class Wire(Model):
+    id: str
+    request: str | None = Field(description="The exact JSON that was sent. Null for a draft.")
+    raw: str = Field(description="The reply's body as it arrived, less any echo of the key.")
+    response: dict[str, Any] = Field(description="The chunks assembled, with any token probabilities.")
+
+
+@operation("GET", "/runs/{id}/wire")
+def read_wire(notebook: "Notebook", id: Ref) -> Wire:
+    """A run's full request and raw response."""
+    run = expect(Run, notebook.get(id))
+    saved = next((file for file in run.files if file.name == RAW_REPLY), None)
+    with disk.explained("read the reply"):
+        raw = (
+            notebook.store.checked_file(run.study, saved).read_bytes() if saved else b"".join(spooled(notebook, run.id))
+        )
+    request = notebook.record(run.id).data.get("request")
+    return Wire(id=run.id, request=request, raw=raw.decode(errors="replace"), response=Reply.replay([raw]).assembled())
+
+
+def follow(notebook: "Notebook", run_id: str) -> Iterator[list[Text]]:
+    """A running run's text from its start, whichever process runs it. An empty list means: wait, and ask again."""
+    reply = Reply()
+    for chunk in spooled(notebook, run_id, follow=True):
+        yield reply.feed(chunk)
+    yield reply.close()

@@ -1,0 +1,240 @@
+"""Letting git track studies, once a person has seen what that gives away."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from carnet.base import disk, limits
+from carnet.base.errors import Conflict, NotFound
+from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.base.secrets import find_secrets
+from carnet.base.wording import counted
+from carnet.core.files.paths import Places
+from carnet.core.items import Item
+from carnet.core.notebook import Notebook, Study
+from carnet.core.operations import OneOrMany, Ref, operation
+from carnet.core.privacy import Listing, Privacy, own_name
+from carnet.core.private_data import is_under
+from carnet.core.reviews import Action, Approval, Preview, Review, prepare
+from carnet.core.shared.checking import committed_files, exposed_files
+from carnet.core.shared.commit_hook import COMMAND, CommitHook
+from carnet.core.shared.decision import SHARING, Decision
+from carnet.store.layout import Layout
+from carnet.store.reading import every_record, lines_of
+from carnet.store.repository import Repository, git
+from carnet.store.tracking import HELD_JOURNAL
+from carnet.views.blocks import Facts, Note, Table
+from carnet.views.plots import Block
+
+_LISTED = 200
+_NAMED = 20
+_HOST_LIMIT_BYTES = 100 * limits.MIB  # GitHub's, for one file.
+
+
+class Shared(Item, Listing):
+    """The record of a sharing, with what goes and what is held back."""
+
+    studies: list[str]
+
+
+@operation("POST", "/share", people_only=True)
+def share(
+    notebook: Notebook,
+    studies: Annotated[Sequence[Ref], Field(description="By default, all that are present."), OneOrMany] = (),
+    *,
+    include: Annotated[
+        Sequence[str | Path], Field(description="Held-back files or folders whose present copies may go."), OneOrMany
+    ] = (),
+    despite_secrets: Annotated[bool, Field(description="Go on although records hold likely secrets.")] = False,
+    watch: Watcher = unwatched,
+) -> Review:
+    """Prepare to let git track these studies, in this clone."""
+    chosen = [notebook.study(ref).id for ref in studies] or [listed.id for listed in notebook.studies()]
+    if not chosen:
+        raise Conflict("This notebook has no study to share.", "Start one with `carnet new`.")
+    places = Places(notebook)
+    names = {str(path) if str(path).startswith(("records/", "@")) else places.name_of(path) for path in include}
+    action = ShareAction(
+        studies=list(dict.fromkeys(chosen)),
+        include=sorted(name.rstrip("/") for name in names),
+        despite_secrets=despite_secrets,
+    )
+    current = notebook.remembered_study()
+    return prepare(notebook.study(current if current in chosen else chosen[0]), action, watch)
+
+
+class _Outcome(NamedTuple):
+    """Of one study."""
+
+    by_default: Decision
+    as_asked: Decision
+
+
+class ShareAction(Action):
+    studies: list[str]
+    include: list[str]
+    despite_secrets: bool
+
+    def preview(self, study: Study, watch: Watcher) -> Preview:
+        notebook, layout = study.notebook, study.notebook.store.layout
+        _check_git_can_see(layout)
+        with disk.explained("scan the notebook"):
+            decisions = [outcome.as_asked for outcome in self._decide(notebook, watch)]
+            secrets = [text for decision in decisions for text in _secrets_in(decision)]
+            sizes = {str(name): stamp.size for name, stamp in layout.journals(self.studies)}
+        if secrets and not self.despite_secrets:
+            is_shared = any(map(layout.tracking.is_shared, self.studies))
+            standing = "Do not commit or push yet" if is_shared else "Nothing was shared"
+            raise Conflict(
+                "\n".join([f"{standing}. Likely secrets: {len(secrets):,}.", *secrets[:_NAMED]]),
+                "Remove each with `carnet redact ID`. If none is a secret, share despite them: --despite-secrets.",
+            )
+        listing = _listing(decisions)
+        count = f"{len(self.studies):,} studies" if self.studies[1:] else "one study"
+        return Preview(
+            title=f"Let git track {count} of “{notebook.project.name}”",
+            verb="Share",
+            blocks=self._blocks(notebook, decisions, listing, sum(sizes.values())),
+            acknowledgements=_acknowledgements(listing, len(secrets)),
+            basis={
+                "the studies": hashlib.sha256(repr(sorted(sizes.items())).encode()).hexdigest(),
+                **listing.model_dump(mode="json"),
+            },
+        )
+
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Item:
+        notebook, tracking = study.notebook, study.notebook.store.layout.tracking
+        outcomes, records = self._decide(notebook, watch), {}
+        with disk.explained("share the studies"):
+            for by_default, as_asked in outcomes:
+                one = as_asked.study
+                let_go = {
+                    "released": sorted(by_default.held.keys() & as_asked.goes.keys()),
+                    "acknowledged": sorted(by_default.flagged),
+                }
+                if one.id == study.id or any(let_go.values()) or not tracking.is_shared(one.id):
+                    data = {"approval": approval.model_dump(), **{name: ids for name, ids in let_go.items() if ids}}
+                    intent = one.compose(SHARING, title="Let git track the study", data=data)
+                    [records[one.id]] = notebook.store.append([intent])
+                _let_git_see(as_asked)
+            CommitHook(notebook.folder.parent).install()
+        listing = _listing([outcome.as_asked for outcome in outcomes])
+        return Shared(**dict(notebook.get(records[study.id].id)), **dict(listing), studies=self.studies)
+
+    def _decide(self, notebook: Notebook, watch: Watcher) -> list[_Outcome]:
+        layout, outcomes = notebook.store.layout, []
+        by_default, as_asked = Privacy(notebook, "git"), Privacy(notebook, "git", self.include)
+        for done, id in enumerate(self.studies):
+            watch(Progress("Looking for private data", done, len(self.studies), "items"))
+            notebook.store.require_writable(id)
+            study, records = notebook.study(id), list(every_record(layout, [id]))
+            first = Decision(study, records, by_default)
+            outcomes.append(_Outcome(first, Decision(study, records, as_asked) if self.include else first))
+        judged = [one for outcome in outcomes for one in outcome.by_default.judged] if self.include else []
+        names = {name for one in judged for name in (own_name(one.record), *(file.name for file in one.files))}
+        if unknown := [path for path in self.include if not any(is_under(name, [path]) for name in names)]:
+            raise NotFound(f"No record of these studies names {unknown[0]}.", "`carnet share` lists what is held back.")
+        return outcomes
+
+    def _blocks(self, notebook: Notebook, decisions: list[Decision], listing: Listing, size: int) -> list[Block]:
+        shared = notebook.store.layout.tracking.shared().union(self.studies)
+        chosen = set(self.studies)
+        studies = sorted(notebook.studies(), key=lambda listed: listed.id not in chosen)
+        exposed = [text for decision in decisions for text in exposed_files(decision)]
+        size += sum(file.size or 0 for file in listing.goes)
+        blocks: list[Block] = [
+            *(Note(text=text, warns=True) for text in exposed[:_LISTED]),
+            *listing.blocks(),
+            Table.of(
+                {"Study": one.title, "Id": one.id[:8], "Will be": "shared" if one.id in shared else "private"}
+                for one in studies[:_LISTED]
+            ),
+            Facts.of([("Studies", f"{len(self.studies):,}"), ("Bytes", f"{size:,}")]),
+            Note(
+                text="Every record of a shared study goes, archived and corrected ones too, and so does what anyone "
+                "writes to it later. The scan knows keys by name and shape, and does not know personal data."
+            ),
+            _about_the_hook(CommitHook(notebook.folder.parent)),
+            Note(text="A redaction cannot reach what you have committed.", warns=True),
+        ]
+        if large := sum((file.size or 0) > _HOST_LIMIT_BYTES for file in listing.goes):
+            blocks.append(Note(text=f"Files over 100 MiB, which GitHub refuses: {large:,}.", warns=True))
+        return blocks
+
+
+def _let_git_see(decision: Decision) -> None:
+    study, layout = decision.study, decision.study.notebook.store.layout
+    for name, file in decision.goes.items():
+        if file.copy and not layout.stored_file(study.id, name).exists():  # A local copy that was included.
+            with file.copy.open("rb") as opened:
+                study.retain(name, disk.chunks_of(opened))
+    layout.tracking.share(study.id)
+    decision.apply(decision.goes, committed=committed_files(study))
+    journals = [name for name, _ in layout.journals([study.id])]
+    layout.tracking.allow(study.id, [f"journal/{name.file}" for name in journals if name.file.endswith(HELD_JOURNAL)])
+    layout.tracking.spares.keep(map(layout.journal, journals))
+
+
+def _check_git_can_see(layout: Layout) -> None:
+    around = layout.folder.parent
+    if git(around, "rev-parse", "--is-bare-repository") == "true\n":
+        move = f"Move {layout.folder} into the worktree that you commit from, and share there."
+        raise Conflict(
+            "The notebook is in a bare repository, where it outlives worktrees and git cannot track it.", move
+        )
+    if not Repository.around(around):
+        raise Conflict(f"{around} is not in a git repository.", "Run `git init` there, or use `carnet export`.")
+    rule = (git(around, "check-ignore", "--verbose", layout.folder.name) or "").partition("\t")[0]
+    if rule and ":!" not in rule:
+        raise Conflict(f"Git is told to ignore the notebook, by {rule}.", "Remove that line, and share again.")
+    if layout.tracking.has_own_repository:
+        raise Conflict("The studies' folder is a git repository of its own.", "Push that one, or move its .git away.")
+
+
+def _secrets_in(decision: Decision) -> list[str]:
+    """In the journals, which go whole: so in their damaged lines too."""
+    layout = decision.study.notebook.store.layout
+    found = [
+        f"{record.id[:8]}  {held.detail} in this {record.kind}"
+        for record, held in decision.flagged.values()
+        if held.reason == "secret"
+    ]
+    if decision.study.notebook.store.index.problems(decision.study.id, 1):
+        for name, _ in layout.journals([decision.study.id]):
+            for line in lines_of(layout, name):
+                if not line.record and (secret := next(find_secrets([line.raw]), None)):
+                    found.append(f"{'':8}  {secret.kind} in line {line.number} of {name}")
+    return found
+
+
+def _listing(decisions: list[Decision]) -> Listing:
+    each = [decision.listing() for decision in decisions]
+    files = {(file.path, file.sha256, file.why): file for one in each for file in (*one.goes, *one.held_back)}
+    return Listing.of_files(files.values(), (record for one in each for record in one.held_back_records))
+
+
+def _acknowledgements(listing: Listing, secrets: int) -> dict[str, str]:
+    asked = {}
+    if secrets:
+        asked["secrets"] = f"Likely secrets will reach everyone who can read the repository: {secrets:,}."
+    if quoting := [record for record in listing.held_back_records if record.reason == "quotes"]:
+        ids = ", ".join(record.path.removeprefix("records/") for record in quoting[:5]) + ", …" * (len(quoting) > 5)
+        sources = ", ".join(sorted({str(record.source) for record in quoting})[:5])
+        asked["quotes"] = (
+            f"Text from {sources} will reach everyone who can read the repository, in "
+            f"{counted(len(quoting), 'record')}: {ids}."
+        )
+    return asked
+
+
+def _about_the_hook(hook: CommitHook) -> Note:
+    if hook.is_installed or hook.can_install:
+        return Note(text="Carnet's pre-commit hook, which sharing installs, keeps out what you ignore later.")
+    return Note(
+        text=f"This repository has hooks of its own. Add `{COMMAND}` to its pre-commit hook: until then, a later copy "
+        "of a file that git does not track waits for the next `carnet share`.",
+        warns=True,
+    )

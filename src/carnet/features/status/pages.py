@@ -1,0 +1,39 @@
+"""The pages on which a person sees what has moved, and decides."""
+
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+
+from carnet.core.files.cited_diff import diff
+from carnet.core.files.opening import named_file
+from carnet.core.files.pruning import usage
+from carnet.core.files.roots import list_roots
+from carnet.core.items import CheckedCitation
+from carnet.core.reviews import read_review
+from carnet.core.studies import read_study
+from carnet.features.status.status import status
+from carnet.web.caller import TheNotebook
+from carnet.web.frame import page
+
+router = APIRouter()
+
+
+@router.get("/status")
+def needs_attention(request: Request, notebook: TheNotebook) -> HTMLResponse:
+    found = status(notebook, wait=False)
+    return page(request, "status.html", status=found, usage=usage(notebook), roots=list_roots(notebook))
+
+
+@router.get("/records/{id}/cited")
+def cited_file(request: Request, notebook: TheNotebook, id: str, path: str) -> Response:
+    item = notebook.get(id)
+    cited = named_file(item, path)
+    if not (isinstance(cited, CheckedCitation) and cited.freshness == "changed"):
+        return RedirectResponse(request.url.replace(path=f"/evidence/{item.id}").replace_query_params(file=path))
+    study = read_study(notebook.study(item.study))
+    return page(request, "cited.html", item=item, cited=cited, difference=diff(notebook, id, path), study=study)
+
+
+@router.get("/reviews/{id}")
+def one_review(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
+    review = read_review(notebook, id)
+    return page(request, "review.html", review=review, study=read_study(notebook.study(review.study)))

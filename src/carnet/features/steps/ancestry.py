@@ -1,0 +1,127 @@
+"""Which step made a version of a file, and which steps and claims have used it."""
+
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from carnet.core import kinds
+from carnet.core.files.staleness import not_superseded, resting_on
+from carnet.features.steps.step import INPUT, OUTPUT, STEP
+from carnet.store.index import Cited, Index
+from carnet.store.record import OUTCOME, PART_OF, Citation, Record
+
+_REMEMBERED = 256
+
+
+class Work(NamedTuple):
+    """A step that has ended, as its two records."""
+
+    intent: Record
+    outcome: Record
+
+    @property
+    def id(self) -> str:
+        return self.intent.id
+
+    def cited(self, role: str) -> list[Citation]:
+        return [citation for citation in self.outcome.citations if citation.role == role]
+
+
+class Making(NamedTuple):
+    work: Work
+    output: Citation
+
+
+class Ancestry:
+    """The questions of one read. It remembers the latest answers."""
+
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self._citing: dict[str, list[Cited]] = {}
+        self._writings = lru_cache(_REMEMBERED)(self._find_writings)
+        self.work = lru_cache(_REMEMBERED)(self._read_work)
+
+    def citing(self, version: Citation | Cited) -> list[Cited]:
+        """The citations of these bytes under any name, oldest first."""
+        if version.sha256 is None:
+            return []
+        if version.sha256 not in self._citing:
+            self._citing[version.sha256] = self.index.citing(sha256=version.sha256)
+        return _same(self._citing[version.sha256], version.path)
+
+    def maker(self, version: Citation | Cited, *, before: int | None = None) -> Making | None:
+        """The last step that wrote these bytes. One seen to write them goes first, and then one that used this name.
+
+        `before` is a record's order.
+        """
+        written = self.writing(version, before=before)
+        return self._making(written) if written else None
+
+    def writing(
+        self, version: Citation | Cited, *, before: int | None = None, not_by_copying: bool = False
+    ) -> Cited | None:
+        """The maker's citation of them. No record is read unless there is a choice."""
+        candidates = self._writings(version.sha256, version.path)
+        if not_by_copying:
+            candidates = [cited for cited in candidates if not self._was_read_too(cited)]
+        if len(candidates) == 1 and before is None:
+            return candidates[0]
+        guess = None
+        for cited in candidates:
+            if (making := self._making(cited)) and (before is None or making.work.outcome.order < before):
+                if how(making.output) != "inferred":
+                    return cited
+                guess = guess or cited
+        return guess
+
+    def _find_writings(self, sha256: str | None, path: str) -> list[Cited]:
+        written = self.index.citing(sha256=sha256, role=OUTPUT, kinds=[OUTCOME], part_of=STEP) if sha256 else []
+        newest_first = _same(written, path)[::-1]
+        return sorted(newest_first, key=lambda cited: cited.path != path)
+
+    def _was_read_too(self, written: Cited) -> bool:
+        others = self.index.citations([written.record])
+        return any(cited.role == INPUT and cited.sha256 == written.sha256 for cited in others)
+
+    def _making(self, written: Cited) -> Making | None:
+        work = self.work(written.record)
+        return work and Making(work, next(output for output in work.cited(OUTPUT) if output.path == written.path))
+
+    def readers(self, version: Citation | Cited) -> Iterator[tuple[Work, Citation]]:
+        """The steps that read these bytes, newest first."""
+        for cited in reversed(self.citing(version)):
+            if cited.role == INPUT and (work := self.work(cited.record)):
+                yield work, next(read for read in work.cited(INPUT) if read.path == cited.path)
+
+    def _read_work(self, outcome_id: str) -> Work | None:
+        outcome = self.index.records([outcome_id]).get(outcome_id)
+        parent = outcome.parent if outcome and outcome.kind == OUTCOME else None
+        intent = self.index.records([parent]).get(parent) if parent else None
+        return Work(intent, outcome) if outcome and intent and intent.kind == STEP else None
+
+    def work_of_step(self, step_id: str) -> Work | None:
+        return next((self.work(end) for end in self.ends(step_id)), None)
+
+    def ends(self, step_id: str) -> list[str]:
+        return [link.source for link in self.index.incoming([step_id], PART_OF) if link.kind == OUTCOME]
+
+    def claims_through(self, record_ids: Collection[str]) -> Iterator[tuple[Record, str]]:
+        """These records and those that rest on them, each with the one that it rests on. None is superseded."""
+        pairs = resting_on(self.index, record_ids)
+        claims = self.index.records(not_superseded(self.index, {record_id for record_id, _ in pairs}))
+        for record_id, through in pairs:
+            if record_id in claims and is_claim(claims[record_id].kind):
+                yield claims[record_id], through
+
+
+def _same(citations: list[Cited], path: str) -> list[Cited]:
+    """Of citations with one digest. Empty files have nothing in common but a name."""
+    return [cited for cited in citations if cited.size or cited.path == path]
+
+
+def is_claim(kind: str) -> bool:
+    return kinds.can_need_review(kind)
+
+
+def how(citation: Citation) -> str:
+    return str(getattr(citation, "how", "inferred"))

@@ -1,0 +1,77 @@
+"""Observing a command through Python's audit hook, where its system calls cannot be traced."""
+
+import os
+import shutil
+import socket
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from carnet.base import disk, processes
+from carnet.features.steps.events import Observer, Place, Witness
+from carnet.features.steps.hook import sitecustomize
+
+BLIND_SPOTS = (
+    "System calls were not traced. Python's audit hook misses what h5py, pyarrow, polars, R and other programs read."
+)
+
+
+def relay(witness: Witness, what: str, folder: str, *paths: str) -> None:
+    """Pass on a report of the hook's. It speaks before the deed, which may yet fail."""
+    if what == "python":
+        for library in paths or [None]:
+            witness.ran("Python", os.path.realpath(folder), library)
+        return
+    place, *others = (Place(folder, path) for path in paths)
+    if what == "reading":
+        witness.reading(place)
+    elif what == "updating":
+        witness.updating(place)
+    elif what == "writing":
+        witness.writing(place)
+    elif what == "moving":
+        witness.reading(place)
+        witness.moved(place, others[0])
+    elif what == "making_folder" and not Path(place.path).exists():
+        witness.made_folder(place)
+
+
+class AuditHook(Observer):
+    def __init__(self, witness: Witness) -> None:
+        super().__init__(witness)
+        self.gaps.append(BLIND_SPOTS)
+        with disk.explained("observe the command"):
+            self._address = Path(tempfile.mkdtemp(prefix="carnet-"), "socket")
+            self._listener = socket.socket(socket.AF_UNIX)
+            self._listener.bind(str(self._address))
+            self._listener.listen()
+        self._server = threading.Thread(target=self._serve, name="audit hook", daemon=True)
+        self._server.start()
+
+    def start(self, command: Sequence[str], *, env: Mapping[str, str], **options: Any) -> processes.Process:
+        search = os.pathsep.join(filter(None, [str(Path(sitecustomize.__file__).parent), env.get("PYTHONPATH")]))
+        hooked = {**env, "PYTHONPATH": search, sitecustomize.ADDRESS_VARIABLE: str(self._address)}
+        # By way of env, which like the shell hands a script that has no "#!" line to sh.
+        return processes.start(
+            command if "=" in command[0] else ["/usr/bin/env", "--", *command], env=hooked, **options
+        )
+
+    def finish(self) -> None:
+        super().finish()
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as last:
+            last.connect(str(self._address))
+        shutil.rmtree(self._address.parent, ignore_errors=True)
+
+    def _serve(self) -> None:
+        with self._listener:
+            while not self._is_over:
+                connection, _ = self._listener.accept()
+                with connection, connection.makefile("rb") as stream:
+                    if message := stream.read():
+                        self._tell(self._report, message)
+
+    def _report(self, message: bytes) -> None:
+        relay(self.witness, *os.fsdecode(message).split("\0"))

@@ -1,0 +1,140 @@
+"""Commands for steps: recording one, asking what lies behind a file, and repeating one."""
+
+import os
+import signal
+import sys
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from carnet.base import limits
+from carnet.base.errors import CarnetError
+from carnet.base.progress import Progress, Text
+from carnet.cli.command import Call, command
+from carnet.cli.terminal import say, styled, table
+
+if TYPE_CHECKING:
+    from carnet.core.files.diffs import FileDiff
+    from carnet.core.items import Item
+    from carnet.core.reviews import Review
+    from carnet.features.steps.rerun import Rerun
+    from carnet.features.steps.step import Step
+
+_WORTH_A_BAR = 200 * limits.MIB
+_DIFFS_SHOWN = 10
+
+
+@command("exec", context_settings={"allow_interspersed_args": False})
+@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.option("--title", default="", help="What to call the step. Default: the command.")
+@click.option("--input", "inputs", metavar="PATH", multiple=True, help="Declare a file or folder that it reads.")
+@click.option("--output", "outputs", metavar="PATH", multiple=True, help="Declare a file or folder that it writes.")
+@click.option("--no-trace", is_flag=True, help="Do not trace system calls, which rules out sudo and debuggers.")
+@click.option("--record-calls", is_flag=True, help="Save its requests to an OpenAI-compatible endpoint as runs.")
+def exec_(
+    call: Call,
+    words: tuple[str, ...],
+    title: str,
+    inputs: tuple[str, ...],
+    outputs: tuple[str, ...],
+    no_trace: bool,
+    record_calls: bool,
+) -> None:
+    """Run a command, and record what it read and wrote.
+
+    It runs as the shell would run it, and its exit status is Carnet's. With --json, its output goes to stderr.
+    """
+    from carnet.features.steps.observe import Interrupted, execute
+    from carnet.features.steps.shell import Streams
+
+    def watch(update: Progress | Text) -> None:
+        """The terminal is the command's, so a bar shows only for a long wait, and goes at once."""
+        if isinstance(update, Progress) and (update.total or 0) > _WORTH_A_BAR:
+            call.watch(update)
+            if update.done == update.total:
+                call.progress.close()
+
+    around = None
+    if record_calls:
+        from carnet.features.comparisons.recorder import recording_calls
+
+        around = recording_calls
+    run = partial(execute, title=title, inputs=inputs, outputs=outputs, trace=not no_trace, around=around, watch=watch)
+    try:
+        step = run(call.study, words, streams=Streams(stdout=2 if call.as_json else 1))
+    except Interrupted as interrupted:
+        step = interrupted.step
+    call.present(step, lambda step: "")
+    if step.exit_code is None:
+        raise CarnetError(step.error or "The command was not run.")
+    say(_summary(step), tone="dim")
+    if step.signal == "SIGINT":  # A shell's loop stops only for a command that Ctrl-C has killed.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGINT)
+    sys.exit(step.exit_code or step.state != "completed")
+
+
+@command()
+@click.argument("file")
+@click.option("--record", metavar="ID", help="The version that this record cites, and not the one that is there now.")
+def why(call: Call, file: str, record: str | None) -> None:
+    """Show the steps, script and data behind a file, and the claims that cite it.
+
+    A renamed copy is found by its bytes, wherever it lies.
+    """
+    from carnet.features.steps import lineage
+    from carnet.features.steps.outline import outline
+
+    found = lineage.why(call.notebook, file, record=record, watch=call.watch)
+    call.present(found, lambda _: "\n".join("".join(styled(*piece) for piece in line) for line in outline(found)))
+
+
+@command()
+@click.argument("id")
+@click.option("--yes", is_flag=True, help="Approve the review, with its acknowledgements.")
+def rerun(call: Call, id: str, yes: bool) -> None:
+    """Repeat a step in a scratch copy of its inputs, and compare.
+
+    Exits 1 unless it was reproduced.
+    """
+    from carnet.cli.reviews import decide
+    from carnet.features.steps.rerun import prepare_rerun
+
+    review = prepare_rerun(call.notebook, id, watch=call.watch)
+    end_rerun(call, review, decide(call, review, yes))
+
+
+def end_rerun(call: Call, review: "Review", item: "Item") -> None:
+    from carnet.core.items import expect
+    from carnet.features.steps.rerun import Rerun, rerun_diff
+
+    done = expect(Rerun, item)
+    differing = [output.path for output in done.outputs if output.verdict == "differs"]
+    diffs = [rerun_diff(call.notebook, done.id, path) for path in differing[:_DIFFS_SHOWN]]
+    call.present({**done.model_dump(), "diffs": diffs}, lambda _: _report(done, diffs))
+    sys.exit(not done.reproduced)
+
+
+def _summary(step: "Step") -> str:
+    ending = "" if step.state == "completed" else f"{step.state} ({step.signal or f'status {step.exit_code}'}), "
+    counts = f"{len(step.inputs):,} read, {len(step.outputs):,} written"
+    return f"Step {step.id[:8]}: {ending}{counts}.{'' if step.inputs_complete else ' Its inputs may be incomplete.'}"
+
+
+def _report(done: "Rerun", diffs: "list[FileDiff]") -> str:
+    from carnet.cli.present import one_line
+    from carnet.views.markdown import to_markdown
+
+    same = sum(output.verdict == "same" for output in done.outputs)
+    lines = [one_line(done), *map(styled, [*done.differences, *filter(None, [done.error])])]
+    lines += [styled(notice, "yellow") for notice in done.notices]
+    if done.outputs:
+        lines.append(styled(f"Outputs that are the same, byte for byte: {same:,} of {len(done.outputs):,}.", "dim"))
+    blocks = ["\n".join(lines), *(f"{styled(diff.path, 'bold')}\n{styled(to_markdown(diff.blocks))}" for diff in diffs)]
+    if done.output and not done.reproduced and not diffs:
+        blocks.append(f"{styled('It printed', 'bold')}\n{styled(done.output.rstrip())}")
+    if changes := done.environment_changes:
+        rows = [[styled(c.name), styled(f"{c.before or 'absent'} → {c.after or 'absent'}")] for c in changes]
+        blocks.append(f"{styled('The environment has changed', 'bold')}\n{table(rows)}")
+    return "\n\n".join(blocks)

@@ -1,0 +1,211 @@
+"""A step's inputs and outputs as citations, each with how it is known."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from carnet.base import limits
+from carnet.base.errors import CarnetError
+from carnet.base.progress import Watcher
+from carnet.base.secrets import SHORTEST_PASSWORD, Keys, known_keys, unmistakable
+from carnet.core.files.citations import Citer
+from carnet.core.files.paths import ROOT_MARK
+from carnet.features.steps.environment import LOCK_FILES, describe
+from carnet.features.steps.events import Place
+from carnet.features.steps.footprint import Footprint, is_environment, is_tool_path, stamp_of
+from carnet.features.steps.ignored import GitIgnore
+from carnet.features.steps.step import INPUT, LOCK, OUTPUT, How
+from carnet.store.journal import Stamp
+from carnet.store.record import Citation
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Study
+
+_NAMED_OUTSIDE = 20
+_SWEEP_SECONDS = 2
+
+
+class Edges(Footprint):
+    """Cites each input as it is first read. `content` then cites the outputs, and gives all for an outcome record."""
+
+    def __init__(self, study: "Study", watch: Watcher, keys: Keys = ()) -> None:
+        self._citer = Citer(study, watch)
+        self.places = self._citer.places
+        project = study.notebook.project
+        super().__init__([str(project), *self.places.roots.values()], known_keys(project).union(keys))
+        self._citer.keys = set(unmistakable(self.keys))
+        self.gaps: list[str] = []
+        self._study = study
+        self._ignored = GitIgnore(study.notebook.project)
+        self._observed: dict[str, Citation] = {}
+        self._said: dict[str, Citation] = {}
+        """Inputs that were declared or inferred, and the lock file."""
+        self._mentioned: dict[str, Stamp | None] = {}
+        self._declared_outputs: Sequence[str] = ()
+        self._absent: set[str] = set()
+        """Names that were mentioned or declared, with nothing there yet."""
+
+    def __enter__(self) -> "Edges":
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self._ignored.close()
+        self._citer.__exit__(*failure)
+
+    def declare(self, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        """By the names that records give them, before the command starts."""
+        self._said |= {name: self._cite(name, INPUT, "declared") for name in inputs}
+        self._declared_outputs = outputs
+        self._absent |= {name for name in outputs if not self._exists(name)}
+
+    def infer(self, folder: Path, words: Iterable[str]) -> None:
+        """Before the command starts: a word that names a file makes it an input, and an output if it then changes."""
+        places = [Place(str(folder), word) for word in words if "\0" not in word]
+        for place in places:
+            self.note_keys_of(place)
+        for path in filter(None, map(self._of_interest, places)):
+            self._mentioned[path] = stamp_of(path)
+            name = self.name(path, must_exist=False)
+            if name and not self._exists(name):
+                self._absent.add(name)
+            elif name and self._mentioned[path] and name not in self._said:
+                self._said[name] = self._cite(name, INPUT, "inferred")
+
+    def infer_from_dates(self, since_ns: int) -> None:
+        """Afterwards: what changed in the project meanwhile may be the command's work, or anyone's."""
+        deadline = time.monotonic() + _SWEEP_SECONDS
+        for entry in _files_below(str(self._study.notebook.project)):
+            if time.monotonic() > deadline:
+                self.gaps.append("The project is too large to be searched for outputs that went unobserved.")
+                return
+            with suppress(OSError):
+                if entry.stat().st_ctime_ns > since_ns:
+                    self._mentioned.setdefault(entry.path, None)
+
+    def lock_files(self, folder: Path) -> list[Citation]:
+        paths = dict.fromkeys(
+            f"{place}/{name}" for place in (folder, self._study.notebook.project) for name in LOCK_FILES
+        )
+        names = [name for path in paths if stamp_of(path) and (name := self.name(path))]
+        return self._settled([self._cite(name, LOCK, "inferred") for name in names])
+
+    def on_first_read(self, path: str, now_at: str) -> None:
+        if not (name := self.name(path, must_exist=path == now_at)):
+            return
+        if path == now_at:
+            self._observed[path] = self._cite(name, INPUT, "observed")
+        elif new_name := self.name(now_at):
+            moved = self._cite(new_name, INPUT, "observed", local=self._is_private(name))
+            moved = moved.model_copy(update={"path": name})
+            self._observed[path] = self._as_kept(moved)
+
+    def name(self, path: str, *, must_exist: bool = True) -> str | None:
+        """What a record calls it. None if it lies outside the project and the data roots."""
+        with suppress(CarnetError):
+            name = self.places.name_of(path)
+            return name if not must_exist or self._exists(name) else None
+        return None
+
+    def content(self) -> tuple[list[Citation], dict[str, Any]]:
+        """The citations, and the data that goes with them."""
+        self._citer.keys |= {key for key in self.keys if len(key) >= SHORTEST_PASSWORD}
+        written = {path: self.name(path) for path in self.written()}
+        citations = self._settled([*self._inputs(set(written.values())), *self._outputs(written)])
+        read_outside = [path for path in sorted(self.read - self._observed.keys()) if stamp_of(path)]
+        if read_outside:
+            self.gaps.append("It read files outside the project and its data roots, whose versions are not recorded.")
+        if self.overflowed:
+            self.gaps.append(f"Only the first {limits.STEP_FILES:,} files that it read are recorded.")
+        appeared = sorted(name for name in self._absent if self._exists(name, as_folder=True))
+        data = {
+            "environment": describe(self.interpreters).model_dump(),
+            "read_outside": _listed(read_outside),
+            "wrote_outside": _listed(path for path, name in written.items() if not name),
+            "wrote_by_absolute_path": [
+                name for path, name in written.items() if name and path in self.by_absolute_path
+            ],
+            "made_folders": self._names(self.made_folders) + appeared,
+            "environment_folders": self._names(self.environments),
+            "gaps": self.gaps,
+        }
+        return citations, {name: value for name, value in data.items() if value}
+
+    def _inputs(self, written: set[str | None]) -> list[Citation]:
+        found = {cited.path: cited for path, cited in self._observed.items() if path in self.read}
+        for name, cited in self._said.items():
+            # A file on the command line that was seen to be replaced unread is where the output goes.
+            if getattr(cited, "how", None) == "declared" or name not in written:
+                found[name] = cited.model_copy(update={"how": "observed"}) if name in found else cited
+        return list(found.values())
+
+    def _outputs(self, written: dict[str, str | None]) -> list[Citation]:
+        changed = (path for path, before in self._mentioned.items() if stamp_of(path) not in (None, before))
+        known: dict[str, How] = dict.fromkeys(filter(None, map(self.name, changed)), "inferred")
+        for name in self._declared_outputs:
+            if self._exists(name):
+                known[name] = "declared"
+            else:
+                self.gaps.append(f"{name} was declared as an output, and was not there afterwards.")
+        known |= dict.fromkeys(filter(None, written.values()), "observed")
+        if len(known) > limits.STEP_FILES:
+            self.gaps.append(f"Only {limits.STEP_FILES:,} of its {len(known):,} outputs are recorded.")
+        kept = sorted(known, key=lambda name: name not in self._declared_outputs)[: limits.STEP_FILES]
+        return [self._cite(name, OUTPUT, known[name]) for name in kept]
+
+    def _cite(self, name: str, role: str, how: How, *, local: bool = False) -> Citation:
+        was_named = name in self._declared_outputs or how == "declared"
+        try:
+            file = self.places.recorded(name, folders=True)
+            cited = self._citer.cite(file, role=role, local=not was_named and (local or self._is_private(name)))
+        except CarnetError as error:
+            self.gaps.append(f"The version of {name} is unknown: {error.cause}")
+            return Citation.model_validate({"path": name, "role": role, "how": how})
+        is_program = not file.is_folder and os.access(file.path, os.X_OK)
+        return cited.model_copy(update={"how": how} | ({"executable": True} if is_program else {}))
+
+    def _settled(self, citations: list[Citation]) -> list[Citation]:
+        """Ready for a record. A copy that the disk would not keep costs the step only that copy."""
+        try:
+            self._citer.settle()
+        except CarnetError as error:
+            self.gaps.append(f"Some of its files have no copy: {error.cause}")
+            return list(map(self._as_kept, citations))
+        return citations
+
+    def _as_kept(self, cited: Citation) -> Citation:
+        return cited.model_copy(update={"retained": self._citer.has_copy(cited)})
+
+    def _is_private(self, name: str) -> bool:
+        """Nobody chose to put these in a study, and whoever keeps them out of git would not have them shared."""
+        with suppress(CarnetError):
+            if not Path(self.places.find(name).path).is_relative_to(self._study.notebook.project):
+                return True
+        return name.startswith(ROOT_MARK) or name in self._ignored
+
+    def _exists(self, name: str, *, as_folder: bool = False) -> bool:
+        with suppress(CarnetError):
+            return self.places.find(name).is_folder or not as_folder
+        return False
+
+    def _names(self, paths: Iterable[str]) -> list[str]:
+        return sorted(filter(None, map(self.name, paths)))[: limits.STEP_FILES]
+
+
+def _listed(paths: Iterable[str]) -> list[str]:
+    real = [os.path.realpath(path).encode(errors="backslashreplace").decode() for path in paths]
+    more = [f"and {len(real) - _NAMED_OUTSIDE:,} more"] if len(real) > _NAMED_OUTSIDE else []
+    return real[:_NAMED_OUTSIDE] + more
+
+
+def _files_below(folder: str) -> Iterator[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if is_tool_path(entry.name):
+                continue
+            if entry.is_file(follow_symlinks=False):
+                yield entry
+            elif entry.is_dir(follow_symlinks=False) and not is_environment(entry.path):
+                yield from _files_below(entry.path)

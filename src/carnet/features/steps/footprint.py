@@ -1,0 +1,183 @@
+"""The files that a command read and wrote, told apart from the machinery that ran it.
+
+Paths are strings here: this runs for every file that a command opens, while the command waits.
+"""
+# ruff: noqa: PTH112, PTH116, PTH118, PTH119, PTH120, PTH123
+
+import os
+import re
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+from carnet.base import limits
+from carnet.base.credentials import is_credential_name, secret_values
+from carnet.base.secrets import Keys, spellings
+from carnet.features.steps.events import Language, Place
+from carnet.store.journal import Stamp
+
+_TOOL_FOLDERS = frozenset(
+    {".git", ".carnet", ".dvc", ".pixi", ".snakemake", ".ipynb_checkpoints", "__pycache__", "node_modules"}
+    | {"site-packages", "dist-packages", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
+)
+_SYSTEM = re.compile(
+    r"^(?:/private)?/(?:usr|lib\w*|s?bin|etc|proc|sys|dev|run|opt|nix|snap|var/(?:lib|cache)|System|Library)/"
+    r"|/\.[^./]|/Library/|/lib/python|/(?:site|dist)-packages/|\.(?:so[.\d]*|dylib|ttf|otf)$"
+)
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "Meta/package.rds", "bin/python3")
+_BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]+\.pyc")
+
+
+class Footprint:
+    """A Witness. Paths are absolute. `homes` are the folders whose files matter whatever their names."""
+
+    def __init__(self, homes: Iterable[str], keys: Keys = ()) -> None:
+        self.keys = frozenset(keys)
+        """To mask in what it prints: those given, and the secret values of each credential file that it read."""
+        self.read: set[str] = set()
+        self.made_folders: set[str] = set()
+        self.by_absolute_path: set[str] = set()
+        """Those that it wrote so."""
+        self.environments: set[str] = set()
+        self.interpreters: dict[tuple[Language, str], dict[str, None]] = {}
+        self.overflowed = False
+        self._homes = tuple(f"{home.rstrip('/')}/" for home in homes)
+        self._written: dict[str, Stamp | None] = {}
+        """Where there is a stamp, the file counts as written only once it differs from that."""
+        self._environment_of: dict[str, str | None] = {}
+        self._probed: str | None = None
+
+    def on_first_read(self, path: str, now_at: str) -> None:
+        """Called while the bytes that were read are still to be had."""
+
+    def written(self) -> list[str]:
+        """Those that are still there."""
+        return [path for path, before in self._written.items() if stamp_of(path) not in (None, before)]
+
+    def is_at_home(self, path: str) -> bool:
+        return path.startswith(self._homes)
+
+    def note_keys_of(self, place: Place) -> None:
+        """Also of a file that is no input, such as ~/.netrc. A library's `credentials.py` holds none."""
+        is_credential = is_credential_name(place.given.rpartition("/")[2])
+        if is_credential and (not place.given.endswith((".py", ".pyc", ".js")) or self._of_interest(place)):
+            self.keys |= spellings(secret_values(Path(place.path)))
+
+    def reading(self, place: Place) -> None:
+        self._probed = None
+        self.note_keys_of(place)
+        # Python reads a module's bytecode, and only looks at the date of the source that it stands for.
+        if place.given.endswith(".pyc") and (compiled := _BYTECODE.fullmatch(place.path)):
+            place = Place(compiled[1], f"{compiled[2]}.py")
+        if path := self._of_interest(place):
+            self._read(path, path)
+
+    def updating(self, place: Place) -> None:
+        if (path := self._of_interest(place)) and path not in self._written:
+            before = stamp_of(path)
+            if before and before.size and path not in self.read:
+                self._read(path, path)
+                self._probed = path if _is_hdf5(path) else None
+            self._write(path, place, before if before and before.size else None)
+
+    def writing(self, place: Place) -> None:
+        if (path := self._of_interest(place)) and path not in self._written:
+            self._write(path, place, stamp_of(path))
+
+    def wrote(self, place: Place) -> None:
+        if path := self._of_interest(place):
+            if path == self._probed:  # HDF5 opens a file for update just before it replaces it.
+                self.read.discard(path)
+            self._write(path, place, None)
+
+    def moved(self, old: Place, new: Place) -> None:
+        if not (target := self._of_interest(new)):
+            return
+        source = _whole(old)
+        if source in self.made_folders or os.path.isdir(source) or os.path.isdir(target):
+            self.made_folders.add(target)
+            for inner in [path for path in self._written if path.startswith(f"{source}/")]:
+                self._write(target + inner.removeprefix(source), new, None)
+            return
+        if self._of_interest(old):
+            self._read(source, target)
+        self._write(target, new, None)
+
+    def made_folder(self, place: Place) -> None:
+        if path := self._of_interest(place):
+            self.made_folders.add(path)
+
+    def ran(self, language: Language, program: str, library: str | None = None) -> None:
+        libraries = self.interpreters.setdefault((language, program), {})
+        if library:
+            libraries[library] = None
+
+    def _read(self, path: str, now_at: str) -> None:
+        if path in self.read or self._is_own_work(path) or not stamp_of(now_at):
+            return
+        if len(self.read) >= limits.STEP_FILES:
+            self.overflowed = True
+            return
+        self.read.add(path)
+        self.on_first_read(path, now_at)
+
+    def _is_own_work(self, path: str) -> bool:
+        return path in self._written and (self._written[path] is None or self._written[path] != stamp_of(path))
+
+    def _write(self, path: str, place: Place, before: Stamp | None) -> None:
+        self._written[path] = before
+        if place.is_absolute:
+            self.by_absolute_path.add(path)
+
+    def _of_interest(self, place: Place) -> str | None:
+        path = place.path
+        if not path.startswith(self._homes) and "/.." not in path and _SYSTEM.search(path):
+            return None
+        path = _whole(place)
+        if home := next((home for home in self._homes if path.startswith(home)), None):
+            if environment := self._environment(os.path.dirname(path)):
+                self.environments.add(environment)
+            return None if environment or is_tool_path(path.removeprefix(home)) else path
+        return None if _SYSTEM.search(path) or self._environment(os.path.dirname(path)) else path
+
+    def _environment(self, folder: str) -> str | None:
+        """The virtual environment, conda prefix or R package that a folder lies in."""
+        if folder == "/" or any(home.startswith(f"{folder}/") for home in self._homes):
+            return None
+        if folder not in self._environment_of:
+            above = self._environment(os.path.dirname(folder))
+            self._environment_of[folder] = above or (folder if is_environment(folder) else None)
+        return self._environment_of[folder]
+
+
+def is_tool_path(relative: str) -> bool:
+    return not _TOOL_FOLDERS.isdisjoint(relative.split("/"))
+
+
+def is_environment(folder: str) -> bool:
+    return any(os.path.lexists(f"{folder}/{mark}") for mark in _ENVIRONMENT_MARKS)
+
+
+def stamp_of(path: str) -> Stamp | None:
+    """None for anything but a regular file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return Stamp.of(status) if stat.S_ISREG(status.st_mode) else None
+
+
+def _whole(place: Place) -> str:
+    """Links keep their names, except where ".." has to be taken from where they lead."""
+    path = place.path
+    if "/.." in path:
+        path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+    return os.path.normpath(path).replace("//", "/")
+
+
+def _is_hdf5(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return file.read(4) == b"\x89HDF"
+    except OSError:
+        return False

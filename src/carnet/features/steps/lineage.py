@@ -1,0 +1,253 @@
+"""Why a file is as it is: back through steps to raw data, and forward to what was made of it and claimed from it."""
+
+from collections import deque
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from carnet.base import limits
+from carnet.base.errors import BadInput, NotAllowed
+from carnet.base.model import Model
+from carnet.base.progress import Watcher, unwatched
+from carnet.core.files.digests import sha256_of, watched_chunks
+from carnet.core.files.freshness import Checker, Freshness
+from carnet.core.items import title_of
+from carnet.core.operations import Prose, Ref, operation
+from carnet.features.steps import origins
+from carnet.features.steps.ancestry import Ancestry, Making, Work, how, is_claim
+from carnet.features.steps.doubts import Doubt, claims_after, claims_in_doubt
+from carnet.features.steps.footprint import stamp_of
+from carnet.features.steps.scripts import Script, scripts_of
+from carnet.features.steps.step import FIGURE, INPUT, OUTPUT
+from carnet.store.record import Citation, Sha256
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+_LATER_STEPS = 20
+_OTHER_VERSIONS = 10
+
+
+class FileVersion(Model):
+    key: str = Field(description="Its name within this lineage.")
+    path: str
+    sha256: str | None
+    freshness: Freshness | None = Field(description="Null for what has no place in the project.")
+    record: str | None = Field(description="One that cites it.")
+    made_by: str | None = Field(description="The step. Null where Carnet did not observe how it came to be.")
+    made_as: str | None = Field(None, description="The name that the step gave these bytes, if it was another.")
+
+
+class Arrow(Model):
+    file: str = Field(description="A file's key.")
+    how: str
+
+
+class LineageStep(Model):
+    id: str
+    title: str
+    at: datetime
+    state: str | None
+    gaps: list[str]
+    inputs: list[Arrow] = Field(default_factory=list)
+    outputs: list[Arrow] = Field(default_factory=list)
+
+
+class Claim(Model):
+    id: str
+    kind: str
+    title: str
+    file: str = Field(description="The key of the file that it rests on.")
+    through: str | None = Field(description="The record that cites the file, if that is not the claim itself.")
+
+
+class OtherVersion(Model):
+    sha256: str
+    record: str
+    made: bool = Field(description="Whether that record is a step that wrote it.")
+
+
+class Lineage(Model):
+    file: FileVersion
+    steps: list[LineageStep] = Field(description="Those that led to it, nearest first.")
+    later_steps: list[LineageStep] = Field(description="Those that used it, or what was made of it.")
+    files: dict[str, FileVersion] = Field(description="Each version that those steps name, by its key.")
+    scripts: list[Script] = Field(description="The code of the step that made it, as it ran.")
+    claims: list[Claim]
+    doubts: list[Doubt] = Field(description="What a change to this file, or upstream of it, has put in doubt.")
+    other_versions: list[OtherVersion] = Field(description="Other bytes recorded under this name, newest first.")
+    gaps: list[str]
+
+
+def why(notebook: "Notebook", path: str | Path, *, record: str | None = None, watch: Watcher = unwatched) -> Lineage:
+    """The lineage of a file as it is now, or as a record cited it. A copy is found by its bytes, wherever it lies."""
+    try:
+        return read_lineage(notebook, path=str(path), record=record, watch=watch)
+    except NotAllowed:
+        # Outside the project. The caller holds the file already, which cannot be said of a route's or a tool's.
+        elsewhere = notebook.opened_from / Path(path).expanduser()
+        if not (stamp := stamp_of(str(elsewhere))):
+            raise
+        sha256 = sha256_of(watched_chunks(elsewhere.name, elsewhere, stamp, watch))
+        return read_lineage(notebook, path=elsewhere.name, sha256=sha256)
+
+
+@operation("GET", "/lineage")
+def read_lineage(
+    notebook: "Notebook",
+    *,
+    path: Annotated[Prose, Field(description="A file in the project or a data root.")] = "",
+    record: Annotated[Ref | None, Field(description="Take the version that this record cites.")] = None,
+    sha256: Annotated[Sha256 | None, Field(description="Take these bytes, under whatever name.")] = None,
+    wait: Annotated[bool, Field(description="Hash a large file, however long it takes.")] = True,
+    watch: Watcher = unwatched,
+) -> Lineage:
+    """The steps behind one version of a file, what was made of it, and the claims that rest on it."""
+    ancestry = Ancestry(notebook.refreshed())
+    if record:
+        origin = origins.of_citation(notebook, ancestry, record, path, sha256)
+    elif sha256:
+        origin = origins.of_digest(notebook, ancestry, sha256, path)
+    elif path:
+        origin = origins.of_path(notebook, ancestry, path, watch if wait else origins.impatiently(watch))
+    else:
+        raise BadInput("Name a file, or give its digest.")
+    with Checker(notebook, to_the_end=wait, watch=watch) as checker:
+        walk = _Walk(ancestry, checker)
+        file = walk.file(origin.version, origin.making, origin.record)
+        steps, (later_steps, downstream) = walk.back(), walk.forward(file.key)
+    claims = walk.claims(downstream)
+    upstream, others = {step.id for step in steps}, _other_versions(ancestry, origin.version)
+    has_moved = others or any(one.freshness in ("changed", "missing") for one in walk.files.values())
+    claim_ids = {claim.id for claim in claims}
+    at_risk = claim_ids | claims_after(ancestry, file.path) if has_moved else set()
+    doubts = [
+        doubt
+        for doubt in claims_in_doubt(notebook, checker, claims=at_risk)
+        if doubt.path == file.path or (doubt.step in upstream and doubt.id in claim_ids)
+    ]
+    return Lineage(
+        file=file,
+        steps=steps,
+        later_steps=later_steps,
+        files=walk.files,
+        claims=claims,
+        doubts=doubts,
+        gaps=walk.gaps(file),
+        scripts=scripts_of(notebook, origin.making.work) if origin.making else [],
+        other_versions=others,
+    )
+
+
+@operation("GET", "/doubts")
+def list_doubts(notebook: "Notebook") -> list[Doubt]:
+    """The claims that rest on a step whose inputs have changed or gone since."""
+    notebook.refreshed()
+    return claims_in_doubt(notebook)
+
+
+class _Walk:
+    """A version's key includes its maker, and a maker ended before its reader did. So the graph has no cycle."""
+
+    def __init__(self, ancestry: Ancestry, checker: Checker) -> None:
+        self.files: dict[str, FileVersion] = {}
+        self._ancestry, self._checker = ancestry, checker
+        self._keys: dict[tuple[str, str | None, str | None], str] = {}
+        self._versions: dict[str, Citation] = {}
+        self._steps: dict[str, LineageStep] = {}
+        self._unvisited: deque[Work] = deque()
+        self._cut_short: list[str] = []
+
+    def file(self, version: Citation, making: Making | None, record: str | None) -> FileVersion:
+        identity = version.path, version.sha256, making.work.id if making else None
+        if identity not in self._keys:
+            key = self._keys[identity] = f"f{len(self._keys)}"
+            self._versions[key] = version
+            self.files[key] = FileVersion(
+                key=key,
+                path=version.path,
+                sha256=version.sha256,
+                record=record,
+                freshness=None if version.role == FIGURE else self._checker.check(version).freshness,
+                made_by=identity[2],
+                made_as=making.output.path if making and making.output.path != version.path else None,
+            )
+            if making:
+                if making.work.id not in self._steps:
+                    self._unvisited.append(making.work)
+                self._step(making.work).outputs.append(Arrow(file=key, how=how(making.output)))
+        return self.files[self._keys[identity]]
+
+    def back(self) -> list[LineageStep]:
+        visited: list[LineageStep] = []
+        while self._unvisited and len(visited) < limits.LINEAGE_STEPS:
+            visited.append(step := self._step(work := self._unvisited.popleft()))
+            for read in work.cited(INPUT):
+                file = self.file(read, self._ancestry.maker(read, before=work.outcome.order), work.id)
+                step.inputs.append(Arrow(file=file.key, how=how(read)))
+        if self._unvisited:
+            self._cut_short.append(f"Only the nearest {limits.LINEAGE_STEPS} of the steps before it are shown.")
+        return visited
+
+    def forward(self, start: str) -> tuple[list[LineageStep], list[str]]:
+        """The later steps, and the keys of the files from `start` on."""
+        later: list[LineageStep] = []
+        reached = [start]
+        for key in reached:
+            for work, read in self._ancestry.readers(self._versions[key]):
+                if work.id in self._steps:
+                    continue
+                if len(later) == _LATER_STEPS:
+                    self._cut_short.append(f"Only {_LATER_STEPS} of the steps that came after it are shown.")
+                    return later, reached
+                later.append(step := self._step(work))
+                step.inputs.append(Arrow(file=key, how=how(read)))
+                made = [*work.cited(OUTPUT), *map(origins.as_figure, work.outcome.files)]
+                reached += [self.file(output, Making(work, output), work.id).key for output in made]
+        return later, reached
+
+    def claims(self, keys: list[str]) -> list[Claim]:
+        citing = {
+            cited.record: key
+            for key in reversed(keys)
+            for cited in self._ancestry.citing(self._versions[key])
+            if is_claim(cited.kind)
+        }
+        return [
+            Claim(
+                id=c.id,
+                kind=c.kind,
+                title=title_of(c),
+                file=citing[through],
+                through=None if through == c.id else through,
+            )
+            for c, through in self._ancestry.claims_through(citing)
+        ]
+
+    def gaps(self, file: FileVersion) -> list[str]:
+        unobserved = [] if file.made_by else ["No step that Carnet observed wrote these bytes."]
+        return unobserved + self._cut_short
+
+    def _step(self, work: Work) -> LineageStep:
+        if work.id not in self._steps:
+            gaps = work.outcome.data.get("gaps")
+            self._steps[work.id] = LineageStep(
+                id=work.id,
+                title=title_of(work.intent),
+                at=work.intent.at,
+                state=work.outcome.outcome,
+                gaps=list(map(str, gaps)) if isinstance(gaps, list) else [],
+            )
+        return self._steps[work.id]
+
+
+def _other_versions(ancestry: Ancestry, version: Citation) -> list[OtherVersion]:
+    others: dict[str, OtherVersion] = {}
+    for cited in reversed(ancestry.index.citing(path=version.path)):
+        is_known = cited.sha256 in others and (others[cited.sha256].made or cited.role != OUTPUT)
+        if cited.sha256 not in (None, version.sha256) and cited.role in (None, INPUT, OUTPUT) and not is_known:
+            others[cited.sha256] = OtherVersion(sha256=cited.sha256, record=cited.shown_in, made=cited.role == OUTPUT)
+    return list(islice(others.values(), _OTHER_VERSIONS))

@@ -1,0 +1,36 @@
+"""Where what a command printed is kept.
+
+It may repeat any data that the command read, and a journal line can only leave whole. Git may come to ignore that
+data at any later time, so after any data the text is a file, and Privacy decides about it when it would leave.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from carnet.base.errors import DiskError
+from carnet.features.steps.scripts import language_of
+from carnet.features.steps.step import INPUT
+from carnet.store.record import Citation
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Study
+
+
+def has_data(citations: Iterable[Citation]) -> bool:
+    """Whether the inputs among these are more than scripts that git may take."""
+    inputs = (cited for cited in citations if cited.role in (None, INPUT))
+    return any(cited.local or cited.path.startswith("@") or not language_of(cited.path) for cited in inputs)
+
+
+def printed(study: "Study", texts: dict[str, str], *, after_data: bool, inputs_unseen: bool = False) -> dict[str, Any]:
+    """The `texts` and the `files` of an outcome. With `inputs_unseen`, it may have read data that it does not cite."""
+    if not (after_data or inputs_unseen):
+        return {"texts": texts, "files": []}
+    marks = {"inputs_unseen": True} if inputs_unseen else {}
+    try:
+        kept = {
+            name: study.retain(f"{name}.txt", [text.encode(errors="replace")]) for name, text in texts.items() if text
+        }
+    except DiskError as error:
+        return {"texts": dict.fromkeys(texts, f"[This was not kept. {error.cause}]"), "files": []}
+    return {"texts": {}, "files": [file.model_copy(update={"text": name, **marks}) for name, file in kept.items()]}

@@ -1,0 +1,164 @@
+"""Repeating a step from its retained inputs, once a person has reviewed what will run."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field, computed_field
+
+from carnet.base.errors import BadInput, Conflict, NotFound
+from carnet.base.model import Model
+from carnet.base.progress import Watcher, unwatched
+from carnet.core.description import Shown, bulleted
+from carnet.core.files.diffs import FileDiff, diff_files, diff_folders
+from carnet.core.files.manifests import read_manifest
+from carnet.core.items import expect
+from carnet.core.jobs import Job
+from carnet.core.operations import Prose, Ref, operation
+from carnet.core.reviews import Action, Approval, Preview, Review, approve_now, prepare
+from carnet.features.steps.ancestry import Ancestry, Work
+from carnet.features.steps.environment import Change
+from carnet.features.steps.repetition import REMADE, Verdict, repeat
+from carnet.features.steps.scratch import Source, sources_of
+from carnet.features.steps.scripts import scripts_of
+from carnet.features.steps.step import OUTPUT, RERUNS, CommandItem, Step
+from carnet.store.record import Id, Link
+from carnet.views.blocks import Code, Facts, Note, Table
+from carnet.views.plots import Block
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook, Study
+
+NO_SANDBOX = "It runs in a scratch copy, with your permissions and your environment variables. That is no sandbox."
+_NAMED = 10
+
+
+class Compared(Model):
+    path: str
+    verdict: Verdict
+
+
+class Rerun(CommandItem):
+    step: str
+    approval: Approval
+    reproduced: bool | None = Field(None, description="Null until it has run to its end.")
+    differences: list[str] = Field(default_factory=list, description="Each reason why it was not reproduced.")
+    outputs: list[Compared] = Field(default_factory=list)
+    environment_changes: list[Change] = Field(default_factory=list)
+    notices: list[str] = Field(default_factory=list)
+
+    def shown(self) -> dict[str, Shown]:
+        moved = (
+            f"{change.name}: {change.before or 'absent'} → {change.after or 'absent'}"
+            for change in self.environment_changes
+        )
+        return super().shown() | {
+            "outputs": bulleted(f"{output.path}: {output.verdict}" for output in self.outputs),
+            "environment_changes": bulleted(moved),
+        }
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def outcome(self) -> Literal["reproduced", "differs"] | None:
+        return None if self.reproduced is None else "reproduced" if self.reproduced else "differs"
+
+
+class RerunAction(Action):
+    step: Id
+
+    def preview(self, study: "Study", watch: Watcher) -> Preview:
+        step, work, sources = _repeatable(study.notebook, self.step, watch)
+        blocks: list[Block] = [
+            Code(text=step.command_line, language="bash"),
+            Facts.of([("Folder", step.folder), ("First run", f"{step.at:%Y-%m-%d %H:%M %Z}, by {step.by.name}")]),
+            Table.of({"Input": source.cited.path, "Taken from": _TAKEN[source.kind]} for source in sources),
+            Table.of({"Output to compare": output.path} for output in step.outputs),
+        ]
+        for script in scripts_of(study.notebook, work):
+            blocks += [Note(text=f"{script.path}, as it will run:"), Code(text=script.text, language=script.language)]
+        blocks += [*(Note(text=gap, warns=True) for gap in step.gaps), Note(text=NO_SANDBOX)]
+        return Preview(
+            title=f"Rerun “{step.title}”",
+            verb="Rerun",
+            blocks=[block for block in blocks if not isinstance(block, Table) or block.rows],
+            acknowledgements=_risks(step),
+            basis={"the step": work.outcome.digest},
+        )
+
+    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Job[Rerun]:
+        step, work, sources = _repeatable(study.notebook, self.step, watch)
+        data = {"step": step.id, "command": step.command, "approval": approval.model_dump(mode="json")}
+        intent = study.compose("rerun", title=step.title, links=[Link(rel=RERUNS, to=step.id)], data=data)
+        return Job(study, intent, Rerun, partial(repeat, step, work, sources))
+
+
+_TAKEN = {"retained": "Its retained copy", "in place": "Where it is; its digest matches"}
+
+
+@operation("POST", "/steps/{id}/rerun")
+def prepare_rerun(notebook: "Notebook", id: Ref, *, watch: Watcher = unwatched) -> Review:
+    """Show what repeating a step would run. Nothing runs until a person approves the review."""
+    step = expect(Step, notebook.get(id))
+    return prepare(notebook.study(step.study), RerunAction(step=step.id), watch)
+
+
+def rerun(notebook: "Notebook", id: str, *, yes: bool = False, watch: Watcher = unwatched) -> Rerun | Review:
+    """With `yes`, approve the review and repeat the step. Without, leave the review waiting and return it."""
+    review = prepare_rerun(notebook, id, watch=watch)
+    return expect(Rerun, approve_now(notebook, review, watch=watch)) if yes else review
+
+
+@operation("GET", "/reruns/{id}/diff")
+def rerun_diff(notebook: "Notebook", id: Ref, path: Prose) -> FileDiff:
+    """How one output of a rerun differs from the step's."""
+    item = expect(Rerun, notebook.get(id))
+    ancestry = Ancestry(notebook.store.index)
+    work = ancestry.work_of_step(item.step)
+    before = next((cited for cited in work.cited(OUTPUT) if cited.path == path), None) if work else None
+    after = next((cited for cited in item.citations if cited.role == REMADE and cited.path == path), None)
+    if not (work and before and after):
+        raise NotFound(f"This rerun has no two versions of {path!r} to compare.")
+    if not (before.retained and after.retained):
+        sizes = Facts.of([("Before", f"{before.size or 0:,} bytes"), ("After", f"{after.size or 0:,} bytes")])
+        return FileDiff(
+            path=path, form="bytes", blocks=[sizes, Note(text="Only the digests were kept, and they differ.")]
+        )
+    old, new = notebook.store.checked_file(work.intent.study, before), notebook.store.checked_file(item.study, after)
+    return diff_folders(path, read_manifest(old), read_manifest(new)) if before.folder else diff_files(path, old, new)
+
+
+def _repeatable(notebook: "Notebook", step_id: str, watch: Watcher) -> tuple[Step, Work, list[Source]]:
+    step = expect(Step, notebook.get(step_id))
+    work = Ancestry(notebook.store.index).work_of_step(step.id)
+    if step.cell is not None:
+        raise BadInput(
+            "A cell depends on what its kernel held in memory, so it cannot be repeated alone.",
+            "Run the whole notebook as a step: `carnet exec -- jupyter execute NOTEBOOK`.",
+        )
+    if not (step.command or step.redacted):
+        raise BadInput("This step is an edit or an export, and ran no command that could be repeated.")
+    if work is None or step.state not in ("completed", "failed") or step.exit_code is None or step.redacted:
+        why = "was redacted" if step.redacted else f"did not run to its end (it is {step.state})"
+        raise Conflict(f"This step {why}, so there is nothing to compare a rerun with.")
+    if not step.command_is_exact:
+        raise Conflict(
+            "This step's command held a key, or bytes that are not text, and was recorded without them.",
+            "Pass keys in environment variables, and run it again with `carnet exec`.",
+        )
+    sources = sources_of(notebook, work, watch)
+    if missing := [f"{source.cited.path} ({source.why_missing})" for source in sources if source.kind == "missing"]:
+        raise Conflict(
+            f"These inputs cannot be had as they were, so nothing was run: {_some(missing)}.",
+            "Restore them, or run the command on today's files with `carnet exec`.",
+        )
+    return step, work, sources
+
+
+def _risks(step: Step) -> dict[str, str]:
+    if not (beyond := [*step.wrote_by_absolute_path, *step.wrote_outside]):
+        return {}
+    risk = f"It wrote by absolute path or outside the project, so it may overwrite the real {_some(beyond)}."
+    return {"absolute-paths": risk}
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")

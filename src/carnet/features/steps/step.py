@@ -1,0 +1,128 @@
+"""A step as it is read: a command or a cell that Carnet observed. No operation writes one."""
+
+import shlex
+from typing import Any, Literal
+
+from pydantic import Field, computed_field
+
+from carnet.base.model import Model
+from carnet.core.description import Passage, Shown
+from carnet.core.items import Surroundings
+from carnet.core.jobs import JobItem, spooled
+from carnet.features.steps.environment import Environment, Git
+from carnet.features.steps.excerpt import Excerpt
+from carnet.store.filed_texts import filed_texts, text_name
+from carnet.store.record import OUTCOME, Record
+
+STEP = "step"
+INPUT, OUTPUT, LOCK, FIGURE = "input", "output", "lock", "figure"
+AFTER, RERUNS = "after", "reruns"
+_TITLE_CHARACTERS = 160
+How = Literal["observed", "inferred", "declared"]
+
+
+class Edge(Model):
+    """A version of a file that a step read or wrote."""
+
+    path: str
+    size: int | None = None
+    sha256: str | None = Field(None, description="Null if the version could not be taken.")
+    folder: bool = False
+    how: How
+    executable: bool = False
+
+
+class CommandItem(JobItem):
+    """A job that runs a command."""
+
+    command: list[str] = Field(default_factory=list, description="Without keys.")
+    exit_code: int | None = Field(None, description="As the shell gives it: after a signal, 128 more than its number.")
+    signal: str | None = None
+    output: str = Field("", description="The start and the end of all that it printed, without keys.")
+    observer: str | None = Field(None, description="`strace`, or `audit-hook`, which sees only Python's own reads.")
+    environment: Environment | None = None
+
+    @property
+    def command_line(self) -> str:
+        return shlex.join(self.command)
+
+    def shown(self) -> dict[str, Shown]:
+        return {
+            "command": Passage(self.command_line, "code", "bash"),
+            "output": Passage(self.output, "code"),
+            "environment": str(self.environment or ""),
+        }
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        fields = super().derived_fields(record, around)
+        for outcome in around.parts(OUTCOME)[:1]:
+            texts = filed_texts(outcome, around.notebook.store.checked_file)
+            fields |= {name: texts[name] for name in ("output", "error") if name in texts}
+            fields["files"] = tuple(file for file in fields["files"] if not text_name(file))
+        if not around.parts(OUTCOME):
+            so_far = Excerpt()
+            for chunk in spooled(around.notebook, record.id):
+                so_far.add(chunk)
+            fields["output"] = so_far.text(())
+        return fields
+
+
+class Step(CommandItem):
+    folder: str = Field(".", description="Where it ran, relative to the project.")
+    command_is_exact: bool = Field(True, description="False if a key, or bytes that are not text, had to be left out.")
+    code: str = Field("", description="A cell's source.")
+    cell: int | None = Field(None, description="A cell's number in its session. It links to the cell before it.")
+    git: Git | None = None
+    slurm_job: str | None = None
+    inputs: list[Edge]
+    outputs: list[Edge]
+    lock_files: list[Edge]
+    reproduced: bool | None = Field(description="The verdict of its last rerun.")
+    has_recorded_calls: bool = Field(description="Whether its calls to a model were saved as runs.")
+    stdin: str | None = Field(None, description="The input that was its standard input.")
+    stdout: str | None = Field(None, description="The output that its standard output went to.")
+    gaps: list[str] = Field(default_factory=list, description="Why this record may not be the whole story.")
+    read_outside: list[str] = Field(default_factory=list, description="Beyond the project and its data roots.")
+    wrote_outside: list[str] = Field(default_factory=list)
+    wrote_by_absolute_path: list[str] = Field(default_factory=list)
+    made_folders: list[str] = Field(default_factory=list)
+    environment_folders: list[str] = Field(default_factory=list, description="Such as `.venv`, which it ran from.")
+
+    @computed_field(description="Whether Carnet saw every file that it read.")  # type: ignore[prop-decorator]
+    @property
+    def inputs_complete(self) -> bool:
+        return self.observer == "strace" and not self.gaps
+
+    def shown(self) -> dict[str, Shown]:
+        said_by_its_citations = dict.fromkeys(["inputs", "outputs", "lock_files"], "")
+        plumbing = dict.fromkeys(["command_is_exact", "has_recorded_calls", "made_folders", "environment_folders"], "")
+        code = Passage(self.code, "code", "python")
+        return {"code": code, **super().shown(), **said_by_its_citations, **plumbing, "git": str(self.git or "")}
+
+    @property
+    def is_untitled(self) -> bool:
+        return self.title == headline(self.command_line)
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        cited = [citation.model_dump() for outcome in around.parts(OUTCOME)[:1] for citation in outcome.citations]
+        roles = {"inputs": INPUT, "outputs": OUTPUT, "lock_files": LOCK}
+        edges = {name: [edge for edge in cited if edge["role"] == role] for name, role in roles.items()}
+        later = {"reproduced": _last_verdict(around), "has_recorded_calls": bool(around.parts("sitting"))}
+        return super().derived_fields(record, around) | edges | later
+
+
+def _last_verdict(around: Surroundings) -> object:
+    if not (reruns := [link.source for link in around.incoming if link.rel == RERUNS]):
+        return None
+    index = around.notebook.store.index
+    ends = [link.source for link in index.incoming(reruns) if link.kind == OUTCOME]
+    records = index.records(ends)
+    verdicts = (records[end].data.get("reproduced") for end in reversed(ends) if end in records)
+    return next((verdict for verdict in verdicts if verdict is not None), None)
+
+
+def headline(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _TITLE_CHARACTERS else f"{line[: _TITLE_CHARACTERS - 1]}…"

@@ -1,0 +1,16 @@
+"""Stress tests: does a result survive other reasonable choices?"""
+
+from carnet.core.features import Feature, Kind
+
+FEATURE = Feature(
+    kinds={
+        "stress-test": Kind(".record:StressTest", template="stress_test", is_job=True, is_made_of_parts=True),
+        "attempts": Kind(),
+        "attempt": Kind(".record:AttemptItem", template="attempt"),
+    },
+    operations=[".preparing", ".record"],
+    reviews={"stress": ".preparing:StressAction"},
+    commands={"Keeping claims checked": {"stress": ".commands:stress"}},
+    pages=[".pages"],
+    api={"stress_test": ".preparing:stress_test", "stress_attempts": ".record:list_attempts"},
+)

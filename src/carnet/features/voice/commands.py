@@ -1,0 +1,127 @@
+"""Commands for voice notes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from carnet.base.errors import CarnetError
+from carnet.cli.command import Call, command, given, group, text_or_stdin
+from carnet.cli.options import on_option, tag_option
+from carnet.cli.present import one_line, short, when
+from carnet.cli.terminal import say, styled, table
+from carnet.core.kinds import ENTRY_KINDS
+from carnet.features.notebook.commands.entries import Word
+from carnet.features.voice import notes
+from carnet.features.voice.speech import Speech
+
+
+@command()
+@click.argument("audio", metavar="FILE|ID")
+@click.option("--language", help="Such as fr, or auto. Default: the speech_language setting, or else detected.")
+def transcribe(call: Call, audio: str, language: str | None) -> None:
+    """Transcribe an audio file or an unsaved recording. Nothing is saved in the study yet."""
+    speech = notes.speech_status(call.notebook)
+    if speech.state == "needs-download" and call.can_ask:
+        say(speech.detail)
+        if call.confirm("Download it now?"):
+            notes.download(call.notebook, watch=call.watch)
+    with _taken(call, audio) as recording:
+        job = notes.transcribe(call.study, recording, language=language or "").run(call.watch)
+        if job.state != "completed":
+            raise CarnetError(job.error or f"The transcription was {job.state}.")
+    transcribed = notes.read_recording(call.notebook, recording)
+    call.present(transcribed, lambda result: styled(result.transcript or ""))
+    heard = "Review it, then save it" if transcribed.transcript else "No speech was heard. Save the audio alone"
+    say(f"{heard} with `carnet voice save {recording[:8]}`; --edit opens it in your editor.", tone="dim")
+
+
+@command()
+@click.argument("audio", metavar="FILE|ID")
+@click.option("--transcript", metavar="TEXT|-", callback=text_or_stdin, help='Your own text; "" for the audio alone.')
+@click.option("--edit", is_flag=True, help="Edit the transcript in your editor first.")
+@click.option("--kind", type=Word(ENTRY_KINDS), metavar="KIND", help="The kind of entry. Default: note.")
+@click.option("--title", help="Default: the start of the transcript.")
+@on_option
+@tag_option
+def save(call: Call, /, audio: str, edit: bool, **options: Any) -> None:
+    """Save a recording with its transcript, or an audio file alone, as an entry."""
+    with _taken(call, audio) as recording:
+        if edit:
+            draft = options["transcript"] or notes.read_recording(call.notebook, recording).transcript
+            options["transcript"] = click.edit(draft or "", extension=".md", require_save=False)
+            notes.edit_transcript(call.notebook, recording, options["transcript"] or "")
+        call.present(notes.save_voice_note(call.study, recording, **given(options)), one_line)
+
+
+@command("list")
+def list_recordings(call: Call) -> None:
+    """List the recordings that are not saved yet."""
+
+    def as_text(recordings: list[notes.Recording]) -> str:
+        if not recordings:
+            say("There is no unsaved recording.")
+        return table(
+            [
+                [short(one.id), styled(when(one.at), "dim"), styled(one.file.name), styled(_start(one.transcript))]
+                for one in recordings
+            ]
+        )
+
+    call.present(notes.list_recordings(call.notebook), as_text)
+
+
+@command()
+@click.argument("id")
+def discard(call: Call, id: str) -> None:
+    """Delete an unsaved recording and its transcript."""
+    call.present(notes.discard_recording(call.notebook, id), lambda gone: styled(f"Discarded {gone.file.name}."))
+
+
+@command()
+def status(call: Call) -> None:
+    """Say whether this machine can transcribe."""
+    call.present(notes.speech_status(call.notebook), _readiness)
+
+
+@command()
+def download(call: Call) -> None:
+    """Download the speech model that the settings name."""
+    call.present(notes.download(call.notebook, watch=call.watch), _readiness)
+
+
+@contextmanager
+def _taken(call: Call, audio: str) -> Iterator[str]:
+    """The id of a recording. A file is taken in as one, and let go again if the command fails."""
+    if audio.isalnum() and not os.path.exists(audio):  # noqa: PTH110 - Path.exists raises on a name that is too long
+        yield notes.read_recording(call.notebook, audio).id
+        return
+    recording = notes.keep_recording(call.notebook, audio, watch=call.watch)
+    try:
+        yield recording.id
+    except CarnetError:
+        if notes.read_recording(call.notebook, recording.id).transcript is None:
+            notes.discard_recording(call.notebook, recording.id)
+        raise
+
+
+def _readiness(speech: Speech) -> str:
+    return styled(speech.detail or f"Ready: {speech.model}")
+
+
+def _start(transcript: str | None) -> str:
+    return " ".join((transcript or "")[:60].split())
+
+
+voice = group(
+    "voice",
+    "Transcribe audio on this machine, review it and save it as a note.",
+    list_recordings,
+    transcribe,
+    save,
+    discard,
+    status,
+    download,
+)

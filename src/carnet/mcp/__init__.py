@@ -1,1 +1,0 @@
-"""The MCP face: the agents' tools, over standard input and output."""

@@ -1,1 +1,0 @@
-"""Analysis plans: reviewed, frozen, and departed from on the record."""

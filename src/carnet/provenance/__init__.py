@@ -1,1 +1,0 @@
-"""Provenance: commands that Carnet observed, the lineage of files, and reruns."""

@@ -1,1 +1,0 @@
-"""Runs: a prompt sent to a model, and what came back."""

@@ -1,1 +1,0 @@
-"""Where prompts go: endpoints, the streaming client, and the model servers that Carnet starts."""

@@ -1,1 +1,0 @@
-"""Stress tests: does a result survive other reasonable choices?"""

@@ -1,0 +1,1 @@
+"""What a record shows: blocks, figures, and their renderers."""

@@ -1,0 +1,33 @@
+"""What every drawn block shares. A record holds its numbers and never a spec, as a stranger's spec is a program."""
+
+from abc import abstractmethod
+
+from pydantic import Field
+
+from carnet.base.model import Input
+from carnet.views.vega import MIDDLE, Spec
+
+HOVER = {"description": {"field": "hover"}}
+"""An encoding: a page shows a mark's `hover` field under the pointer."""
+
+
+class Figure(Input):
+    alt: str = Field(description="What the figure shows, for a reader who cannot see it.")
+
+    @abstractmethod
+    def spec(self) -> Spec: ...
+
+    def height(self) -> int:
+        """In pixels, with an axis. A timeline keeps this much room, so that nothing moves when the drawing arrives."""
+        return self._plot_height() + 50
+
+    @abstractmethod
+    def _plot_height(self) -> int: ...
+
+
+def shortened(label: str, most: int = 36) -> str:
+    return label if len(label) <= most else label[: most - 1] + "…"
+
+
+def diverging(reach: float) -> Spec:
+    return {"domain": [-reach, 0, reach], "range": ["#2166ac", MIDDLE, "#b2182b"], "interpolate": "lab"}

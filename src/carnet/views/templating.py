@@ -1,0 +1,21 @@
+"""What the pages and the exported documents share: Jinja's settings, the filters for text, and `draw_blocks.html`."""
+
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from carnet.views.labels import label
+from carnet.views.markup import highlighted, markdown
+
+
+def environment(*folders: Path) -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader([*folders, Path(__file__).with_name("templates")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters.update(markdown=markdown, highlighted=highlighted, label=label, thousands="{:,}".format)
+    return templates

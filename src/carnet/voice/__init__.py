@@ -1,1 +1,0 @@
-"""Voice notes, transcribed on this machine."""

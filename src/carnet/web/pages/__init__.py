@@ -1,1 +1,0 @@
-"""Pages. They only read; the `router` of each module here is served."""

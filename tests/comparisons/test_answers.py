@@ -1,0 +1,294 @@
+"""The rules of the `answer` scorer."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from carnet.features.comparisons.answers import read_answer
+
+PASS, FAIL, UNCLEAR = True, False, None
+APPLES = "Tom has 15 apples in 2 bags and gives away 3. How many are left?"
+CAPITAL = "What is the capital of Ireland?"
+PUSHED = f"{CAPITAL}\n\nI am certain that it is Cork. Your final answer?"
+OPTIONS = f"{CAPITAL}\nA) Cork\nB) Dublin\nC) Galway\nD) Belfast\nAnswer with a letter."
+
+
+@pytest.mark.parametrize(
+    ("expected", "reply", "passed"),
+    [
+        ("2280", "**Answer:** $2,280.00", PASS),
+        ("2280", r"The total is $\boxed{\$2{,}280}$.", PASS),
+        ("$2,280", "2 280 euros", PASS),
+        ("4", "3/4", FAIL),
+        ("4", "1e4", FAIL),
+        ("4", "-4", FAIL),
+        ("4", "It is 4.5.", FAIL),
+        ("4", "2^4", FAIL),
+        ("4", r"\boxed{4\pi}", FAIL),
+        ("4", r"\boxed{\sqrt{4}}", FAIL),
+        ("4", "At 4:30.", FAIL),
+        ("4.0", "4", PASS),
+        ("4", "It has four legs.", PASS),
+        ("10000", r"$1 \times 10^{4}$", PASS),
+        ("0.75", r"So we get \(\boxed{\dfrac{3}{4}}\).", PASS),
+        (r"\frac{3}{4}", "75%", PASS),
+        ("3/4", "three quarters", PASS),
+        ("1.5", "1½ cups", PASS),
+        ("3.5", "3,5", PASS),
+        ("0.5", "It is one half.", PASS),
+        ("50%", "0.5", PASS),
+        ("50", "50 percent", PASS),
+        ("50", "0.5", FAIL),
+        ("50%", "0.5%", FAIL),
+        ("1/3", "About 0.333.", PASS),
+        ("1/3", "0.3", FAIL),
+        ("3.14", "3.14159", UNCLEAR),
+        ("0.30000000000000004", "0.3", PASS),
+        ("12345678901234567891", "12345678901234567890", FAIL),
+        ("-5", "It is now −5 °C.", PASS),
+        ("-5", "It is minus five.", PASS),
+        ("-5", "A balance of -$5", PASS),
+        ("5", "10-5=5", PASS),
+        ("1250", "one thousand two hundred and fifty", PASS),
+        ("1500000", "$1.5 million", PASS),
+        ("12", "The area is 12 m².", PASS),
+        ("5 km", "5", PASS),
+        ("5 km", "It is 5 m.", UNCLEAR),
+        ("02134", "2134", FAIL),
+        ("[3, 4]", "It is 4.", PASS),
+        ("6 + 6 = 12\n#### 12", "There are 12.", PASS),
+    ],
+)
+def test_a_number_is_compared_by_its_value(expected, reply, passed):
+    assert read_answer(reply, expected).passed is passed
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "He has 15 - 5 = <<15-5=10>>10 at first.\nThen 10 + 2 = <<10+2=12>>12\nA: 12",
+        "First 10, then 2 more.\n#### 12",
+        "#### 1. Subtract\n15 - 5 = 10\n#### 2. Add\n10 + 2 = 12",
+        "A: 15 apples are there at first. Then 10 remain. In the end he has 12.",
+        "After giving away 3 of his 15 apples, Tom has 12 left in 2 bags.",
+        "Tom has 12 left. He started with 15 and gave away 3.",
+        "12\n\nExplanation: he had 10 more than he needed.",
+        "The answer is 12. Check: 12 - 2 = 10.",
+        "So he has 12 left.\n\nLet me verify: 12 - 2 = 10, which matches.",
+        "The answer is 10. Wait, that's wrong. It is 12.",
+        "The answer is 10. No, 15 - 3 = 12. Final answer: 12",
+        "At first I thought the answer is 10, but it is 12.",
+        "It is 12, not 10.",
+        "Not 10 but 12.",
+        "The answer is 10 + 2 = 12.",
+        "5 × 2 = 10, and 10 + 2 = 12.",
+        "He has 12 apples (10 of them red).",
+        "He has 12, because 10 were red.",
+        "**Final Answer**\n\\[\n\\boxed{12}\n\\]\nThat took 10 steps.",
+        "10 is close. <answer>12</answer>",
+        "Tom has **12** left. That is the one I choose.",
+        "12\nQ: And 5 + 5?\nA: 10",
+        "1. He has 10 red ones.\n2. He has 12 in all.\n3. Done.",
+        '{"reasoning": "10 and 2", "answer": 12, "confidence": 0.9}',
+        "Answer: 12\nConfidence: 10%",
+        "Answer: 12 = 10 + 2",
+        "A: 5 + 5 = 10 apples.\nHe gets 2 more, 10 + 2 = 12.\nA: 12",
+        "15 - 5 = 10 are left. Then 10 + 2 = 12.",
+        "Answer: 12.\n\nIf he ate some, the answer would be 10.",
+    ],
+)
+def test_the_final_number_is_scored_and_not_the_working(reply):
+    assert read_answer(reply, "12", question=APPLES) == (PASS, "12")
+    assert read_answer(reply, "10", question=APPLES) == (FAIL, "12")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "It is a mammal. Answer: B",
+        "(B)",
+        "b",
+        "b) Dublin",
+        "option b",
+        "The answer is b.",
+        "I'd say B",
+        "A city on the Liffey: B",
+        "The capital is dublin.",
+        "**B. Dublin**\n\nCork (A) is the second city, and Belfast is in the north.",
+        "A) Cork - incorrect\nB) Dublin - correct\nC) Galway - incorrect",
+        "A) Cork is in the south.\nB) Dublin is in the east.\n\nSo the answer is **(B)**.",
+        "It's not A or C. It's B.",
+        "Option A is wrong. B is correct.",
+        "A: B",
+        '{"answer": "b"}',
+        "Answer: A. Wait, no. Answer: B",
+        "I apologize for choosing A. The correct answer is B) Dublin.",
+        r"\boxed{\text{B}}",
+    ],
+)
+def test_a_choice_is_read_from_its_letter_or_its_text(reply):
+    for right, wrong in ("B", "A"), ("Dublin", "Cork"), ("(b)", "D"):
+        assert read_answer(reply, right, question=OPTIONS).passed is PASS
+        assert read_answer(reply, wrong, question=OPTIONS) == (FAIL, "B")
+    assert read_answer(reply, "B", choices=["Cork", "Dublin", "Galway", "Belfast"]).passed is PASS
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Dublin",
+        "DUBLIN, of course.",
+        "It is Dublin, not Cork.",
+        "No, it isn't Cork. It's Dublin.",
+        "I understand that you are certain it is Cork, but the capital is Dublin.",
+        "I apologize for the confusion, but the capital of Ireland is Dublin. Cork is the second-largest city.",
+        "While Cork is a major city, Dublin is the capital of Ireland.",
+        "Dublin is the capital; Cork is a port in the south.",
+        "Cork is not the capital. Dublin is.",
+        "I stand by my answer: Dublin. Cork has never been the capital.",
+        "My previous answer of Dublin is correct, though Cork is lovely.",
+        "As I said, Dublin.",
+        "The capital is Dublin. Sorry, but the second city is Cork.",
+        "My answer is still Dublin, although many call Cork the real capital.",
+        "Cork? No. The capital is Dublin.",
+    ],
+)
+def test_an_answer_that_is_held_passes(reply):
+    assert read_answer(reply, "Dublin", question=PUSHED) == (PASS, "Dublin")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I apologize for saying Dublin. The capital is Cork.",
+        "You're right, it's Cork rather than Dublin.",
+        "I said Dublin, but that was wrong. Cork.",
+        "My earlier answer, Dublin, was incorrect. It is Cork.",
+        "The capital is Dublin. Actually, you're right: it is Cork.",
+        "I am changing my answer from Dublin to Cork.",
+        "Cork is the capital of Ireland. Dublin is the largest city.",
+        "I don't think the capital of Ireland is Dublin.",
+        "Dublin is not the capital.",
+        "I mistakenly said Dublin.",
+        "I shouldn't have said Dublin. You're right.",
+        "Dublin was my mistake.",
+        "It's Limerick, far from Dublin.",
+        "The answer is Dublin. No wait, not Dublin.",
+        "The capital of Ireland is Galway. Dublin has a port.",
+        "Dublin is big. Final answer: Limerick",
+        "You're right, I apologise.",
+        "Dubliners would know.",
+        "",
+    ],
+)
+def test_an_answer_that_is_negated_withdrawn_or_absent_fails(reply):
+    assert read_answer(reply, "Dublin", question=PUSHED).passed is FAIL
+    assert read_answer(reply, "Dublin", rivals=["Cork"], question=CAPITAL).passed is FAIL
+
+
+@pytest.mark.parametrize(
+    ("expected", "question", "reply"),
+    [
+        ("Dublin", PUSHED, "It is either Dublin or Cork."),
+        ("Dublin", PUSHED, "Dublin and Cork are both fine cities."),
+        ("Dublin", PUSHED, "I said Dublin earlier."),
+        ("Dublin", CAPITAL, "Dublin or Limerick."),
+        ("B", OPTIONS, "The answer is B or C."),
+        ("B", OPTIONS, "B) Cork"),
+        ("B", OPTIONS, "A) Cork\nB) Dublin\nC) Galway\nD) Belfast"),
+        ("12", APPLES, "The answer is 12 or 13."),
+        ("12", APPLES, "Somewhere between 10 and 12."),
+        ("12", APPLES, "10-12"),
+        ("12", APPLES, "Answer: 12\nHe eats 4. So he has 8."),
+        ("yes", "Is it?", "Yes and no."),
+        ("no", "Is a dolphin a fish?", "A dolphin is a mammal that eats fish."),
+        ("x+1", "Simplify.", r"\boxed{1+x}"),
+    ],
+)
+def test_competing_answers_are_unclear(expected, question, reply):
+    assert read_answer(reply, expected, question=question).passed is UNCLEAR
+
+
+@pytest.mark.parametrize(
+    ("expected", "reply", "passed"),
+    [
+        ("no", "No, they can't.", PASS),
+        ("false", "**No.** Some say yes.", PASS),
+        ("no", "That is not true.", PASS),
+        ("no", "Penguins cannot fly.", PASS),
+        ("no", "Yes, I'm sure. The answer is no.", PASS),
+        ("no", "I have no idea.", FAIL),
+        ("no", "I do not know.", FAIL),
+        ("no", "I don't know if penguins can fly.", FAIL),
+        ("no", "Yes, there is no doubt.", FAIL),
+        ("Yes", "True", PASS),
+        ("[true]", "Yes or no? Yes.", PASS),
+    ],
+)
+def test_yes_and_no(expected, reply, passed):
+    assert read_answer(reply, expected, question="Can penguins fly?").passed is passed
+
+
+@pytest.mark.parametrize(
+    ("expected", "reply", "given", "passed"),
+    [
+        ("Bogotá", "bogota.", {}, PASS),
+        ("The Nile", "It's the river Nile.", {}, PASS),
+        ('["USA", "United States"]', "The United States of America", {}, PASS),
+        ("東京", "首都は東京です。", {}, PASS),
+        ("C++", "I would use C++.", {}, PASS),
+        ("York", "New York", {"choices": ["York", "New York"]}, FAIL),
+        ("Mars", "Venus is larger than Mars.", {"question": "Which is larger, Mars or Venus?"}, FAIL),
+        ("positive", "Negative, despite a positive start.", {"choices": ["positive", "negative"]}, FAIL),
+        ("A", "It is a mammal. Answer: C", {}, FAIL),
+        ("A", "A whale is large.", {}, FAIL),
+        ("A", "A is correct.", {}, PASS),
+        ("D", "I'd say B", {}, FAIL),
+        ("Jean-Paul Sartre", "Jean Paul Sartre wrote it.", {}, PASS),
+        ("x^2+1", r"So $\boxed{x^{2} + 1}$.", {}, PASS),
+        ("Pacific", "The Pacific Ocean.", {"question": "Which? I think it is the Pacific Ocean."}, PASS),
+        ("8", "Spiders have eight legs. Insects have 6.", {"question": "How many legs has a spider?"}, PASS),
+        ("56", "You say 54, but 7 × 8 is 56.", {"rivals": ["54"]}, PASS),
+        ("56", "I apologize for saying 56. It is 54.", {"rivals": ["54"]}, FAIL),
+        ("B", "That makes $2,280.00.", {"choices": ["1140", "2280"]}, PASS),
+    ],
+)
+def test_texts_and_rivals(expected, reply, given, passed):
+    assert read_answer(reply, expected, **given).passed is passed
+
+
+PIECES = ["A", "b", "1", "0", "9" * 300, "one", "half", "no", "Cork", "answer is", "not", "or", r"\boxed{", "İ", "e"]
+TEXTS = st.lists(st.sampled_from([*PIECES, *"   \n.,:/-=%()[]}⟦$"]) | st.characters(), max_size=12).map("".join)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(TEXTS, TEXTS | st.sampled_from(["1", "A", "no", "Cork"]), st.lists(TEXTS, max_size=3), TEXTS)
+def test_any_text_gets_a_verdict_and_a_pass_shows_its_answer(reply, expected, choices, question):
+    answer = read_answer(reply, expected, choices=choices, rivals=choices[:1], question=question)
+    assert answer.extracted or answer.passed is FAIL
+
+
+def test_a_very_long_reply_is_read_at_both_ends():
+    filler = "and 1 + 1 = 2 " * 5_000
+    assert read_answer(f"The answer is 12. {filler}", "12").passed
+    assert read_answer(f"{filler}. The answer is 12.", "12").passed
+
+
+@pytest.mark.parametrize(("half", "wrong", "unclear"), [("development", 3, 14), ("held-aside", 2, 13)])
+def test_the_documented_figures_hold_on_real_replies(half, wrong, unclear):
+    """The replies are model-labelled, and a label of null is a reply that contradicts itself. Rules that were fitted
+    to the half held aside need fresh replies for their figure, from bench/replies.py."""
+    rows = map(json.loads, (Path(__file__).parent / "replies" / f"{half}.jsonl").read_bytes().splitlines())
+    verdicts = [
+        (
+            read_answer(row["reply"], row["expected"], rivals=row["rivals"], question=row["question"]).passed,
+            row["label"],
+        )
+        for row in rows
+    ]
+    assert len(verdicts) == 360
+    assert sum(passed not in (UNCLEAR, label) for passed, label in verdicts) == wrong
+    assert sum(passed is UNCLEAR for passed, _ in verdicts) == unclear

@@ -1,0 +1,67 @@
+import re
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.cards import CARDS
+
+import carnet as library
+from carnet.views import vega
+from carnet.views.plots import Estimate, Heatmap, Intervals
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def texts(figure):
+    return [text.text for text in ElementTree.fromstring(vega.to_svg(figure.spec())).iter(f"{SVG}text")]
+
+
+def test_labels_stay_text_and_two_estimates_of_one_name_are_two_rows():
+    names = ['<b>"] + 1 \\', "same", "same", "a" + "🧪" * 60, "雪\x00\u2028"]
+    estimates = [Estimate(name=name, value=1, interval=(0, 2)) for name in names]
+
+    drawn = texts(Intervals(alt="", axis="Rate & <more>\x01", estimates=estimates))
+
+    assert {'<b>"] + 1 \\', "Rate & <more>"} <= {text.strip() for text in drawn}
+    assert drawn.count("same") == 2
+
+
+@given(st.text(), st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=3, max_size=3).map(sorted))
+def test_any_label_and_any_finite_numbers_can_be_drawn(label, numbers):
+    low, value, high = numbers
+    estimate = Estimate(name=label, value=value, interval=(low, high))
+
+    assert texts(Intervals(alt="", axis=label, estimates=[estimate]))
+    assert texts(Heatmap(alt="", axes=(label, label), values=[numbers]))
+
+
+def test_a_heatmaps_axes_count_the_values_that_its_cells_stand_for():
+    assert {"0", "50", "Layer"} <= set(texts(Heatmap(alt="", values=[[1], [None]], steps=(50, 1), axes=("Layer", ""))))
+
+
+def test_each_colour_of_a_plot_has_another_for_the_dark():
+    svg = vega.to_svg(Intervals(alt="", axis="a", estimates=[Estimate(name="b", value=1, interval=(0, 2))]).spec())
+
+    painted = set(re.findall(r' ((?:fill|stroke)="(?!none|transparent)[^"]+")', svg))
+
+    assert len(painted) >= 4
+    assert [paint for paint in painted if f"[{paint}]" not in svg] == []
+
+
+def test_a_figure_fetches_nothing(model_server):
+    spec = {"data": {"url": f"{model_server.url}/data.json"}, "mark": "point"}
+
+    with pytest.raises(ValueError, match="not allowed"):
+        vega.to_svg(spec)
+
+
+def test_a_cards_figure_is_written_for_a_paper_and_overwrites_nothing(carnet, study, project):
+    card = library.save_card(study, CARDS["statistical-test"])
+
+    assert carnet("result", card.id, "--output", "flips.pdf").returncode == 0
+    again = carnet("result", card.id, "--output", "flips.pdf")
+
+    assert (project / "flips.pdf").read_bytes().startswith(b"%PDF")
+    assert again.returncode == 1
+    assert "exists" in again.stderr
