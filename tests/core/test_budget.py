@@ -13,6 +13,8 @@ from carnet.base import disk
 from carnet.base.limits import GIB, MIB
 from carnet.base.settings import update_settings
 from carnet.core.files.citations import Citer
+from carnet.core.privacy import Privacy
+from carnet.store.reading import every_record
 
 SIZE = 2 * MIB
 
@@ -124,3 +126,13 @@ def test_on_a_real_small_disk_the_command_has_the_room_that_it_would_have_had(tm
 
     assert done.returncode == 0, done.stderr
     assert "No copy of a is kept, as the disk has little room" in done.stderr
+
+
+def test_what_git_ignored_then_stays_private_without_its_copy(study, project):
+    update_settings(lambda _: {"copies_mib": 0})
+    assert kept(study, [step(study)]) == [False]
+    (project / ".gitignore").unlink()
+
+    judged = Privacy(study.notebook, "export", ()).judge(every_record(study.notebook.store.layout, [study.id]))
+
+    assert {"data/raw", "sum"} <= {file.name for one in judged for file in one.files if file.held}

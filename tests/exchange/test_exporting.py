@@ -11,7 +11,7 @@ import carnet as library
 from carnet.base.errors import BadInput, Conflict, NotAllowed
 from carnet.base.settings import update_settings
 from carnet.core.files.citations import Citer
-from carnet.features.notebook.working_copies import save_working_copy
+from carnet.core.working_copies import save_working_copy
 from carnet.store.record import Author
 
 READABLE = ["md", "json", "html", "zip"]

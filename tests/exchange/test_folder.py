@@ -14,8 +14,8 @@ from support.transfers import empty_beside, exported, imported, stored
 
 import carnet as library
 from carnet.core.transcripts import transcript_file
+from carnet.core.working_copies import list_working_copies, save_working_copy
 from carnet.features.importers.importer import import_from
-from carnet.features.notebook.working_copies import list_working_copies, save_working_copy
 from carnet.store.record import Citation
 
 SECRET = "a secret of nobody's business"

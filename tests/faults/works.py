@@ -7,7 +7,7 @@ from support.plans import PLAN
 
 import carnet
 from carnet.base.settings import update_settings
-from carnet.features.notebook.working_copies import save_working_copy
+from carnet.core.working_copies import save_working_copy
 from carnet.store.reading import every_line
 
 ANSWER = "An answer."

@@ -20,7 +20,7 @@ from trust.session import PAGES
 import carnet as library
 from carnet.base.errors import NotAllowed
 from carnet.core.operations import all_operations
-from carnet.features.notebook.working_copies import save_working_copy
+from carnet.core.working_copies import save_working_copy
 from carnet.features.package.packaging import PackageRequest, prepare_package
 
 SECRET = "swordfish4711"

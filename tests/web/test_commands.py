@@ -12,7 +12,7 @@ from support.commands import eventually
 from support.model_server import content
 
 import carnet as library
-from carnet.features.notebook.working_copies import save_working_copy
+from carnet.core.working_copies import save_working_copy
 
 
 def test_serve_prints_its_address_first_and_listens_only_on_loopback(carnet, study):

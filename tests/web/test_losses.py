@@ -10,7 +10,7 @@ from support.entries import grounds, with_every_link
 from support.model_server import ModelServer
 
 import carnet as library
-from carnet.features.notebook.working_copies import list_working_copies
+from carnet.core.working_copies import list_working_copies
 
 
 def button(page, name):

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from support.browser import card
 from support.commands import eventually
 
-from carnet.features.notebook.working_copies import save_working_copy
+from carnet.core.working_copies import save_working_copy
 
 
 def hold_back(page, address, method="GET"):

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 import carnet as library
-from carnet.features.notebook.working_copies import list_working_copies
+from carnet.core.working_copies import list_working_copies
 
 
 def prompt(page):

@@ -7,7 +7,7 @@ from support.imports import DYNO_STUDY, by_origin, bytes_in, copied, edit_json, 
 
 import carnet
 from carnet.core.files.opening import file_as_recorded
-from carnet.features.notebook.working_copies import discard_working_copy, list_working_copies
+from carnet.core.working_copies import discard_working_copy, list_working_copies
 
 EXPECTED = expected("dyno")
 RUNS = {run["title"]: run for run in EXPECTED["runs"]}

@@ -14,7 +14,7 @@ from carnet.core.privacy import Privacy
 from carnet.core.reviews import Action, Approval, Preview, prepare
 from carnet.core.shared.decision import Decision
 from carnet.core.shared.writing import append_acknowledged, ensure_hook
-from carnet.features.notebook.working_copies import discard_working_copy, list_working_copies, save_working_copy
+from carnet.core.working_copies import discard_working_copy, list_working_copies, save_working_copy
 from carnet.store.record import Record
 from carnet.views.blocks import Code, Note
 

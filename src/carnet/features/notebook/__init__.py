@@ -22,7 +22,7 @@ FEATURE = Feature(
         "carnet.core.integrity",
         "carnet.core.redaction",
         "carnet.core.preferences",
-        ".working_copies",
+        "carnet.core.working_copies",
         "carnet.core.files.attachments",
         "carnet.core.cards.saving",
         "carnet.core.reviews",

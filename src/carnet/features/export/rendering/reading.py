@@ -13,8 +13,8 @@ from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.core.files.freshness import Checker
 from carnet.core.items import Item, Related, read_items
 from carnet.core.privacy import Listing
+from carnet.core.working_copies import WorkingCopy, list_working_copies
 from carnet.features.export.selection import Selected, read_in_batches
-from carnet.features.notebook.working_copies import WorkingCopy, list_working_copies
 from carnet.store.record import Citation, File, Record
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from typing import Any
 from carnet.base import disk
 from carnet.base.progress import Progress
 from carnet.core.studies import FIRST_HYPOTHESIS
+from carnet.core.working_copies import Form, save_working_copy
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.dyno.package import is_package, unpack
 from carnet.features.importers.dyno.shapes import DYNO, USER, Draft, Entry, StudyFile, kind_of_note
@@ -15,7 +16,6 @@ from carnet.features.importers.fields import as_title, derived_id, moment, origi
 from carnet.features.importers.intake import Arrival, Intake
 from carnet.features.importers.readers import Reading
 from carnet.features.importers.source import Source
-from carnet.features.notebook.working_copies import Form, save_working_copy
 from carnet.store.record import File, Link, Record
 
 _STUDY_FILE = "study.json"

@@ -5,7 +5,7 @@ import click
 from carnet.cli.command import Call, command
 from carnet.cli.present import when
 from carnet.cli.terminal import styled, table
-from carnet.features.notebook.working_copies import WorkingCopy, discard_working_copy, list_working_copies
+from carnet.core.working_copies import WorkingCopy, discard_working_copy, list_working_copies
 from carnet.views.labels import label
 
 
