@@ -1,21 +1,16 @@
-"""Server-sent events: that the notebook changed, and a run's text as it arrives."""
+"""Server-sent events: that the notebook changed."""
 
 import asyncio
 import time
 from collections.abc import AsyncIterable
-from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from carnet.base.errors import CarnetError
 from carnet.core.changes import pulse
-from carnet.core.items import expect
-from carnet.core.jobs import POLL_SECONDS
 from carnet.core.notebook import Notebook
-from carnet.features.runs.run import Run
-from carnet.features.runs.wire import follow
 from carnet.web.caller import TheNotebook
 
 router = APIRouter(prefix="/api", tags=["events"])
@@ -41,23 +36,3 @@ def _pulse_or_failure(notebook: Notebook) -> str:
         return pulse(notebook)
     except CarnetError as error:
         return error.code  # A change all the same. The page asks again, and shows the failure.
-
-
-def _run(notebook: TheNotebook, id: str) -> Run:
-    return expect(Run, notebook.get(id))
-
-
-@router.get("/runs/{id}/live", response_class=EventSourceResponse)
-async def run_events(
-    request: Request, notebook: TheNotebook, run: Annotated[Run, Depends(_run)]
-) -> AsyncIterable[ServerSentEvent]:
-    """A running run's `text` from its start, as lists of [channel, text, replaces], and at its `end` the whole run."""
-    batches = follow(notebook, run.id)
-    while (batch := await run_in_threadpool(next, batches, None)) is not None:
-        if request.app.state.is_closing():
-            return
-        if batch:
-            yield ServerSentEvent(event="text", data=batch)
-        else:
-            await asyncio.sleep(POLL_SECONDS)
-    yield ServerSentEvent(event="end", data=await run_in_threadpool(_run, notebook, run.id))

@@ -9,5 +9,6 @@ FEATURE = Feature(
         "Reading": {"result": ".commands:result", "evidence": ".commands:evidence"},
     },
     pages=[".pages"],
+    routes=[".routes"],
     api={"evidence": ".library"},
 )

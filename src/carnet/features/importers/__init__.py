@@ -5,5 +5,6 @@ from carnet.core.features import Feature
 FEATURE = Feature(
     operations=[".importer"],
     commands={"In and out": {"import": ".commands:import_"}},
+    routes=[".routes"],
     api={"import_from": ".importer:import_from"},
 )

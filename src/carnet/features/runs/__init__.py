@@ -12,5 +12,7 @@ FEATURE = Feature(
             "changes": ".commands.changes:changes",
         }
     },
+    pages=[".pages"],
+    routes=[".routes"],
     api={"run": ".submit:run", "Run": ".run:Run", "wire": ".wire:read_wire", "changes": ".changes:read_changes"},
 )

@@ -6,5 +6,6 @@ FEATURE = Feature(
     kinds={"transcription": Kind(".notes:Transcription", is_job=True)},
     operations=[".notes"],
     commands={"Writing": {"voice": ".commands:voice"}},
+    routes=[".routes"],
     api={"voice_notes": ".notes"},
 )

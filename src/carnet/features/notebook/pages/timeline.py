@@ -13,11 +13,10 @@ from carnet.core.notebook import Notebook, Scope
 from carnet.core.studies import read_study
 from carnet.features.runs.changes import changed_settings, changed_texts, earlier_runs, read_changes
 from carnet.features.runs.run import Run
-from carnet.features.runs.wire import read_wire
 from carnet.store.record import STUDY
 from carnet.store.selection import Selection
 from carnet.web.caller import TheNotebook, TheStudy
-from carnet.web.frame import fragment, page
+from carnet.web.frame import page
 
 router = APIRouter()
 
@@ -73,16 +72,6 @@ def one_record(request: Request, notebook: TheNotebook, id: str) -> Response:
     changes = read_changes(notebook, item.id) if isinstance(item, Run) else None
     study = read_study(notebook.study(item.study))
     return page(request, "record.html", item=item, study=study, changes=changes, changed=_changed(notebook, [item]))
-
-
-@router.get("/records/{id}/changes")
-def changes_of_run(notebook: TheNotebook, id: str) -> HTMLResponse:
-    return fragment("changes.html", changes=read_changes(notebook, id))
-
-
-@router.get("/records/{id}/wire")
-def wire_of_run(notebook: TheNotebook, id: str) -> HTMLResponse:
-    return fragment("wire.html", wire=read_wire(notebook, id))
 
 
 def _timeline(scope: Scope, filters: Filters, on_top: Sequence[Item] = ()) -> dict[str, Any]:
