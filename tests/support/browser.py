@@ -24,7 +24,7 @@ class Served:
     """`carnet serve` in the test's project. `api` is an HTTP client that has the token."""
 
     def __init__(self, carnet, port=0, **options):
-        self.process = carnet.start("serve", "--port", port, "--no-open", stderr=None, **options)
+        self.process = carnet.start("serve", "--port", port, "--no-open", stderr=None, fresh=False, **options)
         printed = urlsplit(self.process.stdout.readline())
         self.origin = f"http://{printed.netloc}"
         [self.token] = parse_qs(printed.query.strip())["token"]

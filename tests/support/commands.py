@@ -7,18 +7,24 @@ import sys
 import time
 from pathlib import Path
 
+from support.forking import Forked, can_fork
+
 CARNET = Path(sys.executable).with_name("carnet")
 
 
 class Commands:
-    """Runs `carnet` in a project. Every process that it starts is ended with the test."""
+    """Runs `carnet` in a project. Every process that it starts is ended with the test.
+
+    A call is forked from a process that has the imports loaded. `start`, and a call that is `fresh`, run the installed
+    program itself.
+    """
 
     def __init__(self, project):
         self.project = project
         self._started = []
 
-    def __call__(self, *arguments, input="", env=None, cwd=None):
-        process = self.start(*arguments, env=env, cwd=cwd, stdin=subprocess.PIPE)
+    def __call__(self, *arguments, input="", env=None, cwd=None, fresh=False):
+        process = self.start(*arguments, env=env, cwd=cwd, fresh=fresh, stdin=subprocess.PIPE)
         stdout, stderr = process.communicate(input, timeout=240)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
@@ -28,14 +34,12 @@ class Commands:
         assert result.returncode == status, result.stderr
         return json.loads(result.stdout)
 
-    def start(self, *arguments, env=None, cwd=None, **options):
+    def start(self, *arguments, env=None, cwd=None, fresh=True, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = subprocess.Popen(
-            [CARNET, *map(str, arguments)],
-            cwd=cwd or self.project,
-            env=os.environ | (env or {}),
-            text=True,
-            **streams | options,
+        env = os.environ | (env or {})
+        launch = Forked if not fresh and can_fork(env) else subprocess.Popen
+        process = launch(
+            [CARNET, *map(str, arguments)], cwd=cwd or self.project, env=env, text=True, **streams | options
         )
         self._started.append(process)
         return process

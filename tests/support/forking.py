@@ -1,0 +1,219 @@
+"""Running `carnet` without paying for its imports each time: a server that has them loaded forks for each command.
+
+A command is still a process of its own, with its own streams, folder, environment and exit status. The server loads
+what earlier commands loaded, so a run of one test file pays for nothing that it does not use.
+"""
+
+import atexit
+import gc
+import io
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+# These read the environment or start threads as they load, so the server learns nothing from a command that used one.
+UNSHARED = {"huggingface_hub", "torch", "transformers", "dask", "distributed", "modal", "faster_whisper"}
+READ_AT_START = ("PYTHON", "LD_", "DYLD_", "LC_", "LANG")
+
+
+def _read_at_start(environment):
+    return {
+        name: value
+        for name, value in environment.items()
+        if name.startswith(READ_AT_START) and name != "PYTHONDONTWRITEBYTECODE"
+    }
+
+
+_AS_IMPORTED = dict(os.environ)
+
+
+def can_fork(environment):
+    return _read_at_start(environment) == _read_at_start(_AS_IMPORTED)
+
+
+@cache
+def _server():
+    """The socket on which it takes requests. It ends, with all its commands, when this process does."""
+    ours, theirs = socket.socketpair()
+    environment = {name: value for name, value in _AS_IMPORTED.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    with theirs:
+        process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, env=environment)
+    atexit.register(process.wait)
+    atexit.register(ours.close)
+    return ours
+
+
+_starting = threading.Lock()
+
+
+class Forked(subprocess.Popen):
+    """A Popen for `carnet` that takes `cwd`, `env` and the options for streams."""
+
+    def _execute_child(self, args, _executable, _preexec, _close, _keep, cwd, env, _info, _flags, _shell, *rest):
+        pipes = rest[:6]
+        streams = [own if given == -1 else given for own, given in enumerate((pipes[0], pipes[3], pipes[5]))]
+        self._line, theirs = socket.socketpair()
+        with theirs, _starting:
+            socket.send_fds(_server(), [b"!"], [theirs.fileno(), *streams])
+        self._close_pipe_fds(*pipes)
+        self._line.sendall(json.dumps([list(map(str, args)), str(cwd), dict(env)]).encode() + b"\n")
+        self.pid = self._next_number()
+
+    def _next_number(self):
+        sent = self._line.recv(4, socket.MSG_WAITALL)
+        assert sent, "the fork server has ended"
+        return int.from_bytes(sent, signed=True)
+
+    def wait(self, timeout=None):
+        if self.returncode is None:
+            if not select.select([self._line], [], [], timeout)[0]:
+                raise subprocess.TimeoutExpired(self.args, timeout)
+            with self._line:
+                self.returncode = self._next_number()
+        return self.returncode
+
+    def poll(self):
+        with suppress(subprocess.TimeoutExpired):
+            return self.wait(0)
+
+
+class _ImportLog:
+    """Notes each module as it is looked for, since a command may be killed before it can say what it loaded."""
+
+    def __init__(self, path):
+        self._file = path.open("ab", buffering=0)
+
+    def find_spec(self, name, *_):
+        with suppress(OSError):
+            self._file.write(f"{name}\n".encode())
+
+
+def _serve(requests, logs):
+    """Returns only in a child, with its request, or with None when the tests are over."""
+    lines, wanted = {}, ["carnet.cli.app", "carnet.cli.command"]
+    woken, waker = socket.socketpair()
+    waker.setblocking(False)
+    signal.set_wakeup_fd(waker.fileno())
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    while True:
+        if woken in select.select([requests, woken], [], [])[0]:
+            woken.recv(4096)
+            wanted += _reap(lines, logs)
+            continue
+        _, descriptors, _, _ = socket.recv_fds(requests, 1, 4)
+        if not descriptors:
+            for pid in lines:
+                os.kill(pid, signal.SIGKILL)
+            return None
+        line, streams = socket.socket(fileno=descriptors[0]), descriptors[1:]
+        with line.makefile("rb") as sent:
+            request = json.loads(sent.readline())
+        _load(wanted)
+        wanted = []
+        if not (pid := os.fork()):
+            signal.set_wakeup_fd(-1)
+            for each in (requests, woken, waker, line, *lines.values()):
+                each.close()
+            sys.meta_path.insert(0, _ImportLog(logs / str(os.getpid())))
+            return *request, streams
+        lines[pid] = line
+        line.sendall(pid.to_bytes(4))
+        for stream in streams:
+            os.close(stream)
+
+
+def _reap(lines, logs):
+    """Tells how each finished command ended, and yields the modules that it loaded."""
+    for pid in list(lines):
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            with lines.pop(pid) as line, suppress(OSError):
+                line.sendall(os.waitstatus_to_exitcode(status).to_bytes(4, signed=True))
+            with suppress(FileNotFoundError):
+                names = (logs / str(pid)).read_text().split()
+                yield from names if UNSHARED.isdisjoint(names) else ()
+
+
+def _load(names):
+    """Imports them, and builds the schemas and templates that Carnet would build on first use."""
+    before = len(sys.modules)
+    for name in names:
+        with suppress(Exception):  # Libraries look for modules that are not there.
+            import_module(name)
+    if len(sys.modules) == before:
+        return
+    models = [import_module("carnet.base.model").Model]
+    for model in models:
+        models += model.__subclasses__()
+        model.model_rebuild(raise_errors=False, _parent_namespace_depth=0)
+    if pages := sys.modules.get("carnet.web.templating"):
+        for name in pages.templates.list_templates():
+            with suppress(Exception):  # It is for the page that uses it to fail.
+                pages.templates.get_template(name)
+    gc.freeze()
+
+
+def _become(arguments, folder, environment, streams):
+    """Makes this process what a new interpreter would be."""
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+        os.close(stream)
+    for number, (name, old) in enumerate({"stdin": sys.stdin, "stdout": sys.stdout, "stderr": sys.stderr}.items()):
+        binary = open(number, old.mode + "b", closefd=False)  # noqa: SIM115
+        by_line = name == "stderr" or binary.isatty()
+        new = io.TextIOWrapper(binary, old.encoding, old.errors, newline="\n", line_buffering=by_line)
+        setattr(sys, name, new)
+        setattr(sys, f"__{name}__", new)
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    time.tzset()
+    tempfile.tempdir = None
+    sys.argv = arguments
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.enable()
+
+
+def _run_command():
+    """Ends as an interpreter does, except that it leaves the modules for the system to free."""
+    status = 1
+    try:
+        import_module("carnet.cli").main()
+        status = 0
+    except SystemExit as leaving:
+        status = leaving.code or 0
+    except BaseException:
+        traceback.print_exc()
+    try:
+        threading._shutdown()
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)
+
+
+if __name__ == "__main__":
+    gc.disable()
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # As the command itself does.
+    os.environ["OMP_NUM_THREADS"] = "1"  # NumPy would start threads.
+    folder = tempfile.mkdtemp(prefix="carnet-imports-")
+    if request := _serve(socket.socket(fileno=os.dup(0)), Path(folder)):
+        _become(*request)
+        _run_command()
+    import_module("shutil").rmtree(folder)
+    os._exit(0)
