@@ -1,16 +1,17 @@
 """Sending many runs at once. Each is an ordinary run; this only decides when, and to which endpoint."""
 
+import operator
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from carnet.base.progress import Progress
-from carnet.core.jobs import POLL_SECONDS, Job, Result
+from carnet.core.fan_out import FanOut, StopWorker
+from carnet.core.jobs import Job, Result
 from carnet.features.comparisons.lanes import Lane
 from carnet.features.comparisons.ledger import LOST, Attempt, Ledger, part_of, reply_in
 from carnet.features.comparisons.shared_flushes import SharedFlushes
-from carnet.features.runs.run import Run
 from carnet.features.runs.settings import RunSettings, Turn
 from carnet.features.runs.submit import run_job
 from carnet.features.runs.warnings import warnings_in
@@ -35,10 +36,6 @@ class Answer(NamedTuple):
     reply: Turn
 
 
-class _Halted(Exception):
-    """Unwinds a task once nothing more may be sent."""
-
-
 class Dispatch:
     def __init__(self, job: Job[Any], sitting: str, lanes: Sequence[Lane]) -> None:
         self.done = 0
@@ -50,33 +47,23 @@ class Dispatch:
         self._ledger = Ledger(self._study, sitting)
         self._lanes = lanes
         self._lock = threading.Lock()
-        self._running: set[Job[Run]] = set()
-        self._stopping = False
         self._failures = 0
-        self._error: BaseException | None = None
 
     def carry_out(self, tasks: Iterator[Callable[[], None]], concurrency: int, label: str, total: int) -> None:
         """Tasks call `send`. On a cancel or Ctrl-C, the runs under way are cancelled, and recorded, first."""
-        ended = [threading.Event() for _ in range(concurrency)]
-        for event in ended:
-            threading.Thread(target=self._work, args=(tasks, event), daemon=True).start()
+        self._fan_out = FanOut(self._job, tasks)
         index_due = time.monotonic() + _INDEX_SECONDS
         try:
-            for event in ended:
-                while not event.wait(POLL_SECONDS):
-                    self._job.tell(Progress(label, self.done, total))
-                    if time.monotonic() > index_due:  # Or else the next reader would have it all to index.
-                        self._study.refreshed()
-                        index_due = time.monotonic() + _INDEX_SECONDS
+            self._fan_out.add_workers([operator.call] * concurrency)
+            while self._fan_out.wait(Progress(label, self.done, total)):
+                if time.monotonic() > index_due:  # Or else the next reader would have it all to index.
+                    self._study.refreshed()
+                    index_due = time.monotonic() + _INDEX_SECONDS
         finally:
-            self._stop()
-            for event in ended:
-                event.wait()
+            self._fan_out.close()
             for lane in self._lanes:
                 lane.client.close()
             self._ledger.close()
-        if self._error:
-            raise self._error
 
     def send(self, request: Request) -> Answer:
         """A request whose endpoint is lost under it goes to another, if there is one. Both runs are kept."""
@@ -86,33 +73,13 @@ class Dispatch:
             job = run_job(
                 self._study, request.prompt, request.settings, lane.destination, trial=request.trial, **envelope
             )
-            result = self._finished(job, lane)
+            result = self._fan_out.carry_out(job)
+            with self._lock:
+                lane.busy -= 1
             state, outcome = self._state(result, lane), result.content.get("data", {})
             self._ledger.end(batch, Attempt(job.id, state, **request.trial, warnings=warnings_in(outcome)))
             if state != LOST:
                 return Answer(job.id, state, reply_in(result.content.get("body", ""), outcome))
-
-    def _work(self, tasks: Iterator[Callable[[], None]], ended: threading.Event) -> None:
-        try:
-            while True:
-                with self._lock:
-                    task = next(tasks, None)
-                if task is None:
-                    return
-                task()
-        except _Halted:
-            pass
-        except BaseException as error:
-            self._error = self._error or error
-            self._stop()
-        finally:
-            ended.set()
-
-    def _stop(self) -> None:
-        with self._lock:
-            self._stopping = True
-            for job in self._running:
-                job.ask_to_stop()
 
     def _free_lane(self, model: str) -> Lane:
         lanes = [lane for lane in self._lanes if lane.served.model == model]
@@ -121,23 +88,11 @@ class Dispatch:
         with self._lock:
             if all(lane.lost for lane in lanes):
                 self.pause = self.pause or lanes[0].lost
-            if self._stopping or self.pause:
-                raise _Halted
+            if self._fan_out.is_stopping or self.pause:
+                raise StopWorker
             lane = min((lane for lane in lanes if not lane.lost), key=lambda lane: lane.busy)
             lane.busy += 1
             return lane
-
-    def _finished(self, job: Job[Run], lane: Lane) -> Result:
-        with self._lock:
-            self._running.add(job)
-            if self._stopping:
-                job.ask_to_stop()
-        try:
-            return job.carry_out()
-        finally:
-            with self._lock:
-                self._running.remove(job)
-                lane.busy -= 1
 
     def _state(self, result: Result, lane: Lane) -> str:
         broke_off = result.state in ("failed", "incomplete") and not result.content["data"].get("finish_reason")

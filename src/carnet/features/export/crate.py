@@ -29,28 +29,26 @@ class Crate:
     """Properties are schema.org's. Their values are texts, times, Refs or lists of those; empty ones are left out."""
 
     def __init__(self, name: str, description: str, at: datetime, **properties: Any) -> None:
-        from rocrate.rocrate import ROCrate  # type: ignore[import-untyped]
-
-        self._crate = ROCrate(version=SPECIFICATION.rpartition("/")[2])
+        self._root: dict[str, Any] = {"@id": "./", "@type": "Dataset"}
         self._files: set[str] = set()
         self._people: set[str] = set()
         self._parts: dict[str, None] = {}
-        # Entities wait here and not in the library's graph, as a notebook's would not fit in memory.
+        # Entities wait on disk, as a whole notebook's would not fit in memory.
         self._spool = SpooledTemporaryFile(limits.MIB)  # noqa: SIM115 - `write` closes it
         licence = self.thing("#licence", "CreativeWork", name="All rights reserved", description=_NO_LICENCE)
         publisher = self.thing("#publisher", "Organization", name=PUBLISHER, description=f"Version {version('carnet')}")
-        self._crate.metadata.properties().update(_stated({"dateCreated": at, "sdPublisher": publisher}))
+        stated = {"about": {"@id": "./"}, "conformsTo": {"@id": SPECIFICATION}, "sdPublisher": publisher}
+        self.thing(METADATA, "CreativeWork", dateCreated=at, **stated)
         self.about(name=name, description=description, datePublished=at, license=licence, **properties)
 
     def about(self, **properties: Any) -> None:
         """Say more of the crate as a whole."""
-        self._crate.root_dataset.properties().update(_stated(properties))
+        self._root.update(_stated(properties))
 
     def thing(self, id: str, type: str | list[str], **properties: Any) -> Ref:
-        """Something that is no file. Its id is a URL, or starts with `#`."""
-        from rocrate.model import ContextEntity  # type: ignore[import-untyped]
-
-        return {"@id": self._spooled(ContextEntity(self._crate, id, {"@type": type, **_stated(properties)}))}
+        """The id of something that is no file is a URL, or starts with `#`."""
+        self._spool.write(b",\n" + _line({"@id": id, "@type": type, **_stated(properties)}))
+        return {"@id": id}
 
     def person(self, author: Author) -> Ref:
         id = f"#{author.role}-{hashlib.sha256(author.name.encode()).hexdigest()[:12]}"
@@ -63,40 +61,32 @@ class Crate:
 
     def file(self, written: Written, **properties: Any) -> Ref:
         """A file of the output, described once. It is a part of the crate itself until a folder takes it."""
-        from rocrate.model import File
-
+        id = quote(written.name)
         if written.name not in self._files:
             label = PurePosixPath(written.name).name
             media_type = _MEDIA_TYPES.guess_type(f"/{label}", strict=False)[0] or "application/octet-stream"
             known = {"name": label, "encodingFormat": media_type, "contentSize": str(written.size)}
             known |= _stated({"sha256": written.sha256, **properties})
-            self._parts[self._spooled(File(self._crate, dest_path=written.name, properties=known))] = None
+            self.thing(id, "File", **known)
+            self._parts[id] = None
             self._files.add(written.name)
-        return {"@id": quote(written.name)}
+        return {"@id": id}
 
     def folder(self, path: str, files: list[Ref], **properties: Any) -> Ref:
-        from rocrate.model import Dataset
-
         for file in files:
             self._parts.pop(file["@id"], None)
-        stated = _stated({"hasPart": files, **properties})
-        self._parts[id := self._spooled(Dataset(self._crate, dest_path=path, properties=stated))] = None
-        return {"@id": id}
+        self._parts[id := f"{quote(path.rstrip('/'))}/"] = None
+        return self.thing(id, "Dataset", hasPart=files, **properties)
 
     def write(self, output: Output) -> Written:
         """Add the metadata to the output. Files that were written and not described are listed as they are."""
         for written in output.written.values():
             self.file(written)
-        self._crate.root_dataset.properties()["hasPart"] = [{"@id": id} for id in self._parts]
-        graph = b",\n".join(map(_line, self._crate.metadata.generate()["@graph"]))
-        opening = b'{"@context": "%b/context", "@graph": [\n%b' % (SPECIFICATION.encode(), graph)
+        self._root["hasPart"] = [{"@id": id} for id in self._parts]
+        opening = b'{"@context": "%b/context", "@graph": [\n%b' % (SPECIFICATION.encode(), _line(self._root))
         with self._spool:
             self._spool.seek(0)
             return output.stream(METADATA, chain([opening], self._spool, [b"\n]}\n"]), deflate=True)
-
-    def _spooled(self, entity: Any) -> str:
-        self._spool.write(b",\n" + _line(entity.properties()))
-        return str(entity.id)
 
 
 def _line(node: dict[str, Any]) -> bytes:

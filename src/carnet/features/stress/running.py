@@ -1,15 +1,16 @@
 """The job of a stress test: each specification is handed to one slot, once, and its ending is put on record."""
 
-import threading
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from queue import Empty, SimpleQueue
+from contextlib import closing
+from functools import partial
+from queue import SimpleQueue
 
 from carnet.base import disk, limits
 from carnet.base.errors import Unavailable
 from carnet.base.progress import Progress
 from carnet.base.secrets import known_keys
+from carnet.core.fan_out import FanOut, StopWorker
 from carnet.core.jobs import POLL_SECONDS, Job, Result, State
 from carnet.core.kinds import CARD
 from carnet.core.privacy import Privacy
@@ -47,14 +48,13 @@ def _concluded(job: Job[StressTest], state: State) -> Result:
 
 
 class _Dispatch:
-    """A thread for each slot. Only the job's own thread writes."""
+    """A worker for each slot. Only the job's own thread writes."""
 
     def __init__(self, job: Job[StressTest], design: Design, specifications: Sequence[Specification]) -> None:
         self.completed = 0
         self._job, self._design, self._total = job, design, len(specifications)
-        self._waiting = list(reversed(specifications))
+        self._fan_out = FanOut(job, specifications)
         self._ended: SimpleQueue[tuple[Specification, Ending]] = SimpleQueue()
-        self._threads: list[threading.Thread] = []
         self._recorded = 0
         self._keys = known_keys(job.study.notebook.project)
         self._is_private = bool(Privacy(job.study.notebook, "export").read_by(job.intent))
@@ -65,44 +65,34 @@ class _Dispatch:
         last_busy = time.monotonic()
         try:
             while self._recorded < self._total:
-                for slot in backend.new_slots():
-                    self._threads.append(threading.Thread(target=self._serve, args=[slot], daemon=True))
-                    self._threads[-1].start()
-                self._record(POLL_SECONDS)
-                if is_busy := not self._waiting or any(thread.is_alive() for thread in self._threads):
+                self._fan_out.add_workers(partial(self._serve, slot) for slot in backend.new_slots())
+                if self._fan_out.wait(Progress("Running specifications", self._recorded, self._total)):
                     last_busy = time.monotonic()
-                elif time.monotonic() - last_busy > limits.SILENCE_SECONDS:
-                    raise Unavailable(f"The cluster had no worker for {limits.SILENCE_SECONDS // 60} minutes.")
-                doing = "Running specifications" if is_busy else "Waiting for a worker"
-                self._job.tell(Progress(doing, self._recorded, self._total))
+                elif self._ended.empty():
+                    if time.monotonic() - last_busy > limits.SILENCE_SECONDS:
+                        raise Unavailable(f"The cluster had no worker for {limits.SILENCE_SECONDS // 60} minutes.")
+                    self._job.tell(Progress("Waiting for a worker", self._recorded, self._total))
+                    time.sleep(POLL_SECONDS)
+                self._record()
         finally:
-            self._waiting.clear()
+            self._fan_out.stop()
 
     def close(self) -> None:
         """Record the attempts that were cut short."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
-        self._record(0)
+        self._fan_out.close(_PATIENCE_SECONDS)
+        self._record()
 
-    def _serve(self, slot: Slot) -> None:
-        ending: Ending = {}
-        with suppress(IndexError):  # None is left.
-            while ending.get("state") != "lost":
-                specification = self._waiting.pop()
-                try:
-                    ending = slot(spec_json(self._design, specification))
-                except Exception as error:  # Whatever a back end raises, the specification must be accounted for.
-                    ending = {"reason": f"It could not be run: {error}"}
-                self._ended.put((specification, ending))
+    def _serve(self, slot: Slot, specification: Specification) -> None:
+        try:
+            ending = slot(spec_json(self._design, specification))
+        except Exception as error:  # Whatever a back end raises, the specification must be accounted for.
+            ending = {"reason": f"It could not be run: {error}"}
+        self._ended.put((specification, ending))
+        if ending.get("state") == "lost":
+            raise StopWorker
 
-    def _record(self, patience: float) -> None:
-        records = []
-        with suppress(Empty):
-            records.append(self._attempt(*self._ended.get(timeout=patience)))
-            for _ in range(self._ended.qsize()):
-                records.append(self._attempt(*self._ended.get()))
-        if records:
+    def _record(self) -> None:
+        if records := [self._attempt(*self._ended.get()) for _ in range(self._ended.qsize())]:
             self._recorded += len(self._job.study.append(*records))
 
     def _attempt(self, specification: Specification, ending: Ending) -> Record:
