@@ -205,9 +205,9 @@ class PrivateData:
             self._by_digest[digest] = held
 
     def _was_private(self, use: Cited) -> Held | None:
-        """A copy is kept under `local/` if git ignored the file then, as on another branch."""
+        """A citation is local, with or without a copy, if git ignored the file then, as on another branch."""
         stored = stored_name(use.sha256 or "", "list.jsonl" if use.folder else use.path)
-        is_local = stored in self._local_files(use.study) and use.role != OWN
+        is_local = use.local or (stored in self._local_files(use.study) and use.role != OWN)
         return Held("ignored", use.path) if is_local and use.path not in self._ignored.tracked else None
 
     def _local_files(self, study: str) -> set[str]:
