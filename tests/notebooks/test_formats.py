@@ -12,7 +12,7 @@ from notebooks.reading import fields_of, lines_of, opened
 
 import carnet as library
 from carnet.core.cards.saving import AnyCard
-from carnet.core.kinds import KINDS, model_of
+from carnet.core.kinds import declared, model_of
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 FORMAT = (Path(__file__).parents[2] / "docs" / "format.md").read_text()
@@ -52,7 +52,7 @@ def test_they_hold_every_kind_relation_and_type_of_card_and_the_format_lists_eac
     cards = {line["content"]["data"]["card"]["kind"] for line in lines if line["kind"] == "card"}
     types = [card.model_fields["kind"].annotation for card in get_args(get_args(AnyCard)[0])]
 
-    assert {line["kind"] for line in lines} == first_column("kind") >= KINDS.keys()
+    assert {line["kind"] for line in lines} == first_column("kind") >= declared().keys()
     assert {link["rel"] for line in lines for link in line.get("links", ())} == first_column("relation")
     assert cards == {name for names in types for name in get_args(names)}
 

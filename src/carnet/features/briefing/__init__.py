@@ -6,5 +6,5 @@ FEATURE = Feature(
     operations=[".assembly"],
     commands={"Reading": {"briefing": ".commands:briefing"}},
     pages=[".pages"],
-    api={"briefing": ":briefing"},
+    api={"briefing": ".assembly:briefing"},
 )
