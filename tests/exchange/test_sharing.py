@@ -380,7 +380,7 @@ def test_a_commit_is_stopped_if_its_records_quote_what_was_ignored_since(shared,
     Quiz(model_server, project).run(shared, {"asked": "What is {a} + {b}?"})
     (project / ".gitignore").write_text("sums.csv\n")
 
-    with pytest.raises(AssertionError, match=r"repeats sums\.csv"):
+    with pytest.raises(AssertionError, match=r"may repeat sums\.csv"):
         commit(project)
 
     assert b"7 + 100" in journal_of(shared).read_bytes()
