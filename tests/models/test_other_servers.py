@@ -36,7 +36,7 @@ def ollama(small_model, tmp_path):
             update_settings(lambda _: {"scan_ports": [port]})
             yield
         finally:
-            processes.end_group(server.pid)
+            processes.end_tree(server.pid)
 
 
 def test_ollama_is_found_answers_is_identified_and_is_caught_cutting_a_prompt(ollama, carnet):

@@ -33,27 +33,40 @@ def output_of(command: Sequence[str | Path], *, seconds: float = 30, **options: 
         try:
             printed, _ = process.communicate(timeout=seconds)
         except subprocess.TimeoutExpired:
-            end_group(process.pid, patience_seconds=0)
+            end_tree(process.pid, patience_seconds=0)
             return None
     return printed.decode(errors="replace") if process.returncode == 0 else None
 
 
-def end_group(leader: int, *, patience_seconds: float = 5, is_over: Callable[[], bool] = lambda: False) -> None:
-    """End a process that was started in a session of its own, and all that it started: politely, and then not.
+def end_tree(leader: int, *, patience_seconds: float = 5, is_over: Callable[[], bool] = lambda: False) -> None:
+    """End a process, its descendants and any group that it leads: politely until `is_over`, and then not."""
+    import psutil
 
-    `is_over` spares a caller who can tell the wait for zombies, which a container's first process may never reap.
-    """
+    members = set()
+    with suppress(psutil.Error):
+        members = {root := psutil.Process(leader), *root.children(recursive=True)}
+    for process in psutil.process_iter():
+        with suppress(OSError):
+            if os.getpgid(process.pid) == leader:
+                members.add(process)
+    members.discard(psutil.Process())
+
+    def is_alive(member: psutil.Process) -> bool:
+        """A zombie is over: a container's first process may never reap it."""
+        with suppress(psutil.Error):
+            return member.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    for member in members:
+        with suppress(psutil.Error):
+            member.terminate()
     deadline = time.monotonic() + patience_seconds
-    # macOS answers EPERM once only zombies are left in the group.
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGTERM)
-        while time.monotonic() < deadline:
-            if is_over():
-                return
-            with suppress(ChildProcessError):
-                os.waitpid(leader, os.WNOHANG)
-            os.killpg(leader, 0)
-            time.sleep(0.02)
+    while time.monotonic() < deadline and not is_over() and any(map(is_alive, members)):
+        time.sleep(0.02)
+    for member in members:
+        with suppress(psutil.Error):
+            member.kill()
+    with suppress(ProcessLookupError, PermissionError):  # macOS answers EPERM once only zombies are left.
         os.killpg(leader, signal.SIGKILL)
 
 
@@ -68,23 +81,6 @@ def how_it_ended(status: int) -> str:
 def wait_for(process: Process, seconds: float) -> None:
     with suppress(subprocess.TimeoutExpired):
         process.wait(seconds)
-
-
-def end_tree(process: Process, *, patience_seconds: float = 3) -> None:
-    """Like end_group, for a child that shares this process's group."""
-    import psutil
-
-    with suppress(psutil.Error):
-        members = [leader := psutil.Process(process.pid), *leader.children(recursive=True)]
-        for member in members:
-            with suppress(psutil.Error):
-                member.terminate()
-        deadline = time.monotonic() + patience_seconds
-        wait_for(process, patience_seconds)
-        psutil.wait_procs(members[1:], max(0, deadline - time.monotonic()))
-        for member in members:
-            with suppress(psutil.Error):
-                member.kill()
 
 
 def signal_name(number: int) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, TooLarge
-from carnet.base.wording import counted
+from carnet.base.wording import counted, first_few
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -47,7 +47,7 @@ def sheet_cells(
     for place in hidden:
         rows[place] = []
     if hidden:
-        numbers = ", ".join(str(top + place + 1) for place in hidden[:10]) + ", …" * (len(hidden) > 10)
+        numbers = first_few([top + place + 1 for place in hidden])
         notes.append(f"Left out: {counted(len(hidden), 'hidden row')} ({numbers}).")
     return top + 1, rows
 

@@ -1,5 +1,7 @@
 """Fitting a text or a count into a sentence."""
 
+from collections.abc import Sequence
+
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
 _CONTROL_PICTURES |= {0x7F: 0x2421} | dict.fromkeys(range(0x80, 0xA0), 0xFFFD)
 
@@ -7,6 +9,27 @@ _CONTROL_PICTURES |= {0x7F: 0x2421} | dict.fromkeys(range(0x80, 0xA0), 0xFFFD)
 def printable(text: str) -> str:
     """With each control character as its symbol, such as ␛, so that a terminal that shows the text obeys none."""
     return text if text.isprintable() else text.translate(_CONTROL_PICTURES)
+
+
+def clipped(text: str, most: int) -> str:
+    """Its start, in at most that many characters."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def clipped_to_end(text: str, most: int) -> str:
+    return text if len(text) <= most else f"…{text[1 - most :]}"
+
+
+def cut_in_the_middle(text: str, most: int) -> str:
+    """A command's verdict is at the end of its output, as a file's subject is at its start."""
+    if len(text) <= most:
+        return text
+    head, tail = most * 11 // 20, most * 8 // 20
+    return f"{text[:head]}\n[… {len(text) - head - tail:,} characters left out …]\n{text[len(text) - tail :]}"
+
+
+def first_few(names: Sequence[object], most: int = 10) -> str:
+    return ", ".join(map(str, names[:most])) + ", …" * (len(names) > most)
 
 
 def abridged(text: str, most: int) -> str:

@@ -10,6 +10,7 @@ from pydantic import Field
 from carnet.base import limits
 from carnet.base.errors import BadInput
 from carnet.base.model import Model
+from carnet.base.wording import clipped
 from carnet.core.entries import AnySpelling
 from carnet.core.files.freshness import Freshness
 from carnet.core.hypotheses import Outcome, Status, statuses
@@ -116,8 +117,8 @@ def _hit(item: Item, match: Match, query: Query) -> Hit:
         "freshness": min(checked, key=_WORST_FIRST.index, default=None),
     }
     for name in _QUALIFICATIONS:
-        if len(fields.get(name, "")) > _QUALIFICATION_CHARACTERS:
-            fields[name] = f"{fields[name][:_QUALIFICATION_CHARACTERS]}…"
+        if name in fields:
+            fields[name] = clipped(fields[name], _QUALIFICATION_CHARACTERS)
     return Hit.model_validate(fields)
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from carnet.base.errors import BadInput
 from carnet.base.progress import Progress, Watcher
+from carnet.base.wording import clipped_to_end
 from carnet.features.analyze.loaded import Loaded, Message, Site
 from carnet.features.analyze.method import Findings
 from carnet.features.analyze.requests import Activations
@@ -80,7 +81,7 @@ def read_activations(
     prompt = messages[-1]["content"] if messages else request.prompt or ""
     stages = [*map(str, range(model.depth)), "out"]
     return Findings(
-        title=f"Activations on “{_ending(prompt)}”, {model.name}",
+        title=f"Activations on “{clipped_to_end(prompt, 60)}”, {model.name}",
         summary=f"After {len(ids):,} tokens, the likeliest next one is {following[0][0]!r}, at {following[0][1]:.1%}.",
         blocks=[
             *notes,
@@ -179,7 +180,3 @@ def _attention(model: Loaded, request: Activations, seen: _Pass, labels: list[st
 
 def _rounded(values: Tensor) -> list[list[float | None]]:
     return [[float(f"{value:.4g}") for value in row] for row in values.tolist()]
-
-
-def _ending(text: str) -> str:
-    return text if len(text) <= 60 else "…" + text[-59:]

@@ -9,6 +9,7 @@ import numpy as np
 
 from carnet.base.errors import Conflict, Unavailable
 from carnet.base.progress import Progress, Text, Watcher
+from carnet.base.wording import clipped_to_end
 from carnet.core.items import expect
 from carnet.core.jobs import POLL_SECONDS, Job
 from carnet.features.analyze.logprobs import Choice, read_choices
@@ -209,7 +210,7 @@ def _compared(first: Answer, second: Answer) -> tuple[str, dict[str, Any] | None
     places = [answer.place_of(len(shared)) for answer in (first, second)]
     chosen = [answer.choices[place:][:1] for answer, place in zip((first, second), places, strict=True)]
     said = [f"chose {at[0]}" if at else "stopped" for at in chosen]
-    where = f"after “{'…' * (len(shared) > 60)}{shared[-60:].strip()}”" if shared.strip() else "at the first token"
+    where = f"after “{clipped_to_end(shared.strip(), 60)}”" if shared.strip() else "at the first token"
     blocks.append(Facts.of([widest]))
     ranked = [[str(other) for choice in at for other in choice.alternatives] for at in chosen]
     rows = [[str(rank + 1), *("".join(each[rank:][:1]) for each in ranked)] for rank in range(max(map(len, ranked)))]

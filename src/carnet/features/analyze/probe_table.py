@@ -10,6 +10,7 @@ from carnet.base import limits
 from carnet.base.errors import BadInput, NotAllowed, TooLarge
 from carnet.base.progress import Watcher
 from carnet.base.tables import Table, read_table
+from carnet.base.wording import clipped, first_few
 from carnet.core.files.citations import is_credential
 from carnet.core.files.paths import typed_file
 from carnet.features.analyze.examples import sentiment_table
@@ -100,7 +101,7 @@ def _two_classes(table: Table, cells: list[str], positive: str | None) -> tuple[
     """Labels that differ only in their case are one."""
     spelt = {_plain(cell): cell for cell in reversed(cells)}
     names = sorted(spelt)
-    listed = ", ".join(f"“{spelt[name][:40]}”" for name in names[:10]) + ", …" * (len(names) > 10)
+    listed = first_few([f"“{clipped(spelt[name], 40)}”" for name in names])
     if len(names) < 2:
         raise BadInput(f"A probe needs two labels, and {table.name} has {f'only {listed}' if names else 'no rows'}.")
     if positive is None and len(names) > 2:

@@ -9,7 +9,7 @@ import click
 
 from carnet.base.errors import CarnetError, NotFound
 from carnet.base.progress import Progress, Text
-from carnet.base.wording import abridged
+from carnet.base.wording import abridged, cut_in_the_middle
 from carnet.cli.command import Call, command, text_or_stdin
 from carnet.cli.present import when
 from carnet.cli.terminal import inert, say, styled, table
@@ -17,7 +17,7 @@ from carnet.core.jobs import Job
 from carnet.features.chat.permission import Verdict
 from carnet.features.chat.reading import ChatSummary, ChatView, TurnView, list_chats, read_chat, read_turn
 from carnet.features.chat.talking import Update, follow, start_compaction, start_turn
-from carnet.features.chat.transcript import Event, cut_in_the_middle
+from carnet.features.chat.transcript import Event
 from carnet.features.chat.turn import Turn
 from carnet.features.costs.commands import total_of
 

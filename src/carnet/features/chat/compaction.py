@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from carnet.base.errors import Unavailable
 from carnet.base.progress import Progress, unwatched
 from carnet.base.settings import load_settings
+from carnet.base.wording import cut_in_the_middle
 from carnet.core.jobs import Cancelled
-from carnet.features.chat.transcript import Event, cut_in_the_middle
+from carnet.features.chat.transcript import Event
 from carnet.features.providers.asking import Answer, ask
 from carnet.features.providers.choosing import estimated_tokens
 

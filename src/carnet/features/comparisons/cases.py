@@ -15,7 +15,7 @@ from pydantic_core import from_json, to_json
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, NotAllowed, TooLarge
 from carnet.base.tables import Table, check_cells, read_table
-from carnet.base.wording import abridged
+from carnet.base.wording import abridged, first_few
 from carnet.core.files.citations import is_credential
 from carnet.core.files.paths import ProjectFile
 from carnet.store.record import File
@@ -254,4 +254,4 @@ class Template:
 
 
 def listed(names: Iterable[str]) -> str:
-    return ", ".join(list(names)[:50]) or "none"
+    return first_few(list(names), 50) or "none"

@@ -13,6 +13,7 @@ from carnet.base.errors import BadInput, NotFound, TooLarge
 from carnet.base.model import Model, strings_in
 from carnet.base.spreadsheets import SPREADSHEETS, sheet_names
 from carnet.base.tables import TABLES, read_table
+from carnet.base.wording import clipped
 from carnet.views.blocks import Code, Facts, Media, Note, Table
 from carnet.views.media import MEDIA_TYPES, medium_of
 from carnet.views.plots import Block
@@ -75,7 +76,7 @@ def _arrays(path: Path, name: str, part: str | None, plane: int) -> View:
     if len(arrays) > ROWS:
         blocks.append(Note(text=f"The first {ROWS} of {len(arrays):,} arrays."))
     if metadata:
-        blocks.append(Facts.of((key, _cut(value)) for key, value in list(metadata.items())[:ROWS]))
+        blocks.append(Facts.of((key, clipped(value, CELL_CHARACTERS)) for key, value in list(metadata.items())[:ROWS]))
     where = {"parts": list(arrays), "part": part, "planes": plane_count(arrays[part]), "plane": plane}
     return View(blocks=blocks, names_files=_file_names(metadata.values()), **where)
 
@@ -92,7 +93,10 @@ def _table(path: Path, name: str, part: str | None) -> View:
     notes = [*table.notes, f"The first {ROWS} rows." if table.has_more else f"All rows: {len(table.rows)}."]
     if len(table.columns) > COLUMNS:
         notes.append(f"The first {COLUMNS} of {len(table.columns):,} columns.")
-    shown = Table(columns=table.columns[:COLUMNS], rows=[list(map(_cut, row[:COLUMNS])) for row in table.rows])
+    shown = Table(
+        columns=table.columns[:COLUMNS],
+        rows=[[clipped(cell, CELL_CHARACTERS) for cell in row[:COLUMNS]] for row in table.rows],
+    )
     named = _file_names(cell for row in table.rows for cell in row)
     return View(blocks=[shown, Note(text=" ".join(notes))], parts=sheets, part=part, names_files=named)
 
@@ -131,10 +135,6 @@ def _start_of(text: bytes, language: str = "") -> Iterator[Block]:
     yield Code(text=codecs.getincrementaldecoder("utf-8-sig")().decode(text[:TEXT_BYTES], is_whole), language=language)
     if not is_whole:
         yield Note(text=f"The first {TEXT_BYTES // 1000} kB.")
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= CELL_CHARACTERS else text[:CELL_CHARACTERS] + "…"
 
 
 def _file_names(texts: Iterable[str]) -> list[str]:

@@ -175,7 +175,7 @@ class Service(Model):
             if time.monotonic() > deadline:
                 raise Conflict(f"{self.name} does not stop.", f"Its processes are {self.status().pids}.")
             if group := self.status().group:
-                processes.end_group(group, is_over=lambda: not self.is_alive())
+                processes.end_tree(group)
             time.sleep(0.01)
 
     def stop_and_clear(self) -> None:

@@ -5,18 +5,15 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, nullcontext, suppress
-from http.client import HTTPConnection, HTTPException, IncompleteRead
+from contextlib import nullcontext, suppress
 from typing import Any
-from urllib.parse import quote, urlsplit
 
 import httpx2
 
 from carnet.features.models.endpoints import Endpoint
-from carnet.features.models.http import CONNECT_SECONDS, client_for, is_loopback, without_key
+from carnet.features.models.http import client_for, without_key
 
 _HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity", "Connection": "close"}
-_READ_BYTES = 2**16
 _WAITING_CHUNKS = 1024
 
 
@@ -75,38 +72,18 @@ class Stream:
         url, key = f"{self._endpoint.url}/chat/completions{self.query}", self._endpoint.key
         own = self.forwarded or ({"Authorization": f"Bearer {key}"} if key else {})
         headers = _HEADERS | {name.title(): value for name, value in own.items()}
-        transport = self._directly if url.startswith("http:") and is_loopback(url) else self._by_client
         try:
-            for chunk in transport(url, headers):
+            for chunk in self._chunks(url, headers):
                 # A server that is faster than the caller is kept waiting, and not in memory.
                 while self._arrived.qsize() > _WAITING_CHUNKS and not self._closed:
                     time.sleep(0.001)
                 self._arrived.put(chunk)
-        except (httpx2.HTTPError, HTTPException, OSError) as error:
+        except (httpx2.HTTPError, OSError) as error:
             self.failure = error
         finally:
             self._arrived.put(None)
 
-    def _directly(self, url: str, headers: dict[str, str]) -> Iterator[bytes]:
-        """For loopback, which needs no proxy and no TLS.
-
-        Through httpx2, a comparison of many short replies takes about 15% more processor time, which is all the
-        margin that it has over its goal in docs/speed.md.
-        """
-        address = urlsplit(url)
-        with closing(HTTPConnection(address.netloc, timeout=CONNECT_SECONDS)) as connection:
-            connection.connect()
-            connection.sock.settimeout(None)
-            self._hold(connection.sock)
-            connection.request("POST", quote(address.path, "%/:@") + self.query, self._body, headers)
-            with connection.getresponse() as response:
-                self.status, self.headers = response.status, response.getheaders()
-                while chunk := response.read1(_READ_BYTES):
-                    yield chunk
-                if response.length:
-                    raise IncompleteRead(b"", response.length)
-
-    def _by_client(self, url: str, headers: dict[str, str]) -> Iterator[bytes]:
+    def _chunks(self, url: str, headers: dict[str, str]) -> Iterator[bytes]:
         def trace(event: str, details: dict[str, Any]) -> None:
             if event == "connection.connect_tcp.complete":
                 self._hold(details["return_value"].get_extra_info("socket"))

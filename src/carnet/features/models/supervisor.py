@@ -54,7 +54,11 @@ class Supervisor:
         except Ended as ended:
             self._report(Ended("It was stopped.") if self._stop_asked else ended)
         finally:
-            self._end_group()
+            processes.end_tree(
+                os.getpid(),
+                patience_seconds=_PATIENCE_SECONDS,
+                is_over=lambda: all(child.returncode is not None for child in self._children),
+            )
 
     def _on_stop(self, *_: object) -> None:
         self._stop_asked = True
@@ -141,13 +145,6 @@ class Supervisor:
             failed_part=ended.failed_part if ended else None,
         )
         disk.write_whole(self._service.folder / "status.json", status.model_dump_json().encode())
-
-    def _end_group(self) -> None:
-        os.killpg(0, signal.SIGTERM)
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while any(child.returncode is None for child in self._children) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from carnet.base.errors import BadInput, Conflict
 from carnet.base.model import Input, validated
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import Settings, load_settings
+from carnet.base.wording import opening
 from carnet.core.items import expect, read_as
 from carnet.core.jobs import Job, Result
 from carnet.core.operations import Filled, OneOrMany, Prose, Ref, Tag, Title, operation
@@ -172,17 +173,12 @@ def run_intent(
 ) -> Record:
     return study.compose(
         "run",
-        title=title or _start_of(prompt),
+        title=title or opening(prompt),
         body=prompt,
         texts={"system": settings.system} if settings.system else {},
         data={"settings": settings.model_dump(), **{name: value for name, value in where.items() if value}},
         **envelope,
     )
-
-
-def _start_of(prompt: str) -> str:
-    line = " ".join(prompt.split(maxsplit=80)[:80])
-    return line if len(line) <= 80 else line[:79].rsplit(" ", 1)[0] + "…"
 
 
 def _encoded(request: dict[str, Any]) -> bytes:

@@ -11,7 +11,7 @@ from carnet.base import disk, limits
 from carnet.base.errors import Conflict, NotFound
 from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.base.secrets import find_secrets
-from carnet.base.wording import counted
+from carnet.base.wording import counted, first_few
 from carnet.core.files.paths import Places
 from carnet.core.items import Item
 from carnet.core.notebook import Notebook, Study
@@ -221,7 +221,7 @@ def _acknowledgements(listing: Listing, secrets: int) -> dict[str, str]:
     if secrets:
         asked["secrets"] = f"Likely secrets will reach everyone who can read the repository: {secrets:,}."
     if quoting := [record for record in listing.held_back_records if record.reason == "quotes"]:
-        ids = ", ".join(record.path.removeprefix("records/") for record in quoting[:5]) + ", …" * (len(quoting) > 5)
+        ids = first_few([record.path.removeprefix("records/") for record in quoting], 5)
         sources = ", ".join(sorted({str(record.source) for record in quoting})[:5])
         asked["quotes"] = (
             f"Text from {sources} will reach everyone who can read the repository, in "

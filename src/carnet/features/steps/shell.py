@@ -124,7 +124,7 @@ class Shell:
             elif not cancelled and time.monotonic() > next_look:
                 next_look = time.monotonic() + POLL_SECONDS
                 if cancelled := self._is_cancelled():
-                    processes.end_tree(process)
+                    processes.end_tree(process.pid, patience_seconds=3)
             if self._onward:
                 self._pass_on_what_came()
             else:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, computed_field
 
 from carnet.base.model import Model
+from carnet.base.wording import clipped
 from carnet.core.description import Passage, Shown
 from carnet.core.items import Surroundings
 from carnet.core.jobs import JobItem, spooled
@@ -124,5 +125,4 @@ def _last_verdict(around: Surroundings) -> object:
 
 
 def headline(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _TITLE_CHARACTERS else f"{line[: _TITLE_CHARACTERS - 1]}…"
+    return clipped(" ".join(text.split()), _TITLE_CHARACTERS)

@@ -187,7 +187,7 @@ def _own_cluster(workers: int) -> Iterator[tuple[str, Any]]:
             assert process.stdin
             process.stdin.close()
             processes.wait_for(process, 3)
-            processes.end_group(process.pid, patience_seconds=0)
+            processes.end_tree(process.pid, patience_seconds=0)
 
 
 def _parcels(folder: Path) -> Iterator[list[tuple[str, bytes]]]:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from carnet.base.errors import CarnetError
+from carnet.base.wording import abridged
 from carnet.cli.command import Call, command, given, group, text_or_stdin
 from carnet.cli.options import on_option, tag_option
 from carnet.cli.present import one_line, short, when
@@ -65,7 +66,12 @@ def list_recordings(call: Call) -> None:
             say("There is no unsaved recording.")
         return table(
             [
-                [short(one.id), styled(when(one.at), "dim"), styled(one.file.name), styled(_start(one.transcript))]
+                [
+                    short(one.id),
+                    styled(when(one.at), "dim"),
+                    styled(one.file.name),
+                    styled(abridged(one.transcript or "", 60)),
+                ]
                 for one in recordings
             ]
         )
@@ -109,10 +115,6 @@ def _taken(call: Call, audio: str) -> Iterator[str]:
 
 def _readiness(speech: Speech) -> str:
     return styled(speech.detail or f"Ready: {speech.model}")
-
-
-def _start(transcript: str | None) -> str:
-    return " ".join((transcript or "")[:60].split())
 
 
 voice = group(

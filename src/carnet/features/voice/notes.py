@@ -10,6 +10,7 @@ from carnet.base import disk, extras, limits
 from carnet.base.errors import BadInput, TooLarge
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import load_settings
+from carnet.base.wording import opening
 from carnet.core.entries import AnySpelling, Entry, add_entry
 from carnet.core.files.attachments import About, Tags, links_about
 from carnet.core.files.unsaved import Shelf, Shelved
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from carnet.features.models.servers import Chore
 
 TAG = "voice"
-_TITLE_CHARACTERS = 80
 
 
 class Recording(Shelved):
@@ -152,7 +152,15 @@ def save_voice_note(
     text = ((audio.transcript or "") if transcript is None else transcript).strip()
     with disk.explained("save the recording"), shelf.path(audio.id).open("rb") as source:
         file = study.retain(audio.file.name, disk.chunks_of(source))
-    entry = add_entry(study, kind, title or _title(text), body=text, on=on, tags=[TAG, *tags], files=[file])
+    entry = add_entry(
+        study,
+        kind,
+        title or opening(text) or "Voice note, audio only",
+        body=text,
+        on=on,
+        tags=[TAG, *tags],
+        files=[file],
+    )
     shelf.remove(audio.id)
     return entry
 
@@ -174,10 +182,3 @@ def _examined(path: Path, name: str) -> dict[str, Any]:
     if seconds > limits.AUDIO_SECONDS:
         raise TooLarge(f"{name} is longer than {limits.AUDIO_SECONDS // 3600} hours.", "Split it, or attach it.")
     return {"seconds": seconds}
-
-
-def _title(transcript: str) -> str:
-    start = " ".join(transcript[: 10 * _TITLE_CHARACTERS].split())
-    if len(start) > _TITLE_CHARACTERS:
-        return start[: _TITLE_CHARACTERS - 1].rsplit(" ", 1)[0] + "…"
-    return start or "Voice note, audio only"

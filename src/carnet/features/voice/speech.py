@@ -136,7 +136,7 @@ def listen(request: Listening, seconds: float, watch: Watcher) -> Report:
                 reader.join(POLL_SECONDS)
         finally:
             if reader.is_alive():
-                process.kill()
+                processes.end_tree(process.pid, patience_seconds=0)
                 reader.join()
     last = reports[-1] if reports else Report()
     if last.error or process.returncode:
