@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from carnet.base import processes
+from carnet.base import disk, processes
 from carnet.base.errors import Unavailable
 from carnet.core.files.manifests import LEFT_OUT
 
@@ -22,6 +22,30 @@ class Ignored:
     def __init__(self, project: Path) -> None:
         self._project = project
         self._is_in_git = is_in_git(project)
+        self._checker: processes.Process | None = None
+
+    def __contains__(self, name: str) -> bool:
+        """For names that come one at a time. One git process answers them all, until `close`."""
+        if not self._is_in_git:
+            return False
+        try:
+            self._checker = git = self._checker or self._start("check-ignore", "--stdin", "-zvn", flush=True)
+            assert git.stdin
+            assert git.stdout
+            disk.write_all(git.stdin.fileno(), os.fsencode(f"./{name}\0"))
+            answer = b""
+            while answer.count(b"\0") < 4 and (more := os.read(git.stdout.fileno(), 65_536)):
+                answer += more
+            _, _, pattern, _, _ = answer.split(b"\0")
+        except (Unavailable, OSError, ValueError):
+            self.close()
+            return True
+        return bool(pattern) and not pattern.startswith(b"!")
+
+    def close(self) -> None:
+        if self._checker:
+            self._checker.communicate()
+        self._checker = None
 
     def among(self, names: Collection[str]) -> set[str]:
         """No name may lead through a link. A folder's ends in a slash."""
@@ -43,10 +67,14 @@ class Ignored:
         names = self._git("ls-files", "-z", *options) if self._is_in_git else None
         return [name for name in names or () if LEFT_OUT.isdisjoint(name.split("/"))]
 
-    def _git(self, *words: str, given: Iterable[str] = ()) -> list[str] | None:
+    def _start(self, *words: str, flush: bool = False) -> processes.Process:
         pipes = {"stdin": processes.PIPE, "stdout": processes.PIPE, "stderr": processes.DEVNULL}
+        env = os.environ | {"GIT_FLUSH": str(int(flush))}
+        return processes.start(["git", *words], cwd=self._project, env=env, start_new_session=True, **pipes)
+
+    def _git(self, *words: str, given: Iterable[str] = ()) -> list[str] | None:
         try:
-            git = processes.start(["git", *words], cwd=self._project, env=os.environ | {"GIT_FLUSH": "0"}, **pipes)
+            git = self._start(*words)
         except Unavailable:
             return None
         printed, _ = git.communicate(b"".join(name.encode(errors="replace") + b"\0" for name in given))

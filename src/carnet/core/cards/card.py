@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo
 from pydantic.alias_generators import to_camel
@@ -41,6 +41,9 @@ FileItems = Annotated[list[FileItem], Field(max_length=limits.CITATIONS)]
 
 
 class Card(Fields):
+    has_plain_summary: ClassVar[bool] = False
+    """Whether its summary is Carnet's own plain words, which were escaped to stand as Markdown."""
+
     schema_version: Literal[1] = 1
     title: Title
     summary: Prose = Field("", description="Markdown.")

@@ -1,7 +1,7 @@
 """Saving a result card, and viewing one as an entry pinned it."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Union
 
 from pydantic import Field
 from pydantic_core import PydanticSerializationError, to_json
@@ -10,19 +10,16 @@ from carnet.base import limits
 from carnet.base.errors import BadInput, NotFound, TooLarge
 from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
-from carnet.core.cards import described, measured
 from carnet.core.cards.card import Card
 from carnet.core.description import Passage, Shown
 from carnet.core.entries import Entry
+from carnet.core.features import provided
 from carnet.core.files.attachments import About, Tags, links_about
 from carnet.core.files.citations import cite_files
 from carnet.core.files.paths import typed_file
 from carnet.core.items import Item, Surroundings, a, expect, read_as
 from carnet.core.kinds import CARD, RESULT
 from carnet.core.operations import Ref, operation
-from carnet.features.analyze import card as analysed
-from carnet.features.comparisons import card as compared
-from carnet.features.stress import card as stressed
 from carnet.store.record import File, Record
 from carnet.views.markdown import Locate, card_markdown, unescaped
 from carnet.views.plots import Figure, nth_figure
@@ -30,22 +27,9 @@ from carnet.views.plots import Figure, nth_figure
 if TYPE_CHECKING:
     from carnet.core.notebook import Notebook, Study
 
-# A new type of card is a subclass of Card, and a line here.
-AnyCard = Annotated[
-    measured.TableCard
-    | measured.StatisticalTestCard
-    | measured.QcReportCard
-    | described.PlotCard
-    | described.ArtifactListCard
-    | described.DatasetSchemaCard
-    | described.CitationListCard
-    | described.MoleculeCard
-    | described.SnapshotCard
-    | compared.ComparisonCard
-    | stressed.StressCard
-    | analysed.AnalysisCard,
-    Field(discriminator="kind"),
-]
+    AnyCard = Card
+else:
+    AnyCard = Annotated[Union[*provided("cards")], Field(discriminator="kind")]
 Standing = Literal["pinned", "unpinned", "changed", "unavailable"]
 
 
@@ -62,9 +46,7 @@ class CardItem(Item):
         return fields
 
     def shown(self) -> dict[str, Shown]:
-        # An analysis's summary is Carnet's own plain words, which were escaped to stand as Markdown.
-        is_plain = isinstance(self.card, analysed.AnalysisCard)
-        body = Passage(unescaped(self.body)) if is_plain else Passage(self.body, "markdown")
+        body = Passage(unescaped(self.body)) if self.card.has_plain_summary else Passage(self.body, "markdown")
         return {"body": body, "card": self.card.blocks()}
 
     def figure(self, number: int) -> Figure:

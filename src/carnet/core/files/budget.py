@@ -6,14 +6,12 @@ import shutil
 from collections import defaultdict
 from contextlib import ExitStack, suppress
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from carnet.base import disk, limits
-from carnet.core import kinds
-from carnet.store.index import Cited, Index
-from carnet.store.record import OUTCOME, stored_name
-from carnet.store.selection import Selection
+from carnet.core.features import provided
+from carnet.store.record import stored_name
 
 if TYPE_CHECKING:
     from carnet.core.notebook import Notebook
@@ -22,7 +20,6 @@ log = logging.getLogger("carnet")
 _ALLOWANCE = limits.MIB  # For each record, so that scripts and figures are kept whatever large data took.
 _STEPS_SHARE = 0.8  # The rest is for what someone chose to cite.
 _DISK_RESERVE = limits.GIB
-_STEPS = ("step", "rerun")
 
 
 def copies_in(notebook: "Notebook") -> dict[str, dict[Path, int]]:
@@ -133,40 +130,7 @@ class Budget:
         """The local copies that may go, from the one that was cited longest ago."""
         index, layout = self._notebook.refreshed(warn=False), self._notebook.store.layout
         if self._unused[0] != (version := index.version()):
-            names = ((one.study, stored_name(one.sha256 or "", one.path)) for one in reversed(_unclaimed(index)))
+            spare = [cited for find in provided("evictable copies") for cited in find(index)]
+            names = ((one.study, stored_name(one.sha256 or "", one.path)) for one in reversed(spare))
             self._unused = version, [layout.stored_file(*name, local=True) for name in dict.fromkeys(names)][::-1]
         return [copy for copy in self._unused[1] if copy in self._sizes and copy not in self._in_use]
-
-
-def _unclaimed(index: Index) -> list[Cited]:
-    """Steps' inputs and outputs that no other record rests on, however far downstream, oldest first."""
-    if any(not problem.harmless for problem in index.problems()):
-        return []  # A line that cannot be read may be a claim.
-    ends = [cited for kind in _STEPS for cited in index.citing(kinds=[OUTCOME], part_of=kind)]
-    files_of: dict[str, list[Cited]] = defaultdict(list)
-    makers: dict[str, set[str]] = defaultdict(set)  # By digest, and by path for what a folder's digest hides.
-    for cited in ends:
-        files_of[cited.shown_in].append(cited)
-        if cited.role == "output":
-            inside = (f"in {folder}" for folder in PurePosixPath(cited.path).parents)
-            for key in (cited.sha256 or "", *inside, *([f"folder {cited.path}"] if cited.folder else ())):
-                makers[key].add(cited.shown_in)
-
-    # A step that anything refers to is kept whole, and so is the step behind such a rerun.
-    steps = {link.target for link in index.incoming(files_of) if link.kind not in (OUTCOME, "rerun")}
-    steps |= {link.target for link in index.links_from(steps)} & files_of.keys()
-    waiting = [cited for cited in index.citing() if cited.shown_in not in files_of or cited.shown_in in steps]
-    owned = index.select(Selection(kinds=["attachment", kinds.CARD], parts=True))
-    claimed: set[str | None] = {file.sha256 for record in owned for file in record.files}
-    keys = list(filter(None, claimed))
-    while waiting or keys:
-        for cited in waiting:
-            claimed.add(cited.sha256)
-            keys += [cited.sha256] if cited.sha256 else []
-            keys += [f"folder {folder}" for folder in PurePosixPath(cited.path).parents]
-            keys += [f"in {cited.path}"] if cited.folder else []
-        reached = {step for key in keys for step in makers.pop(key, ())} - steps
-        steps |= reached
-        waiting, keys = [cited for step in reached for cited in files_of[step] if cited.role != "output"], []
-    spare = (cited for cited in ends if cited.role in ("input", "output") and not cited.folder)
-    return [cited for cited in spare if cited.sha256 not in claimed]

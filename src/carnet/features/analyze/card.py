@@ -11,6 +11,8 @@ from carnet.views.plots import Block, Figure
 
 
 class AnalysisCard(Card):
+    has_plain_summary = True
+
     kind: Literal["analysis"] = "analysis"
     method: Words
     shown: Annotated[list[Block], Field(max_length=100)]

@@ -16,4 +16,5 @@ FEATURE = Feature(
     },
     pages=[".pages"],
     api={"comparisons": ".api"},
+    provides={"cards": [".card:ComparisonCard"]},
 )

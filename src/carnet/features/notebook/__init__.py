@@ -94,4 +94,17 @@ FEATURE = Feature(
         "view_result": "carnet.core.cards.saving:view_result",
         "rename": "carnet.core.marks:rename_study",
     },
+    provides={
+        "cards": [
+            "carnet.core.cards.measured:TableCard",
+            "carnet.core.cards.measured:StatisticalTestCard",
+            "carnet.core.cards.measured:QcReportCard",
+            "carnet.core.cards.described:PlotCard",
+            "carnet.core.cards.described:ArtifactListCard",
+            "carnet.core.cards.described:DatasetSchemaCard",
+            "carnet.core.cards.described:CitationListCard",
+            "carnet.core.cards.described:MoleculeCard",
+            "carnet.core.cards.described:SnapshotCard",
+        ]
+    },
 )

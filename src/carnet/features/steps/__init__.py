@@ -19,4 +19,5 @@ FEATURE = Feature(
         "load_ipython_extension": ".jupyter:load_ipython_extension",
         "unload_ipython_extension": ".jupyter:unload_ipython_extension",
     },
+    provides={"evictable copies": [".eviction:unclaimed"]},
 )

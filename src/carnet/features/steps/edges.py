@@ -13,10 +13,10 @@ from carnet.base.progress import Watcher
 from carnet.base.secrets import SHORTEST_PASSWORD, Keys, known_keys, unmistakable
 from carnet.core.files.citations import Citer
 from carnet.core.files.paths import ROOT_MARK
+from carnet.core.ignored import Ignored
 from carnet.features.steps.environment import LOCK_FILES, describe
 from carnet.features.steps.events import Place
 from carnet.features.steps.footprint import Footprint, is_environment, is_tool_path, stamp_of
-from carnet.features.steps.ignored import GitIgnore
 from carnet.features.steps.step import INPUT, LOCK, OUTPUT, How
 from carnet.store.journal import Stamp
 from carnet.store.record import Citation
@@ -39,7 +39,7 @@ class Edges(Footprint):
         self._citer.keys = set(unmistakable(self.keys))
         self.gaps: list[str] = []
         self._study = study
-        self._ignored = GitIgnore(study.notebook.project)
+        self._ignored = Ignored(study.notebook.project)
         self._observed: dict[str, Citation] = {}
         self._said: dict[str, Citation] = {}
         """Inputs that were declared or inferred, and the lock file."""
