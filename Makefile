@@ -4,13 +4,20 @@ UV := $(BIN)/uv
 # Without cached bytecode, every process of the tests would compile what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs install install-dev
+.PHONY: demo test test-fresh pytest lint docs install install-dev
 
 demo: install
 	$(BIN)/carnet demo $(ARGS)
 
-test: lint
-	$(BIN)/pytest -n 2 $(ARGS)
+test: install-analyze
+	$(MAKE) --no-print-directory --jobs 2 --keep-going --old-file install-analyze lint pytest
+
+# Every command starts a new interpreter, as a user's does, and is not forked from one that has the imports loaded.
+test-fresh:
+	FRESH_COMMANDS=1 $(MAKE) test
+
+pytest: install-analyze
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: install-analyze
 	$(BIN)/ruff check .

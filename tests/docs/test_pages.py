@@ -21,11 +21,11 @@ NOT_RUN = {
     r"^make |^uv |^@operation": "builds, or is no program",
     r"^carnet( serve.*)?$|^ssh ": "serves until it is stopped",
     r"^api|^STUDY=|^import hashlib": "has a test of its own",
-    r"models[ .]start|pools | duo$": "starts a real model, as tests/runtime does",
+    r"models[ .]start|pools | duo$": "starts a real model, as tests/models does",
     r"analy[sz]es?[ .](?!tokens)|--hub ": "downloads GPT-2; `make test-analyze` runs these methods",
-    r"voice[ _]|evidence (add|show|save|discard)": "needs a recording or arrays, as in tests/voice and tests/artifacts",
-    r"comparisons label": "needs a terminal, as in tests/compare",
-    r"carnet doctor": "imports every extra, which is slow; see tests/checkup",
+    r"voice[ _]|evidence (add|show|save|discard)": "needs a recording or arrays, as in tests/voice and tests/files",
+    r"comparisons label": "needs a terminal, as in tests/comparisons",
+    r"carnet doctor": "imports every extra, which is slow; see tests/doctor",
 }
 PAGES = [page for page in [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))] if any(steps_of(page))]
 FILES = {
@@ -112,6 +112,7 @@ def reader(study, project, model_server, home, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_can_be_followed(page, reader):
+    reader.is_fresh = page.name == "tutorial.md"  # This one is followed with the installed program itself.
     if prepare := BEFORE.get(page.name):
         prepare(reader)
 

@@ -1,7 +1,8 @@
 """Running `carnet` without paying for its imports each time: a server that has them loaded forks for each command.
 
 A command is still a process of its own, with its own streams, folder, environment and exit status. The server loads
-what earlier commands loaded, so a run of one test file pays for nothing that it does not use.
+what earlier commands loaded, so a run of one test file pays for nothing that it does not use. `make test-fresh`
+runs the tests without it.
 """
 
 import atexit
@@ -10,6 +11,8 @@ import io
 import json
 import os
 import select
+import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -40,22 +43,44 @@ _AS_IMPORTED = dict(os.environ)
 
 
 def can_fork(environment):
-    return _read_at_start(environment) == _read_at_start(_AS_IMPORTED)
+    return not _AS_IMPORTED.get("FRESH_COMMANDS") and _read_at_start(environment) == _read_at_start(_AS_IMPORTED)
+
+
+def stand_in_folder():
+    """For a shell's PATH: it holds a `carnet` that has the server run the command."""
+    return _server() / "bin"
 
 
 @cache
 def _server():
-    """The socket on which it takes requests. It ends, with all its commands, when this process does."""
-    ours, theirs = socket.socketpair()
+    """The folder of its socket. It ends, with all its commands, when this process does."""
+    folder = Path(tempfile.mkdtemp(prefix="carnet-forks-", dir="/tmp"))  # A socket's path must be short.
+    (folder / "bin").mkdir()
+    (folder / "bin/carnet").write_text(
+        f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-S", __file__, "run", str(folder)])} "$@"\n'
+    )
+    (folder / "bin/carnet").chmod(0o755)
     environment = {name: value for name, value in _AS_IMPORTED.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    with theirs:
-        process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, env=environment)
-    atexit.register(process.wait)
-    atexit.register(ours.close)
-    return ours
+    with socket.create_server(str(folder / "socket"), family=socket.AF_UNIX) as listener:
+        command = [sys.executable, "-P", __file__, "serve", folder, str(listener.fileno())]
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], env=environment)
+    atexit.register(process.communicate)
+    return folder
 
 
-_starting = threading.Lock()
+def _request(server, arguments, folder, environment, streams):
+    """A connection on which the server sends two numbers: the command's process id, and later its exit status."""
+    line = socket.socket(socket.AF_UNIX)
+    line.connect(str(server / "socket"))
+    socket.send_fds(line, [b"!"], streams)
+    line.sendall(json.dumps([list(map(str, arguments)), str(folder), dict(environment)]).encode() + b"\n")
+    return line
+
+
+def _next_number(line):
+    sent = line.recv(4, socket.MSG_WAITALL)
+    assert sent, "the fork server has ended"
+    return int.from_bytes(sent, signed=True)
 
 
 class Forked(subprocess.Popen):
@@ -64,24 +89,16 @@ class Forked(subprocess.Popen):
     def _execute_child(self, args, _executable, _preexec, _close, _keep, cwd, env, _info, _flags, _shell, *rest):
         pipes = rest[:6]
         streams = [own if given == -1 else given for own, given in enumerate((pipes[0], pipes[3], pipes[5]))]
-        self._line, theirs = socket.socketpair()
-        with theirs, _starting:
-            socket.send_fds(_server(), [b"!"], [theirs.fileno(), *streams])
+        self._line = _request(_server(), args, cwd, env, streams)
         self._close_pipe_fds(*pipes)
-        self._line.sendall(json.dumps([list(map(str, args)), str(cwd), dict(env)]).encode() + b"\n")
-        self.pid = self._next_number()
-
-    def _next_number(self):
-        sent = self._line.recv(4, socket.MSG_WAITALL)
-        assert sent, "the fork server has ended"
-        return int.from_bytes(sent, signed=True)
+        self.pid = _next_number(self._line)
 
     def wait(self, timeout=None):
         if self.returncode is None:
             if not select.select([self._line], [], [], timeout)[0]:
                 raise subprocess.TimeoutExpired(self.args, timeout)
             with self._line:
-                self.returncode = self._next_number()
+                self.returncode = _next_number(self._line)
         return self.returncode
 
     def poll(self):
@@ -109,16 +126,17 @@ def _serve(requests, logs):
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
-        if woken in select.select([requests, woken], [], [])[0]:
+        ready, _, _ = select.select([requests, woken, sys.stdin], [], [])
+        if woken in ready:
             woken.recv(4096)
             wanted += _reap(lines, logs)
             continue
-        _, descriptors, _, _ = socket.recv_fds(requests, 1, 4)
-        if not descriptors:
+        if sys.stdin in ready:
             for pid in lines:
                 os.kill(pid, signal.SIGKILL)
             return None
-        line, streams = socket.socket(fileno=descriptors[0]), descriptors[1:]
+        line, _ = requests.accept()
+        _, streams, _, _ = socket.recv_fds(line, 1, 3)
         with line.makefile("rb") as sent:
             request = json.loads(sent.readline())
         _load(wanted)
@@ -207,13 +225,22 @@ def _run_command():
         os._exit(status)
 
 
-if __name__ == "__main__":
+def _be_server(folder, listener):
     gc.disable()
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # As the command itself does.
     os.environ["OMP_NUM_THREADS"] = "1"  # NumPy would start threads.
-    folder = tempfile.mkdtemp(prefix="carnet-imports-")
-    if request := _serve(socket.socket(fileno=os.dup(0)), Path(folder)):
+    if request := _serve(socket.socket(fileno=int(listener)), folder):
         _become(*request)
         _run_command()
-    import_module("shutil").rmtree(folder)
+    shutil.rmtree(folder)
     os._exit(0)
+
+
+def _be_stand_in(folder, *arguments):
+    line = _request(folder, [Path(sys.executable).with_name("carnet"), *arguments], Path.cwd(), os.environ, [0, 1, 2])
+    _next_number(line)
+    sys.exit(_next_number(line))
+
+
+if __name__ == "__main__":
+    {"serve": _be_server, "run": _be_stand_in}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

@@ -10,6 +10,7 @@ import carnet
 from carnet.cli.app import app
 from carnet.store.selection import Selection
 from support.commands import CARNET
+from support.forking import can_fork, stand_in_folder
 
 KINDS = {"HYPOTHESIS": "hypothesis", "RUN": "run", "ENTRY": "observation", "CARD": "card"}
 KINDS |= {"COMPARISON": "comparison", "REVISION": "analysis-plan", "ID": "observation"}
@@ -47,6 +48,7 @@ class Reader:
         self.kinds = dict(KINDS)
         self.names = {"carnet": carnet, "notebook": study.notebook, "study": study}
         self.after = {}
+        self.is_fresh = False
         self._server = server
         self._places = places
 
@@ -60,7 +62,8 @@ class Reader:
         text = re.sub(rf"(?<= )({'|'.join([*self.kinds, 'STUDY'])})\b(?!=)", self._id_for, text)
         if text.startswith("carnet ") and "--yes" in options_of(command_of(text.removeprefix("carnet "))[0]):
             text += " --yes"
-        env = os.environ | {"PATH": f"{CARNET.parent}:{os.environ['PATH']}"}
+        forked = [stand_in_folder()] if not self.is_fresh and can_fork(os.environ) else []
+        env = os.environ | {"PATH": os.pathsep.join(map(str, [*forked, CARNET.parent, os.environ["PATH"]]))}
         project = self.study.notebook.project
         done = subprocess.run(["bash", "-c", text], cwd=project, env=env, input="", capture_output=True, text=True)
         assert done.returncode == 0, f"{text}\n{done.stderr}"
