@@ -291,7 +291,7 @@ def _files_of(record: Record) -> list[Citation | File]:
 def _as_cited(record: Record, file: Citation | File) -> Cited:
     head = record.id, record.parent, record.kind, record.study
     if isinstance(file, Citation):
-        return Cited(*head, file.path, file.size, file.sha256, file.folder, file.role)
+        return Cited(*head, file.path, file.size, file.sha256, file.folder, file.role, file.local)
     return Cited(*head, name_of(record, file), file.size, file.sha256, False, OWN)
 
 
