@@ -223,5 +223,5 @@ def test_from_python_the_intent_is_on_disk_before_the_command_and_what_surrounds
 
 def test_no_author_can_write_a_step(carnet):
     assert carnet("add", "step", "I ran it").returncode != 0
-    changes = [op for op in all_operations() if "provenance" in op.function.__module__ and op.method != "GET"]
+    changes = [op for op in all_operations() if ".steps." in op.function.__module__ and op.method != "GET"]
     assert [operation.function.__name__ for operation in changes] == ["prepare_rerun"]

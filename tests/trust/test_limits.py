@@ -17,7 +17,7 @@ ELSEWHERE = {
     "TOOL_REPLY_CHARACTERS": "agent/test_tools.py::test_a_search_reply_is_bounded",
     "TURN_CALLS": "agent/test_chat.py::test_a_model_that_never_stops_calling_tools",
     "SPECIALIST_DEPTH": "agent/test_chat.py::test_specialists_nest_only_so_deep",
-    "EXCERPT_BYTES": "provenance/test_shell.py::test_long_output_passes_whole",
+    "EXCERPT_BYTES": "steps/test_shell.py::test_long_output_passes_whole",
     "STRESS_LOG_BYTES": "stress/test_running.py::test_a_long_log_keeps_its_end",
     "REVIEW_SECONDS": "plans/test_plans.py::test_a_review_lasts_fifteen_minutes",
     "SILENCE_SECONDS": "runs/test_stopping.py::test_silence_ends_a_run",
