@@ -89,12 +89,12 @@ def test_thinking_and_answer_appear_as_they_arrive_and_only_once(carnet, model_s
     assert [shown.count(text) for text in ("Let me see.", "The start. The end.", "[Completed]")] == [1, 1, 1]
 
 
-@pytest.mark.parametrize(("answers", "left"), [(["n"], 2), (["y", "fish4711", "n"], 1), (["y", "fish4711", "y"], 0)])
-def test_redaction_asks_first_and_then_offers_the_copies(carnet, study, answers, left):
+@pytest.mark.parametrize(("answers", "left"), [("yn", 2), ("ny", 1), ("yy", 0)])
+def test_redaction_offers_the_copies_and_then_shows_a_review(carnet, study, answers, left):
     leak, _ = (study.add("note", title, body="swordfish4711") for title in ("One", "Two"))
     terminal = Terminal(carnet, "redact", leak.id)
 
-    for question, typed in zip(["results in it?", "Carnet guess", "them too?"], answers, strict=False):
+    for question, typed in zip(["Carnet guess", "them too?", "Erase for good?"], ["fish4711", *answers], strict=True):
         terminal.answer(question, typed)
     terminal.everything()
 

@@ -24,7 +24,7 @@ from carnet.base.progress import Progress, Text, Watcher, unwatched
 from carnet.core import kinds
 from carnet.core.items import Item, ReadAgain, Surroundings, read_as, read_items
 from carnet.core.operations import Limit, Ref, operation
-from carnet.store.record import OUTCOME, PART_OF, REDACTION, Link, Record, now
+from carnet.store.record import OUTCOME, PART_OF, REDACTION, Link, Record, new_id, now
 from carnet.store.selection import Selection
 
 if TYPE_CHECKING:
@@ -75,8 +75,7 @@ class JobItem(Item):
             return {"state": record.outcome}
         notebook = around.notebook
         if is_running(notebook, record.id):
-            elapsed = max(0.0, (now() - record.at).total_seconds())
-            return {"state": "running", "elapsed_seconds": elapsed, "progress": _progress(notebook, record.id)}
+            return _while_running(notebook, record)
         # The lock is free, but the job may have ended since the index was asked.
         if notebook.refreshed(record.study).incoming([record.id]) != list(around.incoming):
             raise ReadAgain
@@ -98,7 +97,45 @@ class Cancelled(BaseException):
 JobT = TypeVar("JobT", bound=JobItem)
 
 
-class Job(Generic[JobT]):
+class _Running:
+    """What any process can see of a job, and ask of it, while it runs."""
+
+    def __init__(self, notebook: "Notebook", id: str) -> None:
+        self.id = id
+        self._watch: Watcher = unwatched
+        self._progress_due = 0.0
+        self._progress_label = ""
+        self._asked_to_stop = False
+        self.spool_path = job_file(notebook, id, "spool")
+        self._cancel_request = self.spool_path.with_suffix(".cancel")
+
+    def ask_to_stop(self) -> None:
+        """Cancel from within the process."""
+        self._asked_to_stop = True
+
+    def is_cancelled(self) -> bool:
+        """Work that reports no progress asks this at least every POLL_SECONDS."""
+        return self._asked_to_stop or self._cancel_request.exists()
+
+    def tell(self, update: Progress | Text) -> None:
+        """A watcher for the work to report to. Reporting progress is also where a cancel takes effect."""
+        self._watch(update)
+        if isinstance(update, Progress):
+            if self.is_cancelled():
+                raise Cancelled
+            if time.monotonic() > self._progress_due or update.label != self._progress_label:
+                self._progress_due, self._progress_label = time.monotonic() + 4 * POLL_SECONDS, update.label
+                with suppress(OSError):
+                    staged = self.spool_path.with_suffix(".staged")
+                    staged.write_bytes(to_json(update))
+                    staged.replace(staged.with_suffix(".progress"))
+
+    def _hold(self, held: ExitStack) -> None:
+        self._spool = held.enter_context(disk.opened(self.spool_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND))
+        fcntl.flock(self._spool, fcntl.LOCK_EX)
+
+
+class Job(_Running, Generic[JobT]):
     """A job whose intent is on disk. Call `run` or `start`, once."""
 
     def __init__(
@@ -112,17 +149,11 @@ class Job(Generic[JobT]):
     ):
         """With `resumes`, the job of that id goes on, and the intent is a part of it that supersedes its outcome."""
         self.study = study
-        self.id = resumes or intent.id
+        super().__init__(study.notebook, resumes or intent.id)
         self.salvage: Callable[[State], Result] = lambda state: Result(state, {})
         """Work that has output to keep sets this to what gives it, should an error, Ctrl-C or a cancel unwind it."""
         self._model = model
         self._work = work
-        self._watch: Watcher = unwatched
-        self._progress_due = 0.0
-        self._progress_label = ""
-        self._asked_to_stop = False
-        self.spool_path = job_file(study.notebook, self.id, "spool")
-        self._cancel_request = self.spool_path.with_suffix(".cancel")
         with disk.explained("start the job"), ExitStack() as held:
             disk.make_folder(self.spool_path.parent)
             with disk.locked(self.spool_path.parent) if resumes else nullcontext():
@@ -130,8 +161,7 @@ class Job(Generic[JobT]):
                     if is_running(study.notebook, resumes):
                         raise Conflict(f"{resumes} is already running.", "Wait for it, or cancel it.")
                     remove_job_files(study.notebook, resumes)
-                self._spool = held.enter_context(disk.opened(self.spool_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND))
-                fcntl.flock(self._spool, fcntl.LOCK_EX)
+                self._hold(held)
             try:
                 mine = intent.model_copy(update={"data": intent.data | {"writer": study.notebook.store.writer}})
                 [self.intent] = study.append(mine)
@@ -168,31 +198,10 @@ class Job(Generic[JobT]):
         _Background(self).start()
         return self.read()
 
-    def ask_to_stop(self) -> None:
-        """Cancel from within the process."""
-        self._asked_to_stop = True
-
-    def is_cancelled(self) -> bool:
-        """Work that reports no progress asks this at least every POLL_SECONDS."""
-        return self._asked_to_stop or self._cancel_request.exists()
-
     def spool(self, output: bytes) -> None:
         """Keep output as it arrives, so that it survives `kill -9` and other processes can follow it."""
         with disk.explained("keep the output"):
             disk.write_all(self._spool, output)
-
-    def tell(self, update: Progress | Text) -> None:
-        """A watcher for the work to report to. Reporting progress is also where a cancel takes effect."""
-        self._watch(update)
-        if isinstance(update, Progress):
-            if self.is_cancelled():
-                raise Cancelled
-            if time.monotonic() > self._progress_due or update.label != self._progress_label:
-                self._progress_due, self._progress_label = time.monotonic() + 4 * POLL_SECONDS, update.label
-                with suppress(OSError):
-                    staged = job_file(self.study.notebook, self.id, "staged")
-                    staged.write_bytes(to_json(update))
-                    staged.replace(staged.with_suffix(".progress"))
 
     def _finish(self, result: Result) -> Result:
         del self.salvage  # It refers back to the job, which would keep all its output until the next collection.
@@ -203,6 +212,42 @@ class Job(Generic[JobT]):
         """The job as it stands."""
         self.study.notebook.store.index.refresh_only([self.study.id])
         return read_as(self._model, self.study.notebook, self.study.notebook.record(self.id))
+
+
+class LocalJob(_Running):
+    """Work that belongs to no study, such as an import. It is listed and can be cancelled, and leaves no record."""
+
+    def __init__(self, notebook: "Notebook", kind: str, title: str, watch: Watcher) -> None:
+        super().__init__(notebook, new_id())
+        self._notebook, self._watch, self._held = notebook, watch, ExitStack()
+        self._intent: Record | None = notebook.compose(self.id, kind, id=self.id, title=title)
+
+    def tell(self, update: Progress | Text) -> None:
+        if self._intent and self._notebook.folder.is_dir():  # Being listed is no reason to create a notebook.
+            intent, self._intent = self._intent, None
+            with suppress(OSError):  # Nor to fail in one that is read-only.
+                disk.make_folder(self.spool_path.parent)
+                self._hold(self._held)
+                self._held.callback(remove_job_files, self._notebook, self.id)
+                self.spool_path.with_suffix(".intent").write_text(intent.model_dump_json(), "utf-8")
+        super().tell(update)
+
+    def close(self) -> None:
+        self._held.close()
+
+
+def local_jobs(notebook: "Notebook") -> list[JobItem]:
+    """Those that are running. What a killed one left is removed."""
+    found = []
+    for path in notebook.store.layout.local("jobs").glob("*.intent"):
+        with suppress(OSError, ValueError):
+            if is_running(notebook, path.stem):
+                record = Record.model_validate_json(path.read_bytes())
+                [item] = read_items(notebook, [record])
+                found.append(JobItem(**dict(item), **_while_running(notebook, record)))
+            else:
+                remove_job_files(notebook, path.stem)
+    return found
 
 
 class _Background(threading.Thread):
@@ -237,9 +282,8 @@ def job_file(notebook: "Notebook", job_id: str, purpose: str) -> Path:
 
 
 def remove_job_files(notebook: "Notebook", job_id: str) -> None:
-    spool = job_file(notebook, job_id, "spool")
-    for path in (spool, spool.with_suffix(".cancel"), spool.with_suffix(".progress")):
-        path.unlink(missing_ok=True)
+    for purpose in ("spool", "cancel", "progress", "intent"):
+        job_file(notebook, job_id, purpose).unlink(missing_ok=True)
 
 
 def is_running(notebook: "Notebook", job_id: str) -> bool:
@@ -275,9 +319,11 @@ def spooled(notebook: "Notebook", job_id: str, *, follow: bool = False) -> Itera
             yield b""
 
 
-def _progress(notebook: "Notebook", job_id: str) -> Any:
+def _while_running(notebook: "Notebook", intent: Record) -> dict[str, Any]:
+    fields = {"state": "running", "elapsed_seconds": max(0.0, (now() - intent.at).total_seconds())}
     with suppress(OSError, ValueError):
-        return from_json(job_file(notebook, job_id, "progress").read_bytes())
+        fields["progress"] = from_json(job_file(notebook, intent.id, "progress").read_bytes())
+    return fields
 
 
 @operation("GET", "/jobs")
@@ -290,21 +336,31 @@ def list_jobs(notebook: "Notebook", *, limit: Limit = 20) -> list[JobItem]:
     newest = (index.select(Selection(kinds=[kind], parts=kind != "run", drafts=False), limit) for kind in job_kinds)
     recent = sorted(chain.from_iterable(newest), key=lambda record: record.order, reverse=True)
     records = index.records(running) | {record.id: record for record in recent[:limit]}
-    return [item for item in read_items(notebook, list(records.values())) if isinstance(item, JobItem)]
+    recorded = read_items(notebook, list(records.values()))
+    return [*local_jobs(notebook), *(item for item in recorded if isinstance(item, JobItem))]
 
 
 @operation("POST", "/jobs/{id}/cancel")
 def cancel(notebook: "Notebook", id: Ref) -> JobItem:
     """Stop a running job, whichever process runs it. What it has put out is kept."""
+    for job in local_jobs(notebook):
+        if id.strip() and job.id.startswith(id.strip().lower()):
+            return job.model_copy(update={"state": "cancelled"}) if _stopped(notebook, job.id) else job
     record = notebook.record(id)
     if not is_running(notebook, record.id):
         notebook.refreshed(record.study)
         state = read_as(JobItem, notebook, record).state
         raise Conflict(f"This {record.kind} is not running here: its state is {state}.")
-    with disk.explained("cancel the job"):
-        job_file(notebook, record.id, "cancel").touch()
-    deadline = time.monotonic() + _CANCEL_PATIENCE_SECONDS
-    while is_running(notebook, record.id) and time.monotonic() < deadline:
-        time.sleep(POLL_SECONDS / 2)
+    _stopped(notebook, record.id)
     notebook.refreshed(record.study)
     return read_as(JobItem, notebook, record)
+
+
+def _stopped(notebook: "Notebook", job_id: str) -> bool:
+    """Ask a job to stop, and wait a while for it to."""
+    with disk.explained("cancel the job"):
+        job_file(notebook, job_id, "cancel").touch()
+    deadline = time.monotonic() + _CANCEL_PATIENCE_SECONDS
+    while is_running(notebook, job_id) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS / 2)
+    return not is_running(notebook, job_id)

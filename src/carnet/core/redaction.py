@@ -1,6 +1,6 @@
 """Redaction: the one way to remove content from the record."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -71,19 +71,22 @@ def redact(
     """
     refuse_in_reason(text, reason)
     found = find_copies(notebook, id, text=text)
-    return redact_with(notebook, id, reason, found, [copy for copy in found if copies and copy.certain], copies)
+    chosen = names_of(copy for copy in found if copies and copy.certain)
+    redaction = result_of(notebook, id, found, chosen, copies)
+    _erase(notebook, *_resolved(notebook, id, chosen), reason)
+    return redaction
 
 
-def redact_with(
-    notebook: "Notebook", id: str, reason: str, found: list[Copy], chosen: list[Copy], asked: bool = True
-) -> Redaction:
-    """The record, and those of the copies that were chosen."""
-    names = {copy.name for copy in chosen if not copy.stays}
-    targets, files = _resolved(notebook, id, sorted(names))
-    _erase(notebook, targets, files, reason)
-    gone = names | {target.id for target in targets}
+def names_of(copies: Iterable[Copy]) -> list[str]:
+    return sorted({copy.name for copy in copies if not copy.stays})
+
+
+def result_of(notebook: "Notebook", id: str, found: list[Copy], chosen: list[str], asked: bool) -> Redaction:
+    """What comes of redacting a record and the chosen copies. Ask beforehand."""
+    targets = [target.id for target in _resolved(notebook, id, chosen)[0]]
+    gone = {*chosen, *targets}
     listed = [copy.model_copy(update={"removed": copy.name in gone}) for copy in found]
-    return Redaction(redacted=[target.id for target in targets], copies=listed, copies_removed=asked)
+    return Redaction(redacted=targets, copies=listed, copies_removed=asked)
 
 
 def refuse_in_reason(secrets: Sequence[str], reason: str) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from carnet.base import disk
-from carnet.base.errors import BadInput, NotAllowed, NotFound
-from carnet.base.progress import Progress, Text, Watcher, unwatched
+from carnet.base.errors import BadInput, Conflict, NotAllowed, NotFound
+from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.core.files.paths import Places
 from carnet.core.files.uploads import Upload
+from carnet.core.jobs import Cancelled, LocalJob, local_jobs
 from carnet.core.operations import operation
 from carnet.features.export.archive import open_zip, safe_name
 from carnet.features.importers.documents import Damaged
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from carnet.core.notebook import Notebook
 
 DryRun = Annotated[bool, Field(description="Only show what is there, and what would be added.")]
-_under_way: dict[Path, Progress] = {}
 
 
 def import_from(
@@ -73,21 +73,18 @@ def import_upload(
 
 @operation("GET", "/imports/progress")
 def import_progress(notebook: "Notebook") -> Progress | None:
-    """How far an import in this process has come, if one is under way."""
-    return _under_way.get(notebook.folder)
+    """How far an import has come, if one is under way."""
+    return next((job.progress for job in local_jobs(notebook) if job.kind == "import"), None)
 
 
 def _import(
     notebook: "Notebook", path: Path, may_read: Callable[[Path], bool], dry_run: bool, watch: Watcher
 ) -> Imported:
-    def tell(update: Progress | Text) -> None:
-        if isinstance(update, Progress):
-            _under_way[notebook.folder] = update
-        watch(update)
-
+    name = path.name.encode(errors="replace").decode()
+    job = LocalJob(notebook, "import", f"{'Looking at' if dry_run else 'Importing'} {name}", watch)
     source: Source = OnDisk(path, may_read)
     try:
-        with ExitStack() as held:
+        with closing(job), ExitStack() as held:
             if source.opening.startswith(b"PK"):
                 source = Zipped.of(held.enter_context(open_zip(path)))
             reading = recognise(source)
@@ -95,12 +92,12 @@ def _import(
                 with disk.explained("lock the notebook"):
                     held.enter_context(disk.locked(notebook.folder.parent))
             notebook.store.index.refresh_only(None)
-            intake = Intake(notebook, tell, dry_run=dry_run)
+            intake = Intake(notebook, job.tell, dry_run=dry_run)
             held.callback(intake.files.discard)
             reading.read(intake)
             if reading.passed_over:
                 intake.note(f"Left out, for you to import one at a time: {reading.passed_over}.")
-            imported = intake.report(path.name.encode(errors="replace").decode(), reading.format)
+            imported = intake.report(name, reading.format)
             if not dry_run and notebook.store.layout.tracking.shared():
                 from carnet.core.shared.checking import decide_again
 
@@ -109,5 +106,5 @@ def _import(
             return imported
     except Damaged as error:
         raise BadInput(f"{path.name} cannot be imported. {error.cause}", error.next_step) from None
-    finally:
-        _under_way.pop(notebook.folder, None)
+    except Cancelled:
+        raise Conflict("The import was cancelled. What came in is kept.", "Import it again for the rest.") from None

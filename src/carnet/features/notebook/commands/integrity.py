@@ -5,6 +5,7 @@ import click
 from carnet.base.errors import CarnetError
 from carnet.cli.command import Call, command
 from carnet.cli.present import one_line, short
+from carnet.cli.reviews import decide
 from carnet.cli.terminal import say, styled, table
 from carnet.core import integrity
 from carnet.core import redaction as redacting
@@ -60,8 +61,6 @@ def redact(call: Call, id: str, reason: str, text: tuple[str, ...], copies: bool
 
 def _asking(call: Call, id: str, reason: str, text: tuple[str, ...], copies: bool) -> Redaction:
     click.echo(one_line(call.notebook.get(id)), err=True)
-    if not call.confirm("Remove its content for good, with that of any runs, attempts and results in it?"):
-        raise CarnetError("Nothing was redacted.")
     if not text:
         question = "What is the secret? It is not shown or kept. Press Enter to let Carnet guess"
         text = tuple(filter(None, [click.prompt(question, "", show_default=False, hide_input=True, err=True).strip()]))
@@ -74,7 +73,10 @@ def _asking(call: Call, id: str, reason: str, text: tuple[str, ...], copies: boo
     for copy in (copy for copy in found if not (copy.certain or copy.stays)):
         click.echo(table([_row(copy)]), err=True)
         chosen += [copy] * call.confirm("This may only have some of the same words. Redact it too?")
-    return redacting.redact_with(call.notebook, id, reason, found, chosen, bool(chosen))
+    names = redacting.names_of(chosen)
+    redaction = redacting.result_of(call.notebook, id, found, names, bool(chosen))
+    decide(call, redacting.prepare_redaction(call.notebook, id, reason=reason, copies=names), yes=False)
+    return redaction
 
 
 def _redaction(redaction: Redaction) -> str:
