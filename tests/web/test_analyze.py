@@ -11,7 +11,7 @@ from carnet.base.progress import unwatched
 from carnet.core.files.citations import cite_files
 from carnet.core.files.uploads import Upload
 from carnet.features.analyze.card import AnalysisCard
-from carnet.features.analyze.fields import controls
+from carnet.features.analyze.method import controls
 from carnet.features.analyze.methods import METHODS
 from carnet.features.files.library import keep_result, save_to_study
 from carnet.views.blocks import Token, Tokens

@@ -14,8 +14,8 @@ from carnet.store.record import STUDY
 from carnet.store.selection import Selection
 
 _OFFERED = 30
-_PATHS = {"path", "paths", "file", "folder", "cases", "PATH", "FILE", "FILE|ID"}
-_IDS = {"id", "ids", "hypothesis", "proposal", "revision", "ID", "STUDY"}
+_PATHS = {"PATH", "PATHS", "FILE", "FOLDER", "CASES", "FILE|ID"}
+_IDS = {"ID", "IDS", "HYPOTHESIS", "PROPOSAL", "REVISION", "STUDY"}
 
 
 @command()
@@ -60,13 +60,13 @@ class _Id(click.types.StringParamType):
 def with_completions(made: click.Command) -> click.Command:
     """Say what each text stands for. Only while completing, since a command takes a mistyped id to explain it."""
     for parameter in made.params:
-        name = parameter.name if isinstance(parameter, click.Argument) and not parameter.metavar else None
-        stands_for = name or (parameter.metavar or "").strip("[].")
+        name = parameter.name if isinstance(parameter, click.Argument) else None
+        stands_for = (parameter.metavar or name or "").strip("[].").upper()
         if stands_for in _PATHS or parameter.name == "words":
             parameter.type = click.Path()
         elif stands_for in _IDS:
             is_study = parameter.name in ("study", "within") or made.name == "use"
-            parameter.type = _Id([STUDY] if is_study else ["hypothesis"] if name == "hypothesis" else [])
+            parameter.type = _Id([STUDY] if is_study else ["hypothesis"] if stands_for == "HYPOTHESIS" else [])
     for inner in getattr(made, "commands", {}).values():
         with_completions(inner)
     return made

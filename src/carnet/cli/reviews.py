@@ -7,6 +7,7 @@ import click
 
 from carnet.base.errors import CarnetError, NotAllowed
 from carnet.cli.command import Call, command
+from carnet.cli.options import yes_option as yes_option
 from carnet.cli.present import one_line, short
 from carnet.cli.terminal import say, styled, table
 from carnet.core import reviews as operations
@@ -21,8 +22,6 @@ _ENDINGS = {
     "rerun": "carnet.features.steps.commands:end_rerun",
     **dict.fromkeys(["methods", "what-next"], "carnet.features.drafts.commands:end"),
 }
-
-yes_option = click.option("--yes", is_flag=True, help="Approve the review, with its acknowledgements.")
 
 
 def decide(call: Call, review: Review, yes: bool) -> Item:
@@ -69,7 +68,10 @@ def reviews(call: Call, dismiss: str | None) -> None:
 @yes_option
 def approve(call: Call, id: str, yes: bool) -> None:
     """Read a waiting review, and approve it."""
-    review = operations.read_review(call.notebook, id)
+    carry_out(call, operations.read_review(call.notebook, id), yes)
+
+
+def carry_out(call: Call, review: Review, yes: bool) -> None:
     done = decide(call, review, yes)
     if review.action in _ENDINGS:
         resolve_name(_ENDINGS[review.action])(call, review, done)

@@ -26,20 +26,56 @@ class Kind(NamedTuple):
     """Its parts repeat all that it says, so a redaction takes them along."""
 
 
+class Command(NamedTuple):
+    """A command that only parses, calls one typed function and prints. Any other is written with `@command()`.
+
+    The function's first parameter is named `notebook`, `study` or `scope`, and is given that. Each further one before
+    the `*` is an argument, and each after it an option, with its type, choices, default and `description`. A `watch`
+    shows progress. A Job is run to its end, and fails the command unless it completes. A Review adds `--yes`, and ends
+    as `carnet approve` would end it. `--study` and `--json` come with every command.
+    """
+
+    operation: str
+    text: str = ""
+    """The function that turns the result into text. By default a record is one line, and so is each of a list."""
+    says: str = ""
+    """In place of `text`, a sentence that the result's fields fill in, as in "Removed {name}."."""
+    if_empty: str = ""
+    """What to say when the result is an empty list."""
+    then: str = ""
+    """A function that is given the result once it is printed, to add advice or to raise a CarnetError."""
+    help: str = ""
+    """By default, the function's docstring."""
+    spelling: Mapping[str, str] = {}
+    """How a parameter is typed, where its name and place do not say: "PATH" is an argument, "--tag" an option,
+    "--output -o PATH" names its value too, and "" leaves it out. A value named "TEXT|-" may come from standard input.
+    For `scope`, it is the flag that chooses the whole notebook."""
+    defaults: Mapping[str, Any] = {}
+    """Where the command's differ from the function's."""
+
+
+class Group(NamedTuple):
+    help: str
+    commands: Mapping[str, Command | str]
+    first_is_default: bool = True
+
+
 class Feature(NamedTuple):
     kinds: Mapping[str, Kind] = {}
     operations: Sequence[str] = ()
     """The modules that declare operations."""
     reviews: Mapping[str, str] = {}
     """Each subclass of Action, by the name that a waiting review keeps."""
-    commands: Mapping[str, Mapping[str, str]] = {}
-    """By section of the help, and then by name."""
+    commands: Mapping[str, Mapping[str, Command | Group | str]] = {}
+    """By section of the help, and then by name. A text names a command that is written by hand."""
+    first_week: Sequence[str] = ()
+    """Those of its commands that `carnet --help` shows."""
     pages: Sequence[str] = ()
     """The modules whose `router` serves pages. Its `templates/` and `static/` need no declaring."""
     routes: Sequence[str] = ()
     """The modules whose `router` serves API routes that are not operations, such as downloads."""
     api: Mapping[str, str] = {}
-    """What it adds to `import carnet`."""
+    """What it adds to `import carnet`. `make docs` writes the type stub from this."""
     provides: Mapping[str, Sequence[str]] = {}
     """What it contributes to the core or to another feature, by the name under which that asks with `provided`."""
 
@@ -54,6 +90,12 @@ def features() -> dict[str, Feature]:
 def _absolute(package: str, value: Any) -> Any:
     if isinstance(value, Kind):
         return value._replace(model=_absolute(package, value.model))
+    if isinstance(value, Command):
+        return value._replace(
+            **{name: _absolute(package, getattr(value, name)) for name in ("operation", "text", "then")}
+        )
+    if isinstance(value, Group):
+        return value._replace(commands={name: _absolute(package, row) for name, row in value.commands.items()})
     return package + value if isinstance(value, str) and value.startswith(".") else value
 
 

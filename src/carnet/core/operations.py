@@ -25,7 +25,7 @@ R = TypeVar("R")
 T = TypeVar("T")
 Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
 
-_IN_PROCESS = ("watch", "files")
+IN_PROCESS = ("watch", "files")
 
 
 def _one_line(text: str) -> str:
@@ -63,7 +63,7 @@ class Operation:
         fields: dict[str, Any] = {
             parameter.name: (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
             for parameter in self.parameters[1:]
-            if parameter.name not in _IN_PROCESS
+            if parameter.name not in IN_PROCESS
         }
         return create_model(self.function.__name__.title().replace("_", ""), __base__=Input, **fields)
 
@@ -76,7 +76,7 @@ class Operation:
             scope = scope.notebook  # An id spans the notebook, so a study does as well.
         if self.people_only and scope.notebook.author.role != "person":
             raise NotAllowed("Only a person may do this, and the caller is an agent.", "Ask the user to do it.")
-        local = {name: named.pop(name) for name in _IN_PROCESS if name in named}
+        local = {name: named.pop(name) for name in IN_PROCESS if name in named}
         named.update(zip((parameter.name for parameter in self.parameters[1:]), positional, strict=False))
         return self.function(scope, **vars(validated(self.arguments, named)), **local)
 

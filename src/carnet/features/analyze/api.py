@@ -1,30 +1,27 @@
-"""`carnet.analyses`: each method as a call, as in `patch(study, model=…)` or `sae_train(study, …)`."""
+"""Each method of Analyze as a call, as in `patch(study, model=…)` or `sae(study, model=…)`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Annotated
 
+from carnet.base.progress import Watcher, unwatched
+from carnet.core.notebook import Study
+from carnet.features.analyze.method import Method
 from carnet.features.analyze.methods import METHODS
-from carnet.features.analyze.results import Result
-from carnet.features.analyze.results import find_result as find_result
+from carnet.features.analyze.results import Result, find_result
 from carnet.features.analyze.running import analyze
-from carnet.features.analyze.service import stop_worker as stop_worker
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
-
-_BY_CALL = {name.replace("-", "_"): method for name, method in METHODS.items()}
+from carnet.features.analyze.service import stop_worker
 
 
-def __getattr__(name: str) -> Callable[..., Result]:
-    if name not in _BY_CALL:
-        raise AttributeError(f"There is no analysis {name!r}. There are: {', '.join(_BY_CALL)}.")
+def _call(method: Method) -> Callable[..., Result]:
+    def call(study: Study, *, watch: Watcher = unwatched, **fields: object) -> Result:
+        return analyze(study, method.name, watch=watch, **fields)
 
-    def call(study: "Study", **fields: Any) -> Result:
-        return analyze(study, _BY_CALL[name].name, **fields)
-
-    call.__name__, call.__doc__ = name, _BY_CALL[name].summary
+    call.__name__, call.__doc__ = method.name, method.summary
+    call.__annotations__["fields"] = Annotated[object, method.request]
     return call
 
 
-def __dir__() -> list[str]:
-    return sorted([*_BY_CALL, "find_result", "stop_worker"])
+_CALLS = {name.replace("-", "_"): _call(method) for name, method in METHODS.items()}
+globals().update(_CALLS)
+__all__ = ["find_result", "stop_worker"]
+__all__ += _CALLS

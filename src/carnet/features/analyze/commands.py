@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
-from carnet.cli.command import Call, command, given, group, text_or_stdin
+from carnet.cli.command import Call, command, given, group
+from carnet.cli.generated import click_parameter
 from carnet.cli.terminal import inert, say, styled, table
+from carnet.core.parameters import Parameter
 from carnet.features.analyze import running, service
-from carnet.features.analyze.fields import Control, controls
-from carnet.features.analyze.method import Method
+from carnet.features.analyze.method import Method, controls
 from carnet.features.analyze.methods import METHODS
 from carnet.features.analyze.results import Result, find_result
 from carnet.features.files.library import save_to_study
@@ -58,27 +59,21 @@ def _command(method: Method) -> click.Command:
     return made
 
 
-def _flag(field: Control) -> str:
+def _flag(field: Parameter) -> str:
     return f"--{field.name.replace('_', '-')}"
 
 
-def _option(field: Control) -> click.Option:
-    flag, words = _flag(field), [field.help]
+def _option(field: Parameter) -> click.Parameter:
+    """None is required of the command line, as --example may fill it in."""
+    flag = _flag(field)
     if field.type is bool:
-        return click.Option([f"{flag}/--no-{flag[2:]}", field.name], default=None, help=field.help)
-    reads_stdin = field.format == "prose" and not field.many
-    words += ["- reads standard input."] * reads_stdin + ["Repeat for several."] * field.many
-    if field.required:
-        words.append("Required.")
-    elif field.default not in (None, "", [], ()) and "default" not in field.help:
-        words.append(f"Default: {', '.join(map(str, field.default)) if field.many else field.default}.")
-    return click.Option(
-        [flag, field.name],
-        type=click.Choice(field.choices) if field.choices else field.type,
-        multiple=field.many,
-        callback=text_or_stdin if reads_stdin else None,
-        help=" ".join(filter(None, words)),
-    )
+        flag += f"/--no-{flag[2:]}"
+    elif field.format == "prose" and not field.many:
+        flag += " TEXT|-"
+    option = click_parameter(field._replace(required=False), flag)
+    if field.required and isinstance(option, click.Option):
+        option.help = f"{option.help} Required.".strip()
+    return option
 
 
 def present_result(call: Call, result: Result) -> None:

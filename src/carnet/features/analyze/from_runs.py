@@ -6,9 +6,8 @@ from carnet.base.errors import BadInput
 from carnet.base.model import validated
 from carnet.base.progress import Watcher
 from carnet.core.items import expect
-from carnet.features.analyze.fields import controls
 from carnet.features.analyze.messages import Report
-from carnet.features.analyze.method import Method, Request, warnings_that_hold
+from carnet.features.analyze.method import Method, Request, controls, warnings_that_hold
 from carnet.features.analyze.requests import Activations
 from carnet.features.runs.run import Run
 from carnet.views.blocks import Note

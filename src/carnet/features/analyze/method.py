@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 
 from carnet.base.model import Input
+from carnet.core.parameters import Parameter, fields_of
 from carnet.views.blocks import Note
 from carnet.views.plots import Block
 
@@ -35,6 +36,13 @@ class OnWeights(Request):
     device: Device = Field("auto", description="By default CUDA, else MPS, else the CPU.")
     dtype: Precision = Field("auto", description="By default float32 if that fits, else the weights' own type.")
     seed: Seed = 0
+
+
+RARELY_SET = ("device", "dtype", "seed")
+
+
+def controls(request: type[Request]) -> list[Parameter]:
+    return sorted(fields_of(request), key=lambda field: field.name in RARELY_SET)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from carnet.base import extras
 from carnet.base.errors import NotFound
 from carnet.core.items import expect
 from carnet.features.analyze import from_runs
-from carnet.features.analyze.fields import controls
+from carnet.features.analyze.method import RARELY_SET, controls
 from carnet.features.analyze.methods import METHODS, method_named
 from carnet.features.analyze.results import Analysis, find_result
 from carnet.features.analyze.service import read_worker
@@ -47,6 +47,7 @@ def analyze(
         methods=METHODS.values(),
         method=chosen,
         fields=fields,
+        rarely_set=RARELY_SET,
         values={field.name: values.get(field.name, field.default) for field in fields},
         scope=f"/studies/{origin.study}" if origin else "",
         run=sent,
