@@ -86,18 +86,22 @@ def add_entry(
     title: Title,
     *,
     body: Annotated[Prose, Field(description="Markdown.")] = "",
-    code: Prose = "",
+    code: Annotated[Prose, Field(description="Code to show with it.")] = "",
     language: Annotated[str, Field(max_length=50, description="The language of the code.")] = "",
     tags: Annotated[Sequence[Tag], Field(max_length=limits.TAGS), OneOrMany] = (),
-    cite: Annotated[Sequence[Path | str], Field(max_length=limits.CITATIONS), OneOrMany] = (),
+    cite: Annotated[
+        Sequence[Path | str], Field(max_length=limits.CITATIONS, description="What it rests on."), OneOrMany
+    ] = (),
     on: Annotated[Ref | None, Field(description="The entry or run that this is about.")] = None,
     results: Annotated[Refs, Field(description="Result cards, each pinned by its digest.")] = (),
-    supports: Refs = (),
-    challenges: Refs = (),
-    inconclusive: Refs = (),
-    context: Refs = (),
+    supports: Annotated[Refs, Field(description="A hypothesis that it is evidence for.")] = (),
+    challenges: Annotated[Refs, Field(description="A hypothesis that it is evidence against.")] = (),
+    inconclusive: Annotated[Refs, Field(description="A hypothesis that it tested without settling.")] = (),
+    context: Annotated[Refs, Field(description="A hypothesis that it is background to.")] = (),
     rationale: Annotated[Prose | dict[Ref, Prose], Field(description="Why, for every evidence link or by id.")] = "",
-    outcome: Annotated[Outcome | None, AnySpelling] = None,
+    outcome: Annotated[
+        Outcome | None, AnySpelling, Field(description="A technical failure counts neither way.")
+    ] = None,
     supersedes: Annotated[Ref | None, Field(description="The entry that this corrects. No link is inherited.")] = None,
     keep_links: Annotated[
         bool, Field(description="Keep the corrected entry's links, files, outcome and execution, unless restated.")
@@ -110,9 +114,9 @@ def add_entry(
     executed_by: Annotated[Ref | None, Field(description="The step or run that shows it.")] = None,
     execution_evidence: Annotated[Prose, Field(description="The command or output that shows it, quoted.")] = "",
     confidence: Annotated[Confidence | None, AnySpelling] = None,
-    limitations: Prose = "",
-    applies_to: Prose = "",
-    reconsider_when: Prose = "",
+    limitations: Annotated[Prose, Field(description="What it does not show.")] = "",
+    applies_to: Annotated[Prose, Field(description="Where it holds.")] = "",
+    reconsider_when: Annotated[Prose, Field(description="What should make a reader doubt it.")] = "",
     files: Sequence[File] = (),
     watch: Watcher = unwatched,
 ) -> Entry:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
@@ -35,9 +35,14 @@ class Caption(Input):
 
 
 def attach(
-    study: "Study", path: str | Path, *, name: str | None = None, watch: Watcher = unwatched, **caption: Any
+    study: "Study",
+    path: str | Path,
+    *,
+    name: Annotated[str | None, Field(description="Its label. By default, the file's name.")] = None,
+    watch: Watcher = unwatched,
+    **caption: Annotated[object, Caption],
 ) -> Attachment:
-    """Copy a file into a study. The other options are the fields of Caption."""
+    """Copy a file into a study."""
     return attach_upload(study, Upload.of_file(study.notebook, path, watch, name), validated(Caption, caption))
 
 

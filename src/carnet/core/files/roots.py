@@ -45,6 +45,7 @@ def add_root(
 @operation("DELETE", "/roots/{name}", people_only=True)
 def remove_root(notebook: "Notebook", name: Prose) -> dict[str, str]:
     """Forget a data root. Its files are untouched, and citations of them become Unverified."""
+    name = name.removeprefix("@")
     if name not in list_roots(notebook):
         raise NotFound(f"There is no data root {name!r}.", "List them with `carnet roots`.")
     return update_settings(

@@ -1,6 +1,29 @@
 """Comparisons: named conditions over a table of cases, scored and summarised."""
 
-from carnet.core.features import Feature, Kind
+from carnet.core.features import Command, Feature, Group, Kind
+
+_COMPARISONS = Group(
+    "Read, resume, score and export comparisons.",
+    {
+        "list": Command(".comparing:list_comparisons", help="List the study's comparisons.", spelling={"limit": ""}),
+        "show": ".commands.comparisons:show",
+        "grid": Command(
+            ".grid:grid",
+            ".commands.comparisons:grid_text",
+            help="Read the transcripts, case by case.",
+            spelling={"where": "--where COLUMN=VALUE", "scorer": "--scorer NAME[@VERSION]"},
+        ),
+        "resume": ".commands.comparisons:resume",
+        "retry": ".commands.comparisons:retry",
+        "score": ".commands.comparisons:score",
+        "judge": ".commands.comparisons:judge",
+        "label": ".commands.comparisons:label",
+        "primary": Command(
+            ".results:set_primary", ".commands.comparisons:saved_card_text", spelling={"scorer": "NAME[@VERSION]"}
+        ),
+        "export": ".commands.comparisons:export",
+    },
+)
 
 FEATURE = Feature(
     kinds={
@@ -11,9 +34,8 @@ FEATURE = Feature(
         "scorer": Kind(template="comparison_part"),
     },
     operations=[".comparing", ".preview", ".scoring", ".judging", ".labelling", ".results", ".grid"],
-    commands={
-        "Models and runs": {"compare": ".commands.compare:compare", "comparisons": ".commands.comparisons:comparisons"}
-    },
+    first_week=["compare"],
+    commands={"Models and runs": {"compare": ".commands.compare:compare", "comparisons": _COMPARISONS}},
     pages=[".pages"],
     api={"comparisons": ".api"},
     provides={"cards": [".card:ComparisonCard"]},

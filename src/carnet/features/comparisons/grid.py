@@ -73,12 +73,14 @@ def grid(
     notebook: "Notebook",
     id: Ref,
     *,
-    scorer: Title | None = None,
-    turn: Turn | None = None,
-    category: Title | None = None,
+    scorer: Annotated[Title | None, Field(description="By default, the primary one.")] = None,
+    turn: Annotated[Turn | None, Field(description="By default, each condition's last.")] = None,
+    category: Annotated[
+        Title | None, Field(description="The label whose rate is wanted. By default, the first.")
+    ] = None,
     only: Annotated[Only | None, Field(description="`disagreement` is between a person and the scorer.")] = None,
     where: Filters = (),
-    start: Annotated[int, Field(ge=0)] = 0,
+    start: Annotated[int, Field(ge=0, description="How many cases to pass over.")] = 0,
     limit: Annotated[int, Field(ge=1, le=1_000)] = 20,
 ) -> Grid:
     """The cases that fit the filters, with their transcripts."""

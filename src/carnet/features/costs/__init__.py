@@ -1,10 +1,20 @@
 """What model calls cost."""
 
-from carnet.core.features import Feature, Kind
+from carnet.core.features import Command, Feature, Group, Kind
 
 FEATURE = Feature(
     kinds={"model-call": Kind()},
     operations=[".ledger"],
-    commands={"Agents": {"costs": ".commands:costs"}},
+    commands={
+        "Agents": {
+            "costs": Group(
+                "Show what chats and drafts have cost, and give prices.",
+                {
+                    "show": Command(".ledger:costs", ".commands:costs_text", defaults={"limit": 10}),
+                    "price": ".commands:price",
+                },
+            )
+        }
+    },
     api={"costs": ".ledger:costs"},
 )

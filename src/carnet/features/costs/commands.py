@@ -2,18 +2,11 @@
 
 import click
 
-from carnet.cli.command import Call, command, group
+from carnet.cli.command import Call, command
 from carnet.cli.present import short, when
 from carnet.cli.terminal import styled, table
 from carnet.features.costs import ledger
 from carnet.features.costs.ledger import Costs, Total, dollars
-
-
-@command("show")
-@click.option("--limit", type=click.IntRange(1), default=10, help="How many of the latest calls to list.")
-def show(call: Call, limit: int) -> None:
-    """Show what chats and drafts have cost in this project."""
-    call.present(ledger.costs(call.notebook, limit=limit), _as_text)
 
 
 @command()
@@ -36,7 +29,7 @@ def _counts(total: Total) -> list[str]:
     return [f"{count:,}" if count else "unknown" for count in (total.calls, total.input_tokens, total.output_tokens)]
 
 
-def _as_text(costs: Costs) -> str:
+def costs_text(costs: Costs) -> str:
     budget = "There is no budget." if costs.budget_usd is None else f"The budget is {dollars(costs.budget_usd)}."
     if not costs.total.calls:
         return f"No chat or draft has called a model in this project. {budget}"
@@ -58,6 +51,3 @@ def _as_text(costs: Costs) -> str:
     ]
     heading = f"{styled(f'Total: {total_of(costs.total)}.', 'bold')} {budget}"
     return "\n\n".join([heading, totals("purpose", costs.purposes), totals("model", costs.models), table(recent)])
-
-
-costs = group("costs", "Show what chats and drafts have cost, and give prices.", show, price)

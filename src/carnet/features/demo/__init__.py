@@ -3,5 +3,6 @@
 from carnet.core.features import Feature
 
 FEATURE = Feature(
+    first_week=["demo"],
     commands={"The notebook": {"demo": ".commands:demo"}},
 )

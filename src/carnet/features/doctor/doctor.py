@@ -10,6 +10,9 @@ from contextlib import closing
 from functools import partial
 from importlib import metadata
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from carnet.base import disk, extras, limits, processes
 from carnet.base.errors import CarnetError
@@ -37,9 +40,9 @@ class Checkup(Model):
 def doctor(
     notebook: Notebook,
     *,
-    url: str | None = None,
-    model: str | None = None,
-    key_env: str | None = None,
+    url: Annotated[str | None, Field(description="An endpoint on which to run a prompt and a follow-up.")] = None,
+    model: Annotated[str | None, Field(description="By default, its only one.")] = None,
+    key_env: Annotated[str | None, Field(description="The environment variable that holds its key.")] = None,
     watch: Watcher = unwatched,
 ) -> Checkup:
     """Check the runtime, the extras and the store. With an endpoint or a model, try it in a scratch notebook."""

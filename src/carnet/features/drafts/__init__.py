@@ -1,6 +1,6 @@
 """Drafts that a model writes for review: Methods, and what to do next."""
 
-from carnet.core.features import Feature, Kind
+from carnet.core.features import Command, Feature, Kind
 
 FEATURE = Feature(
     kinds={
@@ -10,7 +10,24 @@ FEATURE = Feature(
     },
     operations=[".methods.writing", ".proposals.proposing"],
     reviews={"methods": ".methods.writing:MethodsAction", "what-next": ".proposals.proposing:WhatNextAction"},
-    commands={"Agents": {"methods": ".commands:methods", "next": ".commands:next_", "prefer": ".commands:prefer"}},
+    commands={
+        "Agents": {
+            "methods": Command(
+                ".methods.writing:draft_methods", help="Have a model draft the study's Methods section, after a review."
+            ),
+            "next": Command(
+                ".proposals.proposing:what_next",
+                spelling={"id": "HYPOTHESIS"},
+                help="Ask a model for rival explanations and experiments, after a review.",
+            ),
+            "prefer": Command(
+                ".proposals.proposing:prefer",
+                "carnet.cli.present:in_full",
+                spelling={"id": "PROPOSAL", "reason": "--reason"},
+                help="Mark one of a proposal's experiments, by its number. It runs nothing.",
+            ),
+        }
+    },
     api={
         "draft_methods": ".methods.writing:draft_methods",
         "what_next": ".proposals.proposing:what_next",

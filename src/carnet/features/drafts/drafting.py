@@ -28,7 +28,12 @@ if TYPE_CHECKING:
     from carnet.core.notebook import Study
 
 Url = Annotated[str | None, Field(max_length=limits.TITLE_CHARACTERS, description="By default, the one in Settings.")]
-ModelName = Annotated[str | None, Field(max_length=limits.TITLE_CHARACTERS)]
+ModelName = Annotated[
+    str | None,
+    Field(
+        max_length=limits.TITLE_CHARACTERS, description="By default, the one in Settings, or the endpoint's only one."
+    ),
+]
 _CUTS = (20_000, 4_000, 1_200, 400, 160)
 _OUTPUT_TOKENS = 6_000
 _LISTED = 200

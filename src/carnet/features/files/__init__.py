@@ -1,12 +1,40 @@
 """Evidence: saved artifacts, and previews of them."""
 
-from carnet.core.features import Feature
+from carnet.core.features import Command, Feature, Group
+
+_EVIDENCE = Group(
+    "Look into files and arrays, and save what you see to a study.",
+    {
+        "list": Command(
+            ".library:list_artifacts",
+            ".commands:artifacts_text",
+            if_empty="Nothing yet. Take in a file with `carnet evidence add PATH`.",
+        ),
+        "add": Command(".library:take_in", ".commands:artifact_text"),
+        "show": Command(
+            ".library:preview", ".commands:preview_text", help="Preview a file, or an unsaved analysis, as Markdown."
+        ),
+        "save": Command(
+            ".library:save_to_study",
+            then=".commands:advise_on_saved",
+            spelling={"summary": "--summary TEXT|-"},
+            help="Save an analysis's result, or a snapshot of a preview, to the study.",
+        ),
+        "discard": Command(".library:discard", says="Discarded {title}."),
+    },
+)
 
 FEATURE = Feature(
     operations=[".library"],
+    first_week=["attach"],
     commands={
-        "Writing": {"attach": ".commands:attach", "card": ".commands:card"},
-        "Reading": {"result": ".commands:result", "evidence": ".commands:evidence"},
+        "Writing": {
+            "attach": Command(
+                "carnet.core.files.attachments:attach", spelling={"body": "--body TEXT|-", "tags": "--tag"}
+            ),
+            "card": ".commands:card",
+        },
+        "Reading": {"result": ".commands:result", "evidence": _EVIDENCE},
     },
     pages=[".pages"],
     routes=[".routes"],

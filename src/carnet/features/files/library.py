@@ -33,6 +33,8 @@ from carnet.views.blocks import Facts, Media, Note
 if TYPE_CHECKING:
     from carnet.core.notebook import Notebook, Study
 
+__all__ = ["discard", "list_artifacts", "preview", "save_to_study", "take_in"]
+
 Name = Annotated[str | None, Field(max_length=4_096)]
 FileName = Annotated[Name, Field(description="Which of a record's files or cited files. By default, its first.")]
 Part = Annotated[Name, Field(description="Which array or sheet. By default, the first.")]
@@ -122,7 +124,7 @@ def save_to_study(
     part: Part = None,
     plane: Plane = 0,
     title: Annotated[Title | None, Field(description="By default, the file's name.")] = None,
-    summary: Prose = "",
+    summary: Annotated[Prose, Field(description="What it shows.")] = "",
     on: About = None,
     watch: Watcher = unwatched,
 ) -> CardItem:

@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 
 Name = Annotated[str, Field(min_length=1, max_length=300, description="In the library, or on the hub.")]
 Context = Annotated[int, Field(ge=256, le=2**24, description="Tokens that prompt and output share.")]
+StatedFormat = Annotated[
+    Format | None, Field(description="gguf for llama.cpp, mlx for mlx_lm.server. By default, by its files.")
+]
+NewName = Annotated[ShortName | None, Field(description="By default, the file's or folder's.")]
 Port = Annotated[int, Field(ge=0, le=65_535, description="0 takes a free one.")]
 
 
@@ -59,14 +63,17 @@ def suggest(notebook: "Notebook") -> list[Suggestion]:
 
 @operation("POST", people_only=True)
 def download(
-    notebook: "Notebook", name: Name, *, format: Format | None = None, watch: Watcher = unwatched
+    notebook: "Notebook", name: Name, *, format: StatedFormat = None, watch: Watcher = unwatched
 ) -> ListedModel:
-    """Download a model and wait for it."""
+    """Download a model from the Hugging Face hub, and wait for it.
+
+    Its name is OWNER/REPOSITORY, then if need be :QUANTISATION and @REVISION. Ask again to resume.
+    """
     return _listed(library.get(_downloading(name, format).finish(notebook, watch)))
 
 
 @operation("POST", "/models/download", people_only=True)
-def begin_download(notebook: "Notebook", name: Name, *, format: Format | None = None) -> Job[JobItem]:
+def begin_download(notebook: "Notebook", name: Name, *, format: StatedFormat = None) -> Job[JobItem]:
     """Download `owner/repository[:quantisation][@revision]` from the Hugging Face hub. Asking again resumes it."""
     return _downloading(name, format).job(notebook)
 
@@ -82,18 +89,16 @@ def add(
     notebook: "Notebook",
     path: Path | str,
     *,
-    name: ShortName | None = None,
-    format: Format | None = None,
+    name: NewName = None,
+    format: StatedFormat = None,
     watch: Watcher = unwatched,
 ) -> ListedModel:
-    """Add a model that is on this machine, and wait for its digest."""
+    """Add a GGUF file or a model's folder, and wait for its digest. It stays where it is."""
     return _listed(library.get(_adding(notebook, Path(path), name, format).finish(notebook, watch)))
 
 
 @operation("POST", "/models", people_only=True)
-def begin_add(
-    notebook: "Notebook", path: Path, *, name: ShortName | None = None, format: Format | None = None
-) -> Job[JobItem]:
+def begin_add(notebook: "Notebook", path: Path, *, name: NewName = None, format: StatedFormat = None) -> Job[JobItem]:
     """Add a GGUF file, or a model's folder, to the library. It stays where it is."""
     return _adding(notebook, path, name, format).job(notebook)
 
@@ -133,7 +138,11 @@ def start(
     port: Port = 0,
     watch: Watcher = unwatched,
 ) -> Server:
-    """Start a model and wait until it is ready. One that is running already is left as it is."""
+    """Serve a model, on loopback and behind a key. One that is running already is left as it is.
+
+    Its name is in the library, or on the hub to be downloaded. Default: the small chat model. A context size holds for
+    this start only.
+    """
     name = library.canonical(name or SMALL_MODEL)
     if not _is_running_as_asked(name, context, port):
         _starting(name, context, port).finish(notebook, watch)

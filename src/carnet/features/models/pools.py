@@ -81,7 +81,7 @@ def list_pools(notebook: "Notebook") -> list[ListedPool]:
 def create(
     notebook: "Notebook",
     name: ShortName,
-    model: Name,
+    model: Annotated[Name, Field(description="A GGUF model in the library.")],
     workers: Annotated[
         Sequence[str], Field(min_length=1, max_length=_MOST_WORKERS, description="Each is `local` or an SSH host.")
     ],

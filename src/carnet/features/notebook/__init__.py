@@ -1,6 +1,6 @@
 """The commands and pages of the core: studies, entries, search, jobs and settings."""
 
-from carnet.core.features import Feature, Kind
+from carnet.core.features import Command, Feature, Kind
 from carnet.core.kinds import ENTRY_KINDS
 
 FEATURE = Feature(
@@ -35,20 +35,35 @@ FEATURE = Feature(
         "redact": "carnet.core.redaction:RedactAction",
         "write": "carnet.core.shared.asking:WriteAction",
     },
+    first_week=["new", "use", "add", "log", "show", "search", "serve"],
     commands={
         "Studies": {
             "new": ".commands.studies:new",
             "use": ".commands.studies:use",
             "studies": ".commands.studies:studies",
-            "rename": ".commands.studies:rename",
+            "rename": Command("carnet.core.marks:rename_study", help="Give the study another title."),
         },
         "Writing": {
-            "add": ".commands.entries:add",
-            "comment": ".commands.marks:comment",
-            "pin": ".commands.marks:pin",
-            "unpin": ".commands.marks:unpin",
-            "archive": ".commands.marks:archive",
-            "restore": ".commands.marks:restore",
+            "add": Command(
+                "carnet.core.entries:add_entry",
+                then=".commands.entries:advise",
+                help="Write an entry.\n\nKIND is hypothesis, plan, method, observation, interpretation, alternative, "
+                "decision, next-step or note.",
+                spelling={
+                    "kind": "KIND",
+                    "body": "--body TEXT|-",
+                    "code": "--code TEXT|-",
+                    "tags": "--tag",
+                    "results": "--result",
+                    "keep": "--keep REL:ID|file:NAME",
+                    "keep_cited": "--keep-cited PATH",
+                },
+            ),
+            "comment": Command("carnet.core.marks:comment", spelling={"body": "TEXT|-"}),
+            "pin": Command("carnet.core.marks:pin"),
+            "unpin": Command("carnet.core.marks:unpin"),
+            "archive": Command("carnet.core.marks:archive"),
+            "restore": Command("carnet.core.marks:restore"),
         },
         "Reading": {
             "log": ".commands.entries:log",
@@ -57,12 +72,16 @@ FEATURE = Feature(
             "cat": ".commands.cat:cat",
             "working-copies": ".commands.working_copies:working_copies",
         },
-        "Models and runs": {"jobs": ".commands.jobs:jobs", "cancel": ".commands.jobs:cancel"},
+        "Models and runs": {"jobs": ".commands.jobs:jobs", "cancel": Command("carnet.core.jobs:cancel")},
         "Keeping claims checked": {"reviews": "carnet.cli.reviews:reviews", "approve": "carnet.cli.reviews:approve"},
         "The notebook": {
             "serve": ".commands.serve:serve",
             "settings": ".commands.preferences:settings",
-            "notebooks": ".commands.preferences:notebooks",
+            "notebooks": Command(
+                "carnet.core.preferences:list_notebooks",
+                ".commands.preferences:notebooks_text",
+                help="List your notebooks on this machine.",
+            ),
             "verify": ".commands.integrity:verify",
             "redact": ".commands.integrity:redact",
             "completion": "carnet.cli.completion:completion",

@@ -1,12 +1,21 @@
 """Evidence packages: findings, with what they rest on and what challenges them, for a reviewer who has no Carnet."""
 
-from carnet.core.features import Feature, Kind
+from carnet.core.features import Command, Feature, Kind
 
 FEATURE = Feature(
     kinds={"package": Kind(".record:Package", template="package", is_job=True)},
     operations=[".packaging"],
     reviews={"package": ".reviewing:PackageAction"},
-    commands={"In and out": {"package": ".commands:package"}},
+    commands={
+        "In and out": {
+            "package": Command(
+                ".packaging:package",
+                spelling={"findings": "ID", "output": "--output -o PATH", "exclude": "--exclude ID|PATH"},
+                help="Review and build a ZIP of findings and their evidence, for a reviewer.\n\n"
+                "It gathers what each finding rests on, and what challenges it.",
+            )
+        }
+    },
     pages=[".pages"],
     api={"package": ".packaging:package"},
 )

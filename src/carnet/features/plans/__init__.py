@@ -1,6 +1,6 @@
 """Analysis plans: reviewed, frozen, and departed from on the record."""
 
-from carnet.core.features import Feature, Kind
+from carnet.core.features import Command, Feature, Group, Kind
 
 FEATURE = Feature(
     kinds={
@@ -9,7 +9,25 @@ FEATURE = Feature(
     },
     operations=[".revisions", ".freezing", ".deviations"],
     reviews={"freeze": ".freezing:FreezeAction", "deviate": ".deviations:DeviateAction"},
-    commands={"Keeping claims checked": {"plan": ".commands:plan"}},
+    commands={
+        "Keeping claims checked": {
+            "plan": Group(
+                "Freeze an analysis plan, and record deviations.",
+                {
+                    "template": ".commands:template",
+                    "freeze": ".commands:freeze",
+                    "deviate": ".commands:deviate",
+                    "show": Command(
+                        ".revisions:plan_history",
+                        ".commands:history_text",
+                        then=".commands:advise",
+                        spelling={"id": "HYPOTHESIS"},
+                    ),
+                },
+                first_is_default=False,
+            )
+        }
+    },
     pages=[".pages"],
     api={
         "draft_plan": ".freezing:draft_plan",

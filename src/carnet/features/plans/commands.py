@@ -7,15 +7,15 @@ import click
 
 from carnet.base.errors import Conflict
 from carnet.cli.command import Call, command
+from carnet.cli.options import Word
 from carnet.cli.present import in_full, marked, one_line
 from carnet.cli.reviews import decide, yes_option
 from carnet.cli.terminal import say, styled
-from carnet.features.notebook.commands.entries import Word
 from carnet.features.plans import deviations
 from carnet.features.plans.freezing import draft_plan
 from carnet.features.plans.plan import FIELD_NAMES, Timing
 from carnet.features.plans.plan_files import plan_template, read_plan
-from carnet.features.plans.revisions import PlanHistory, plan_history
+from carnet.features.plans.revisions import PlanHistory
 from carnet.views.labels import label
 
 
@@ -48,12 +48,7 @@ def deviate(call: Call, /, revision: str, **options: Any) -> None:
     call.present(deviations.deviate(call.notebook, revision, **options), one_line)
 
 
-@command()
-@click.argument("hypothesis")
-def show(call: Call, hypothesis: str) -> None:
-    """Show a hypothesis's plans and deviations, oldest first."""
-    history = plan_history(call.notebook, hypothesis)
-    call.present(history, _history)
+def advise(history: PlanHistory) -> None:
     if history.error:
         raise Conflict(history.error, "Run `carnet verify`, and restore the journal from a backup.")
     if history.earlier:
@@ -62,13 +57,10 @@ def show(call: Call, hypothesis: str) -> None:
         say("No plan is frozen for it. Start one with `carnet plan template > plan.toml`.")
 
 
-def _history(history: PlanHistory) -> str:
+def history_text(history: PlanHistory) -> str:
     blocks = []
     for event in history.events:
         changes = history.changes.get(event.id)
         blocks.append(in_full(event) if changes is None else f"{one_line(event)}\n{styled(event.body)}")
         blocks += [f"{styled(label(field), 'bold')}\n{marked(spans)}" for field, spans in (changes or {}).items()]
     return "\n\n".join(blocks)
-
-
-plan = click.Group("plan", [template, freeze, deviate, show], help="Freeze an analysis plan, and record deviations.")

@@ -45,12 +45,12 @@ def prepare_deviation(notebook: "Notebook", request: Departure) -> Review:
     return prepare(notebook.study(notebook.record(action.revision).study), action)
 
 
-def deviate(notebook: "Notebook", revision: str, field: str, **told: str | None) -> Deviation:
+def deviate(notebook: "Notebook", revision: str, field: str, **told: Annotated[object, Departure]) -> Deviation:
     """Record a departure from a frozen plan: the `actual`, the `reason`, the `timing`, and what it `corrects`."""
     return record_deviation(notebook, validated(Departure, {"revision": revision, "field": field, **told}))
 
 
-def draft_deviation(notebook: "Notebook", revision: str, field: str, **told: str | None) -> Review:
+def draft_deviation(notebook: "Notebook", revision: str, field: str, **told: Annotated[object, Departure]) -> Review:
     """Prepare what `deviate` records, for a person to approve."""
     return prepare_deviation(notebook, validated(Departure, {"revision": revision, "field": field, **told}))
 

@@ -1,15 +1,22 @@
 """Runs: a prompt sent to a model, and what came back."""
 
-from carnet.core.features import Feature, Kind
+from carnet.core.features import Command, Feature, Kind
 
 FEATURE = Feature(
     kinds={"run": Kind(".run:Run", template="run", is_job=True)},
     operations=[".submit", ".wire", ".changes", ".destinations"],
+    first_week=["run"],
     commands={
         "Models and runs": {
             "run": ".commands.runs:run",
-            "wire": ".commands.runs:wire",
-            "changes": ".commands.changes:changes",
+            "wire": Command(
+                ".wire:read_wire", ".commands.runs:wire_text", help="Show a run's exact request and raw response."
+            ),
+            "changes": Command(
+                ".changes:read_changes",
+                ".commands.changes:changes_text",
+                help="Show a run's lineage, and what it changed from the run before.",
+            ),
         }
     },
     pages=[".pages"],

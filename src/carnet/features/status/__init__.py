@@ -1,17 +1,38 @@
 """What needs review, and accepting a change."""
 
-from carnet.core.features import Feature
+from carnet.core.features import Command, Feature, Group
 
 FEATURE = Feature(
     operations=[".status", ".accepting"],
     reviews={"accept": ".accepting:AcceptAction"},
+    first_week=["status"],
     commands={
         "Keeping claims checked": {
             "status": ".commands.status:status",
-            "diff": ".commands.citations:diff",
-            "accept": ".commands.citations:accept",
-            "roots": ".commands.citations:roots",
-            "usage": ".commands.citations:usage",
+            "diff": Command(
+                "carnet.core.files.cited_diff:diff",
+                ".commands.citations:diff_text",
+                then=".commands.citations:advise_on_diff",
+                help="Show how a file differs now from when a record cited it.",
+            ),
+            "accept": Command(
+                ".accepting:accept",
+                spelling={"reason": "--reason", "paths": "PATH"},
+                help="Clear Needs review, by accepting the files as they are now.",
+            ),
+            "roots": Group(
+                "Data roots: folders outside the project.",
+                {
+                    "list": Command("carnet.core.files.roots:list_roots", ".commands.citations:roots_text"),
+                    "add": Command("carnet.core.files.roots:add_root", ".commands.citations:roots_text"),
+                    "remove": Command("carnet.core.files.roots:remove_root", ".commands.citations:roots_text"),
+                },
+            ),
+            "usage": Command(
+                "carnet.core.files.pruning:usage",
+                ".commands.citations:usage_text",
+                help="Show what retained bytes take up.",
+            ),
             "prune": ".commands.citations:prune",
         }
     },

@@ -1,6 +1,6 @@
 """Provenance: commands that Carnet observed, the lineage of files, and reruns."""
 
-from carnet.core.features import Feature, Kind
+from carnet.core.features import Command, Feature, Kind
 
 FEATURE = Feature(
     kinds={
@@ -9,7 +9,23 @@ FEATURE = Feature(
     },
     operations=[".lineage", ".rerun"],
     reviews={"rerun": ".rerun:RerunAction"},
-    commands={"Provenance": {"exec": ".commands:exec_", "why": ".commands:why", "rerun": ".commands:rerun"}},
+    first_week=["exec", "why"],
+    commands={
+        "Provenance": {
+            "exec": ".commands:exec_",
+            "why": Command(
+                ".lineage:why",
+                ".commands:lineage_text",
+                spelling={"path": "FILE"},
+                help="Show the steps, script and data behind a file, and the claims that cite it.\n\n"
+                "A renamed copy is found by its bytes, wherever it lies.",
+            ),
+            "rerun": Command(
+                ".rerun:prepare_rerun",
+                help="Repeat a step in a scratch copy of its inputs, and compare.\n\nExits 1 unless it was reproduced.",
+            ),
+        }
+    },
     pages=[".pages"],
     api={
         "execute": ".observe:execute",

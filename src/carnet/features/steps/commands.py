@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from carnet.core.files.diffs import FileDiff
     from carnet.core.items import Item
     from carnet.core.reviews import Review
+    from carnet.features.steps.lineage import Lineage
     from carnet.features.steps.rerun import Rerun
     from carnet.features.steps.step import Step
 
@@ -75,34 +76,10 @@ def exec_(
     sys.exit(step.exit_code or step.state != "completed")
 
 
-@command()
-@click.argument("file")
-@click.option("--record", metavar="ID", help="The version that this record cites, and not the one that is there now.")
-def why(call: Call, file: str, record: str | None) -> None:
-    """Show the steps, script and data behind a file, and the claims that cite it.
-
-    A renamed copy is found by its bytes, wherever it lies.
-    """
-    from carnet.features.steps import lineage
+def lineage_text(found: "Lineage") -> str:
     from carnet.features.steps.outline import outline
 
-    found = lineage.why(call.notebook, file, record=record, watch=call.watch)
-    call.present(found, lambda _: "\n".join("".join(styled(*piece) for piece in line) for line in outline(found)))
-
-
-@command()
-@click.argument("id")
-@click.option("--yes", is_flag=True, help="Approve the review, with its acknowledgements.")
-def rerun(call: Call, id: str, yes: bool) -> None:
-    """Repeat a step in a scratch copy of its inputs, and compare.
-
-    Exits 1 unless it was reproduced.
-    """
-    from carnet.cli.reviews import decide
-    from carnet.features.steps.rerun import prepare_rerun
-
-    review = prepare_rerun(call.notebook, id, watch=call.watch)
-    end_rerun(call, review, decide(call, review, yes))
+    return "\n".join("".join(styled(*piece) for piece in line) for line in outline(found))
 
 
 def end_rerun(call: Call, review: "Review", item: "Item") -> None:

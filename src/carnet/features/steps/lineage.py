@@ -82,7 +82,13 @@ class Lineage(Model):
     gaps: list[str]
 
 
-def why(notebook: "Notebook", path: str | Path, *, record: str | None = None, watch: Watcher = unwatched) -> Lineage:
+def why(
+    notebook: "Notebook",
+    path: str | Path,
+    *,
+    record: Annotated[Ref | None, Field(description="Take the version that this record cites.")] = None,
+    watch: Watcher = unwatched,
+) -> Lineage:
     """The lineage of a file as it is now, or as a record cited it. A copy is found by its bytes, wherever it lies."""
     try:
         return read_lineage(notebook, path=str(path), record=record, watch=watch)

@@ -9,12 +9,11 @@ import click
 
 from carnet.base.errors import CarnetError
 from carnet.base.wording import abridged
-from carnet.cli.command import Call, command, given, group, text_or_stdin
-from carnet.cli.options import on_option, tag_option
+from carnet.cli.command import Call, command, given, text_or_stdin
+from carnet.cli.options import Word, on_option, tag_option
 from carnet.cli.present import one_line, short, when
 from carnet.cli.terminal import say, styled, table
 from carnet.core.kinds import ENTRY_KINDS
-from carnet.features.notebook.commands.entries import Word
 from carnet.features.voice import notes
 from carnet.features.voice.speech import Speech
 
@@ -57,45 +56,18 @@ def save(call: Call, /, audio: str, edit: bool, **options: Any) -> None:
         call.present(notes.save_voice_note(call.study, recording, **given(options)), one_line)
 
 
-@command("list")
-def list_recordings(call: Call) -> None:
-    """List the recordings that are not saved yet."""
-
-    def as_text(recordings: list[notes.Recording]) -> str:
-        if not recordings:
-            say("There is no unsaved recording.")
-        return table(
+def recordings_text(recordings: list[notes.Recording]) -> str:
+    return table(
+        [
             [
-                [
-                    short(one.id),
-                    styled(when(one.at), "dim"),
-                    styled(one.file.name),
-                    styled(abridged(one.transcript or "", 60)),
-                ]
-                for one in recordings
+                short(one.id),
+                styled(when(one.at), "dim"),
+                styled(one.file.name),
+                styled(abridged(one.transcript or "", 60)),
             ]
-        )
-
-    call.present(notes.list_recordings(call.notebook), as_text)
-
-
-@command()
-@click.argument("id")
-def discard(call: Call, id: str) -> None:
-    """Delete an unsaved recording and its transcript."""
-    call.present(notes.discard_recording(call.notebook, id), lambda gone: styled(f"Discarded {gone.file.name}."))
-
-
-@command()
-def status(call: Call) -> None:
-    """Say whether this machine can transcribe."""
-    call.present(notes.speech_status(call.notebook), _readiness)
-
-
-@command()
-def download(call: Call) -> None:
-    """Download the speech model that the settings name."""
-    call.present(notes.download(call.notebook, watch=call.watch), _readiness)
+            for one in recordings
+        ]
+    )
 
 
 @contextmanager
@@ -113,17 +85,5 @@ def _taken(call: Call, audio: str) -> Iterator[str]:
         raise
 
 
-def _readiness(speech: Speech) -> str:
+def speech_text(speech: Speech) -> str:
     return styled(speech.detail or f"Ready: {speech.model}")
-
-
-voice = group(
-    "voice",
-    "Transcribe audio on this machine, review it and save it as a note.",
-    list_recordings,
-    transcribe,
-    save,
-    discard,
-    status,
-    download,
-)

@@ -7,14 +7,14 @@ import click
 
 from carnet.base.errors import BadInput
 from carnet.base.model import validated
-from carnet.cli.command import Call, command, given, group, text_or_stdin
+from carnet.cli.command import Call, command, given, text_or_stdin
 from carnet.cli.options import F, together
-from carnet.cli.present import listing, short
+from carnet.cli.present import short
 from carnet.cli.terminal import say, styled
 from carnet.features.comparisons import api, comparing
 from carnet.features.comparisons.commands.compare import card_text, saved_text, see_through, sending_options
 from carnet.features.comparisons.exports import FigureName
-from carnet.features.comparisons.grid import Grid, Only, Transcript
+from carnet.features.comparisons.grid import Grid, Transcript
 from carnet.features.comparisons.labelling import Desk, Labelling, ToLabel, begin_labelling, give_label, read_desk
 from carnet.features.comparisons.results import Saved
 from carnet.features.comparisons.rules import RuleName
@@ -41,14 +41,8 @@ _primary = click.option(
 _unclear = click.option("--unclear", is_flag=True, help="Take only the unclear answers, and settle them in the result.")
 
 
-def _saved_text(saved: Saved) -> str:
+def saved_card_text(saved: Saved) -> str:
     return saved_text(saved.result, saved.id)
-
-
-@command("list")
-def list_comparisons(call: Call) -> None:
-    """List the study's comparisons."""
-    call.present(comparing.list_comparisons(call.scope), listing)
 
 
 @command()
@@ -58,7 +52,7 @@ def list_comparisons(call: Call) -> None:
 def show(call: Call, /, id: str, save: bool, **view: Any) -> None:
     """Show the result as of now."""
     if save:
-        call.present(api.save_result(call.notebook, id, **view), _saved_text)
+        call.present(api.save_result(call.notebook, id, **view), saved_card_text)
     else:
         call.present(api.result(call.notebook, id, **view), card_text)
 
@@ -95,15 +89,7 @@ def score(call: Call, /, id: str, by: Any, **options: Any) -> None:
                 "Give answer, contains, exact or regex, or else FILE.py:FUNCTION without --expected."
             )
         by = load_function(by)
-    call.present(api.score(call.notebook, id, by, watch=call.watch, **given(options)), _saved_text)
-
-
-@command()
-@click.argument("id")
-@click.argument("scorer", metavar="NAME[@VERSION]")
-def primary(call: Call, /, id: str, scorer: str) -> None:
-    """Choose the scorer whose result is the comparison's own."""
-    call.present(api.set_primary(call.notebook, id, scorer), _saved_text)
+    call.present(api.score(call.notebook, id, by, watch=call.watch, **given(options)), saved_card_text)
 
 
 @command()
@@ -121,7 +107,7 @@ def primary(call: Call, /, id: str, scorer: str) -> None:
 @click.option("--max-tokens", type=click.IntRange(1), help="For each verdict. Default: 2048.")
 def judge(call: Call, /, id: str, **options: Any) -> None:
     """Have a model label the completed runs."""
-    call.present(api.judge(call.notebook, id, watch=call.watch, **given(options)), _saved_text)
+    call.present(api.judge(call.notebook, id, watch=call.watch, **given(options)), saved_card_text)
 
 
 @command()
@@ -143,7 +129,7 @@ def label(call: Call, /, id: str, **options: Any) -> None:
         desk = after
     # Beside another scorer, a person's labels are read as a check on it.
     scorer = desk.id if options["unclear"] else options["like"] or api.result(call.notebook, id).scorer or desk.id
-    call.present(api.save_result(call.notebook, id, scorer=scorer), _saved_text)
+    call.present(api.save_result(call.notebook, id, scorer=scorer), saved_card_text)
 
 
 def _ask_for_label(call: Call, desk: Desk, shown: ToLabel) -> Desk | None:
@@ -161,25 +147,13 @@ def _ask_for_label(call: Call, desk: Desk, shown: ToLabel) -> Desk | None:
     return None if key == "q" else give_label(call.notebook, desk.id, shown.run, labels.get(key))
 
 
-@command()
-@click.argument("id")
-@click.option("--only", type=click.Choice(get_args(Only)), help="A disagreement is between a person and the scorer.")
-@click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Or COLUMN~TEXT, for a part. Repeat for more.")
-@click.option("--start", type=click.IntRange(0), help="How many cases to pass over.")
-@click.option("--limit", type=click.IntRange(1), help="Default: 20.")
-@_view_options
-def grid(call: Call, /, id: str, **options: Any) -> None:
-    """Read the transcripts, case by case."""
-
-    def as_text(found: Grid) -> str:
-        lines = []
-        for row in found.rows:
-            cells = " · ".join(f"{name} {cell[:80]}" for name, cell in row.cells.items())
-            lines.append(f"{styled(f'Case {row.case}', 'bold')}  {styled(cells, 'dim')}")
-            lines += [_transcript(name, one) for name, some in row.conditions.items() for one in some]
-        return "\n".join([*lines, styled(f"{len(found.rows):,} of {found.matching:,} cases that fit.", "dim")])
-
-    call.present(api.grid(call.notebook, id, **given(options)), as_text)
+def grid_text(found: Grid) -> str:
+    lines = []
+    for row in found.rows:
+        cells = " · ".join(f"{name} {cell[:80]}" for name, cell in row.cells.items())
+        lines.append(f"{styled(f'Case {row.case}', 'bold')}  {styled(cells, 'dim')}")
+        lines += [_transcript(name, one) for name, some in row.conditions.items() for one in some]
+    return "\n".join([*lines, styled(f"{len(found.rows):,} of {found.matching:,} cases that fit.", "dim")])
 
 
 def _transcript(condition: str, transcript: Transcript) -> str:
@@ -204,10 +178,3 @@ def export(call: Call, /, id: str, output: str, **options: Any) -> None:
     """Write the rows, a figure or a LaTeX table."""
     path = api.export(call.notebook, id, output, watch=call.watch, **given(options))
     call.present({"path": str(path)}, lambda written: styled(written["path"]))
-
-
-comparisons = group(
-    "comparisons",
-    "Read, resume, score and export comparisons.",
-    *(list_comparisons, show, grid, resume, retry, score, judge, label, primary, export),
-)

@@ -12,7 +12,7 @@ from carnet.base.errors import BadInput
 from carnet.base.settings import Settings, settings_path
 from carnet.cli.command import Call, Command, command
 from carnet.cli.terminal import say, styled, table
-from carnet.core.preferences import KnownNotebook, change_settings, list_notebooks, read_settings
+from carnet.core.preferences import KnownNotebook, change_settings, read_settings
 
 
 class _TakesACommandLine(Command):
@@ -74,13 +74,7 @@ def _as_table(current: Settings, only: str | None = None) -> str:
     )
 
 
-@command()
-def notebooks(call: Call) -> None:
-    """List your notebooks on this machine."""
-
-    def as_text(known: list[KnownNotebook]) -> str:
-        return table(
-            [["*" if k.is_open else " ", styled(k.project), styled(f"studies: {k.studies}", "dim")] for k in known]
-        )
-
-    call.present(list_notebooks(call.notebook), as_text)
+def notebooks_text(known: list[KnownNotebook]) -> str:
+    return table(
+        [["*" if k.is_open else " ", styled(k.project), styled(f"studies: {k.studies}", "dim")] for k in known]
+    )

@@ -5,11 +5,11 @@ from typing import Any, get_args
 import click
 
 from carnet.cli.command import Call, command, given
+from carnet.cli.options import Word
 from carnet.cli.present import flags, short
 from carnet.cli.terminal import say, styled
 from carnet.core.hypotheses import Status
 from carnet.core.search import Hit, Turnout
-from carnet.features.notebook.commands.entries import Word
 from carnet.views.labels import label
 
 

@@ -19,7 +19,7 @@ from carnet.features.models.endpoints import NoEndpoint
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import ThinkingMode, call_text
 from carnet.features.runs.submit import RunRequest, submit_run
-from carnet.features.runs.wire import Wire, read_wire
+from carnet.features.runs.wire import Wire
 
 
 def _extra_fields(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any] | None:
@@ -164,14 +164,7 @@ def _report(run: Run) -> None:
     raise CarnetError(run.error or f"The run's state is {run.state}.", next_step)
 
 
-@command()
-@click.argument("id")
-def wire(call: Call, id: str) -> None:
-    """Show a run's exact request and raw response."""
-
-    def as_text(wire: Wire) -> str:
-        return "\n".join(
-            [styled("Request", "bold"), inert(wire.request or ""), styled("\nResponse", "bold"), inert(wire.raw)]
-        )
-
-    call.present(read_wire(call.notebook, id), as_text)
+def wire_text(wire: Wire) -> str:
+    return "\n".join(
+        [styled("Request", "bold"), inert(wire.request or ""), styled("\nResponse", "bold"), inert(wire.raw)]
+    )
