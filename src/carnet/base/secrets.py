@@ -41,7 +41,8 @@ _WITH_A_DIGIT = "|".join([rf"{_C}{{7,200}}\d", *(rf"{_C * n}\d{_C * (7 - n)}" fo
 _VALUE = rf"(?!\.)(?:{_WITH_A_DIGIT}){_C}*(?!{_C}|[(\[])"
 _QUOTE = r"\\?[\"']"  # Inside a JSON text, it is escaped.
 _LONGEST_KEY = 8192
-# Python's engine reads 2.5 MB a second. Hyperscan reads over 300, once it has spent 0.2 s on compiling the rules.
+# Python's engine reads 2.5 MB a second, and under 100 behind a search for each rule's literal words. Hyperscan reads
+# over 300, but takes 0.1 s to compile the rules, which each write to a shared study would pay.
 _WORTH_COMPILING = 256 * 1024
 
 

@@ -20,6 +20,15 @@ def clipped_to_end(text: str, most: int) -> str:
     return text if len(text) <= most else f"…{text[1 - most :]}"
 
 
+def clipped_with_count(text: str, most: int) -> str:
+    """For an agent, who may ask for the rest."""
+    return text if len(text) <= most else f"{text[:most]}… [{len(text) - most:,} more characters]"
+
+
+def clipped_at_a_word(text: str, most: int, mark: str = "…") -> str:
+    return text if len(text) <= most else text[: most - 1].rsplit(" ", 1)[0] + mark
+
+
 def cut_in_the_middle(text: str, most: int) -> str:
     """A command's verdict is at the end of its output, as a file's subject is at its start."""
     if len(text) <= most:
@@ -40,8 +49,7 @@ def abridged(text: str, most: int) -> str:
 
 def opening(text: str, most: int = 80) -> str:
     """Like `abridged`, but cut between words: a title for what has only a text."""
-    line = " ".join(text.split(maxsplit=most)[:most])
-    return line if len(line) <= most else line[: most - 1].rsplit(" ", 1)[0] + "…"
+    return clipped_at_a_word(" ".join(text.split(maxsplit=most)[:most]), most)
 
 
 def counted(count: int, noun: str) -> str:

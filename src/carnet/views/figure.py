@@ -5,6 +5,7 @@ from abc import abstractmethod
 from pydantic import Field
 
 from carnet.base.model import Input
+from carnet.base.wording import clipped
 from carnet.views.vega import MIDDLE, Spec
 
 HOVER = {"description": {"field": "hover"}}
@@ -26,7 +27,7 @@ class Figure(Input):
 
 
 def shortened(label: str, most: int = 36) -> str:
-    return label if len(label) <= most else label[: most - 1] + "…"
+    return clipped(label, most)
 
 
 def diverging(reach: float) -> Spec:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import to_json
 
 from carnet.base.secrets import scrubbed
+from carnet.base.wording import clipped_at_a_word
 from carnet.core.cards.saving import CardItem
 from carnet.core.entries import Entry, Hypothesis
 from carnet.core.files.freshness import Checker
@@ -71,7 +72,7 @@ def source_line(item: Item, most: int, circumstances: dict[str, str]) -> str:
     """One line of JSON, with each text cut to `most` characters and without keys."""
     texts = {"title": item.title, "text": item.body} | _own_texts(item) | circumstances
     fields: dict[str, Any] = {"id": item.id, "kind": item.kind, "work": work_of(item), "standing": standing_of(item)}
-    fields |= {name: _cut(scrubbed(text[: most + 1_000]), most) for name, text in texts.items()}
+    fields |= {name: clipped_at_a_word(scrubbed(text[: most + 1_000]), most, " [cut]") for name, text in texts.items()}
     fields["evidence"] = [f"{link.counts_as} {link.id}" for link in item.links if link.rel in RELATIONS][:10]
     fields["evidence_in_all"] = isinstance(item, Hypothesis) and {name: count for name, count in item.counts if count}
     return to_json({name: value for name, value in fields.items() if value}).decode()
@@ -101,7 +102,3 @@ def _own_texts(item: Item) -> dict[str, str]:
         files = ", ".join(f"{cited.path} ({cited.freshness})" for cited in item.citations)
         return {name: getattr(item, name) for name in (*_QUALIFYING, "code")} | {"files": files}
     return {}
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most].rpartition(' ')[0] or text[:most]} [cut]"

@@ -3,6 +3,7 @@
 from html import escape
 from typing import Any
 
+from carnet.base.wording import clipped
 from carnet.core.items import Item
 from carnet.features.steps.lineage import Lineage
 from carnet.features.steps.outline import outline
@@ -33,7 +34,11 @@ def as_html(item: Item) -> str:
     parts = [
         f'<small><b>{escape(label(item.kind).upper())}</b>{chips} <span style="opacity:.7">· {byline}</span></small>',
         f"<b>{escape(item.title)}</b>",
-        *(f'<div style="white-space:pre-wrap">{escape(_start(text))}</div>' for text in texts if text),
+        *(
+            f'<div style="white-space:pre-wrap">{escape(clipped(text, _SHOWN_CHARACTERS))}</div>'
+            for text in texts
+            if text
+        ),
         *(f"<small>{escape(label(link.rel))} → {escape(link.title)}</small>" for link in item.links[:_SHOWN_FILES]),
         *(f"<small>{escape(line)}</small>" for line in _files(item)[:_SHOWN_FILES]),
     ]
@@ -62,7 +67,3 @@ def _one_line(item: Item) -> str:
 
 def _as_text(found: Lineage) -> str:
     return "\n".join("".join(text for text, _ in line) for line in outline(found))
-
-
-def _start(text: str) -> str:
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
