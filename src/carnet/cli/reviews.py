@@ -12,7 +12,8 @@ from carnet.cli.present import one_line, short
 from carnet.cli.terminal import say, styled, table
 from carnet.core import reviews as operations
 from carnet.core.items import Item
-from carnet.core.reviews import Review
+from carnet.core.reviews import Preview, Review
+from carnet.views.blocks import Code
 from carnet.views.markdown import to_text
 
 # Work that was left waiting ends, in words and in exit status, as its own command would have ended it.
@@ -22,14 +23,27 @@ _ENDINGS = {
     "rerun": "carnet.features.steps.commands:end_rerun",
     **dict.fromkeys(["methods", "what-next"], "carnet.features.drafts.commands:end"),
 }
+_DIFF_TONES = {"+": "green", "-": "red"}
+
+
+def show(call: Call, preview: Preview) -> None:
+    call.progress.close()
+    say(preview.title, tone="bold")
+    for block in preview.blocks:
+        tones = _DIFF_TONES if isinstance(block, Code) and block.language == "diff" else {}
+        for line in ["", *to_text([block]).splitlines()]:
+            say(line, tone=tones.get(line[4:5]))
+    say("")
+
+
+def agreed(call: Call, preview: Preview) -> bool:
+    questions = [*(f"{styled(text)} Go on?" for text in preview.acknowledgements.values()), f"{preview.verb}?"]
+    return call.can_ask and all(call.confirm(question) for question in questions)
 
 
 def decide(call: Call, review: Review, yes: bool) -> Item:
     """Show a review and ask. With nobody to ask, it is left waiting and the command fails."""
-    call.progress.close()
-    preview = review.preview
-    say(preview.title, tone="bold")
-    say(f"\n{to_text(preview.blocks)}\n")
+    show(call, preview := review.preview)
     is_person = call.notebook.author.role == "person"
     if yes or not (call.can_ask and is_person):
         for text in preview.acknowledgements.values():
@@ -41,8 +55,7 @@ def decide(call: Call, review: Review, yes: bool) -> Item:
             f"Nothing was done: review {review.id[:8]} waits for a person, for 15 minutes.",
             f"Approve it {where}." if is_person else f"An agent cannot approve it. Ask the user to do so, {where}.",
         )
-    questions = [*(f"{styled(text)} Go on?" for text in preview.acknowledgements.values()), f"{preview.verb}?"]
-    if not yes and not all(call.confirm(question) for question in questions):
+    if not (yes or agreed(call, preview)):
         with suppress(CarnetError):
             operations.dismiss(call.notebook, review.id)
         raise CarnetError("Nothing was done.")

@@ -77,11 +77,3 @@ def in_context(notebook: "Notebook", turns: Sequence[Record]) -> list[Event]:
             if event.is_for_the_model:
                 newest_first.append(event)
     return newest_first[::-1]
-
-
-def cut_in_the_middle(text: str, most: int) -> str:
-    """A command's verdict is at the end of its output, as a file's subject is at its start."""
-    if len(text) <= most:
-        return text
-    head, tail = most * 11 // 20, most * 8 // 20
-    return f"{text[:head]}\n[… {len(text) - head - tail:,} characters left out …]\n{text[len(text) - tail :]}"

@@ -4,11 +4,11 @@ import click
 
 from carnet.base.errors import CarnetError
 from carnet.cli.command import Call, command
-from carnet.cli.terminal import say
+from carnet.cli.reviews import agreed, show
+from carnet.core.reviews import Preview
 from carnet.features.hosts import setup
 from carnet.features.hosts.table import HOSTS
-
-_TONES = {"+": "green", "-": "red"}
+from carnet.views.blocks import Code, Note
 
 
 @command()
@@ -21,11 +21,13 @@ def connect(call: Call, host: str, undo: bool, yes: bool) -> None:
     It shows the changes to the host's project settings, asks, and merges them.
     """
     plan = setup.plan(call.notebook, host, undo=undo)
-    for change in plan.changes:
-        say(change.path, tone="bold")
-        for line in change.difference.splitlines():
-            say(line, tone=_TONES.get(line[:1], "dim"))
-    if plan.changes and not yes and not (call.can_ask and call.confirm("Make these changes?")):
-        raise CarnetError("Nothing was changed.", "" if call.can_ask else "Add --yes to make these changes.")
+    if plan.changes:  # The review is not left waiting: that takes a study, and there may be no notebook yet.
+        blocks = [
+            block for one in plan.changes for block in (Note(text=one.path), Code(text=one.difference, language="diff"))
+        ]
+        preview = Preview(title=f"Change the settings of {HOSTS[host].title}", verb="Make these changes", blocks=blocks)
+        show(call, preview)
+        if not (yes or agreed(call, preview)):
+            raise CarnetError("Nothing was changed.", "" if call.can_ask else "Add --yes to make these changes.")
     setup.apply(call.notebook, plan)
     call.present(plan, lambda done: done.summary)
