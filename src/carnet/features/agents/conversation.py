@@ -81,3 +81,8 @@ class _InTurn(Notebook):
         if self._turn is None or record.parent:
             return record
         return record.model_copy(update={"links": (*record.links, Link(rel=TURN, to=self._turn))})
+
+
+def chat_name(agent: str, session: str) -> str:
+    """By the end of the session's id, since some ids begin with the time."""
+    return f"{agent}-{''.join(filter(str.isalnum, session))[-12:]}"

@@ -17,8 +17,8 @@ from carnet.base.errors import CarnetError, NotFound
 from carnet.base.progress import Progress, Text
 from carnet.core.jobs import Cancelled
 from carnet.core.notebook import Notebook
+from carnet.features.agents.conversation import chat_name
 from carnet.features.agents.tools import INSTRUCTIONS, TOOLS, Conversation, Tool
-from carnet.features.hosts.table import chat_name
 from carnet.store.record import new_id
 
 _BY_NAME = {tool.name: tool for tool in TOOLS}

@@ -38,5 +38,5 @@ FEATURE = Feature(
     commands={"Models and runs": {"compare": ".commands.compare:compare", "comparisons": _COMPARISONS}},
     pages=[".pages"],
     api={"comparisons": ".api"},
-    provides={"cards": [".card:ComparisonCard"]},
+    provides={"call recorder": [".recorder:recording_calls"], "cards": [".card:ComparisonCard"]},
 )

@@ -16,7 +16,7 @@ from carnet.base.settings import load_settings
 from carnet.core import kinds
 from carnet.core.cards.card import FileItem
 from carnet.core.cards.described import SnapshotCard
-from carnet.core.cards.saving import CardItem, save_card
+from carnet.core.cards.saving import AnyCard, CardItem, save_card
 from carnet.core.files.attachments import ATTACHMENT, About, links_about
 from carnet.core.files.citations import Citer
 from carnet.core.files.opening import file_as_recorded, named_file
@@ -24,7 +24,6 @@ from carnet.core.files.unsaved import Listed, Shelf
 from carnet.core.files.uploads import Upload
 from carnet.core.items import Item, a
 from carnet.core.operations import Limit, Prose, Ref, Title, operation
-from carnet.features.analyze.card import AnalysisCard
 from carnet.features.files.previews import View, view_file
 from carnet.store.record import Citation, File, Record
 from carnet.store.selection import Selection
@@ -60,7 +59,7 @@ class Preview(View):
 class Kept(Listed):
     """A file that was taken in, or the arrays of a result with its card."""
 
-    card: AnalysisCard | None = None
+    card: AnyCard | None = None
     inputs: Sequence[Citation] = ()
     on: str | None = None
 
@@ -81,7 +80,7 @@ def take_in_upload(notebook: "Notebook", upload: Upload) -> Artifact:
 
 
 def keep_result(
-    notebook: "Notebook", card: AnalysisCard, arrays: Upload, inputs: Sequence[Citation], on: str | None
+    notebook: "Notebook", card: AnyCard, arrays: Upload, inputs: Sequence[Citation], on: str | None
 ) -> Artifact:
     """A result belongs to no study until it is saved to one."""
     described = {"title": card.title, "card": card, "inputs": inputs, "on": on}
@@ -184,7 +183,7 @@ def _preview(found: Located, part: str | None, plane: int) -> Preview:
     return Preview(artifact=found.artifact, file=found.file, **dict(view))
 
 
-def _citing(study: "Study", card: AnalysisCard, inputs: Sequence[Citation]) -> AnalysisCard:
+def _citing(study: "Study", card: AnyCard, inputs: Sequence[Citation]) -> AnyCard:
     """An input is cited only if it is still what the analysis read."""
     cited, notes = [], []
     with Citer(study, retain=False) as citer:
@@ -196,7 +195,7 @@ def _citing(study: "Study", card: AnalysisCard, inputs: Sequence[Citation]) -> A
             why = "It is a folder" if read.folder else "It has changed or gone since"
             text = f"The analysis read {read.path} with SHA-256 {read.sha256}. {why}, so it is not cited."
             notes.append(Note(text=text, warns=not read.folder))
-    return card.model_copy(update={"artifacts": cited, "shown": [*card.shown, *notes]})
+    return card.model_copy(update={"artifacts": cited, "shown": [*vars(card).get("shown", ()), *notes]})
 
 
 def _copy(study: "Study", found: Located) -> File:

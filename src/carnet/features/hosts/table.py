@@ -61,8 +61,3 @@ HOSTS = {
         then="Start it in the project's folder, and trust the folder when it asks.",
     ),
 }
-
-
-def chat_name(agent: str, session: str) -> str:
-    """By the end of the session's id, since some ids begin with the time."""
-    return f"{agent}-{''.join(filter(str.isalnum, session))[-12:]}"

@@ -13,6 +13,7 @@ from carnet.base.errors import CarnetError
 from carnet.base.progress import Progress, Text
 from carnet.cli.command import Call, command
 from carnet.cli.terminal import say, styled, table
+from carnet.core.features import provided
 
 if TYPE_CHECKING:
     from carnet.core.files.diffs import FileDiff
@@ -56,11 +57,9 @@ def exec_(
             if update.done == update.total:
                 call.progress.close()
 
-    around = None
-    if record_calls:
-        from carnet.features.comparisons.recorder import recording_calls
-
-        around = recording_calls
+    around = next(iter(provided("call recorder")), None) if record_calls else None
+    if record_calls and not around:
+        raise click.UsageError("No feature of this Carnet records model calls.")
     run = partial(execute, title=title, inputs=inputs, outputs=outputs, trace=not no_trace, around=around, watch=watch)
     try:
         step = run(call.study, words, streams=Streams(stdout=2 if call.as_json else 1))

@@ -14,8 +14,8 @@ from carnet.base import limits
 from carnet.base.errors import BadInput
 from carnet.base.model import strings_in
 from carnet.core.notebook import Notebook
-from carnet.features.agents.conversation import Conversation
-from carnet.features.hosts.table import HOSTS, SESSION_START, STUDY_TOOL, chat_name
+from carnet.features.agents.conversation import Conversation, chat_name
+from carnet.features.hosts.table import HOSTS, SESSION_START, STUDY_TOOL
 from carnet.store.record import ID_PATTERN
 
 log = logging.getLogger("carnet")
