@@ -1,4 +1,4 @@
-"""The event streams that a browser's tabs share."""
+"""The event stream that a browser's tabs share."""
 
 from playwright.sync_api import expect
 from support.browser import Served
@@ -37,7 +37,7 @@ def test_after_a_restart_an_old_tab_learns_that_its_run_was_interrupted(visit, s
     expect(page.locator("#prompt-form [data-saved]")).to_contain_text("does not answer")
 
     with page.expect_response(
-        lambda response: response.url.endswith("/live") and response.status == 401, timeout=60_000
+        lambda response: "/api/events" in response.url and response.status == 401, timeout=60_000
     ):
         again = Served(carnet, port=served.origin.rpartition(":")[2])
     page.context.new_page().goto(again.url("/"))

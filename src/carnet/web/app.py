@@ -11,7 +11,7 @@ from carnet.core.notebook import Notebook
 from carnet.web import events, files, uploads
 from carnet.web.api import add_operations
 from carnet.web.failures import explain_failures
-from carnet.web.frame import take_pulse
+from carnet.web.frame import note_version
 from carnet.web.guards import Guards
 from carnet.web.launch import Secrets
 
@@ -32,7 +32,7 @@ def create_app(notebook: Notebook, secrets: Secrets, is_closing: Callable[[], bo
         app.include_router(module.router)
     add_operations(app)
     for module in resolved(lambda feature: feature.pages):
-        app.include_router(module.router, include_in_schema=False, dependencies=[Depends(take_pulse)])
+        app.include_router(module.router, include_in_schema=False, dependencies=[Depends(note_version)])
     static = StaticFiles(packages=[("carnet.web", "static")])
     static.all_directories += folders("static")
     app.mount("/static", static)

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from carnet.core.changes import pulse
+from carnet.core.changes import notebook_version
 from carnet.core.jobs import running_job_ids
 from carnet.core.notebook import Notebook
 from carnet.core.studies import StudySummary
@@ -46,7 +46,7 @@ def page(request: Request, template: str, **context: Any) -> HTMLResponse:
     frame = {
         "request": request,
         "notebook": notebook,
-        "pulse": request.state.pulse,
+        "notebook_version": request.state.version,
         "studies": EveryStudy(notebook),
         "in_sidebar": in_sidebar | ({study.id: study.title} if study else {}),
         "has_more_studies": len(newest) > _STUDIES_IN_SIDEBAR,
@@ -60,6 +60,6 @@ def fragment(template: str, **context: Any) -> HTMLResponse:
     return HTMLResponse(templates.get_template(template).render(context).encode(errors="replace"))
 
 
-def take_pulse(request: Request) -> None:
+def note_version(request: Request) -> None:
     """Before a page reads anything, so that a change made while it is being read is not missed."""
-    request.state.pulse = pulse(request.app.state.notebook)
+    request.state.version = notebook_version(request.app.state.notebook)

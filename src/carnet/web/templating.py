@@ -9,7 +9,7 @@ from markupsafe import Markup
 from pydantic_core import to_jsonable_python
 
 from carnet.base import limits
-from carnet.core import kinds
+from carnet.core import kinds, pace
 from carnet.core.features import folders
 from carnet.core.items import Item
 from carnet.store.record import Citation, File
@@ -67,5 +67,5 @@ templates = environment(Path(__file__).with_name("templates"), *folders("templat
 templates.filters.update(moment=moment, pretty=pretty, marked=marked)
 templates.filters.update(medium=medium_of, tone=lambda word: TONES.get(word, "plain"))
 templates.globals.update(badges=badges, tone_of=tone_of, template_of=template_of, file_url=file_url)
-templates.globals.update(approval_in_words=approval_in_words)
+templates.globals.update(approval_in_words=approval_in_words, pace=pace)
 templates.globals.update(pictures_of=pictures_of, limits=limits, ENTRY_KINDS=kinds.ENTRY_KINDS)

@@ -13,7 +13,6 @@ from carnet.features.analyze.method import RARELY_SET, controls
 from carnet.features.analyze.methods import METHODS, method_named
 from carnet.features.analyze.results import Analysis, find_result
 from carnet.features.analyze.service import read_worker
-from carnet.features.runs import pace
 from carnet.features.runs.run import Run
 from carnet.views.plots import nth_figure
 from carnet.web.caller import TheNotebook
@@ -54,7 +53,6 @@ def analyze(
         recomputed=from_runs.RECOMPUTED,
         job=analysis,
         result=result,
-        pace=pace,
         worker=read_worker(notebook),
         install=None if extras.is_installed("analyze") else extras.install_command("analyze"),
         chosen_study=origin.study if origin else notebook.remembered_study(),

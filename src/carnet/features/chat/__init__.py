@@ -8,4 +8,5 @@ FEATURE = Feature(
     commands={"Agents": {"chat": ".commands:chat", "chats": ".commands:chats"}},
     pages=[".pages"],
     api={"chat": ".talking:chat"},
+    provides={"streams": [".pages:chat_text"]},
 )

@@ -7,12 +7,14 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 from pydantic_core import from_json
 
+from carnet.core.notebook import Notebook
 from carnet.core.studies import read_study
-from carnet.features.chat.reading import TurnView, list_chats, read_chat
+from carnet.features.chat.reading import TurnView, chat_activity, list_chats, read_chat
 from carnet.features.chat.transcript import Event, ToolCall
 from carnet.features.costs.ledger import Costs, costs, dollars
 from carnet.views import vega
 from carnet.web.caller import TheNotebook
+from carnet.web.events import Stream, changes_of
 from carnet.web.frame import fragment, page
 from carnet.web.templating import pretty
 
@@ -46,6 +48,10 @@ def chat(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
 @router.get("/chats/{id}/turns")
 def turns(notebook: TheNotebook, id: str, limit: Count = 20) -> HTMLResponse:
     return fragment("chat_turns.html", chat=read_chat(notebook, id, limit=limit), rows_of=_rows, dollars=dollars)
+
+
+def chat_text(notebook: Notebook, id: str) -> Stream:
+    return changes_of(lambda: chat_activity(notebook, id), 0.15)
 
 
 def _rows(turn: TurnView) -> list[Event | Use]:

@@ -7,7 +7,6 @@ from carnet.core.jobs import list_jobs
 from carnet.features.models import models, pools
 from carnet.features.models.endpoints import list_endpoints
 from carnet.features.models.servers import log_of
-from carnet.features.runs import pace
 from carnet.web.caller import TheNotebook
 from carnet.web.frame import fragment, page
 
@@ -26,7 +25,6 @@ def models_and_pools(request: Request, notebook: TheNotebook) -> HTMLResponse:
         chores=[job for job in chores if job.state == "running"],
         last_chore=next(iter(chores), None),
         free_memory=models.free_memory(),
-        pace=pace,
     )
 
 

@@ -10,15 +10,24 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from carnet.core.items import expect
 from carnet.core.jobs import POLL_SECONDS
+from carnet.core.notebook import Notebook
 from carnet.features.runs.run import Run
 from carnet.features.runs.wire import follow
 from carnet.web.caller import TheNotebook
+from carnet.web.events import Stream
 
 router = APIRouter(prefix="/api", tags=["events"])
 
 
 def _run(notebook: TheNotebook, id: str) -> Run:
     return expect(Run, notebook.get(id))
+
+
+def run_text(notebook: Notebook, id: str) -> Stream:
+    """For the live window."""
+    for batch in follow(notebook, _run(notebook, id).id):
+        yield {"text": batch} if batch else None
+    yield {"end": _run(notebook, id).model_dump(include={"state", "error", "notices", "thinking", "answer"})}
 
 
 @router.get("/runs/{id}/live", response_class=EventSourceResponse)

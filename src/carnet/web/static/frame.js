@@ -1,6 +1,6 @@
 // What every page has: actions, live refreshing, the live window, the menu and the keyboard.
 import "./actions.js";
-import "./connection.js";
+import "./events.js";
 import "./live.js";
 
 const menu = document.querySelector("#menu");

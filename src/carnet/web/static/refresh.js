@@ -4,7 +4,7 @@ import { patchPage } from "./patch.js";
 
 const MOST_RECORDS = 2000;
 const reasons = new Map();
-let shownPulse = document.body.dataset.pulse;
+let shownVersion = document.body.dataset.version;
 let currentAt = new Date();
 let limit = null;
 let running = null;
@@ -17,10 +17,10 @@ export function refresh({ holdsPlace = true } = {}) {
   return running;
 }
 
-/** A pulse names a state of the notebook. One that comes during a refresh may be the state that it brings. */
-export async function catchUpWith(pulse) {
+/** A version of the notebook that is announced during a refresh may be the one that it brings. */
+export async function catchUpWith(version) {
   await running;
-  if (pulse !== shownPulse) await refresh();
+  if (version !== shownVersion) await refresh();
 }
 
 /** Say why the page may be out of date, or with no reason, that this cause has passed. */
@@ -46,7 +46,7 @@ async function refreshWhileWanted() {
       show(await (holdsPlace ? fetchPageWithPlace() : fetchPage()), holdsPlace);
       setStale("refresh", null);
     } catch (error) {
-      shownPulse = null;
+      shownVersion = null;
       setStale("refresh", `The page could not be refreshed. ${error.message}`);
     }
   }
@@ -74,7 +74,7 @@ async function fetchPageWithPlace() {
 function show(page, holdsPlace) {
   const held = (holdsPlace ? place() : []).map((record) => [record.id, topOf(record)]);
   const heirs = fromSelected();
-  shownPulse = patchPage(page) ? page.body.dataset.pulse : null;
+  shownVersion = patchPage(page) ? page.body.dataset.version : null;
   if (document.activeElement === document.body) recordNamed(heirs.find(recordNamed))?.focus({ preventScroll: true });
   const [id, top] = held.find(([id]) => document.getElementById(id)) ?? [];
   if (id) scroller().scrollTop += topOf(document.getElementById(id)) - top;

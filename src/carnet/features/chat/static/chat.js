@@ -1,15 +1,15 @@
 // The built-in chat. It only watches: a turn belongs to the process that started it, and outlives any tab.
 import { attempt } from "./actions.js";
 import { api, html, showFailure } from "./api.js";
+import { follow, recheck } from "./events.js";
 import { patchPage } from "./patch.js";
 
-const POLL_MS = 150;
 const FIRST_TURNS = 20;
 const part = (name) => document.getElementById(`agent-${name}`);
 const panel = document.querySelector("#agent");
 const [form, log, choice] = ["form", "log", "chats"].map(part);
 const { study } = document.body.dataset;
-let chat, version, limit, timer;
+let chat, version, limit, announced, unfollow;
 let looking = Promise.resolve();
 
 const isSeen = () => !document.hidden && panel.offsetParent !== null;
@@ -29,6 +29,10 @@ function open(name) {
 
 function setRunning(isRunning) {
   form.querySelector(".primary").disabled = isRunning;
+  if (isRunning === Boolean(unfollow)) return;
+  unfollow?.();
+  announced = null;
+  unfollow = isRunning && follow(`chat_text:${chat}`, { data: (activity) => ((announced = activity), look()) });
 }
 
 /** One look at a time, so that an older answer never replaces a newer one. */
@@ -38,10 +42,9 @@ function look() {
 }
 
 async function catchUp() {
-  clearTimeout(timer);
   const [name, most] = [chat, limit];
   if (!name || !isSeen()) return;
-  const activity = await api("GET", `/api/chats/${name}/activity`);
+  const activity = announced ?? (await api("GET", `/api/chats/${name}/activity`));
   const fresh = activity.version !== version && (await html(`/chats/${name}/turns?limit=${most}`));
   if (name !== chat || most !== limit) return;
   const isFirst = !part("turns").firstChild;
@@ -58,9 +61,7 @@ async function catchUp() {
   const asked = isFirst && document.getElementById(location.hash.slice(1));
   if (asked) asked.scrollIntoView();
   else if (follows) log.scrollTop = log.scrollHeight;
-  const isRunning = Boolean(document.querySelector("#chat-stop"));
-  setRunning(isRunning);
-  if (isRunning || !version) timer = setTimeout(look, isRunning ? POLL_MS : 1000);
+  setRunning(Boolean(document.querySelector("#chat-stop")));
 }
 
 function extend(box, text) {
@@ -125,4 +126,5 @@ choice?.addEventListener("change", () => {
 });
 for (const event of ["refreshed", "visibilitychange"]) document.addEventListener(event, wake);
 new ResizeObserver(wake).observe(panel); // Also when its tab, or the composer, comes into view.
+recheck(0, () => version || look()); // What was in use, or could not be read, is tried again.
 if (!choice) open(panel.dataset.chat);

@@ -2,7 +2,6 @@
 import { attempt } from "./actions.js";
 import { api } from "./api.js";
 import { made } from "./elements.js";
-import { showProgress } from "./polling.js";
 import { refresh } from "./refresh.js";
 import { upload } from "./upload.js";
 
@@ -17,7 +16,7 @@ function send(dry_run) {
   throw new Error("Choose a file, or type a path.");
 }
 
-const showStep = (step) => showProgress(step ?? [], form.querySelector("#import-step"), form.querySelector("progress"));
+const showStep = (step) => (form.querySelector("#import-step").textContent = step ? `${step[0]}…` : "");
 
 function study({ id, title, is_new, found, added }, dry_run) {
   const chips = Object.entries(found).map(([kind, total]) => {

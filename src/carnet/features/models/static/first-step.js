@@ -1,12 +1,12 @@
 // The step that is offered while no model is ready: start the small one, and watch it come.
 import { attempt } from "./actions.js";
 import { api } from "./api.js";
-import { every, followJob } from "./polling.js";
+import { recheck } from "./events.js";
+import { followJob } from "./progress.js";
 
 const CHECK_MS = 3000;
 const step = document.querySelector("#first-step");
 const [choices, progress] = ["choices", "progress"].map((name) => document.getElementById(`first-step-${name}`));
-const [label, cancel, bar] = progress.children;
 
 async function check() {
   const states = await api("GET", "/api/endpoints").catch(() => null);
@@ -14,14 +14,13 @@ async function check() {
 }
 
 async function follow(job) {
-  cancel.dataset.call = `POST /api/jobs/${job.id}/cancel`;
-  [choices.hidden, progress.hidden] = [true, false];
+  choices.hidden = true;
   try {
-    const { error } = await followJob(job, label, bar);
+    const { error } = await followJob(job, progress);
     if (error) throw new Error(error);
     await check();
   } finally {
-    [choices.hidden, progress.hidden] = [false, true];
+    choices.hidden = false;
   }
 }
 
@@ -38,4 +37,4 @@ api("GET", "/api/jobs?limit=1").then(
   () => null, // The page's own banner says when the server is lost.
 );
 
-every(CHECK_MS, check);
+recheck(CHECK_MS, check);

@@ -11,7 +11,7 @@ from carnet.cli.terminal import styled, table
 from carnet.core import jobs as operations
 from carnet.core.items import expect
 from carnet.core.jobs import POLL_SECONDS, JobItem
-from carnet.features.runs.pace import job_facts
+from carnet.core.pace import job_facts
 
 
 @command()

@@ -1,9 +1,9 @@
 // The composer's model picker. A model is ready only while a check has said so in the last ten seconds.
 import { api, showFailure } from "./api.js";
+import { recheck } from "./events.js";
 import { edit } from "./forms.js";
-import { every } from "./polling.js";
 
-const CHECK_MS = 3000;
+const CHECK_MS = 1900;
 const READY_FOR_MS = 10_000;
 const TYPED = "typed";
 
@@ -105,4 +105,4 @@ document.addEventListener("reconnected", check);
 document.addEventListener("visibilitychange", () => document.hidden || check());
 
 setInterval(render, 1000);
-every(CHECK_MS, check);
+recheck(CHECK_MS, check);

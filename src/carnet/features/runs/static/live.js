@@ -1,7 +1,7 @@
 // The live window. It only watches: the run belongs to the process that started it, and outlives any tab.
 import { attempt } from "./actions.js";
 import { api } from "./api.js";
-import { listen } from "./stream.js";
+import { follow } from "./events.js";
 
 // Text goes into short blocks, so that adding to a long answer lays out only its end.
 const BLOCK_CHARACTERS = 1500;
@@ -39,10 +39,10 @@ function show(updates) {
     if (replaces) part(channel).replaceChildren();
     append(part(channel), text);
   }
-  requestAnimationFrame(follow);
+  requestAnimationFrame(scrollToEnd);
 }
 
-function follow() {
+function scrollToEnd() {
   if (part("follow").checked) part("text").scrollTop = part("text").scrollHeight;
 }
 
@@ -67,12 +67,10 @@ function end(run) {
 
 function connect() {
   stop?.();
-  if (frame.hidden || document.hidden) return;
-  stop = listen(`/api/runs/${runId}/live`, {
+  stop = follow(`run_text:${runId}`, {
     open: () => clear("Running"), // Each connection brings the text from its start.
     error: () => setState("Connection lost", "bad", "The run may be going on. This is what had arrived."),
-    text: show,
-    end,
+    data: (update) => (update.end ? end(update.end) : show(update.text)),
   });
 }
 
@@ -105,11 +103,10 @@ part("close").addEventListener("click", () => {
   stop?.();
 });
 part("cancel").addEventListener("click", () => attempt(frame, () => api("POST", `/api/jobs/${runId}/cancel`)));
-part("follow").addEventListener("change", follow);
+part("follow").addEventListener("change", scrollToEnd);
 document.addEventListener("click", ({ target }) => {
   if (!target.dataset.watch) return;
   const { id, title } = runOf(target);
   watch(id, title);
 });
-document.addEventListener("visibilitychange", () => part("cancel").hidden || connect());
 reopen();

@@ -1,7 +1,7 @@
 // The composer's Voice tab: record or import, transcribe, review, save.
 import { api, showFailure } from "./api.js";
 import { values } from "./forms.js";
-import { followJob } from "./polling.js";
+import { followJob } from "./progress.js";
 import { record, recover } from "./recorder.js";
 import { refresh } from "./refresh.js";
 import { onChosen, upload } from "./upload.js";
@@ -45,7 +45,6 @@ function render() {
   chosen.disabled = transcript.readOnly = isBusy;
   form.hidden = !chosen.length;
   part("#recording-now").hidden = !take;
-  part("#voice-job").hidden = !job;
   part("#transcribing").hidden = !isReady;
   part("#speech-download").hidden = speech?.state !== "needs-download";
   part("#save-voice").textContent = transcript.value.trim() ? "Save audio and transcript" : "Save audio alone";
@@ -83,11 +82,11 @@ async function follow(path, body) {
   try {
     if (!isShown) leave();
     render();
-    job = await followJob(job, part("#voice-job-label"), part("progress"));
+    job = await followJob(job, part("#voice-job"));
     if (!["completed", "cancelled"].includes(job.state)) throw new Error(job.error ?? `The ${job.kind} was ${job.state}.`);
     return job.state;
   } finally {
-    // Going to another page can break off the polling before "pagehide" comes.
+    // Going to another page can break off a request before "pagehide" comes.
     if (job.state === "running" && job.kind === "transcription") cancelJob();
     job = null;
   }
@@ -139,7 +138,6 @@ async function enter() {
 }
 
 part("#record-audio").addEventListener("click", () => (take ? take.stop() : act(recordTake)));
-part("#voice-job button").addEventListener("click", cancelJob);
 chosen.addEventListener("change", () => act(() => load()));
 
 const importer = part("#import-audio");

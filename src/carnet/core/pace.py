@@ -1,4 +1,4 @@
-"""How far and how fast a job has gone, in the words of every face."""
+"""A job's progress, time and speed, in words."""
 
 from carnet.base.progress import Progress
 from carnet.core.jobs import JobItem

@@ -2,15 +2,16 @@
 // Following lineage can take a second, so the page does not wait for it.
 import { api } from "./api.js";
 import { made } from "./elements.js";
+import { recheck } from "./events.js";
 
-const LEAST_PAUSE_MS = 5000;
+const LEAST_PAUSE_MS = 3900;
 let status;
 
-const chip = (tag, more) => made(tag, { className: "chip warn attention", ...more });
+const chip = (tag, more) => made(tag, { className: "chip warn flagged", ...more });
 
 function mark() {
   if (!status) return;
-  for (const earlier of document.querySelectorAll(".chip.attention")) earlier.remove();
+  for (const earlier of document.querySelectorAll(".chip.flagged")) earlier.remove();
   const { needs_review: stale, in_doubt: doubts, reviews, in_git: exposed, kept_out_of_git: keptOut } = status;
   const count = new Set([...stale, ...doubts, ...reviews].map(({ id }) => id)).size + exposed.length + keptOut.length;
   if (count) document.querySelector('nav a[href="/status"]').append(chip("span", { textContent: count }));
@@ -21,16 +22,12 @@ function mark() {
   }
 }
 
-async function keepAsking() {
-  const began = performance.now();
-  if (!document.hidden) {
-    const answer = await api("GET", "/api/status?wait=false").catch(() => status);
-    const hasMoved = JSON.stringify(answer) !== JSON.stringify(status);
-    status = answer;
-    if (hasMoved) mark();
-  }
-  setTimeout(keepAsking, Math.max(LEAST_PAUSE_MS, 20 * (performance.now() - began)));
+async function check() {
+  const answer = await api("GET", "/api/status?wait=false").catch(() => status);
+  const hasChanged = JSON.stringify(answer) !== JSON.stringify(status);
+  status = answer;
+  if (hasChanged) mark();
 }
 
 document.addEventListener("refreshed", mark);
-keepAsking();
+recheck((took) => Math.max(LEAST_PAUSE_MS, 20 * took), check);

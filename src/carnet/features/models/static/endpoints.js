@@ -1,8 +1,7 @@
-// Models and Execution. Servers and a run's text change with no record being written, so these pages ask on a timer.
+// The list of model servers, which change with no record being written.
 import { html } from "./api.js";
 import { made } from "./elements.js";
-import { every } from "./polling.js";
-import { refresh } from "./refresh.js";
+import { recheck } from "./events.js";
 
 const endpoints = document.querySelector("#endpoints");
 
@@ -17,5 +16,4 @@ async function checkEndpoints() {
   if (endpoints.innerHTML !== found.innerHTML) endpoints.replaceChildren(...found.childNodes);
 }
 
-every(() => (document.querySelector("[id^='job-']") ? 500 : 2000), refresh);
-if (endpoints) every(1500, checkEndpoints);
+recheck(1500, checkEndpoints);
