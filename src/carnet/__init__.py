@@ -1,17 +1,9 @@
-"""Carnet: a local-first research notebook for people and their agents. docs/python.md describes these names."""
+"""Carnet: a local-first research notebook for people and their agents.
 
-from typing import TYPE_CHECKING, Any
+docs/python.md describes these names, and `__init__.pyi` gives their types.
+"""
 
-if TYPE_CHECKING:
-    from carnet.base.errors import CarnetError as CarnetError
-    from carnet.core.entries import Entry as Entry
-    from carnet.core.entries import Hypothesis as Hypothesis
-    from carnet.core.notebook import Notebook as Notebook
-    from carnet.core.notebook import Study as Study
-    from carnet.features.runs.run import Run as Run
-    from carnet.features.runs.submit import run as run
-
-    open = Notebook.open
+from typing import Any
 
 
 def _public() -> dict[str, str]:

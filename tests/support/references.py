@@ -1,6 +1,7 @@
-"""The reference pages that are written from the code. `make docs` runs this."""
+"""The reference pages and the type stub, which are written from the code. `make docs` runs this."""
 
 import inspect
+import sys
 from pathlib import Path
 
 import click
@@ -8,6 +9,9 @@ import click
 import carnet
 from carnet.base.settings import Settings
 from carnet.cli.app import SECTIONS, app
+
+sys.path.append(str(Path(__file__).parents[1]))  # It also runs as a script.
+from support.stub import PATH, members, stub, summary
 
 DOCS = Path(__file__).parents[2] / "docs"
 GENERATED = "<!-- Below this line is written by `make docs`. -->\n"
@@ -42,7 +46,8 @@ def python_names():
     for name in (name for name in dir(carnet) if not name.endswith("_ipython_extension")):
         thing = getattr(carnet, name)
         call = f"({', '.join(positional_names(thing))})" if inspect.isroutine(thing) else ""
-        yield f"| `{name}{call}` | {' '.join(inspect.getdoc(thing).split(chr(10) * 2)[0].split())} |"
+        has = f" It has {', '.join(f'`{one}`' for one in members(thing))}." if inspect.ismodule(thing) else ""
+        yield f"| `{name}{call}` | {summary(thing)}{has} |"
 
 
 def positional_names(function):
@@ -55,6 +60,7 @@ def references():
     for name, lines in {"commands.md": commands, "python.md": python_names}.items():
         written = (DOCS / name).read_text().partition(GENERATED)[0]
         yield DOCS / name, f"{written}{GENERATED}\n" + "\n".join(lines()) + "\n"
+    yield PATH, stub()
 
 
 if __name__ == "__main__":

@@ -38,6 +38,10 @@ class Result(Model):
     card: AnalysisCard
     arrays_path: Path = Field(description="A safetensors file.")
 
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
     def arrays(self) -> "dict[str, NDArray[Any]]":
         from safetensors.numpy import load_file
 

@@ -1,7 +1,8 @@
-"""Comparisons from Python. This is `carnet.comparisons`, and docs/comparisons.md describes it."""
+"""Running, scoring, reading and exporting comparisons. docs/comparisons.md describes them."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from carnet.base import disk
 from carnet.base.errors import BadInput, Conflict, Unavailable
@@ -9,6 +10,7 @@ from carnet.base.model import validated
 from carnet.base.progress import Watcher, unwatched
 from carnet.features.comparisons import exports
 from carnet.features.comparisons.comparing import (
+    ComparisonRequest,
     Continuation,
     Retry,
     comparison_job,
@@ -17,16 +19,13 @@ from carnet.features.comparisons.comparing import (
     retry_comparison,
 )
 from carnet.features.comparisons.comparison import Comparison
-from carnet.features.comparisons.grid import grid as grid
+from carnet.features.comparisons.grid import grid
 from carnet.features.comparisons.judging import Judging, start_judging
 from carnet.features.comparisons.preview import Preview, preview_comparison
-from carnet.features.comparisons.results import Reading, Saved, View
-from carnet.features.comparisons.results import result as result
-from carnet.features.comparisons.results import save_result as save_result
-from carnet.features.comparisons.results import set_primary as set_primary
-from carnet.features.comparisons.rules import RuleName
+from carnet.features.comparisons.results import Reading, Saved, View, result, save_result, set_primary
+from carnet.features.comparisons.rules import FROM_THE_COLUMN, RuleName
 from carnet.features.comparisons.scoring import Function, score_by_function, score_by_rule
-from carnet.features.comparisons.sheet import Sheet
+from carnet.features.comparisons.sheet import Sheet, Turns
 from carnet.features.steps.exports import record_export
 
 if TYPE_CHECKING:
@@ -35,43 +34,100 @@ if TYPE_CHECKING:
     from carnet.core.notebook import Notebook, Study
 
 
+__all__ = [
+    "export",
+    "frame",
+    "grid",
+    "judge",
+    "preview",
+    "result",
+    "resume",
+    "retry",
+    "rows",
+    "run",
+    "save_result",
+    "score",
+    "set_primary",
+]
+Conditions = Mapping[str, Any] | Sequence[Any] | None
+Models = str | Sequence[str] | None
+
+
 def run(
-    study: "Study", cases: Any, conditions: Any = None, *, watch: Watcher = unwatched, **options: Any
+    study: "Study",
+    cases: "str | Path | Sequence[Mapping[str, Any]] | pandas.DataFrame",
+    conditions: Conditions = None,
+    *,
+    model: Models = None,
+    watch: Watcher = unwatched,
+    **options: Annotated[object, ComparisonRequest],
 ) -> Comparison:
-    """Run a comparison and wait for it. The options are the fields of ComparisonRequest.
+    """Run a comparison and wait for it.
 
     `cases` is a table's path, a list of rows, a pandas data frame, or the path of a TOML file that holds it all.
     """
-    return comparison_job(study, cases, options | ({"conditions": conditions} if conditions else {})).run(watch)
+    return comparison_job(study, cases, options | _stated(conditions, model)).run(watch)
 
 
-def preview(study: "Study", cases: Any, conditions: Any = None, **options: Any) -> Preview:
+def preview(
+    study: "Study",
+    cases: "str | Path | Sequence[Mapping[str, Any]] | pandas.DataFrame",
+    conditions: Conditions = None,
+    *,
+    model: Models = None,
+    **options: Annotated[object, ComparisonRequest],
+) -> Preview:
     """The first prompts that `run` would send. Nothing is sent or recorded."""
-    request, files = local_request(study.notebook, cases, options | ({"conditions": conditions} if conditions else {}))
+    request, files = local_request(study.notebook, cases, options | _stated(conditions, model))
     return preview_comparison(study.notebook, request, files=files)
 
 
-def resume(notebook: "Notebook", id: str, *, watch: Watcher = unwatched, **options: Any) -> Comparison:
-    """Send what a comparison has not finished. The options are `url`, `key_env` and `concurrency`."""
+def _stated(conditions: Conditions, model: Models) -> dict[str, object]:
+    return {name: value for name, value in {"conditions": conditions, "model": model}.items() if value}
+
+
+def resume(
+    notebook: "Notebook", id: str, *, watch: Watcher = unwatched, **options: Annotated[object, Continuation]
+) -> Comparison:
+    """Send what a comparison has not finished."""
     return resume_comparison(notebook, id, validated(Continuation, options)).run(watch)
 
 
-def retry(notebook: "Notebook", id: str, *, watch: Watcher = unwatched, **options: Any) -> Comparison:
+def retry(
+    notebook: "Notebook", id: str, *, watch: Watcher = unwatched, **options: Annotated[object, Retry]
+) -> Comparison:
     """Also try each failed, incomplete or truncated run once more, with another `max_tokens` if that is given."""
     return retry_comparison(notebook, id, validated(Retry, options)).run(watch)
 
 
-def score(notebook: "Notebook", id: str, by: RuleName | Function, **options: Any) -> Saved:
+def score(
+    notebook: "Notebook",
+    id: str,
+    by: RuleName | Function,
+    *,
+    expected: str = FROM_THE_COLUMN,
+    turn: Turns = "all",
+    name: str | None = None,
+    primary: bool = False,
+    watch: Watcher = unwatched,
+) -> Saved:
     """Score by a rule's name, or by `function(run, case)`, which returns True, False or None."""
-    return (
-        score_by_function(notebook, id, by, **options) if callable(by) else score_by_rule(notebook, id, by, **options)
-    )
+    if not callable(by):
+        return score_by_rule(notebook, id, by, expected=expected, turn=turn, name=name, primary=primary, watch=watch)
+    if expected != FROM_THE_COLUMN:
+        raise BadInput("Only a rule takes `expected`.", "A function reads what it needs from the case.")
+    return score_by_function(notebook, id, by, turn=turn, name=name, primary=primary, watch=watch)
 
 
 def judge(
-    notebook: "Notebook", id: str, rubric: str | None = None, *, watch: Watcher = unwatched, **options: Any
+    notebook: "Notebook",
+    id: str,
+    rubric: str | None = None,
+    *,
+    watch: Watcher = unwatched,
+    **options: Annotated[object, Judging],
 ) -> Saved:
-    """Have a model label the runs, and wait for it. The options are the fields of Judging."""
+    """Have a model label the runs, and wait for it."""
     request = validated(Judging, {"rubric": rubric, **options})
     ended = start_judging(notebook, id, request).run(watch)
     if ended.state == "failed":
@@ -82,12 +138,12 @@ def judge(
     return save_result(notebook, id, scorer=notebook.record(ended.id).parent)
 
 
-def rows(notebook: "Notebook", id: str, **view: Any) -> list[dict[str, Any]]:
-    """One for each case, repeat, condition and turn. The options are the fields of View."""
+def rows(notebook: "Notebook", id: str, **view: Annotated[object, View]) -> list[dict[str, Any]]:
+    """One for each case, repeat, condition and turn."""
     return list(exports.rows(Reading(Sheet(notebook, id), validated(View, view))))
 
 
-def frame(notebook: "Notebook", id: str, **view: Any) -> "pandas.DataFrame":
+def frame(notebook: "Notebook", id: str, **view: Annotated[object, View]) -> "pandas.DataFrame":
     """The rows as a pandas data frame, in which what is unknown stays missing."""
     try:
         import pandas
@@ -103,7 +159,7 @@ def export(
     *,
     figure: exports.FigureName = "rates",
     watch: Watcher = unwatched,
-    **view: Any,
+    **view: Annotated[object, View],
 ) -> Path:
     """Write the rows (.csv, .jsonl), a figure (.svg, .pdf) or a table (.tex), as the file's name says."""
     target = notebook.opened_from / Path(path).expanduser()

@@ -31,6 +31,8 @@ class Timings(Model):
 
 
 class Run(JobItem):
+    """A prompt that was sent to a model, with its settings and what came back."""
+
     prompt: str
     answer: str = Field("", description="Whatever arrived, whatever the state.")
     thinking: str = Field("", description="Text that the model emitted, which need not be its true reasoning.")

@@ -74,8 +74,10 @@ class Destination(NamedTuple):
         return where | {"identity": self.identity.known(), "request": request.decode()}
 
 
-def run(study: "Study", prompt: str | None = None, *, watch: Watcher = unwatched, **options: Any) -> Run:
-    """Run a prompt and wait for it. The options are the fields of RunRequest.
+def run(
+    study: "Study", prompt: str | None = None, *, watch: Watcher = unwatched, **options: Annotated[object, RunRequest]
+) -> Run:
+    """Run a prompt and wait for it.
 
     Once the prompt is on record, a failure of the endpoint is the run's `state` and not an exception.
     """

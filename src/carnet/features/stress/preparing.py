@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, Conflict
@@ -65,7 +65,12 @@ def prepare_stress_test(notebook: "Notebook", id: Ref, request: StressRequest, *
 
 
 def stress_test(
-    notebook: "Notebook", id: str, *, yes: bool = False, watch: Watcher = unwatched, **request: Any
+    notebook: "Notebook",
+    id: str,
+    *,
+    yes: bool = False,
+    watch: Watcher = unwatched,
+    **request: Annotated[object, StressRequest],
 ) -> StressTest | Review:
     """With `yes`, approve the review and run the test. Without, leave the review waiting and return it."""
     review = prepare_stress_test(notebook, id, request_from(notebook, request), watch=watch)

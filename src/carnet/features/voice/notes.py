@@ -26,6 +26,18 @@ if TYPE_CHECKING:
     from carnet.core.notebook import Notebook, Study
     from carnet.features.models.servers import Chore
 
+__all__ = [
+    "discard_recording",
+    "download",
+    "edit_transcript",
+    "keep_recording",
+    "list_recordings",
+    "read_recording",
+    "save_voice_note",
+    "speech_status",
+    "transcribe",
+]
+
 TAG = "voice"
 
 
