@@ -118,6 +118,8 @@ class Notebook:
         ref = id.strip().lower()
         is_whole = is_id(ref) and (self.folder / "studies" / ref).is_dir()
         found = [ref] if is_whole else [study for study in self.store.layout.studies() if ref and study.startswith(ref)]
+        if not found and ref in self.store.layout.tracking.shared():
+            raise _on_another_branch(ref)
         if not found:
             raise NotFound(f"There is no study {id!r} in {self.folder}.", "List them with `carnet studies`.")
         if len(found) > 1:
@@ -251,6 +253,8 @@ class Study:
         if not self._checked:
             self.notebook.store.require_writable(self.id)
             self.notebook.report_damage(self.id)
+            if self.notebook.store.on_other_branches([self.id]):
+                raise _on_another_branch(self.id)
             if not tracking.is_settled(self.id):
                 with disk.explained("write to the notebook"):
                     tracking.settle()
@@ -265,6 +269,13 @@ class Study:
 
     def retain(self, name: str, chunks: Iterable[bytes], local: bool = False) -> File:
         return self.notebook.store.retain(self.id, name, chunks, local)
+
+
+def _on_another_branch(study: str) -> NotFound:
+    return NotFound(
+        f"Study {study} is shared through git, and is not on this branch. Nothing was recorded.",
+        "Switch to a branch that has it, merge that one in, or start another study with `carnet new`.",
+    )
 
 
 def _login_name() -> str:

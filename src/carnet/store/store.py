@@ -53,9 +53,21 @@ class Store:
             first = first.model_copy(update={"data": {"format": FORMAT} | first.data})
         with disk.explained("write to the notebook"):
             path = self._journals.get(study) or self._own_journal(study, create=first.kind == STUDY)
-            written = journal.append(path.with_name(file) if file else path, [first, *rest], self._latest())
+            is_shared = self.layout.tracking.is_shared(study)
+            if is_shared and not path.exists():
+                self.prepare()  # A long-lived process must not start afresh a journal that `git clean` took.
+                path = self.layout.tracking.journal_to_write(path)
+            path = path.with_name(file) if file else path
+            written = journal.append(path, [first, *rest], self._latest())
+            if is_shared:
+                self.layout.tracking.spares.keep([path])
         self._bell.ring(study)
         return written
+
+    def on_other_branches(self, studies: Iterable[str]) -> set[str]:
+        """Those that are shared, and whose first record git took away. As of the index's last refresh."""
+        shared = set(filter(self.layout.tracking.is_shared, studies))
+        return {study for study in shared - self.index.records(shared).keys() if not self.index.problems(study, 1)}
 
     def require_readable(self, study: str) -> None:
         """As of the index's last refresh."""

@@ -15,6 +15,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -136,6 +137,12 @@ class Tracking:
             self._list_shared()
             if _read(layout.inside(".gitignore")).startswith(_FORMAT_1_RULES):  # It would expose a colleague's.
                 disk.write_whole(layout.inside(".gitignore"), _NOTEBOOK_RULES)
+
+    def journal_to_write(self, own: Path) -> Path:
+        """In place of a writer's journal that is absent. One of a name that another branch has would block a switch."""
+        committed = ever_committed(own.parent, ".")
+        paths = (own.with_stem(f"{own.stem}-{number}") if number > 1 else own for number in count(1))
+        return next(path for path in paths if path.exists() or path.name not in committed)
 
     def allowed(self, study: str) -> set[str]:
         """Paths in the study's folder, as `files/…` or `journal/…`."""

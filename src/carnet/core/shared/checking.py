@@ -136,6 +136,7 @@ def waiting(notebook: "Notebook", study: str | None = None) -> list[str]:
     """The shared studies that have records in a journal which git is not yet shown."""
     layout = notebook.store.layout
     studies = layout.tracking.shared().intersection([study] if study else layout.studies())
+    studies -= notebook.store.on_other_branches(studies)
     held = {name for name, _ in layout.journals(studies) if name.file.endswith(HELD_JOURNAL)}
     seen = {name for id in {n.study for n in held} for name in _visible_journals(layout, id, _tracked(layout, id))}
     return [

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -12,7 +12,6 @@ from carnet.core import kinds
 from carnet.core.privacy import Privacy
 from carnet.core.shared.commit_hook import CommitHook
 from carnet.core.shared.decision import SHARING, Decision
-from carnet.store.layout import JournalName
 from carnet.store.record import Citation, Record, new_id
 from carnet.store.repository import git_paths
 from carnet.store.tracking import HELD_JOURNAL
@@ -42,8 +41,8 @@ def write(study: "Study", records: Sequence[Record]) -> list[Record]:
     """What someone typed is refused, with a review to approve. Other work goes on, in a journal that git ignores."""
     notebook, first = study.notebook, records[0]
     writer = _writers.get(notebook.store) or _writers.setdefault(notebook.store, _Writer(ensure_hook(notebook)))
-    if not notebook.store.layout.journal(JournalName(study.id, f"{notebook.store.writer}.jsonl")).exists():
-        notebook.store.prepare()  # A long-lived process must not start afresh a journal that `git clean` took.
+    if not notebook.store.layout.inside("studies", study.id, ".gitignore").exists():
+        notebook.store.prepare()  # A long-lived process must not start afresh the rules that `git clean` took.
     if first.parent in writer.held_records:
         return _hold(study, writer, records)
     decision = Decision(study, records, Privacy(notebook, "git"))
@@ -71,16 +70,14 @@ def append_acknowledged(decision: Decision, records: Sequence[Record], *, is_hoo
 
 
 def append(decision: Decision, records: Sequence[Record], *, is_hooked: bool) -> list[Record]:
-    study, store = decision.study, decision.study.notebook.store
+    store = decision.study.notebook.store
     admitted = admissible(decision, is_hooked=is_hooked)
     if waiting := decision.goes.keys() - admitted:
         log.warning("Git gets the copy of %s once `carnet share` has listed it.", decision.goes[min(waiting)].name)
     with disk.explained("tell git what may go"):
         if decision.goes or decision.held:
             decision.apply(admitted)
-    written = store.append(records)
-    _keep(study, f"{store.writer}.jsonl")
-    return written
+    return store.append(records)
 
 
 def admissible(decision: Decision, *, is_hooked: bool) -> set[str]:
@@ -110,11 +107,5 @@ def _hold(study: "Study", writer: _Writer, records: Sequence[Record]) -> list[Re
         file = writer.held_journals[study.id] = f"{store.writer}-{new_id()[:8]}{HELD_JOURNAL}"
     written = store.append(records, file=file)
     writer.held_records.update(record.id for record in records)
-    _keep(study, file, {name for record in records for name in record.stored_files})
+    layout.tracking.spares.keep(layout.stored_file(study.id, name) for one in records for name in one.stored_files)
     return written
-
-
-def _keep(study: "Study", journal: str, files: Iterable[str] = ()) -> None:
-    layout = study.notebook.store.layout
-    paths = [layout.journal(JournalName(study.id, journal)), *(layout.stored_file(study.id, name) for name in files)]
-    layout.tracking.spares.keep(paths)

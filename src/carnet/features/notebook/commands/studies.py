@@ -30,7 +30,9 @@ def studies(call: Call) -> None:
     """List the studies, newest first, and say which are shared."""
 
     def as_text(found: list[StudySummary]) -> str:
-        if not found:
+        if elsewhere := call.notebook.store.on_other_branches(call.notebook.store.layout.tracking.shared()):
+            say(f"Shared studies that are on other branches, and not on this one: {len(elsewhere):,}.")
+        elif not found:
             say('There is no study here yet. Start one with `carnet new "A title"`.')
         current = call.notebook.remembered_study()
         rows = [
