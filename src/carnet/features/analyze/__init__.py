@@ -8,5 +8,5 @@ FEATURE = Feature(
     commands={"Models and runs": {"analyze": ".commands:analyze"}},
     pages=[".pages"],
     api={"analyses": ".api"},
-    provides={"cards": [".card:AnalysisCard"]},
+    provides={"show unsaved": [".commands:show_unsaved"], "cards": [".card:AnalysisCard"]},
 )

@@ -13,7 +13,7 @@ from carnet.features.analyze import running, service
 from carnet.features.analyze.method import Method, controls
 from carnet.features.analyze.methods import METHODS
 from carnet.features.analyze.results import Result, find_result
-from carnet.features.files.library import save_to_study
+from carnet.features.files.library import find_kept, save_to_study
 from carnet.views.blocks import Note, Table
 from carnet.views.markdown import to_text, unescaped
 from carnet.views.plots import Block
@@ -74,6 +74,13 @@ def _option(field: Parameter) -> click.Parameter:
     if field.required and isinstance(option, click.Option):
         option.help = f"{option.help} Required.".strip()
     return option
+
+
+def show_unsaved(call: Call, id: str) -> bool:
+    """For `carnet show`: a result that was not saved has an id, but is no record."""
+    if is_result := bool((kept := find_kept(call.notebook, id)) and kept.card):
+        present_result(call, find_result(call.notebook, id))
+    return is_result
 
 
 def present_result(call: Call, result: Result) -> None:

@@ -38,4 +38,5 @@ FEATURE = Feature(
     },
     pages=[".pages"],
     api={"status": ".status:status", "accept": ".accepting:accept"},
+    provides={"warnings": [".doubts:warnings_about"]},
 )

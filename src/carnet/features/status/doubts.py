@@ -22,6 +22,11 @@ def doubts_about(notebook: "Notebook", item: Item) -> "list[Doubt]":
         return open_doubts(notebook, checker, claims=[item.id])
 
 
+def warnings_about(notebook: "Notebook", item: Item) -> list[str]:
+    doubts = doubts_about(notebook, item)
+    return [f"In doubt: {doubt.path}, which step {doubt.step[:8]} read, is {doubt.freshness}." for doubt in doubts]
+
+
 def open_doubts(
     notebook: "Notebook", checker: Checker, *, study: str | None = None, claims: Collection[str] | None = None
 ) -> "list[Doubt]":

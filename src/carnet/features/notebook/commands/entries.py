@@ -9,9 +9,9 @@ from carnet.cli.command import Call, command, given
 from carnet.cli.present import in_full, listing
 from carnet.cli.terminal import say
 from carnet.core.entries import Entry
+from carnet.core.features import provided
 from carnet.core.items import Item
 from carnet.core.timeline import pages
-from carnet.features.status.doubts import doubts_about
 
 _LOG_LIMIT = 50
 
@@ -28,26 +28,13 @@ def show(call: Call, id: str) -> None:
     try:
         item = call.notebook.get(id)
     except NotFound:
-        if _shown_from_evidence(call, id):
+        if any(show_unsaved(call, id) for show_unsaved in provided("show unsaved")):
             return
         raise
     call.present(item, in_full)
     if not call.as_json:
-        for doubt in doubts_about(call.notebook, item):
-            say(f"In doubt: {doubt.path}, which step {doubt.step[:8]} read, is {doubt.freshness}.", tone="yellow")
-
-
-def _shown_from_evidence(call: Call, id: str) -> bool:
-    """An analysis that was not saved has an id, but is no record."""
-    from carnet.features.files.library import find_kept
-
-    if not ((kept := find_kept(call.notebook, id)) and kept.card):
-        return False
-    from carnet.features.analyze.commands import present_result
-    from carnet.features.analyze.results import find_result
-
-    present_result(call, find_result(call.notebook, id))
-    return True
+        for warning in (one for find in provided("warnings") for one in find(call.notebook, item)):
+            say(warning, tone="yellow")
 
 
 @command()
