@@ -16,7 +16,18 @@ _COMPARISONS = Group(
         "resume": ".commands.comparisons:resume",
         "retry": ".commands.comparisons:retry",
         "score": ".commands.comparisons:score",
-        "judge": ".commands.comparisons:judge",
+        "judge": Command(
+            ".api:judge",
+            ".commands.comparisons:saved_card_text",
+            help="Have a model label the completed runs.",
+            spelling={
+                "rubric": "--rubric TEXT|-",
+                "key_env": "--key-env NAME",
+                "like": "--like SCORER",
+                "categories": "--category",
+                "turn": "--turn N|last|all",
+            },
+        ),
         "label": ".commands.comparisons:label",
         "primary": Command(
             ".results:set_primary", ".commands.comparisons:saved_card_text", spelling={"scorer": "NAME[@VERSION]"}

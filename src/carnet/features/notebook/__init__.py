@@ -82,7 +82,12 @@ FEATURE = Feature(
                 ".commands.preferences:notebooks_text",
                 help="List your notebooks on this machine.",
             ),
-            "verify": ".commands.integrity:verify",
+            "verify": Command(
+                "carnet.core.integrity:verify",
+                ".commands.integrity:verdict_text",
+                then=".commands.integrity:require_intact",
+                help="Check every record and retained file against its digest.",
+            ),
             "redact": ".commands.integrity:redact",
             "completion": "carnet.cli.completion:completion",
         },

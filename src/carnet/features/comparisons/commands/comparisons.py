@@ -7,7 +7,7 @@ import click
 
 from carnet.base.errors import BadInput
 from carnet.base.model import validated
-from carnet.cli.command import Call, command, given, text_or_stdin
+from carnet.cli.command import Call, command, given
 from carnet.cli.options import F, together
 from carnet.cli.present import short
 from carnet.cli.terminal import say, styled
@@ -19,7 +19,6 @@ from carnet.features.comparisons.labelling import Desk, Labelling, ToLabel, begi
 from carnet.features.comparisons.results import Saved
 from carnet.features.comparisons.rules import RuleName
 from carnet.features.comparisons.scoring import load_function
-from carnet.features.runs.settings import ThinkingMode
 
 _view_options = together(
     click.option("--scorer", metavar="NAME[@VERSION]", help="Default: the primary one."),
@@ -90,24 +89,6 @@ def score(call: Call, /, id: str, by: Any, **options: Any) -> None:
             )
         by = load_function(by)
     call.present(api.score(call.notebook, id, by, watch=call.watch, **given(options)), saved_card_text)
-
-
-@command()
-@click.argument("id")
-@click.option("--rubric", callback=text_or_stdin, help="A template, or - for standard input. --unclear needs none.")
-@_unclear
-@click.option("--like", metavar="SCORER", help="With --unclear: whose unclear answers. Default: the primary scorer's.")
-@_categories
-@_turn_option("last")
-@click.option("--name", help="Another rubric under the same name is its next version. Default: judge.")
-@_primary
-@sending_options
-@click.option("--model", help="Default: the endpoint's only model.")
-@click.option("--thinking", type=click.Choice(get_args(ThinkingMode), case_sensitive=False))
-@click.option("--max-tokens", type=click.IntRange(1), help="For each verdict. Default: 2048.")
-def judge(call: Call, /, id: str, **options: Any) -> None:
-    """Have a model label the completed runs."""
-    call.present(api.judge(call.notebook, id, watch=call.watch, **given(options)), saved_card_text)
 
 
 @command()

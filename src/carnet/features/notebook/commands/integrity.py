@@ -7,7 +7,6 @@ from carnet.cli.command import Call, command
 from carnet.cli.present import one_line, short
 from carnet.cli.reviews import decide
 from carnet.cli.terminal import say, styled, table
-from carnet.core import integrity
 from carnet.core import redaction as redacting
 from carnet.core.copies import Copy
 from carnet.core.redaction import Redaction
@@ -16,11 +15,7 @@ from carnet.store.verify import Verdict
 _NAMED = 10
 
 
-@command()
-def verify(call: Call) -> None:
-    """Check every record and retained file against its digest."""
-    verdict = integrity.verify(call.notebook, watch=call.watch)
-    call.present(verdict, _verdict)
+def require_intact(verdict: Verdict) -> None:
     if not verdict.ok:
         raise CarnetError(
             f"The notebook does not verify: {len(verdict.problems):,} found wrong.",
@@ -28,7 +23,7 @@ def verify(call: Call) -> None:
         )
 
 
-def _verdict(verdict: Verdict) -> str:
+def verdict_text(verdict: Verdict) -> str:
     lines = [styled(str(problem), "red") for problem in verdict.problems]
     lines += [styled(str(note), "dim") for note in verdict.notes]
     if count := len(verdict.held_back):

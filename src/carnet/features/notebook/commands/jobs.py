@@ -6,7 +6,7 @@ import click
 
 from carnet.base.progress import Text
 from carnet.cli.command import Call, command
-from carnet.cli.present import flags, one_line, short, when
+from carnet.cli.present import flags, short, when
 from carnet.cli.terminal import styled, table
 from carnet.core import jobs as operations
 from carnet.core.items import expect
@@ -26,13 +26,6 @@ def jobs(call: Call, limit: int, follow: str | None) -> None:
         call.present(_followed(call, follow), lambda job: table([_row(job)]))
     else:
         call.present(operations.list_jobs(call.notebook, limit=limit), lambda found: table(list(map(_row, found))))
-
-
-@command()
-@click.argument("id")
-def cancel(call: Call, id: str) -> None:
-    """Stop a running job. What it has put out is kept."""
-    call.present(operations.cancel(call.notebook, id), one_line)
 
 
 def _followed(call: Call, ref: str) -> JobItem:
