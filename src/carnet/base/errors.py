@@ -2,7 +2,7 @@
 
 
 class CarnetError(Exception):
-    """The code is for programs; the sentences are for people and agents."""
+    """A failure, with a `cause` and a `next_step` for people and agents, and a `code` for programs."""
 
     code = "failed"
 

@@ -109,6 +109,6 @@ def _type(parameter: Parameter) -> Any:
     if choices := parameter.choices:
         return Word(choices)
     # A count below its least is wrong usage. Any other bound is the operation's to explain.
-    if (least := parameter.least) in (0, 1):
+    if parameter.type in (int, float) and (least := parameter.least) in (0, 1):
         return click.IntRange(int(least)) if parameter.type is int else click.FloatRange(least)
     return parameter.type

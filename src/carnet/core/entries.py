@@ -70,6 +70,8 @@ class Entry(Item):
 
 
 class Hypothesis(Entry):
+    """An entry that makes a claim. Its status comes from the evidence that links to it."""
+
     status: Status
     counts: Counts
 
@@ -88,7 +90,7 @@ def add_entry(
     body: Annotated[Prose, Field(description="Markdown.")] = "",
     code: Annotated[Prose, Field(description="Code to show with it.")] = "",
     language: Annotated[str, Field(max_length=50, description="The language of the code.")] = "",
-    tags: Annotated[Sequence[Tag], Field(max_length=limits.TAGS), OneOrMany] = (),
+    tags: Annotated[Sequence[Tag], Field(max_length=limits.TAGS, description="A tag."), OneOrMany] = (),
     cite: Annotated[
         Sequence[Path | str], Field(max_length=limits.CITATIONS, description="What it rests on."), OneOrMany
     ] = (),

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from carnet.core.notebook import Notebook, Study
 
 ATTACHMENT = "attachment"
-Tags = Annotated[Sequence[Tag], Field(max_length=limits.TAGS), OneOrMany]
+Tags = Annotated[Sequence[Tag], Field(max_length=limits.TAGS, description="A tag."), OneOrMany]
 About = Annotated[Ref | None, Field(description="The entry or run that this is about.")]
 
 

@@ -3,7 +3,7 @@
 import click
 
 from carnet.cli.command import Call, command
-from carnet.cli.present import listing, one_line, short, when
+from carnet.cli.present import listing, short, when
 from carnet.cli.terminal import say, styled, table
 from carnet.core.studies import StudyItem, StudySummary, create_study, use_study
 
@@ -44,15 +44,6 @@ def studies(call: Call) -> None:
         return table(rows)
 
     call.present(call.notebook.studies(), as_text)
-
-
-@command()
-@click.argument("title")
-def rename(call: Call, title: str) -> None:
-    """Give the study another title."""
-    from carnet.core.marks import rename_study
-
-    call.present(rename_study(call.study, title), one_line)
 
 
 def _with_hypothesis(study: StudyItem) -> str:
