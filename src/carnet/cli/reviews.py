@@ -31,9 +31,9 @@ def show(call: Call, preview: Preview) -> None:
     say(preview.title, tone="bold")
     for block in preview.blocks:
         tones = _DIFF_TONES if isinstance(block, Code) and block.language == "diff" else {}
-        for line in ["", *to_text([block]).splitlines()]:
-            say(line, tone=tones.get(line[4:5]))
-    say("")
+        lines = (styled(line, tones.get(line[4:5])) for line in to_text([block]).splitlines())  # Code is indented.
+        click.echo("\n".join(["", *lines]), err=True)
+    click.echo(err=True)
 
 
 def agreed(call: Call, preview: Preview) -> bool:
