@@ -1,5 +1,6 @@
 """A served notebook, and the system's Chromium to look at it."""
 
+import asyncio
 import shutil
 from urllib.parse import parse_qs, urlsplit
 
@@ -10,6 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=15_000)
 
+# The headless shell builds no window around each page, which halves what a test costs.
+PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 # After a page itself navigates, Playwright acts sooner than a person can: before the new page's scripts have run.
 UNSEEN_UNTIL_READY = """
@@ -57,15 +60,25 @@ def client(notebook):
     return in_process
 
 
-@pytest.fixture(scope="module")
-def playwright():
-    # Not for the whole session: while it lives, its event loop keeps other tests from running their own.
+@pytest.fixture(scope="session")
+def _driver():
     with sync_playwright() as started:
-        yield started
+        loop = asyncio.get_running_loop()
+        yield started, loop
+        asyncio._set_running_loop(loop)
+
+
+@pytest.fixture(scope="module")
+def playwright(_driver):
+    """Its event loop counts as running between calls, which would keep other modules' tests from running their own."""
+    started, loop = _driver
+    asyncio._set_running_loop(loop)
+    yield started
+    asyncio._set_running_loop(None)
 
 
 def launch_chromium(playwright, *arguments):
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    found = next(filter(None, map(shutil.which, PROGRAMS)), None)
     return playwright.chromium.launch(executable_path=found, args=[*QUIET, *arguments])
 
 
