@@ -9,10 +9,32 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from carnet.store.record import Record
 
 T = TypeVar("T")
 _PACKAGE = "carnet.features"
+
+
+class Quotes(NamedTuple):
+    """Where a kind of record repeats what its work read. Its outcome repeats it in the same places."""
+
+    fields: tuple[str, ...] = ()
+    """Among its texts and its data, or `body`. `*` is its title, its body and all of those but `keeps`."""
+    keeps: tuple[str, ...] = ()
+    files: bool = False
+    """Whether its own files do, except pictures."""
+    through: tuple[str, ...] = ()
+    """The relations, or `*` for all, to records whose reading counts as its own, as that of its whole does."""
+    unless: "Callable[[Record], bool]" = lambda record: False
+    unseen: "Callable[[Record], bool]" = lambda record: False
+    """Whether it may have read files that it does not cite."""
+    source: str | None = None
+    """The field of its data that names the file which it read, where it cites none."""
+    asks_first: bool = False
+    """In a shared study, a person is asked before work that reads held-back data starts, for all its parts at once."""
 
 
 class Kind(NamedTuple):
@@ -24,6 +46,15 @@ class Kind(NamedTuple):
     is_job: bool = False
     is_made_of_parts: bool = False
     """Its parts repeat all that it says, so a redaction takes them along."""
+    redacted_with: tuple[str, ...] = ()
+    """A redaction of one of these kinds takes along the records of this kind that link to it."""
+    quotes: Quotes | None = None
+    shows_work: bool = False
+    """An entry may name it as proof that its work was carried out."""
+    is_numerous: bool = False
+    """As a part of another record, it is left out of the list of recent jobs."""
+    card_hint: str = "List cards with `carnet log --kind card`."
+    """For someone who cites it in place of its result card. `{id}` stands for its id."""
 
 
 class Command(NamedTuple):

@@ -1,9 +1,9 @@
 """Analyze: looking inside a model."""
 
-from carnet.core.features import Feature, Kind
+from carnet.core.features import Feature, Kind, Quotes
 
 FEATURE = Feature(
-    kinds={"analysis": Kind(".results:Analysis", template="analysis", is_job=True)},
+    kinds={"analysis": Kind(".results:Analysis", template="analysis", is_job=True, quotes=Quotes(("error",)))},
     operations=[".running", ".results", ".service"],
     commands={"Models and runs": {"analyze": ".commands:analyze"}},
     pages=[".pages"],

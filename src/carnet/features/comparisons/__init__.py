@@ -1,6 +1,6 @@
 """Comparisons: named conditions over a table of cases, scored and summarised."""
 
-from carnet.core.features import Command, Feature, Group, Kind
+from carnet.core.features import Command, Feature, Group, Kind, Quotes
 
 _COMPARISONS = Group(
     "Read, resume, score and export comparisons.",
@@ -38,10 +38,19 @@ _COMPARISONS = Group(
 
 FEATURE = Feature(
     kinds={
-        "comparison": Kind(".comparison:Comparison", template="comparison", is_job=True, is_made_of_parts=True),
+        "comparison": Kind(
+            ".comparison:Comparison",
+            template="comparison",
+            is_job=True,
+            is_made_of_parts=True,
+            quotes=Quotes(("error",), files=True, source="cases_name", asks_first=True),
+            card_hint="`carnet comparisons show {id} --save` gives its card, for any --scorer.",
+        ),
         "scoring": Kind("carnet.core.jobs:JobItem", template="comparison_part", is_job=True),
         "sitting": Kind(template="comparison_part"),
         "batch": Kind(template="comparison_part"),
+        "tally": Kind(),
+        "scores": Kind(),
         "scorer": Kind(template="comparison_part"),
     },
     operations=[".comparing", ".preview", ".scoring", ".judging", ".labelling", ".results", ".grid"],

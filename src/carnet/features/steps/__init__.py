@@ -1,11 +1,25 @@
 """Provenance: commands that Carnet observed, the lineage of files, and reruns."""
 
-from carnet.core.features import Command, Feature, Kind
+from typing import TYPE_CHECKING
+
+from carnet.core.features import Command, Feature, Kind, Quotes
+
+if TYPE_CHECKING:
+    from carnet.store.record import Record
+
+
+def _ran_unobserved(record: "Record") -> bool:
+    is_a_hosts_command = record.data.get("observer") == "host" and bool(record.data.get("command"))
+    return is_a_hosts_command or any(getattr(file, "inputs_unseen", False) for file in record.files)
+
+
+_STEP_QUOTES = Quotes(("output", "error"), files=True, through=("after",), unseen=_ran_unobserved)
+_RERUN_QUOTES = Quotes(("output", "error", "differences"), files=True, through=("reruns",))
 
 FEATURE = Feature(
     kinds={
-        "step": Kind(".step:Step", template="step", is_job=True),
-        "rerun": Kind(".rerun:Rerun", template="rerun", is_job=True),
+        "step": Kind(".step:Step", template="step", is_job=True, quotes=_STEP_QUOTES, shows_work=True),
+        "rerun": Kind(".rerun:Rerun", template="rerun", is_job=True, quotes=_RERUN_QUOTES),
     },
     operations=[".lineage", ".rerun"],
     reviews={"rerun": ".rerun:RerunAction"},

@@ -1,12 +1,18 @@
 """Stress tests: does a result survive other reasonable choices?"""
 
-from carnet.core.features import Feature, Kind
+from carnet.core.features import Feature, Kind, Quotes
 
 FEATURE = Feature(
     kinds={
-        "stress-test": Kind(".record:StressTest", template="stress_test", is_job=True, is_made_of_parts=True),
+        "stress-test": Kind(
+            ".record:StressTest",
+            template="stress_test",
+            is_job=True,
+            is_made_of_parts=True,
+            card_hint="Its card is its `result_id`, which `carnet show {id}` gives as Result card.",
+        ),
         "attempts": Kind(),
-        "attempt": Kind(".record:AttemptItem", template="attempt"),
+        "attempt": Kind(".record:AttemptItem", template="attempt", quotes=Quotes(("log", "reason", "notes"))),
     },
     operations=[".preparing", ".record"],
     reviews={"stress": ".preparing:StressAction"},
