@@ -1,9 +1,12 @@
 """Runs: a prompt sent to a model, and what came back."""
 
-from carnet.core.features import Command, Feature, Kind
+from carnet.core.features import Command, Feature, Kind, Quotes
+
+_KEEPS = ("trial", "model", "served_model", "identity", "finish_reason", "usage", "timings", "http_status")
+_QUOTES = Quotes(("*",), keeps=_KEEPS, files=True, through=("follows", "revises"), asks_first=True)
 
 FEATURE = Feature(
-    kinds={"run": Kind(".run:Run", template="run", is_job=True)},
+    kinds={"run": Kind(".run:Run", template="run", is_job=True, quotes=_QUOTES, shows_work=True, is_numerous=True)},
     operations=[".submit", ".wire", ".changes", ".destinations"],
     first_week=["run"],
     commands={
