@@ -18,7 +18,7 @@ from carnet.core.files.citations import cite_files
 from carnet.core.files.freshness import Checker
 from carnet.core.hypotheses import DECIDING, PLANNING_KINDS, RELATIONS, Counts, Outcome, Status
 from carnet.core.items import Item, Surroundings, a, expect, rationale_key, read_item
-from carnet.core.kinds import CARD, ENTRY_KINDS, RESULT, EntryKind
+from carnet.core.kinds import CARD, ENTRY_KINDS, RESULT, EntryKind, declared, kind_named
 from carnet.core.operations import OneOrMany, Prose, Ref, Tag, Title, operation
 from carnet.core.similar import RESEMBLES, already_challenged
 from carnet.store.record import PINS, STUDY, SUPERSEDES, File, Link, Record
@@ -211,13 +211,11 @@ def _checked_target(kind: str, rel: str, target: Record) -> Record:
             f"{target.id} is {a(target.kind)}, and evidence bears on a claim, such as a hypothesis.",
             "To say what the entry is about, link it with `on`.",
         )
-    if rel == EXECUTED and target.kind not in ("step", "run"):
-        raise BadInput(f"{target.id} is {a(target.kind)}, and only a step or a run shows work that was done.")
+    if rel == EXECUTED and not kind_named(target.kind).shows_work:
+        wanted = " or ".join(a(name) for name, kind in reversed(declared().items()) if kind.shows_work)
+        raise BadInput(f"{target.id} is {a(target.kind)}, and only {wanted} shows work that was done.")
     if rel == RESULT and target.kind != CARD:
-        next_step = {
-            "comparison": f"`carnet comparisons show {target.id[:8]} --save` gives its card, for any --scorer.",
-            "stress-test": f"Its card is its `result_id`, which `carnet show {target.id[:8]}` gives as Result card.",
-        }.get(target.kind, "List cards with `carnet log --kind card`.")
+        next_step = kind_named(target.kind).card_hint.format(id=target.id[:8])
         raise BadInput(f"{target.id} is {a(target.kind)}, not a result card.", next_step)
     if rel == SUPERSEDES and target.kind not in ENTRY_KINDS:
         raise BadInput(f"Only an entry can be corrected, and {target.id} is {a(target.kind)}.", "Add a note on it.")
