@@ -27,7 +27,7 @@ def test_each_type_of_setting_has_its_control_and_an_untouched_one_is_not_overwr
     change_settings(notebook, {"budget_usd": 5})
     page = visit("/settings")
     change_settings(notebook, {"agent_commands": "deny"})
-    page.get_by_label("Budget").fill("")
+    page.get_by_label("Budget (US$)").fill("")
     page.get_by_label("Agent edits").select_option("allow")
     page.get_by_label("Compact by itself").uncheck()
     page.get_by_role("button", name="Save settings").click()
