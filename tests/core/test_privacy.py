@@ -101,7 +101,8 @@ def test_it_is_asked_when_the_data_would_leave(study, notebook, project):
     assert held(notebook)["data/p.csv"] == "ignored"
     assert leaks(notebook) == []
     git(project, "add", "--force", "data")
-    assert held(notebook) == {}
+    assert held(notebook)["data/p.csv"] == "was-private"
+    assert held(notebook, "export", ["data"]) == {}
 
 
 def test_a_made_table_stays_from_an_export_until_an_entry_cites_it(study, notebook):

@@ -36,7 +36,7 @@ def test_the_command_exports_the_current_study_a_chat_or_the_notebook(carnet, pr
     chat = carnet.json("export", "--chat", "evening", "-o", "chat.html", env={"CARNET_STUDY": study.id})
 
     assert done.stdout == f"Exported the study “Release pressure” to {project / 'study.md'}.\n"
-    assert "also holds records from “Replication”" in done.stderr
+    assert "without what a private study says in them, from “Replication”" in done.stderr
     assert (project / "study.md").read_text().startswith("# Release pressure\n")
     assert whole["path"] == str(project / "all.txt")
     assert len(json.loads((project / "all.txt").read_text())["records"]) == whole["records"] == 5

@@ -5,6 +5,7 @@
 
 import os
 import random
+import shutil
 import sys
 import zipfile
 from contextlib import suppress
@@ -15,7 +16,8 @@ from support.plans import PLAN
 from support.quiz import saying
 
 import carnet as library
-from carnet.base.errors import Conflict
+from carnet.base.errors import Conflict, NotFound
+from carnet.features.steps.shell import Streams
 
 SEEDS = range(int(os.environ.get("PRIVACY_SEEDS", "1")))
 ROUNDS = int(os.environ.get("PRIVACY_ROUNDS", "1"))
@@ -174,6 +176,57 @@ class Person:
         else:
             git(self.project, "add", folder)
 
+    def read_while_ignored(self):
+        """A new folder, which is ignored while its table is cited or compared."""
+        folder = self.project / f"moved-{self.name}{len(self.world.history)}"
+        study, (file, _) = self.study, self.plant(f"{folder.name}/table.csv")
+        (folder / ".gitignore").write_text("*\n")
+        if self.random.random() < 0.5:
+            self.keep(study.add("observation", "Seen", cite=[file], supports=study.hypothesis.id))
+        else:
+            self.keep(library.comparisons.run(study, file, {"asked": "{question}"}, url=self.world.server.url))
+        return folder
+
+    def rename(self):
+        folder = self.read_while_ignored()
+        folder.rename(folder.with_name(f"{folder.name}-renamed"))
+
+    def delete_the_rule(self):
+        shutil.rmtree(self.read_while_ignored())
+
+    def restore_a_backup(self):
+        """Into a folder with no git, no rules and no data, and export from there."""
+        backup, restored = (self.world.folder / f"{name}{len(self.world.history)}" for name in ("backup", "restored"))
+        if self.random.random() < 0.5:
+            library.export(self.notebook, backup, format="folder")
+        else:
+            shutil.copytree(self.notebook.folder / "studies", backup)
+        restored.mkdir()
+        library.import_from(notebook := library.open(restored), backup)
+        assert {notebook.record(id).id for id in self.written} == self.written
+        library.export(notebook, restored.with_suffix(".eln"))
+        self.world.check_file(restored.with_suffix(".eln"))
+
+    def pipe(self):
+        study, (file, _), (source, sink) = self.study, self.plant(), os.pipe()
+        os.write(sink, file.read_bytes())
+        os.close(sink)
+        self.keep(library.execute(study, ["sort"], streams=Streams(stdin=source), trace=self.random.random() < 0.5))
+        os.close(source)
+
+    def write_on_an_old_branch(self):
+        """With a held journal left in the study's folder. The note is refused, or it outlives a clean."""
+        self.share()
+        self.commit()
+        study, (file, _) = self.study, self.plant()
+        self.keep(library.comparisons.run(study, file, {"asked": "{question}"}, url=self.world.server.url))
+        self.commit()
+        git(self.project, "switch", "early")
+        with suppress(NotFound):
+            self.keep(self.notebook.study(study.id).add("note", "On an old branch"))
+        git(self.project, "clean", "-xfd")
+        git(self.project, "switch", "main")
+
     def share(self):
         notebook = self.notebook
         present = {study.id for study in notebook.studies()}
@@ -238,6 +291,7 @@ class Person:
 MOVES = {
     **dict.fromkeys(["new_study", "read_credentials", "type_a_key", "freeze", "stress", "compare", "switch"], 1),
     **dict.fromkeys(["cite", "execute", "accept", "ignore_later", "commit", "clean", "export", "package"], 2),
+    **dict.fromkeys(["rename", "delete_the_rule", "restore_a_backup", "pipe", "write_on_an_old_branch"], 1),
     **dict.fromkeys(["share", "pull"], 4),
 }
 

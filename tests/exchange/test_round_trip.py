@@ -65,7 +65,7 @@ def test_a_chat_then_a_study_then_the_whole_notebook_arrive_as_they_were_written
         source = generated(Path(folder).resolve() / "project", story)
         target = empty_beside(source)
         for scope, chat in ((source, "first"), (source.study(source.studies()[0].id), None)):
-            imported(target, exported(scope, format_of_parts, chat=chat))
+            imported(target, exported(scope, format_of_parts, chat=chat, include=[one.id for one in source.studies()]))
             for item in target.entries(archived=True):
                 assert standing(item) == standing(source.get(item.id))
 

@@ -20,6 +20,7 @@ class Ignored:
     """Git's answers as of now, so make one for each piece of work. Where git fails, all counts as ignored."""
 
     def __init__(self, project: Path) -> None:
+        self.has_failed = False
         self._project = project
         self._is_in_git = is_in_git(project)
         self._checker: processes.Process | None = None
@@ -54,6 +55,7 @@ class Ignored:
         # With its index, git takes time for each name in proportion to all the files that it tracks.
         matched = self._git("check-ignore", "--no-index", "--stdin", "-z", given=(f"./{name}" for name in names))
         if matched is None:
+            self.has_failed = True
             return set(names)
         return {name for path in matched if (name := path[2:]) not in self.tracked}
 

@@ -231,7 +231,7 @@ def _checked(cited: Citation, record: Record, around: Surroundings) -> dict[str,
 
 
 def title_of(record: Record) -> str:
-    return f"Redacted {record.kind}" if record.redacted else record.title
+    return record.title or f"Redacted {record.kind}" * record.redacted
 
 
 def _related(source: Record, rel: str, target: str, shown: Record | None, superseded: bool = False) -> dict[str, Any]:

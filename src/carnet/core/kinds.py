@@ -63,7 +63,9 @@ def _holds_only_results(record: Record) -> bool:
 
 def _ran_unobserved(record: Record) -> bool:
     is_a_hosts_command = record.data.get("observer") == "host" and bool(record.data.get("command"))
-    return is_a_hosts_command or any(getattr(file, "inputs_unseen", False) for file in record.files)
+    observer = record.data.get("observer")
+    is_incomplete = observer == "audit-hook" or (observer == "strace" and bool(record.data.get("gaps")))
+    return is_a_hosts_command or is_incomplete or any(getattr(file, "inputs_unseen", False) for file in record.files)
 
 
 QUOTES: dict[str, Quotes] = {

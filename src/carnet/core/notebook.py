@@ -64,8 +64,10 @@ class Notebook:
             if self.folder.is_dir():
                 self.store.layout.prepare()
                 if is_outdated(self.store.layout):
+                    from carnet.core.private_marks import remember_what_is_private
                     from carnet.core.shared.checking import decide_again
 
+                    remember_what_is_private(self)
                     decide_again(self)
 
     def acting_as(self, author: Author | None = None, *, chat: str | None = None) -> "Notebook":
@@ -259,6 +261,10 @@ class Study:
                 with disk.explained("write to the notebook"):
                     tracking.settle()
             self._checked = True
+        if any(record.citations or record.files for record in records):
+            from carnet.core.private_marks import marked
+
+            records = tuple(marked(self.notebook, records))
         if tracking.is_shared(self.id):
             from carnet.core.shared.writing import write
 

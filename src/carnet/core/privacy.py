@@ -21,7 +21,7 @@ from pydantic import Field
 
 from carnet.base import disk
 from carnet.base.command_keys import keys_in_command
-from carnet.base.errors import NotFound
+from carnet.base.errors import NotAllowed, NotFound
 from carnet.base.model import Model, strings_in
 from carnet.base.secrets import Secret, known_keys, scanner, unmistakable
 from carnet.base.wording import counted
@@ -30,6 +30,7 @@ from carnet.core.files.paths import Places
 from carnet.core.private_data import OWN, Held, PrivateData, Reason, is_picture, is_under
 from carnet.store.index import Cited
 from carnet.store.journal import Stamp
+from carnet.store.reading import every_record
 from carnet.store.record import OUTCOME, PART_OF, Citation, File, Record
 from carnet.views.blocks import Cell, Note, Scalar, Table
 
@@ -48,6 +49,8 @@ _SHORT_ID = 8
 _WHY: dict[Reason, str] = {
     "ignored": "Git ignores it.",
     "data-root": "It lies in a data root.",
+    "was-private": "Git once ignored it, or it lay in a data root.",
+    "private-study": "It is in another study, which is private: {source}.",
     "credential": "It is a credential file.",
     "secret": "It holds a likely secret: {detail}.",
     "made-from": "It was made from {source}, which is held back, and no entry cites it.",
@@ -64,44 +67,74 @@ class JudgedFile(NamedTuple):
     copy: Path | None
     """Where the notebook has its bytes, if it has."""
     held: Held | None
+    made_from: str | None = None
+    """The held-back data that a step made it from, if it goes all the same."""
 
 
 class Judged(NamedTuple):
     record: Record
     line: Held | None
-    """Why its own line may not go as it is: it `quotes` held-back data, or holds a `secret`."""
+    """Why its own line may not go as it is: it `quotes` held-back data, holds a `secret`, or is in a private study."""
     files: list[JudgedFile]
+
+
+def included_as(places: Places, typed: str | Path) -> str:
+    """The name that a path is included by, outside the project too."""
+    try:
+        return places.name_of(typed)
+    except NotAllowed:
+        return places.outside_name(typed)
 
 
 def recorded_names(notebook: "Notebook", typed: Iterable[str | Path]) -> list[str]:
     """What a person typed to include, as `Privacy` takes it: paths, `records/…`, or the ids of records."""
     places, names = Places(notebook), []
     for one in map(str, typed):
-        name = one.rstrip("/") if one.startswith("records/") else places.name_of(one)
-        is_known = name.startswith("records/") or notebook.refreshed().citing(path=name)
+        name = one.rstrip("/") if one.startswith("records/") else included_as(places, one)
+        is_known = name.startswith(("records/", "../")) or notebook.refreshed().citing(path=name)
         if not (is_known or notebook.store.index.citing(under=name)):
             try:
                 places.find(name)
             except NotFound:
-                if not (len(one) >= _SHORT_ID and notebook.store.index.ids_starting(one, 1)):
+                if len(one) >= _SHORT_ID and notebook.store.index.ids_starting(one, 1):
+                    name = own_name(notebook.record(one))
+                elif not any(is_under(source, [name]) for source in _uncited_sources(notebook)):
                     raise NotFound(f"{one!r} names no file, folder or record to include.") from None
-                name = own_name(notebook.record(one))
         names.append(name)
     return names
 
 
+def _uncited_sources(notebook: "Notebook") -> Iterator[str]:
+    """The paths that only a mark names. Their files may be long gone."""
+    for record in every_record(notebook.store.layout, notebook.store.layout.studies()):
+        for file in _files_of(record):
+            yield from strings_in([getattr(file, mark, None) for mark in ("origin", "private", "repeats")])
+
+
 def why(held: Held, name: str = "") -> str:
     """As a sentence about the file or record of that name."""
-    if name and held.source != name and held.reason in ("ignored", "data-root", "credential"):
+    if name and held.source != name and held.reason in ("ignored", "data-root", "was-private", "credential"):
         return f"It is a copy of {held.source}, which is held back."
-    return _WHY[held.reason].format(**held._asdict())
+    also = f" {_WHY['secret']}" if held.detail and held.reason != "secret" else ""
+    return (_WHY[held.reason] + also).format(**held._asdict())
 
 
 class Privacy:
     """Its answers are as of its making, so make one for each piece of work."""
 
-    def __init__(self, notebook: "Notebook", destination: Destination, include: Collection[str] = ()) -> None:
-        """`include` holds recorded paths of files or folders, and `records/ID` for a record's line and own files."""
+    def __init__(
+        self,
+        notebook: "Notebook",
+        destination: Destination,
+        include: Collection[str] = (),
+        *,
+        studies: Collection[str] | None = None,
+    ) -> None:
+        """`include` holds recorded paths of files or folders, and `records/ID` for a record's line and own files.
+
+        With `studies`, those that were asked for, the records of any other stay unless it is shared or included.
+        """
+        self._open_studies = None if studies is None else {*studies, *notebook.store.layout.tracking.shared()}
         self.notebook, self.destination, self.include = notebook, destination, frozenset(include)
         self._index = notebook.refreshed(warn=False)
         self._data = PrivateData(notebook, self.include, takes_figures=destination != "git")
@@ -125,13 +158,25 @@ class Privacy:
             found = typed | {secret.line - 1: secret.kind for secret in self.scan(lines)} if secrets else {}
             for place, record in enumerate(batch):
                 name = own_name(record)
+                if held := self._of_private_study(record):
+                    yield Judged(record, held, [JudgedFile(file, name, None, held) for file in _files_of(record)])
+                    continue
                 secret = Held("secret", name, found[place]) if place in found and name not in self.include else None
                 files = [
                     self._file(record, file, secret, scan=secrets and scanned(record, file))
                     for file in _files_of(record)
                 ]
                 is_quoted = self.quoted_fields(record) and name not in self.include
-                yield Judged(record, (self.read_by(record) if is_quoted else None) or secret, files)
+                quoted = self.read_by(record) if is_quoted else None
+                yield Judged(
+                    record, quoted._replace(detail=secret.detail) if quoted and secret else quoted or secret, files
+                )
+
+    def _of_private_study(self, record: Record) -> Held | None:
+        study = f"records/{record.study[:_SHORT_ID]}"
+        if self._open_studies is None or record.study in self._open_studies or {study, own_name(record)} & self.include:
+            return None
+        return Held("private-study", study)
 
     def read_by(self, record: Record) -> Held | None:
         """The held-back data that the work of this record read, if any, as the reason for what repeats it."""
@@ -142,7 +187,9 @@ class Privacy:
             if id in self._read:
                 held = self._read[id]
             else:
-                held = self._data.read_by(id) or self._known[id].source
+                held = self._data.read_by(id) or (
+                    self._data.changed_credentials(id) if self._known[id].is_unmasked else None
+                )
                 further = [one for one in self._known[id].through if one in self._known and one not in seen]
                 reached += further
                 seen.update(further)
@@ -178,7 +225,7 @@ class Privacy:
 
     def members(self, record: Record, files: Iterable[Citation]) -> list[Held | None]:
         """For the files of a folder that a judged record cites."""
-        self._data.learn(uses := [_as_cited(record, cited) for cited in files])
+        self._data.learn(uses := [as_cited(record, cited) for cited in files])
         return [self._counted(self._data.of(use)) for use in uses]
 
     def secret_in(self, path: Path, name: str) -> Held | None:
@@ -211,15 +258,18 @@ class Privacy:
         return {place: "a key in its command" for place, keys in typed.items() if keys}
 
     def _file(self, record: Record, file: Citation | File, secret: Held | None, *, scan: bool) -> JudgedFile:
-        layout, use = self.notebook.store.layout, _as_cited(record, file)
-        held = self._counted(self._data.of(use))
+        layout, use = self.notebook.store.layout, as_cited(record, file)
+        found = self._data.of(use)
+        held = self._counted(found)
+        made_from = found.source if found and not held else None
         if isinstance(file, Citation):
             copy = layout.stored_file(record.study, file.stored_as, file.local) if file.retained else None
         else:
             copy = layout.stored_file(record.study, file.stored_as)
             held = held or self._own_file(record, file, use.path, secret)
         copy = copy if copy and copy.is_file() else None
-        return JudgedFile(file, use.path, copy, held or (self.secret_in(copy, use.path) if copy and scan else None))
+        held = held or (self.secret_in(copy, use.path) if copy and scan else None)
+        return JudgedFile(file, use.path, copy, held, made_from)
 
     def _counted(self, held: Held | None) -> Held | None:
         """A made table that git does not ignore lies in the project for git to take, so its copy may go too."""
@@ -250,28 +300,31 @@ class Privacy:
             wanted.update(id for record in newest for id in links[record.id])
             newest = list(self._index.records([id for id in wanted if not (id in found or id in self._known)]).values())
             found |= {record.id: record for record in newest}
-        self._data.learn(_as_cited(one, file) for one in found.values() for file in _files_of(one))
         for id, record in sorted(found.items(), key=lambda pair: pair[1].kind == OUTCOME):
             job = self._known.get(record.parent or "") if record.kind == OUTCOME else None
             quotes = job.quotes if job else kinds.QUOTES.get(record.kind)
-            self._known[id] = _Work(quotes, links[id], quotes and self._uncited(record, quotes))
+            self._known[id] = _Work(quotes, links[id], bool(quotes and record.format == 1 and record.digest))
+            if quotes and own_name(record) not in self.include and (held := self._uncited(record, quotes)):
+                self._data.read_uncited[id] = held
             if job and record.citations:  # What a step read is known only at its end.
                 job.through.append(id)
+        self._data.learn(as_cited(one, file) for one in found.values() for file in _files_of(one))
 
     def _uncited(self, record: Record, quotes: kinds.Quotes) -> Held | None:
+        repeated = (source for file in record.files for source in strings_in(getattr(file, "repeats", None)))
+        if source := next((source for source in repeated if not is_under(source, self.include)), None):
+            return Held("quotes", source)
         if not record.citations and isinstance(name := record.data.get(quotes.source or ""), str):
             return self._data.named_like(name)
-        if quotes.unseen(record):
-            return self._data.any_present
-        return self._data.changed_credentials(record.id) if record.format == 1 and record.digest else None
+        return self._data.any_present if quotes.unseen(record) else None
 
 
 class _Work(NamedTuple):
     quotes: kinds.Quotes | None
     through: list[str]
     """The records whose reading counts as its own."""
-    source: Held | None
-    """The private file that it may have read, beyond what its citations tell."""
+    is_unmasked: bool
+    """Whether it is in format 1, which did not mask the values of a credential file."""
 
 
 def own_name(record: Record) -> str:
@@ -288,11 +341,12 @@ def _files_of(record: Record) -> list[Citation | File]:
     return [*record.citations, *record.files]
 
 
-def _as_cited(record: Record, file: Citation | File) -> Cited:
+def as_cited(record: Record, file: Citation | File) -> Cited:
     head = record.id, record.parent, record.kind, record.study
     if isinstance(file, Citation):
-        return Cited(*head, file.path, file.size, file.sha256, file.folder, file.role, file.local)
-    return Cited(*head, name_of(record, file), file.size, file.sha256, False, OWN)
+        return Cited(*head, file.path, file.size, file.sha256, file.folder, file.role, file.local, file.private)
+    mark = next(strings_in(getattr(file, "private", None)), None)
+    return Cited(*head, name_of(record, file), file.size, file.sha256, False, OWN, private=mark)
 
 
 class Listed(Model):
@@ -321,7 +375,7 @@ class Listing(Model):
         for record, line, its_files in judged:
             if line:
                 records.setdefault(own_name(record), listed(own_name(record), line))
-            for file, name, copy, held in its_files:
+            for file, name, copy, held, _ in its_files:
                 if (copy or held) and takes(record, file):
                     files[name, file.sha256] = listed(name, held, file.size, file.sha256)
         return cls.of_files(files.values(), records.values())
@@ -340,7 +394,9 @@ class Listing(Model):
             blocks += _by_folder(self.held_back, "Held back", "file")
         if self.held_back_records:
             count = counted(len(self.held_back_records), "record")
-            blocks += [Note(text=f"Held-back data or a likely secret is in the text of {count}.", warns=True)]
+            blocks += [
+                Note(text=f"Held-back data, a likely secret or private work is in the text of {count}.", warns=True)
+            ]
             blocks += _by_folder(self.held_back_records, "Record", "record")
         return blocks + (_by_folder(self.goes, "Goes", "file") if self.goes else [])
 

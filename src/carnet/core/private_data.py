@@ -1,4 +1,4 @@
-"""Which bytes are private data: by where they lie now, by being the same as such, or by being made from such."""
+"""Which bytes are private data: by where they lie or lay, by being the same as such, or by being made from such."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from carnet.base.credentials import is_credential_name
 from carnet.base.errors import CarnetError
@@ -16,6 +16,7 @@ from carnet.core import kinds
 from carnet.core.files.digests import Digests
 from carnet.core.files.paths import ROOT_MARK, Places
 from carnet.core.ignored import Ignored, files_below
+from carnet.store import once_private
 from carnet.store.index import Cited
 from carnet.store.layout import NOTEBOOK_FOLDER
 from carnet.store.record import stored_name
@@ -24,7 +25,7 @@ from carnet.views.media import medium_of
 if TYPE_CHECKING:
     from carnet.core.notebook import Notebook
 
-Reason = Literal["ignored", "data-root", "credential", "secret", "made-from", "quotes"]
+Reason = Literal["ignored", "data-root", "was-private", "credential", "secret", "made-from", "quotes", "private-study"]
 _READ = (None, "input")
 _WRITTEN = ("output", "remade")
 OWN = "own"
@@ -39,7 +40,7 @@ class Held(NamedTuple):
     source: str
     """The path that a person would include to let it go."""
     detail: str = ""
-    """For a secret, what it looks like and where."""
+    """What a secret in it looks like, and where."""
 
 
 def is_under(path: str, chosen: Collection[str]) -> bool:
@@ -66,12 +67,14 @@ class PrivateData:
         self._seen: set[Cited] = set()
         self._asked: set[str] = set()
         self._local: dict[str, set[str]] = {}
+        self._listed: dict[str, frozenset[str]] = {}
+        self.read_uncited: dict[str, Held] = {}
+        """By record, the private data that it may have read without citing it. To be filled before it is learnt."""
 
     def learn(self, citations: Iterable[Cited]) -> None:
         """Their records need not be written yet. Git is asked once, about all paths that are new."""
         new = list(self._with_upstream(citations))
-        self._by_path |= {(use.path, False): None for use in new if _has_no_place(use)}
-        self._judge_paths({(use.path, use.folder) for use in new})
+        self._keep_in_mind(self._in_private_places(new))
         digests = dict.fromkeys(use.sha256 for use in new if use.sha256)
         for digest in digests:
             self._judge_bytes(digest)
@@ -81,6 +84,28 @@ class PrivateData:
                 self._by_digest.setdefault(str(folder.sha256), first._replace(reason="quotes"))
         self._follow_steps({use.record for use in new})
 
+    def private_now(self, uses: Collection[Cited]) -> dict[Cited, str]:
+        """Those to mark, each with the path of the private data. It looks at nothing upstream."""
+        members = {use: self._listed_in(use) for use in uses if use.folder}
+        placed = self._in_private_places([*uses, *(member for listed in members.values() for member in listed)])
+        sources = {}
+        for use in uses:
+            inside = [member for member in members.get(use, ()) if member in placed]
+            if use in placed:
+                sources[use] = use.path
+            elif inside:
+                sources[use] = inside[0].path
+                self._keep_in_mind(inside)
+            elif _may_be_a_copy(use) and (held := self._copy_of(use)) and not self._was_made(use):
+                sources[use] = held.source
+        return sources
+
+    def remember(self, uses: Iterable[Cited]) -> None:
+        """Those of these, and of their folders' files, that lie in a private place now stay private."""
+        unmarked = [use for use in uses if use.private != use.path]
+        members = (member for use in unmarked if use.folder for member in self._listed_in(use))
+        self._keep_in_mind(self._in_private_places([*unmarked, *members]))
+
     def of(self, use: Cited) -> Held | None:
         if (use.path, use.folder) not in self._by_path:
             self.learn([use])
@@ -89,12 +114,12 @@ class PrivateData:
             return held
         if use.sha256 in self._released or is_under(use.path, self._include):
             return None
-        return held or self._by_digest.get(use.sha256 or "")
+        return held or self._by_digest.get(use.sha256 or "") or self._marked(use)
 
     def read_by(self, record: str) -> Held | None:
         """The first private data among what a record read. A credential file is none: its values are masked."""
         found = (self.of(use) for use in self._by_record.get(record, ()) if use.role in _READ)
-        return next((held for held in found if held and held.reason != "credential"), None)
+        return next((held for held in found if held and held.reason != "credential"), self.read_uncited.get(record))
 
     def named_like(self, name: str) -> Held | None:
         """For a file of which only its last name is on record."""
@@ -103,7 +128,7 @@ class PrivateData:
     @cached_property
     def any_present(self) -> Held | None:
         """For work whose reading nobody saw: some private data that it could have read."""
-        paths = (path for name, paths in self._present[1].items() if not is_credential_name(name) for path in paths)
+        paths = (path for path, _ in self._private_files() if not is_credential_name(path.rpartition("/")[2]))
         return next(filter(None, map(self._at, paths)), None)
 
     def changed_credentials(self, record: str) -> Held | None:
@@ -113,6 +138,33 @@ class PrivateData:
             if held and held.reason == "credential" and self._digest_now(use.path) != use.sha256:
                 return held
         return None
+
+    def _in_private_places(self, uses: Collection[Cited]) -> set[Cited]:
+        """A credential file is not among them: its name says what it is."""
+        self._by_path |= {(use.path, False): None for use in uses if _has_no_place(use)}
+        self._judge_paths({(use.path, use.folder) for use in uses})
+        return {use for use in uses if (held := self._by_path[use.path, use.folder]) and held.reason != "credential"}
+
+    def _keep_in_mind(self, uses: Iterable[Cited]) -> None:
+        """A notebook that is read-only is still judged. What git failed to answer is not kept."""
+        names = defaultdict(set)
+        for use in () if self._ignored.has_failed else uses:
+            if not (use.private or use.path.startswith(ROOT_MARK) or self._is_listed(use)):
+                names[use.study].add(once_private.name_of(use.path, use.sha256))
+        for study in names.keys() & self._layout.studies() if names else ():
+            with suppress(OSError):
+                once_private.add(self._layout, study, names[study])
+
+    def _is_listed(self, use: Cited) -> bool:
+        if use.study not in self._listed:
+            self._listed[use.study] = once_private.listed(self._layout, use.study)
+        return bool(listed := self._listed[use.study]) and once_private.name_of(use.path, use.sha256) in listed
+
+    def _marked(self, use: Cited) -> Held | None:
+        source = use.private or (use.path if self._is_listed(use) else None)
+        if source is None or any(is_under(name, self._include) for name in (source, self._names_of(source)[-1])):
+            return None
+        return Held("quotes" if use.folder and source != use.path else "was-private", source)
 
     def _digest_now(self, path: str) -> str | None:
         with suppress(CarnetError):
@@ -147,11 +199,14 @@ class PrivateData:
         for local in (False, True):
             manifest = self._layout.stored_file(folder.study, stored_name(folder.sha256 or "", "list.jsonl"), local)
             with suppress(OSError, ValueError, KeyError, TypeError), manifest.open("rb") as lines:
-                return [
-                    folder._replace(path=f"{folder.path}/{r['path']}", size=r["size"], sha256=r["sha256"], folder=False)
-                    for r in map(json.loads, lines)
-                ]
+                return [self._member(folder, row) for row in map(json.loads, lines)]
         return []
+
+    def _member(self, folder: Cited, row: dict[str, Any]) -> Cited:
+        path = f"{folder.path}/{row['path']}"
+        was_private = folder.private == path or (folder.private == folder.path and path not in self._ignored.tracked)
+        mark = path if was_private else None
+        return folder._replace(path=path, size=row["size"], sha256=row["sha256"], folder=False, private=mark)
 
     def _judge_paths(self, paths: set[tuple[str, bool]]) -> None:
         for_git: dict[tuple[str, bool], set[str]] = {}
@@ -196,15 +251,18 @@ class PrivateData:
             return
         if not any(use.size for use in uses):
             return
-        found = {use: self._by_path[use.path, use.folder] or self._was_private(use) for use in uses}
+        found = {use: self._by_path[use.path, use.folder] or self._marked(use) or self._was_local(use) for use in uses}
         # A run that files a copy of its own script in an ignored folder does not make the script private.
         readers = (use.record for use, held in found.items() if use.role == "input" and not held)
         is_copied = not {use.record for use in uses if use.role == "output"}.isdisjoint(readers)
         private = [held for use, held in found.items() if held and not (is_copied and use.role == "output")]
-        if held := min(private, default=None) or (self._copy_of(uses[0]) if is_named and not is_made else None):
+        if private:
+            self._by_digest[digest] = min(private)
+        elif not is_made and any(map(_may_be_a_copy, uses)) and (held := self._copy_of(uses[0])):
             self._by_digest[digest] = held
+            self._keep_in_mind(uses)
 
-    def _was_private(self, use: Cited) -> Held | None:
+    def _was_local(self, use: Cited) -> Held | None:
         """A citation is local, with or without a copy, if git ignored the file then, as on another branch."""
         stored = stored_name(use.sha256 or "", "list.jsonl" if use.folder else use.path)
         is_local = use.local or (stored in self._local_files(use.study) and use.role != OWN)
@@ -217,10 +275,13 @@ class PrivateData:
 
     def _copy_of(self, use: Cited) -> Held | None:
         """A private file with the same bytes, which no record need have cited."""
-        for path in self._present[0].get(use.size or 0, ()):
-            if self._digest_now(path) == use.sha256 and use.path not in self._ignored.tracked:
+        for path in self._present[0].get(use.size, ()) if use.size and use.path not in self._ignored.tracked else ():
+            if self._digest_now(path) == use.sha256:
                 return self._at(path)
         return None
+
+    def _was_made(self, use: Cited) -> bool:
+        return bool(self._index.citing(sha256=use.sha256, role="output"))
 
     def _at(self, path: str) -> Held | None:
         reason: Reason = "data-root" if path.startswith(ROOT_MARK) else "ignored"
@@ -229,13 +290,15 @@ class PrivateData:
     @cached_property
     def _present(self) -> tuple[dict[int, list[str]], dict[str, list[str]]]:
         """The private files that are there now, by size and by last name."""
-        starts = [(name.rstrip("/"), f"{self._notebook.project}/{name}".rstrip("/")) for name in self._ignored.listed()]
-        starts += [(ROOT_MARK + name, folder) for name, folder in self._places.roots.items()]
         by_size, by_name = defaultdict(list), defaultdict(list)
-        for name, size in islice(files_below(starts), _FILES_SEARCHED):
+        for name, size in islice(self._private_files(), _FILES_SEARCHED):
             by_size[size].append(name)
             by_name[name.rpartition("/")[2]].append(name)
         return by_size, by_name
+
+    def _private_files(self) -> Iterator[tuple[str, int]]:
+        starts = [(name.rstrip("/"), f"{self._notebook.project}/{name}".rstrip("/")) for name in self._ignored.listed()]
+        return files_below(starts + [(ROOT_MARK + name, folder) for name, folder in self._places.roots.items()])
 
     def _follow_steps(self, records: set[str]) -> None:
         """What a step made from private data is private too, unless it is a picture or an entry cites it."""
@@ -258,6 +321,11 @@ def _has_no_place(use: Cited) -> bool:
 def _is_named(use: Cited) -> bool:
     """Whether someone chose it as evidence, and it is not merely what a job used or a plan meant to."""
     return use.kind in (*kinds.ENTRY_KINDS, "attachment") or (use.kind == kinds.CARD and not use.parent)
+
+
+def _may_be_a_copy(use: Cited) -> bool:
+    """Whether a person gave it, as evidence, cases or a dataset. No step then says where it came from."""
+    return not use.folder and (use.role is None or _is_named(use))
 
 
 def _folders_of(path: str) -> Iterator[str]:

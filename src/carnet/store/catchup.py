@@ -182,7 +182,8 @@ class Indexer:
                 self._labels.add(("tag", record.study, tag))
             for position, cited in enumerate(record.citations):
                 row = (number, position, record.kind, cited.path, cited.size, cited.sha256, cited.folder, cited.role)
-                self._db.execute("INSERT INTO citations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, cited.local))
+                marks = cited.local, cited.private
+                self._db.execute("INSERT INTO citations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *marks))
             self._add_text(number, record)
 
     def _add_text(self, number: int | None, record: Record) -> None:

@@ -11,7 +11,7 @@ from carnet.base.errors import DiskError
 from carnet.store.layout import Layout
 from carnet.store.words import TOKENIZER
 
-SCHEMA_VERSION = 9
+SCHEMA_VERSION = 10
 SCHEMA = f"""
 CREATE TABLE journals (
     n INTEGER PRIMARY KEY, study, file, inode, size, modified_ns, changed_ns, read_to, next_line, checksum,
@@ -31,7 +31,7 @@ CREATE TABLE links (
 CREATE INDEX by_source ON links (source);
 CREATE TABLE citations (
     record INTEGER, position INTEGER, kind TEXT, path TEXT, size INTEGER, sha256 TEXT, folder INTEGER, role TEXT,
-    local INTEGER, PRIMARY KEY (record, position)) WITHOUT ROWID;
+    local INTEGER, private TEXT, PRIMARY KEY (record, position)) WITHOUT ROWID;
 CREATE INDEX by_citing_kind ON citations (kind);
 CREATE INDEX by_path ON citations (path);
 CREATE INDEX by_sha256 ON citations (sha256, role);

@@ -42,14 +42,16 @@ def declare(layout: Layout, study: str, writer: str, names: Iterable[str]) -> No
     """Add to the study's list, which git takes. Those that are here are noted too, as here they can be lost."""
     names = set(names)
     here = {name for name in names if layout.stored_file(study, name).is_file()}
-    _extend(layout.local(FOLDER, f"{study}.jsonl"), here)
-    _extend(layout.inside("studies", study, FOLDER, f"{writer}.jsonl"), names)
+    extend_list(layout.local(FOLDER, f"{study}.jsonl"), here)
+    extend_list(layout.inside("studies", study, FOLDER, f"{writer}.jsonl"), names)
 
 
 def is_listed(layout: Layout, study: str, name: str) -> bool:
     """Whether that was held back from this copy of the study."""
     lists = layout.inside("studies", study, FOLDER).glob("[!.]*.jsonl")
-    return any(name in _read(path) for path in lists) and name not in _read(layout.local(FOLDER, f"{study}.jsonl"))
+    return any(name in read_list(path) for path in lists) and name not in read_list(
+        layout.local(FOLDER, f"{study}.jsonl")
+    )
 
 
 def is_held_back(layout: Layout, study: str, file: File | Citation) -> bool:
@@ -58,7 +60,7 @@ def is_held_back(layout: Layout, study: str, file: File | Citation) -> bool:
     return stayed or is_listed(layout, study, file.stored_as)
 
 
-def _read(path: Path) -> frozenset[str]:
+def read_list(path: Path) -> frozenset[str]:
     return _names(path, Stamp.of(path.stat())) if path.is_file() and not path.is_symlink() else frozenset()
 
 
@@ -67,7 +69,7 @@ def _names(path: Path, stamp: Stamp) -> frozenset[str]:
     return frozenset(names_in(path.read_bytes().splitlines()))
 
 
-def _extend(path: Path, names: set[str]) -> None:
-    if names - _read(path):
+def extend_list(path: Path, names: set[str]) -> None:
+    if names - read_list(path):
         with disk.locked(disk.make_folder(path.parent)):
-            disk.write_whole(path, as_lines(names | _read(path)).encode())
+            disk.write_whole(path, as_lines(names | read_list(path)).encode())

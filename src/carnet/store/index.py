@@ -57,6 +57,7 @@ class Cited(NamedTuple):
     folder: bool
     role: str | None
     local: bool = False
+    private: str | None = None
 
     @property
     def shown_in(self) -> str:
@@ -213,7 +214,7 @@ class Index:
 
     def _cited(self, conditions: dict[str, str | None]) -> list[Cited]:
         chosen = {condition: value for condition, value in conditions.items() if value is not None}
-        sql = f"""SELECT r.id, r.parent, r.kind, r.study, path, size, sha256, folder, role, local
+        sql = f"""SELECT r.id, r.parent, r.kind, r.study, path, size, sha256, folder, role, local, private
                   FROM citations c CROSS JOIN records r ON r.n = c.record
                   WHERE {" AND ".join(chosen) or "true"} ORDER BY r.seq, r.id, position"""
         once = dict[Any, Any]().setdefault  # The rows repeat their ids and digests, and there may be many.
@@ -221,8 +222,8 @@ class Index:
         def read(db: sqlite3.Connection) -> list[Cited]:
             rows = db.execute(sql, [*chosen.values()])
             return [
-                Cited._make((*map(once, head, head), bool(folder), role, bool(local)))
-                for *head, folder, role, local in rows
+                Cited._make((*map(once, head, head), bool(folder), role, bool(local), private))
+                for *head, folder, role, local, private in rows
             ]
 
         return self._ask(read)

@@ -87,6 +87,9 @@ class Citation(Part):
     local: bool = Field(False, description="Its copy, if any, is under local/, so it is never shared.")
     folder: bool = False
     role: str | None = Field(None, description="For a step: `input` or `output`.")
+    private: str | None = Field(
+        None, description="If it was private when cited: its path, or that of the private file that it copies or holds."
+    )
 
     @property
     def stored_as(self) -> str:

@@ -75,6 +75,11 @@ class Places:
                 return name
         raise self._out_of_reach(text, spellings[-1])
 
+    def outside_name(self, typed: str | Path) -> str:
+        """For a path that `name_of` refuses. It starts with `../`, and is never opened."""
+        real = os.path.realpath(os.path.join(self._opened_from, os.path.expanduser(typed)))
+        return os.path.relpath(real, self._project).encode(errors="backslashreplace").decode()
+
     def find(self, name: str) -> Found:
         """What a record's name stands for now. The record may be a stranger's, so it is checked like any other."""
         folder, leaf = os.path.split(self._place_of(name))

@@ -9,13 +9,14 @@ from weakref import WeakKeyDictionary
 from carnet.base import disk
 from carnet.base.errors import Conflict
 from carnet.base.wording import counted
-from carnet.core.privacy import Privacy, why
+from carnet.core.privacy import Held, Privacy, why
 from carnet.core.shared import watching
 from carnet.core.shared.decision import Decision, concern
 from carnet.core.shared.writing import admissible, ensure_hook
 from carnet.store import held_back
 from carnet.store.layout import JournalName, Layout
 from carnet.store.reading import every_record, lines_of
+from carnet.store.record import Record
 from carnet.store.repository import Repository, ever_committed, git, git_paths
 from carnet.store.tracking import HELD_JOURNAL
 
@@ -125,11 +126,20 @@ def _exposed_records(decision: Decision) -> Iterator[str]:
     layout, study = decision.study.notebook.store.layout, decision.study.id
     journals = _visible_journals(layout, study, _tracked(layout, study))
     seen = {line.record.id for name in journals for line in lines_of(layout, name) if line.record}
-    concerns = [*dict.fromkeys(concern(*flagged) for id, flagged in decision.flagged.items() if id in seen)]
-    way_out = "Remove it with `carnet redact`, or acknowledge it with `carnet share`. Earlier commits keep it."
-    yield from (f"Git tracks the record {text} {way_out}" for text in concerns[:_NAMED])
+    committed = _committed_ids(decision.study)
+
+    def said(record: Record, held: Held) -> str:
+        way_out = "Remove it with `carnet redact`" + (
+            "." if held.detail else ", or acknowledge it with `carnet share`."
+        )
+        if record.id in committed:
+            return f"Git tracks the record {concern(record, held)} {way_out} Earlier commits keep it."
+        return f"A commit would take the record {concern(record, held)} {way_out}"
+
+    concerns = [*dict.fromkeys(said(*flagged) for id, flagged in decision.flagged.items() if id in seen)]
+    yield from concerns[:_NAMED]
     if rest := concerns[_NAMED:]:
-        yield f"Git tracks {counted(len(rest), 'more such record')}, which `carnet share` lists."
+        yield f"`carnet share` lists {counted(len(rest), 'more such record')}."
 
 
 def waiting(notebook: "Notebook", study: str | None = None) -> list[str]:

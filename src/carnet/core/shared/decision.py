@@ -69,7 +69,7 @@ class Decision:
         record, line, files = judged
         if record.kind == "comparison" and own_name(record) not in privacy.include:
             line = line or privacy.read_by(record)  # Asked once, before the runs that will quote its cases.
-        if line and self._is_acknowledged(record, with_its_whole=line.reason == "quotes"):
+        if line and self._is_acknowledged(record, with_its_whole=line.reason == "quotes" and not line.detail):
             line = None
         released = (file.held and file.file.stored_as in self._let_go for file in files)
         return Judged(record, line, [f._replace(held=None) if go else f for f, go in zip(files, released, strict=True)])

@@ -1,4 +1,4 @@
-"""Noticing, by a few stats and with no git, that what was decided for the shared studies may no longer hold."""
+"""Noticing, by a few stats and with no git, that what git ignores or which studies are shared may have changed."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from carnet.store.repository import Repository
 
 
 def is_outdated(layout: Layout) -> bool:
-    if not layout.local("sharing", "studies").is_dir():
+    if not layout.local("sharing").is_dir():
         return False
     watched = _read(layout)
     return not watched or any(_stamp(path) != stamp for path, stamp in watched.items())
@@ -22,10 +22,9 @@ def watch_rules_for(layout: Layout, cited: Iterable[str]) -> None:
     """Also watch the ignore files that bear on these paths."""
     folders = {folder for path in cited for folder in PurePosixPath(path, "x").parents if "\0" not in path}
     paths = {str(layout.project / folder / ".gitignore") for folder in folders if (layout.project / folder).is_dir()}
-    if paths and paths - _read(layout).keys():
-        with disk.locked(layout.local("sharing")):
-            watched = _read(layout)
-            _write(layout, stamps(paths) | watched)
+    if paths - _read(layout).keys() and Repository.around(layout.folder.parent):
+        with disk.explained("write to the notebook"), disk.locked(disk.make_folder(layout.local("sharing"))):
+            _write(layout, stamps(paths) | present_state(layout) | _read(layout))
 
 
 def present_state(layout: Layout) -> dict[str, str]:

@@ -38,7 +38,7 @@ from carnet.features.comparisons.sheet import Sheet, sitting_record
 from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.http import is_loopback
 from carnet.features.runs.settings import MaxTokens
-from carnet.store.record import OUTCOME, Record
+from carnet.store.record import OUTCOME, File, Record
 
 if TYPE_CHECKING:
     from carnet.core.notebook import Notebook, Scope, Study
@@ -155,7 +155,7 @@ def start_comparison(study: "Study", request: ComparisonRequest, *, files: Seque
         body="\n\n".join(filter(None, [request.body, *cases.notes, *script.gaps(cases)])),
         tags=tuple(dict.fromkeys(request.tags)),
         links=links,
-        files=[retain_cases(study, cases)],
+        files=[_with_its_source(study.notebook, retain_cases(study, cases), file)],
         citations=cite_files(study, _in_the_project(study.notebook, file), unwatched),
         data={
             "design": design.model_dump(exclude_none=True),
@@ -238,6 +238,13 @@ def _cases_file(notebook: "Notebook", request: Cases, files: Sequence[Path]) -> 
         found = locate(notebook, request.cases.evidence)
         return ProjectFile(found.file.name, found.path)
     return typed_file(notebook, request.cases) if isinstance(request.cases, str) else None
+
+
+def _with_its_source(notebook: "Notebook", cases: File, file: ProjectFile | None) -> File:
+    """A file beyond the project is not cited, and nothing says that it is public."""
+    if not file or file.path.is_relative_to(notebook.folder) or _in_the_project(notebook, file):
+        return cases
+    return cases.model_copy(update={"repeats": [Places(notebook).outside_name(file.path)]})
 
 
 def _in_the_project(notebook: "Notebook", file: ProjectFile | None) -> list[Path]:

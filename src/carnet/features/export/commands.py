@@ -39,7 +39,9 @@ def export(call: Call, /, everywhere: bool, **options: Any) -> None:
         say("To put one in, name it with --include.")
     if exported.other_studies:
         titles = ", ".join(f"“{title}”" for title in exported.other_studies[:5])
+        is_held = any(record.reason == "private-study" for record in exported.held_back_records)
+        records = "the links of records, without what a private study says in them," if is_held else "records"
         more = ", and others" * (len(exported.other_studies) > 5)
-        say(f"So that no status changes, it also holds records from {titles}{more}.", tone="yellow")
+        say(f"So that no status changes, it also holds {records} from {titles}{more}.", tone="yellow")
     if exported.problems:
         say(f"Lines or files that cannot be read: {len(exported.problems):,}. The export names them.", tone="yellow")

@@ -13,6 +13,7 @@ from carnet.base.errors import BadInput, NotAllowed, NotFound
 from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.core.operations import OneOrMany, Prose, operation
 from carnet.core.privacy import Listing, Privacy, recorded_names
+from carnet.core.private_marks import remember_what_is_private
 from carnet.core.timeline import Label
 from carnet.features.export.archive import new_file, new_zip, safe_name
 from carnet.features.export.selection import Extent, Selected, select
@@ -93,7 +94,7 @@ def export(
         title=selected.title,
         records=len(selected),
         brought_along=len(selected.brought_along),
-        other_studies=[selected.notebook.study(study).title for study in others],
+        other_studies=[scope.notebook.study(study).title for study in others],
         problems=problems,
         heads=selected.heads,
         private=format == "folder",
@@ -118,6 +119,7 @@ def as_it_may_leave(
     if include and notebook.author.role != "person":
         raise NotAllowed("Only a person can include what is held back.", "Ask the user to do it.")
     if format == "folder":
+        remember_what_is_private(notebook)
         return selected, options
     index = notebook.store.index
     on_a_timeline = {None, *(id for study in selected.studies for id in index.ids(Selection(study=study)))}
@@ -128,7 +130,9 @@ def as_it_may_leave(
         return format == "eln" or is_text or (is_shown and (record.parent in on_a_timeline or format == "html"))
 
     options.watch(Progress("Looking for what is private"))
-    outgoing = Outgoing(selected, Privacy(notebook, "export", recorded_names(notebook, include)))
+    asked = [study for study, ids in selected.studies.items() if not selected.brought_along.issuperset(ids)]
+    studies = None if selected.extent == "notebook" else asked
+    outgoing = Outgoing(selected, Privacy(notebook, "export", recorded_names(notebook, include), studies=studies))
     listing = outgoing.masked(Listing.of(outgoing.judge(selected.records(), takes), takes))
     return outgoing.selected, replace(options, outgoing=outgoing, listing=listing)
 

@@ -15,7 +15,7 @@ from carnet.base.progress import Progress
 from carnet.core.files.digests import watched_chunks
 from carnet.features.export.archive import Output, Written, new_folder
 from carnet.features.export.selection import Extent, Selected
-from carnet.store import held_back, journal
+from carnet.store import held_back, journal, once_private
 from carnet.store.journal import Stamp
 from carnet.store.layout import EXCERPT, JournalName
 from carnet.store.line import format_notice, tombstone
@@ -127,6 +127,10 @@ class FolderExport:
                 lacking.add(stored)
             else:
                 self._file(study, path, may_be_gone=stored in pruned or files[stored])
+        if not self._outgoing and (private := once_private.listed(self._layout, study)):
+            self._output.write(
+                f"studies/{study}/{once_private.FOLDER}/{once_private.FILE}", held_back.as_lines(private)
+            )
         if lacking:
             self._output.write(f"studies/{study}/{held_back.FOLDER}/export.jsonl", held_back.as_lines(lacking))
 

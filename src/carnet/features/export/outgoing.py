@@ -67,7 +67,10 @@ class Outgoing:
         return masked
 
     def _record(self, record: Record) -> Record:
-        if (held := self.lines[record.id]).reason == "quotes":
+        if (held := self.lines[record.id]).reason == "private-study":
+            nothing = {"body": "", "texts": {}, "tags": (), "citations": (), "files": (), "data": {}}
+            return record.model_copy(update={"title": f"Held-back {record.kind}", "redacted": True, **nothing})
+        if held.reason == "quotes":
             record = self.privacy.without_quotes(record, f"[Held back: it may repeat {held.source}.]")
         if command := list(strings_in(record.data.get("command"))):
             data = record.data | {"command": scrubbed_command(command, ())}

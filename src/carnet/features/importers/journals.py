@@ -24,7 +24,7 @@ from carnet.features.export.archive import safe_name
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.intake import Intake, counted_as
 from carnet.features.importers.source import Source
-from carnet.store import held_back, journal
+from carnet.store import held_back, journal, once_private
 from carnet.store.erase import erase
 from carnet.store.journal import Line
 from carnet.store.layout import EXCERPT, JournalName
@@ -70,9 +70,7 @@ class StudyImport:
     def run(self) -> None:
         journals = [(JournalName(self.study, name), self._folder / "journal" / name) for name in self._journal_names()]
         self._read_own_journals()
-        for listed in (lists := self._folder / held_back.FOLDER).names(".jsonl"):
-            with self._intake.item(lists / listed), (lists / listed).opened() as opened:
-                self._held_back |= held_back.names_in(_buffered(opened))
+        self._held_back = self._names_listed_in(held_back.FOLDER)
         self.is_new = not self._held
         self._arrival = self._intake.into(self.study, self._survey(journals))
         try:
@@ -85,10 +83,19 @@ class StudyImport:
         if not self._intake.dry_run:
             self._tidy()
             held_back.declare(self._store.layout, self.study, self._store.writer, self._lacking)
+            if private := self._names_listed_in(once_private.FOLDER):
+                once_private.add(self._store.layout, self.study, private)
         if self._lacking:
             self._intake.note("Some files or texts were held back from the source. Their digests are on record.")
         if any(self._incomplete_excerpts()):
             self._intake.note("Some journals are here only in part. Importing their whole study completes them.")
+
+    def _names_listed_in(self, folder: str) -> set[str]:
+        names = set()
+        for listed in (lists := self._folder / folder).names(".jsonl"):
+            with self._intake.item(lists / listed), (lists / listed).opened() as opened:
+                names |= held_back.names_in(_buffered(opened))
+        return names
 
     def _journal_names(self) -> list[str]:
         names = (name for name in (self._folder / "journal").names(".jsonl") if name[0] != ".")

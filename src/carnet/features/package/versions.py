@@ -54,7 +54,7 @@ class Versions:
         self._room = limits.PACKAGE_FOLDER_FILES
         self._folders: dict[tuple[str, str | None], list[Citation]] = {}
         for record, _, files in judged:
-            for file, name, copy, held in files:
+            for file, name, copy, held, _ in files:
                 if isinstance(file, Citation):
                     self._cite(record, file, copy, held)
                 elif held or not text_name(file):  # A text goes in its record, without arguments and folders.

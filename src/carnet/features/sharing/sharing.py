@@ -16,7 +16,7 @@ from carnet.core.files.paths import Places
 from carnet.core.items import Item
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import OneOrMany, Ref, operation
-from carnet.core.privacy import Listing, Privacy, own_name
+from carnet.core.privacy import Listing, Privacy, included_as, own_name
 from carnet.core.private_data import is_under
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
 from carnet.core.shared.checking import committed_files, exposed_files
@@ -56,7 +56,7 @@ def share(
     if not chosen:
         raise Conflict("This notebook has no study to share.", "Start one with `carnet new`.")
     places = Places(notebook)
-    names = {str(path) if str(path).startswith(("records/", "@")) else places.name_of(path) for path in include}
+    names = {str(path) if str(path).startswith(("records/", "@")) else included_as(places, path) for path in include}
     action = ShareAction(
         studies=list(dict.fromkeys(chosen)),
         include=sorted(name.rstrip("/") for name in names),
@@ -135,6 +135,8 @@ class ShareAction(Action):
             outcomes.append(_Outcome(first, Decision(study, records, as_asked) if self.include else first))
         judged = [one for outcome in outcomes for one in outcome.by_default.judged] if self.include else []
         names = {name for one in judged for name in (own_name(one.record), *(file.name for file in one.files))}
+        reasons = (held for one in judged for held in (one.line, *(file.held for file in one.files)))
+        names |= {held.source for held in reasons if held}
         if unknown := [path for path in self.include if not any(is_under(name, [path]) for name in names)]:
             raise NotFound(f"No record of these studies names {unknown[0]}.", "`carnet share` lists what is held back.")
         return outcomes
@@ -148,6 +150,7 @@ class ShareAction(Action):
         blocks: list[Block] = [
             *(Note(text=text, warns=True) for text in exposed[:_LISTED]),
             *listing.blocks(),
+            *_made_from_private_data(decisions),
             Table.of(
                 {"Study": one.title, "Id": one.id[:8], "Will be": "shared" if one.id in shared else "private"}
                 for one in studies[:_LISTED]
@@ -155,7 +158,8 @@ class ShareAction(Action):
             Facts.of([("Studies", f"{len(self.studies):,}"), ("Bytes", f"{size:,}")]),
             Note(
                 text="Every record of a shared study goes, archived and corrected ones too, and so does what anyone "
-                "writes to it later. The scan knows keys by name and shape, and does not know personal data."
+                "writes to it later. So do the path, size and digest of each held-back file. The scan knows keys by "
+                "name and shape, and does not know personal data."
             ),
             _about_the_hook(CommitHook(notebook.folder.parent)),
             Note(text="A redaction cannot reach what you have committed.", warns=True),
@@ -200,7 +204,7 @@ def _secrets_in(decision: Decision) -> list[str]:
     found = [
         f"{record.id[:8]}  {held.detail} in this {record.kind}"
         for record, held in decision.flagged.values()
-        if held.reason == "secret"
+        if held.detail
     ]
     if decision.study.notebook.store.index.problems(decision.study.id, 1):
         for name, _ in layout.journals([decision.study.id]):
@@ -214,6 +218,13 @@ def _listing(decisions: list[Decision]) -> Listing:
     each = [decision.listing() for decision in decisions]
     files = {(file.path, file.sha256, file.why): file for one in each for file in (*one.goes, *one.held_back)}
     return Listing.of_files(files.values(), (record for one in each for record in one.held_back_records))
+
+
+def _made_from_private_data(decisions: list[Decision]) -> list[Block]:
+    made = {file.name: file.made_from for decision in decisions for file in decision.goes.values() if file.made_from}
+    text = "Made from held-back data, and going because git does not ignore them: {:,}. Ignore one to hold it back."
+    rows = ({"Goes": name, "Made from": source} for name, source in sorted(made.items())[:_LISTED])
+    return [Note(text=text.format(len(made)), warns=True), Table.of(rows)] if made else []
 
 
 def _acknowledgements(listing: Listing, secrets: int) -> dict[str, str]:

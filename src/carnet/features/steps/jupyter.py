@@ -26,7 +26,7 @@ from carnet.features.steps.edges import Edges
 from carnet.features.steps.excerpt import Excerpt
 from carnet.features.steps.hook.sitecustomize import audit_hook, libraries
 from carnet.features.steps.observe import circumstances
-from carnet.features.steps.printed import has_data, printed
+from carnet.features.steps.printed import outside_data, printed
 from carnet.features.steps.step import AFTER, INPUT, OUTPUT, STEP, Step, headline
 from carnet.store.record import Citation, File, Link
 
@@ -142,7 +142,9 @@ class _Cell:
         texts = {"output": self._output.text(edges.keys)}
         texts |= {"error": scrubbed(f"{type(error).__name__}: {error}", edges.keys)} if error else {}
         state: State = "cancelled" if isinstance(error, KeyboardInterrupt) else "failed" if error else "completed"
-        content = printed(self._study, texts, after_data=has_data(read_so_far.values()))
+        content = printed(
+            self._study, texts, after_data=True, inputs_unseen=True, outside=outside_data(self._study, data)
+        )
         content["files"] += self._retained_figures()
         content |= {"citations": citations + self._lock_files, "data": data | {"observer": "audit-hook"}}
         self._result = Result(state, content)

@@ -4,10 +4,11 @@ It may repeat any data that the command read, and a journal line can only leave 
 data at any later time, so after any data the text is a file, and Privacy decides about it when it would leave.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from carnet.base.errors import DiskError
+from carnet.core.files.paths import Places
 from carnet.features.steps.scripts import language_of
 from carnet.features.steps.step import INPUT
 from carnet.store.record import Citation
@@ -17,16 +18,26 @@ if TYPE_CHECKING:
 
 
 def has_data(citations: Iterable[Citation]) -> bool:
-    """Whether the inputs among these are more than scripts that git may take."""
-    inputs = (cited for cited in citations if cited.role in (None, INPUT))
-    return any(cited.local or cited.path.startswith("@") or not language_of(cited.path) for cited in inputs)
+    """Whether one of these is private, or is an input and no script."""
+    return any(
+        cited.local or cited.path.startswith("@") or (cited.role in (None, INPUT) and not language_of(cited.path))
+        for cited in citations
+    )
 
 
-def printed(study: "Study", texts: dict[str, str], *, after_data: bool, inputs_unseen: bool = False) -> dict[str, Any]:
+def outside_data(study: "Study", data: dict[str, Any]) -> list[str]:
+    """Of an outcome's data: the files but scripts that it read beyond the project, which may be private."""
+    paths = (path for path in data.get("read_outside", ()) if path.startswith("/") and not language_of(path))
+    return list(map(Places(study.notebook).outside_name, paths))
+
+
+def printed(
+    study: "Study", texts: dict[str, str], *, after_data: bool, inputs_unseen: bool = False, outside: Sequence[str] = ()
+) -> dict[str, Any]:
     """The `texts` and the `files` of an outcome. With `inputs_unseen`, it may have read data that it does not cite."""
-    if not (after_data or inputs_unseen):
+    if not (after_data or inputs_unseen or outside):
         return {"texts": texts, "files": []}
-    marks = {"inputs_unseen": True} if inputs_unseen else {}
+    marks = {name: mark for name, mark in {"inputs_unseen": inputs_unseen, "repeats": list(outside)}.items() if mark}
     try:
         kept = {
             name: study.retain(f"{name}.txt", [text.encode(errors="replace")]) for name, text in texts.items() if text

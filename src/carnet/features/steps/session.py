@@ -14,7 +14,7 @@ from carnet.features.steps.environment import untraced_r
 from carnet.features.steps.events import Observer
 from carnet.features.steps.excerpt import Excerpt, readable
 from carnet.features.steps.footprint import Footprint
-from carnet.features.steps.printed import has_data, printed
+from carnet.features.steps.printed import has_data, outside_data, printed
 from carnet.features.steps.shell import Ending, Shell, Streams
 from carnet.features.steps.strace import Strace, can_trace
 from carnet.store.record import Citation
@@ -66,8 +66,13 @@ class Session:
         data["observer"] = "strace" if self.is_traced else "audit-hook"
         if self._ending:
             data |= {"exit_code": self._ending.exit_code, "signal": self._ending.signal}
-        after_data, unseen = self._repeats_data or has_data(citations or ()), citations is None
-        content = printed(self._job.study, {"output": self.output}, after_data=after_data, inputs_unseen=unseen)
+        content = printed(
+            self._job.study,
+            {"output": self.output},
+            after_data=self._repeats_data or has_data(citations or ()),
+            inputs_unseen=citations is None or not self.is_traced or bool(data.get("gaps")),
+            outside=outside_data(self._job.study, data),
+        )
         return Result(state, content | {"citations": citations or (), "data": data})
 
     def _observer(self, footprint: Footprint) -> Observer:

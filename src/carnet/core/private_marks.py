@@ -1,0 +1,53 @@
+"""Keeping the fact that data was private, so that it outlives the ignore rule, the path, the branch and the clone."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from carnet.core import kinds
+from carnet.core.privacy import as_cited
+from carnet.core.private_data import PrivateData
+from carnet.core.shared.watching import watch_rules_for
+from carnet.store.record import Citation, File, Record
+from carnet.store.selection import Selection
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+
+def marked(notebook: "Notebook", records: Sequence[Record]) -> list[Record]:
+    """About to be written: each of their files that is private now, or may repeat such data, says so."""
+    data = PrivateData(notebook, (), takes_figures=False)
+    uses = [as_cited(record, file) for record in records for file in _with_own_bytes(record)]
+    sources = data.private_now(uses)
+    if paths := {use.path for use in uses}:
+        watch_rules_for(notebook.store.layout, paths)
+
+    def mark(record: Record, file: File) -> File:
+        if source := sources.get(as_cited(record, file)):
+            return file.model_copy(update={"private": source})
+        quotes = kinds.kind_named(record.kind).quotes
+        name = record.data.get(quotes.source or "") if quotes and not record.citations else None
+        is_unseen = getattr(file, "inputs_unseen", False)
+        held = data.named_like(name) if isinstance(name, str) else data.any_present if is_unseen else None
+        return file.model_copy(update={"repeats": [*getattr(file, "repeats", ()), held.source]}) if held else file
+
+    def marks(record: Record) -> dict[str, object]:
+        citations = (
+            cited.model_copy(update={"private": source}) if (source := sources.get(as_cited(record, cited))) else cited
+            for cited in record.citations
+        )
+        return {"citations": tuple(citations), "files": tuple(mark(record, file) for file in record.files)}
+
+    return [record.model_copy(update=marks(record)) for record in records]
+
+
+def remember_what_is_private(notebook: "Notebook") -> None:
+    """Of all that is on record, what git has come to ignore since."""
+    index = notebook.refreshed(warn=False)
+    attachments = index.select(Selection(kinds=["attachment"], parts=True))
+    uses = [*index.citing(), *(as_cited(record, file) for record in attachments for file in record.files)]
+    PrivateData(notebook, (), takes_figures=False).remember(uses)
+
+
+def _with_own_bytes(record: Record) -> list[Citation | File]:
+    return [*record.citations, *(record.files if record.kind == "attachment" else ())]

@@ -1,0 +1,180 @@
+"""What was private stays so whatever becomes of the rule, the path or the clone, and what nobody saw is not public."""
+
+import os
+import shutil
+import sys
+
+import pytest
+from support.findings import KEY
+from support.on_disk import commit, files_holding, git, reopened, share
+from support.private import CANARY, ignore, private, run  # noqa: F401
+from support.steps import write
+
+import carnet as library
+from carnet.base.errors import Conflict
+from carnet.features.steps.shell import Streams
+
+pytestmark = pytest.mark.usefixtures("private")
+CASES = f"question\nWho is {CANARY}?\n"
+
+
+def exported(scope, **options):
+    """All the bytes of an .eln and of a JSON export."""
+    folder = scope.notebook.project.parent / "exported"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for name in ("all.eln", "all.json", "all.html", "all.zip"):
+        library.export(scope, folder / name, **options)
+    for name in ("all.eln", "all.zip"):
+        shutil.unpack_archive(folder / name, folder / f"{name}-unpacked", "zip")
+    return bool(files_holding(CANARY, folder))
+
+
+def in_git(project):
+    commit(project)
+    return CANARY in git(project, "log", "--patch", "--text", "--", ".carnet")
+
+
+def cited(study, server):
+    study.add("note", "Seen", cite="data/p.csv")
+
+
+def cited_as_a_folder(study, server):
+    study.add("note", "Seen", cite="data")
+    write(study.notebook.project, {"copy.csv": (study.notebook.project / "data/p.csv").read_text()})
+    study.add("note", "A copy", cite="copy.csv")
+
+
+def attached(study, server):
+    library.attach(study, "data/p.csv")
+
+
+def compared(study, server):
+    write(study.notebook.project, {"data/cases.csv": CASES})
+    library.comparisons.run(study, study.notebook.project / "data/cases.csv", {"a": "{question}"}, url=server.url)
+
+
+@pytest.mark.parametrize("later", [False, True])
+@pytest.mark.parametrize("route", [cited, cited_as_a_folder, attached, compared])
+def test_it_outlives_the_file_the_rule_and_the_notebook(study, project, tmp_path, model_server, route, later):
+    ignore(project, "" if later else "data/")
+    route(study, model_server)
+    ignore(project, "data/")
+    library.open(project)
+    shutil.rmtree(project / "data")
+    ignore(project)
+    restored = []
+    for name, back_up in {
+        "folder": lambda path: library.export(library.open(project), path, format="folder"),
+        "copy": lambda path: shutil.copytree(project / ".carnet/studies", path),
+    }.items():
+        back_up(tmp_path / name)
+        (tmp_path / f"from-{name}").mkdir()
+        restored.append(library.open(tmp_path / f"from-{name}"))
+        library.import_from(restored[-1], tmp_path / name)
+
+    for notebook in (library.open(project), *restored):
+        library.export(notebook, eln := notebook.project.with_suffix(".eln"))
+        shutil.unpack_archive(eln, unpacked := eln.with_suffix(".unpacked"), "zip")
+        assert files_holding(CANARY, unpacked) == []
+    assert exported(restored[0], include=["data"])
+
+
+def test_sharing_still_asks_once_the_rule_is_gone(study, notebook, project, model_server):
+    compared(study, model_server)
+    (project / "data").rename(project / "raw")
+    ignore(project, "raw/")
+
+    preview = library.share(notebook).preview
+
+    assert "data/cases.csv" in preview.acknowledgements["quotes"]
+    assert preview.basis["goes"] == []
+
+
+def piped(study):
+    source, sink = os.pipe()
+    os.write(sink, CANARY.encode())
+    os.close(sink)
+    library.execute(study, ["tee", "out.txt"], streams=Streams(stdin=source))
+    os.close(source)
+
+
+def untraced(study):
+    write(study.notebook.project, {"c.sh": "cat data/p.csv"})
+    library.execute(study, ["sh", "c.sh"], trace=False)
+
+
+def fetched(study):
+    library.execute(study, ["sh", "-c", f"echo {CANARY[:3]}$(echo {CANARY[3:]}) | tee data/new.csv"])
+
+
+@pytest.mark.parametrize("route", [piped, untraced, fetched])
+def test_what_a_command_printed_after_unknown_input_stays(study, project, route):
+    share(study.notebook)
+    route(study)
+    shutil.rmtree(project / "data")
+    ignore(project)
+
+    assert not exported(library.open(project))
+    assert route is piped or not in_git(project)  # That one wrote a file which git does not ignore.
+
+
+def test_with_no_private_data_nothing_is_held_back(study, project):
+    shutil.rmtree(project / "data")
+    share(study.notebook)
+    piped(study)
+
+    assert library.share(study.notebook).preview.basis["held_back"] == []
+    assert in_git(project)
+
+
+def test_data_outside_the_project_stays_until_it_is_included(study, project, tmp_path, model_server):
+    shutil.rmtree(project / "data")
+    share(study.notebook)
+    (outside := tmp_path / "cases.csv").write_text(CASES)
+    library.execute(study, [sys.executable, "-S", "-c", "print(open('../cases.csv').read())"])
+    library.comparisons.run(study, outside, {"a": "{question}"}, url=model_server.url)
+
+    assert not in_git(project)
+    assert not exported(study)
+    assert exported(study, include=[outside])
+    assert "../cases.csv" in library.share(study.notebook).preview.acknowledgements["quotes"]
+
+
+def test_a_private_study_lends_an_export_only_its_links(study, notebook, tmp_path):
+    mine = notebook.new_study(f"Of {CANARY}")
+    write(notebook.project, {f"{CANARY}.txt": CANARY})
+    mine.add("observation", CANARY, body=CANARY, cite=f"{CANARY}.txt", challenges=study.hypothesis.id)
+
+    assert not exported(study)
+    (tmp_path / "other").mkdir()
+    library.import_from(other := library.open(tmp_path / "other"), tmp_path / "exported/all.eln")
+    assert other.study(study.id).hypothesis.status == study.hypothesis.status
+    assert other.verify().problems == []
+    assert exported(study, include=[mine.id])
+
+
+def test_the_review_marks_what_goes_and_was_made_from_private_data(study, notebook):
+    run(study, "clean.py")
+
+    assert "Made from held-back data" in library.share(notebook).preview.model_dump_json()
+
+
+def test_acknowledging_a_quotation_does_not_acknowledge_a_key_beside_it(study, notebook, project, model_server):
+    write(project, {"data/cases.csv": f"question\nIs it {KEY}?\n"})
+    library.comparisons.run(study, project / "data/cases.csv", {"a": "{question}"}, url=model_server.url)
+
+    with pytest.raises(Conflict, match="Likely secrets"):
+        library.share(notebook)
+
+
+def test_status_tells_a_record_that_waits_for_a_commit_from_one_that_git_has(study, project, model_server):
+    ignore(project)
+    share(study.notebook)
+    compared(study, model_server)
+    ignore(project, "data/")
+
+    said = library.status(reopened(study).notebook).model_dump_json()
+
+    assert "A commit would take the record" in said
+    assert "Git tracks the record" not in said
