@@ -194,12 +194,12 @@ def test_a_methods_draft_is_given_a_comparison_its_current_card_and_the_card_tha
     draft = library.approve(study.notebook, library.draft_methods(study))
 
     sent = {line["id"]: line for line in map(json.loads, last_messages(model)[-1]["content"].splitlines())}
-    assert "mock-model" in sent[compared.id]["settings"]
+    assert "mock-model" in sent[compared.id]["design"]
     assert "No, it is not." in sent[compared.id]["conditions"]
-    assert sent[compared.id]["cases"] == "10, from sums.csv"
-    assert "asked 80.0% (44.4 to 97.5)" in sent[compared.result_id]["in_brief"]
-    assert sent[compared.result_id]["standing"] == ["superseded"]
-    assert "asked 100.0%" in sent[newer.id]["in_brief"]
+    assert sent[compared.id]["cases"].startswith("10 cases of sums.csv")
+    assert "asked 80.0% (44.4 to 97.5)" in sent[compared.result_id]["found"]
+    assert sent[compared.result_id]["standing"] == ["superseded", "comparison"]
+    assert "asked 100.0%" in sent[newer.id]["found"]
     assert draft.flags == []
 
 

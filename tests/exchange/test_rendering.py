@@ -16,10 +16,10 @@ from support.stress import GRID, SCRIPT
 
 import carnet
 from carnet.features.export.rendering import Options, as_html, as_json, as_markdown
-from carnet.features.export.rendering.inert import inert
 from carnet.features.export.rendering.json_form import schema
 from carnet.features.export.selection import select, select_records
 from carnet.store.record import Link
+from carnet.views.inert import inert
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs" / "export.schema.json").read_text())
 HOSTILE = "[x](javascript:void(0)) <img src=x onerror=void(0)> ![seen](http://tracker.invalid/a.png)"

@@ -1,19 +1,21 @@
-"""What there is to say of a record, in no face's terms. The terminal, Markdown and print are all drawn from this.
+"""A record's one view, which the page, the terminal, exports, Jupyter, the briefing and drafts all draw.
 
 It comes from the fields of the kind's model, so a new kind needs nothing here. `Item.shown` lets a kind do better.
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
+from carnet.core.features import merged
 from carnet.core.items import CheckedCitation, Item, Related
-from carnet.core.kinds import RESULT
+from carnet.core.kinds import RESULT, kind_named
 from carnet.store.record import Author, Citation, File
 from carnet.views.labels import TONES, Badge, Tone, approval_in_words, badges, label
 
 if TYPE_CHECKING:
+    from carnet.core.cards.card import Card
     from carnet.views.plots import Block
 
 # Shown in an item's heading, or said again by its body or its links.
@@ -29,31 +31,24 @@ _INCOMING = {
     "supersedes": "Superseded by",
     "result": "Cited by",
     "executed": "Backs",
-    "revises": "Revised in",
-    "follows": "Followed up in",
-    "concerns": "Plan history",
-    "departs-from": "Deviation",
-    "after": "Next",
-    "under-plan": "Used by",
-    "exports": "Exported in",
-    "source": "Source for",
-    "packages": "Packaged in",
-}
+} | merged(lambda feature: feature.relations)
 
 
 class Passage(NamedTuple):
     text: str
-    form: Literal["exact", "markdown", "code", "warning"] = "exact"
+    form: Literal["exact", "markdown", "code", "warning", "aside"] = "exact"
     language: str = ""
-
-
-Shown: TypeAlias = "str | Passage | list[Block]"
-"""A text of one line is a fact, and a longer one is a passage as it was typed."""
 
 
 class Section(NamedTuple):
     name: str
     content: "Passage | list[Block]"
+    fold: Literal["open", "closed"] | None = None
+    """How it starts in a timeline, if a reader can fold it away."""
+
+
+Shown: TypeAlias = "str | Passage | Section | list[Block] | Card | None"
+"""A text of one line is a fact, and a longer one is a passage as it was typed."""
 
 
 class Row(NamedTuple):
@@ -77,26 +72,27 @@ class Comment(NamedTuple):
 
 
 class Description(NamedTuple):
-    id: str
     kind: str
     title: str
-    badges: list[Badge]
-    by: str
-    at: datetime
-    chat: str | None
-    sections: list[Section]
-    rows: list[Row]
-    comments: list[Comment]
+    sections: Sequence[Section]
+    id: str = ""
+    badges: Sequence[Badge] = ()
+    by: str = ""
+    at: datetime | None = None
+    chat: str | None = None
+    rows: Sequence[Row] = ()
+    comments: Sequence[Comment] = ()
+    is_job: bool = False
+
+    @property
+    def byline(self) -> list[str]:
+        return [part for part in (self.by, self.at and f"{self.at:%Y-%m-%d %H:%M}", self.chat) if part]
 
 
 def describe(item: Item) -> Description:
-    fields = _fields(item)
-    sections = [
-        Section("" if name in ("body", item.kind) else label(name), content)
-        for name, value in fields.items()
-        if (content := _as_section(value))
-    ]
-    facts = [_fact(name, value) for name, value in fields.items() if _is_fact(value)]
+    own = contents(item)
+    other = {f"other_{name}" if name in own else name: value for name, value in _other(item)}
+    parts = [*own.values(), *_parts(item, {"tags": ", ".join(item.tags)} | other).values()]
     return Description(
         id=item.id,
         kind=item.kind,
@@ -105,12 +101,50 @@ def describe(item: Item) -> Description:
         by=author(item.by),
         at=item.at.astimezone(UTC),
         chat=item.chat,
-        sections=sections,
-        rows=[*facts, *_links(item), *_files(item)],
+        sections=[part for part in parts if isinstance(part, Section)],
+        rows=[*reasons(item), *(part for part in parts if isinstance(part, Row)), *_links(item), *_files(item)],
         comments=[
             Comment(remark.id, author(remark.by), remark.at.astimezone(UTC), remark.body) for remark in item.comments
         ],
+        is_job=kind_named(item.kind).is_job,
     )
+
+
+def contents(item: Item, *, in_list: bool = False) -> dict[str, Section | Row]:
+    """Its body and its kind's fields, by name and in order. In a list, a result gives only its main blocks."""
+    return _parts(item, _fields(item), in_list)
+
+
+def reasons(item: Item) -> list[Row]:
+    """Why it needs review."""
+    return [
+        Row("Needs review", moved, "warn")
+        if stale.record == item.id
+        else Row("Needs review", f"It rests on a record whose file {moved}", "warn", record=stale.record)
+        for stale in ([] if item.superseded_by else item.moved)
+        for moved in [f"{stale.path} is {stale.freshness}"]
+    ]
+
+
+def as_texts(item: Item, *, in_list: bool = False) -> dict[str, str]:
+    """Its contents in plain words, for a model to read."""
+    from carnet.views.markdown import to_text
+
+    texts = {"reasons": "; ".join(reason.text for reason in reasons(item)), "found": item.gist}
+    for name, part in contents(item, in_list=in_list).items():
+        content = part.content if isinstance(part, Section) else part
+        texts[name] = to_text(content) if isinstance(content, list) else content.text
+    texts["files"] = ", ".join(f"{cited.path} ({cited.freshness})" for cited in item.citations)
+    return {name: text for name, text in texts.items() if text and name != "approval"}
+
+
+def aside(*phrases: object) -> Passage:
+    """One line of small print, from the phrases that are texts."""
+    return Passage(" · ".join(phrase for phrase in phrases if phrase and isinstance(phrase, str)), "aside")
+
+
+def warnings(lines: Iterable[object]) -> Passage:
+    return Passage("\n".join(map(str, lines)), "warning")
 
 
 def author(by: Author) -> str:
@@ -145,8 +179,7 @@ def _fields(item: Item) -> dict[str, Any]:
         own["execution"] = str(vars(item)["execution"])
     if any(link.rel == RESULT for link in item.links):
         own.pop("results", None)  # Each pin is shown beside its link.
-    known = shown | own | {"tags": ", ".join(item.tags)}
-    return known | {f"other_{name}" if name in known else name: value for name, value in _other(item)}
+    return shown | own
 
 
 def _other(item: Item) -> Iterator[tuple[str, Any]]:
@@ -161,22 +194,27 @@ def _other(item: Item) -> Iterator[tuple[str, Any]]:
             yield f"{name}_fields", Passage(json.dumps(kept, indent=2, ensure_ascii=False), "code", "json")
 
 
-def _as_section(value: object) -> "Passage | list[Block] | None":
-    if isinstance(value, Passage):
-        return value if value.text else None
-    if isinstance(value, str):
-        return Passage(value) if "\n" in value else None
-    return value if isinstance(value, list) and value and hasattr(value[0], "block") else None
+def _parts(item: Item, fields: dict[str, Any], in_list: bool = False) -> dict[str, Section | Row]:
+    parts: dict[str, Section | Row] = {}
+    for name, value in fields.items():
+        if hasattr(value, "blocks"):
+            value = list(value.brief()) if in_list else value.blocks()
+        elif isinstance(value, str) and "\n" in value:
+            value = Passage(value)
+        if isinstance(value, Passage) or (isinstance(value, list) and value and hasattr(value[0], "block")):
+            is_unnamed = name in ("body", item.kind) or getattr(value, "form", "") == "aside"
+            value = Section("" if is_unnamed else label(name), value)
+        if not isinstance(value, Section):
+            parts |= {name: _fact(name, value)} if _says_something(value) else {}
+        elif getattr(value.content, "text", value.content):
+            parts[name] = value
+    return parts
 
 
 def _fact(name: str, value: object) -> Row:
     if name.endswith("_seconds") and isinstance(value, float):
         return Row(label(name.removesuffix("_seconds")), f"{value:,.0f} s" if value >= 100 else f"{value:.2g} s")
     return Row(label(name), ("yes" if value else "no") if isinstance(value, bool) else brief(value))
-
-
-def _is_fact(value: object) -> bool:
-    return not isinstance(value, Passage) and not _as_section(value) and _says_something(value)
 
 
 def _says_something(value: object) -> bool:
@@ -215,9 +253,6 @@ def _link(name: str, link: Related, note: str, *, counts: bool) -> Row:
 
 def _files(item: Item) -> Iterator[Row]:
     yield from map(_cited, item.citations)
-    for stale in item.moved:
-        if stale.record != item.id:
-            yield Row("Rests on", f"{stale.path} is {stale.freshness}", "warn", record=stale.record)
     for file in item.files:
         absent = "; held back" * getattr(file, "held_back", False)
         yield Row("File", file.name, file=file, aside=f"{file.size:,} bytes, {file.sha256[:12]}{absent}")

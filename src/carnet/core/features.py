@@ -93,6 +93,8 @@ class Group(NamedTuple):
 
 class Feature(NamedTuple):
     kinds: Mapping[str, Kind] = {}
+    relations: Mapping[str, str] = {}
+    """What each of its relations is called on the record that the link leads to."""
     operations: Sequence[str] = ()
     """The modules that declare operations."""
     reviews: Mapping[str, str] = {}

@@ -20,9 +20,10 @@ from carnet.core.hypotheses import counts_as
 from carnet.store.held_back import is_held_back
 from carnet.store.index import Incoming
 from carnet.store.record import OUTCOME, PART_OF, REDACTION, STUDY, SUPERSEDES, Author, Citation, File, Record
+from carnet.views.labels import Badge, badges
 
 if TYPE_CHECKING:
-    from carnet.core.description import Shown
+    from carnet.core.description import Description, Shown
     from carnet.core.notebook import Notebook
 
 BACKLINKS_PER_RELATION = 20
@@ -72,7 +73,26 @@ class Surroundings(NamedTuple):
         return [self.records[source] for source in current if source in self.records]
 
 
-class Item(Model):
+class Displayed:
+    """A value that Jupyter draws from its description."""
+
+    __slots__ = ()
+
+    def described(self) -> "Description":
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str:
+        from carnet.core.jupyter import as_html
+
+        return as_html(self.described())
+
+    def _repr_markdown_(self) -> str:
+        from carnet.core.markdown import record_markdown
+
+        return record_markdown(self.described(), level=3)
+
+
+class Item(Displayed, Model):
     """Any record. A kind's model adds fields, which are filled by name from the record's `data` and `texts`."""
 
     id: str
@@ -109,6 +129,22 @@ class Item(Model):
     def shown(self) -> "dict[str, Shown]":
         """By name and in order, the fields that read better in another form than as data. An empty one is left out."""
         return {}
+
+    def own_badges(self) -> list[Badge]:
+        return []
+
+    @property
+    def gist(self) -> str:
+        """What it found, in a few words."""
+        return ""
+
+    def described(self) -> "Description":
+        from carnet.core.description import describe
+
+        return describe(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(f"<{self.kind} {self.id[:8]} {self.title!r}{''.join(f', {one.text}' for one in badges(self))}>")
 
 
 ItemT = TypeVar("ItemT", bound=Item)

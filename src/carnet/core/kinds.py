@@ -34,6 +34,11 @@ def declared() -> dict[str, Kind]:
     return merged(lambda feature: feature.kinds)
 
 
+def authored() -> list[str]:
+    """The kinds with a model that features add, other than jobs, whose results are cards."""
+    return [name for name, kind in declared().items() if not (kind.is_job or kind.model.startswith("carnet.core."))]
+
+
 def kind_named(name: str) -> Kind:
     return declared().get(name, Kind())
 

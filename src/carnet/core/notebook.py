@@ -3,6 +3,7 @@
 import getpass
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -56,6 +57,10 @@ class Notebook:
             raise NotFound(f"There is no folder {start}.", "Name the project's folder, or one inside it.")
         notebook = cls(Store(Layout.find(start)), start, chat=os.environ.get("CARNET_CHAT") or None)
         notebook.follow_git()
+        if "IPython" in sys.modules:
+            from carnet.core.jupyter import display_lists
+
+            display_lists()
         return notebook
 
     def follow_git(self) -> None:

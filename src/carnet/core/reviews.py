@@ -19,11 +19,13 @@ from carnet.base import disk, limits
 from carnet.base.errors import BadInput, CarnetError, Conflict, NotFound
 from carnet.base.model import Input, Model, validated
 from carnet.base.progress import Watcher, unwatched
+from carnet.core.description import Description, Row, Section
 from carnet.core.features import merged
-from carnet.core.items import Item
+from carnet.core.items import Displayed, Item
 from carnet.core.jobs import Job
 from carnet.core.operations import Ref, operation
 from carnet.store.record import Author, Id, new_id, now
+from carnet.views.labels import Badge
 from carnet.views.plots import Block
 
 if TYPE_CHECKING:
@@ -62,7 +64,7 @@ class Action(Input):
         raise NotImplementedError
 
 
-class Review(Model):
+class Review(Displayed, Model):
     id: Id
     study: Id
     action: str
@@ -84,6 +86,15 @@ class Review(Model):
         # The second bound holds when the clock is set back.
         is_in_time = now() < self.expires_at <= now() + timedelta(seconds=limits.REVIEW_SECONDS)
         return is_in_time and not (self.approved or self.void)
+
+    @property
+    def state(self) -> str:
+        return "waiting" if self.is_waiting else "approved" if self.approved else "void" if self.void else "expired"
+
+    def described(self) -> Description:
+        preview, state = self.preview, Badge(self.state.capitalize(), "warn" if self.is_waiting else "plain")
+        rows = [Row("To acknowledge", text, "warn") for text in preview.acknowledgements.values()]
+        return Description("review", preview.title, [Section("", preview.blocks)], self.id, [state], rows=rows)
 
 
 def prepare(study: "Study", action: Action, watch: Watcher = unwatched) -> Review:

@@ -14,15 +14,17 @@ from carnet.base.wording import clipped
 from carnet.core.entries import AnySpelling
 from carnet.core.files.freshness import Freshness
 from carnet.core.hypotheses import Outcome, Status, statuses
-from carnet.core.items import Item, read_items
+from carnet.core.items import Displayed, Item, read_items
 from carnet.core.operations import Limit, operation
 from carnet.core.timeline import Label, check_kind
 from carnet.store.index import Match
 from carnet.store.record import Author
 from carnet.store.selection import Selection
 from carnet.store.words import Query, fold
+from carnet.views.labels import badges, label
 
 if TYPE_CHECKING:
+    from carnet.core.description import Description
     from carnet.core.notebook import Scope
 
 _SNIPPET_CHARACTERS = 180
@@ -33,7 +35,7 @@ _EVERYTHING = Selection()
 Turnout = Literal[Outcome, "completed", "truncated", "incomplete", "failed", "cancelled"]
 
 
-class Hit(Model):
+class Hit(Displayed, Model):
     id: str
     study: str
     kind: str
@@ -58,6 +60,13 @@ class Hit(Model):
         """What a reader should know before relying on it, by field."""
         stated = {name: getattr(self, name) for name in _QUALIFICATIONS} | {"cited_files": self.freshness}
         return {name: text for name, text in stated.items() if text}
+
+    def described(self) -> "Description":
+        from carnet.core.description import Description, Passage, Row, Section
+
+        snippet = [Section("", Passage(self.snippet))] * bool(self.snippet)
+        rows = [Row(label(name), text) for name, text in self.qualifications.items()]
+        return Description(self.kind, self.title, snippet, self.id, badges(self), self.by.name, self.at, rows=rows)
 
 
 @operation("GET", "/search", "/studies/{study}/search")

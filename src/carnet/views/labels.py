@@ -5,9 +5,9 @@ from typing import Any, Literal, NamedTuple
 Tone = Literal["good", "warn", "bad", "accent", "plain"]
 
 TONES: dict[str, Tone] = {
-    **dict.fromkeys(["supported", "supports", "reproduced"], "good"),
+    **dict.fromkeys(["supported", "supports"], "good"),
     **dict.fromkeys(["mixed", "inconclusive", "truncated", "incomplete", "interrupted", "no-outcome-yet"], "warn"),
-    **dict.fromkeys(["paused", "needs_review", "changed", "missing", "attempted", "differs"], "warn"),
+    **dict.fromkeys(["paused", "needs_review", "changed", "missing", "attempted"], "warn"),
     **dict.fromkeys(["challenged", "challenges", "failed", "technical-failure"], "bad"),
     **dict.fromkeys(["timed-out", "lost"], "bad"),
     **dict.fromkeys(["running", "pinned"], "accent"),
@@ -41,9 +41,15 @@ def approval_in_words(approval: dict[str, Any]) -> str:
     return how + (f". Acknowledged: {' '.join(map(str, told))}" if isinstance(told, list) and told else "")
 
 
-def badges(item: Any) -> list[Badge]:
-    """For an item or a search hit, from whichever of these fields it has."""
+def standing(item: Any) -> list[Badge]:
+    """The badges that a record of any kind may have, or a search hit, from whichever of these fields it has."""
     words = [getattr(item, field, None) for field in ("status", "state", "outcome")]
     marks = ("superseded_by" if getattr(item, "superseded_by", None) else "needs_review", "pinned", "archived")
     words += [mark.removesuffix("_by") for mark in marks if getattr(item, mark, None)]
     return [Badge(label(word), TONES.get(word, "plain")) for word in words if word]
+
+
+def badges(item: Any) -> list[Badge]:
+    """Its standing, and then its kind's own badges. One of those may give another tone to a word of its standing."""
+    own = item.own_badges() if hasattr(item, "own_badges") else []
+    return list({badge.text: badge for badge in (*standing(item), *own)}.values())

@@ -1,4 +1,4 @@
-"""What the pages and the exported documents share: Jinja's settings, the filters for text, and `draw_blocks.html`."""
+"""What the pages and the exported documents share: Jinja's settings, the filters for text, and the `draw_` macros."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from carnet.views.labels import label
 from carnet.views.markup import highlighted, markdown
+from carnet.views.vega import to_data_url
 
 
 def environment(*folders: Path) -> Environment:
@@ -18,4 +19,5 @@ def environment(*folders: Path) -> Environment:
         auto_reload=False,
     )
     templates.filters.update(markdown=markdown, highlighted=highlighted, label=label, thousands="{:,}".format)
+    templates.filters["drawn"] = lambda figure: to_data_url(figure.spec())
     return templates

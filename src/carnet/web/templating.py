@@ -10,10 +10,11 @@ from pydantic_core import to_jsonable_python
 
 from carnet.base import limits
 from carnet.core import kinds, pace
+from carnet.core.description import contents, reasons
 from carnet.core.features import folders
 from carnet.core.items import Item
 from carnet.store.record import Citation, File
-from carnet.views.labels import TONES, approval_in_words, badges
+from carnet.views.labels import TONES, badges
 from carnet.views.markup import Pictures
 from carnet.views.media import medium_of
 from carnet.views.templating import environment
@@ -67,5 +68,5 @@ templates = environment(Path(__file__).with_name("templates"), *folders("templat
 templates.filters.update(moment=moment, pretty=pretty, marked=marked)
 templates.filters.update(medium=medium_of, tone=lambda word: TONES.get(word, "plain"))
 templates.globals.update(badges=badges, tone_of=tone_of, template_of=template_of, file_url=file_url)
-templates.globals.update(approval_in_words=approval_in_words, pace=pace)
+templates.globals.update(contents=contents, reasons=reasons, kind_named=kinds.kind_named, pace=pace)
 templates.globals.update(pictures_of=pictures_of, limits=limits, ENTRY_KINDS=kinds.ENTRY_KINDS)

@@ -9,6 +9,8 @@ from pydantic.alias_generators import to_camel
 
 from carnet.base import limits
 from carnet.base.model import Input
+from carnet.core.description import Description, Passage, Section
+from carnet.core.items import Displayed
 from carnet.core.operations import Prose, Title
 from carnet.views.blocks import Cell, Table
 from carnet.views.plots import Block
@@ -40,7 +42,7 @@ class FileItem(Fields):
 FileItems = Annotated[list[FileItem], Field(max_length=limits.CITATIONS)]
 
 
-class Card(Fields):
+class Card(Displayed, Fields):
     has_plain_summary: ClassVar[bool] = False
     """Whether its summary is Carnet's own plain words, which were escaped to stand as Markdown."""
 
@@ -58,6 +60,15 @@ class Card(Fields):
     def brief(self) -> Iterable[Block]:
         """For a timeline."""
         return self.blocks()
+
+    @property
+    def gist(self) -> str:
+        """The result in a few words."""
+        return ""
+
+    def described(self) -> Description:
+        summary = [Section("", Passage(self.summary, "markdown"))] * bool(self.summary)
+        return Description("result", self.title, [*summary, Section("", self.blocks())])
 
 
 def file_table(items: Iterable[FileItem]) -> Table:

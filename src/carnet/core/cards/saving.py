@@ -11,16 +11,17 @@ from carnet.base.errors import BadInput, NotFound, TooLarge
 from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
 from carnet.core.cards.card import Card
-from carnet.core.description import Passage, Shown
+from carnet.core.description import Description, Passage, Section, Shown, warnings
 from carnet.core.entries import Entry
 from carnet.core.features import provided
 from carnet.core.files.attachments import About, Tags, links_about
 from carnet.core.files.citations import cite_files
 from carnet.core.files.paths import typed_file
-from carnet.core.items import Item, Surroundings, a, expect, read_as
+from carnet.core.items import Displayed, Item, Surroundings, a, expect, read_as
 from carnet.core.kinds import CARD, RESULT
 from carnet.core.operations import Ref, operation
 from carnet.store.record import File, Record
+from carnet.views.labels import Badge, label
 from carnet.views.markdown import Locate, card_markdown, unescaped
 from carnet.views.plots import Figure, nth_figure
 
@@ -47,7 +48,14 @@ class CardItem(Item):
 
     def shown(self) -> dict[str, Shown]:
         body = Passage(unescaped(self.body)) if self.card.has_plain_summary else Passage(self.body, "markdown")
-        return {"body": body, "card": self.card.blocks()}
+        return {"body": body, "card": self.card}
+
+    def own_badges(self) -> list[Badge]:
+        return [Badge(label(self.card.kind), "plain")]
+
+    @property
+    def gist(self) -> str:
+        return self.card.gist
 
     def figure(self, number: int) -> Figure:
         return nth_figure(self.title, self.card.blocks(), number)
@@ -56,12 +64,17 @@ class CardItem(Item):
         return card_markdown(self.title, self.body, self.card.blocks(), locate)
 
 
-class SavedResult(Model):
+class SavedResult(Displayed, Model):
     id: str
     entry: str | None = Field(description="The entry whose pin it was checked against.")
     status: Standing
     note: str
     result: CardItem | None = Field(description="Null when it is changed or unavailable.")
+
+    def described(self) -> Description:
+        found = self.result.described() if self.result else Description("result", label(self.status), [], self.id)
+        note = Passage(self.note, "aside") if self.result else warnings([self.note])
+        return found._replace(sections=[Section("", note), *found.sections])
 
 
 @operation("POST", "/studies/{study}/cards")

@@ -9,6 +9,8 @@ from pydantic import ConfigDict, Field
 from carnet.base.errors import BadInput
 from carnet.base.model import Model
 from carnet.core.cards.saving import CardItem
+from carnet.core.description import Description
+from carnet.core.items import Displayed
 from carnet.core.jobs import JobItem
 from carnet.core.operations import Ref, operation
 from carnet.features.analyze.card import AnalysisCard
@@ -26,7 +28,7 @@ class Analysis(JobItem):
     result: str | None = Field(None, description="Its result's id under Evidence.")
 
 
-class Result(Model):
+class Result(Displayed, Model):
     """Each of the card's `values` is also a field of its own, as `grid` is for patching."""
 
     model_config = ConfigDict(extra="allow")
@@ -41,6 +43,9 @@ class Result(Model):
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
+
+    def described(self) -> Description:
+        return self.card.described()._replace(id=self.id, at=self.at)
 
     def arrays(self) -> "dict[str, NDArray[Any]]":
         from safetensors.numpy import load_file

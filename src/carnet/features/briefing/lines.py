@@ -7,10 +7,12 @@ from pydantic import Field
 
 from carnet.base.model import Model
 from carnet.base.wording import abridged
+from carnet.core.description import as_texts, reasons
 from carnet.core.items import Item
 from carnet.views.labels import Badge, badges
 
 _TITLE_CHARACTERS = 160
+_FIELDS = 14
 
 
 class Detail(Model):
@@ -31,8 +33,13 @@ class Line(Model):
 
     @classmethod
     def of(cls, item: Item, *details: Detail | None) -> "Line":
-        marks = badges(item)
-        return cls(id=item.id, kind=item.kind, title=flat(item.title), marks=marks, details=[*filter(None, details)])
+        told = filter(None, [*details, *(said("needs review", reason.text) for reason in reasons(item)[:1])])
+        return cls(id=item.id, kind=item.kind, title=flat(item.title), marks=badges(item), details=list(told))
+
+    @classmethod
+    def with_contents(cls, item: Item, *details: Detail | None) -> "Line":
+        texts = [(name, text) for name, text in as_texts(item, in_list=True).items() if name != "reasons"]
+        return cls.of(item, *details, *(said(name, text, 100) for name, text in texts[:_FIELDS]))
 
     def __str__(self) -> str:
         marks = f"[{flat(', '.join(mark.text.lower() for mark in self.marks))}]" if self.marks else ""

@@ -13,8 +13,7 @@ from carnet.core.items import Item, read_items
 from carnet.core.jobs import list_jobs
 from carnet.features.briefing.lines import Detail, Found, Line, flat, said
 from carnet.features.drafts.proposals.proposal import PROPOSAL, Proposal
-from carnet.features.drafts.sources import gist_of
-from carnet.features.plans.plan import CONCERNS, DEVIATION, FIELD_NAMES, FROZEN, Deviation, FrozenPlan
+from carnet.features.plans.plan import CONCERNS, DEVIATION, FROZEN
 from carnet.features.status.status import status
 from carnet.store.index import Index
 from carnet.store.record import SUPERSEDES
@@ -99,22 +98,19 @@ def _dead_ends(reader: Reader) -> Found:
 def _plans(reader: Reader) -> Found:
     def line(item: Item) -> Line:
         claims = [Detail(says="for hypothesis", id=link.id) for link in item.links if link.rel == CONCERNS]
-        stated = {name: item.plan.text_of(name) for name in FIELD_NAMES} if isinstance(item, FrozenPlan) else {}
-        return Line.of(item, *claims, *(said(name, text, 100) for name, text in stated.items()))
+        return Line.with_contents(item, *claims)
 
     return reader.newest(reader.selection(FROZEN, current=True), line)
 
 
 def _deviations(reader: Reader) -> Found:
-    def line(item: Item) -> Line:
-        change = (
-            [said("planned", item.planned), said("actual", item.actual), Detail(says=item.timing)]
-            if isinstance(item, Deviation)
-            else []
-        )
-        return Line.of(item, *change, said("because", item.body))
+    return reader.newest(reader.selection(DEVIATION, current=True), Line.with_contents)
 
-    return reader.newest(reader.selection(DEVIATION, current=True), line)
+
+def _others(reader: Reader) -> Found:
+    """The kinds that have no section of their own."""
+    others = [kind for kind in kinds.authored() if kind not in (FROZEN, DEVIATION)]
+    return reader.newest(reader.selection(*others, current=True), Line.with_contents) if others else Found([], 0)
 
 
 def _needs_review(reader: Reader) -> Found:
@@ -146,7 +142,7 @@ def _of_kinds(*wanted: str) -> Callable[[Reader], Found]:
 
 def _results(reader: Reader) -> Found:
     def line(item: Item) -> Line:
-        return Line.of(item, said("found", gist_of(item), 300), said("summary", item.body))
+        return Line.of(item, said("found", item.gist, 300), said("summary", item.body))
 
     return reader.newest(reader.selection(kinds.CARD, "comparison", "stress-test"), line)
 
@@ -155,7 +151,7 @@ def _proposals(reader: Reader) -> Found:
     def line(item: Item) -> Line:
         if not (isinstance(item, Proposal) and item.options):
             return Line.of(item)
-        details = [Detail(says="outdated") if item.outdated else None]
+        details: list[Detail | None] = []
         for number, experiment in enumerate(item.options.experiments, 1):
             chosen = item.preferences.get(number)
             details.append(said(chosen.choice if chosen else "unmarked", experiment.title, 80))
@@ -237,5 +233,6 @@ SECTIONS: list[tuple[str, Callable[[Reader], Found], int]] = [
     ("Results", _results, 1),
     ("Corrections", _corrections, 1),
     ("Recent entries", _recent, 2),
+    ("Other records", _others, 1),
     ("Environment", _environment, 1),
 ]

@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from carnet.core.description import Shown, brief, bulleted
+from carnet.base.wording import counted
+from carnet.core.description import Shown, aside, brief, bulleted
 from carnet.core.items import Surroundings
 from carnet.core.jobs import JobItem
 from carnet.core.kinds import CARD
@@ -57,8 +58,22 @@ class Comparison(JobItem):
             for condition in self.design.conditions
             for own in [condition.model_dump(exclude={"name", "turns"}, exclude_none=True)]
         )
+        design, result = self.design, self.result
         return {
+            "cases": aside(
+                counted(self.cases, "case") + (f" of {self.cases_name}" if self.cases_name else ""),
+                design.repeats > 1 and counted(design.repeats, "repeat"),
+                counted(self.requests, "request"),
+                design.model,
+                result and result.scored_by and f"scored by {result.scored_by}",
+                result and result.turn and f"turn {result.turn}",
+            ),
             "conditions": bulleted(asked),
-            "result": self.result.blocks() if self.result else "",
-            "design": brief(self.design.model_dump(exclude={"conditions"})),
+            "result": result,
+            "design": brief(design.model_dump(exclude={"conditions"})),
+            **dict.fromkeys(["cases_name", "requests"]),
         }
+
+    @property
+    def gist(self) -> str:
+        return self.result.gist if self.result else ""

@@ -8,6 +8,7 @@ FEATURE = Feature(
         "proposal": Kind(".proposals.proposal:Proposal", template="proposal", is_job=True),
         "preference": Kind(),
     },
+    relations={"source": "Source for"},
     operations=[".methods.writing", ".proposals.proposing"],
     reviews={"methods": ".methods.writing:MethodsAction", "what-next": ".proposals.proposing:WhatNextAction"},
     commands={

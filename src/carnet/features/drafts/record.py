@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from carnet.core.description import Shown
+from carnet.core.description import Passage, Section, Shown, aside
 from carnet.core.jobs import JobItem
 from carnet.features.costs.ledger import dollars
 
@@ -22,4 +22,6 @@ class Drafted(JobItem):
         return dollars(self.usd)
 
     def shown(self) -> dict[str, Shown]:
-        return {"approval": "", "usd": "", "cost": self.cost if self.model else ""}
+        reply = Section("The reply, as it came", Passage(self.reply, "code"), "closed")
+        cost = aside(self.model, self.model and self.ended_at and f"cost: {self.cost}")
+        return {"approval": "", "usd": "", "model": cost, "reply": reply}

@@ -4,6 +4,7 @@ from carnet.core.features import Command, Feature, Kind
 
 FEATURE = Feature(
     kinds={"package": Kind(".record:Package", template="package", is_job=True)},
+    relations={"packages": "Packaged in"},
     operations=[".packaging"],
     reviews={"package": ".reviewing:PackageAction"},
     commands={

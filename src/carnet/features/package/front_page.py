@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, groupby
 from urllib.parse import quote
 
+from carnet.core import kinds
 from carnet.core.description import Passage, Row, Section
 from carnet.core.entries import Hypothesis
 from carnet.core.items import Item, Related
@@ -14,7 +15,6 @@ from carnet.features.package.packing import WORDS
 from carnet.features.package.record import NO_VERDICT
 from carnet.features.plans.plan import Deviation
 from carnet.features.steps.step import headline
-from carnet.features.stress.record import StressTest
 from carnet.store.record import SUPERSEDES
 from carnet.views.blocks import Cell, Table
 from carnet.views.labels import TONES, Badge, badges, label
@@ -22,7 +22,6 @@ from carnet.views.markdown import escaped, to_markdown
 
 _LISTED, _GAPS_LISTED, _FILES_LISTED = 25, 6, 60
 _SIDES = {"challenges": "Against", "supports": "For", "inconclusive": "Inconclusive"}
-_BESIDE = ("alternative", "analysis-plan", "deviation", "stress-test")
 _IN_DOUBT = "In doubt: a file upstream has changed"
 _READ_ON = (
     "Its author chose the findings, and Carnet gathered what is linked to them, for and against. A status counts "
@@ -87,7 +86,7 @@ def _claim(contents: Contents, claim: Item) -> Iterator[Row]:
             rows.append(Row(name, f"{count:,} left out by the author", TONES[relation], badge=Badge("Not here", "bad")))
         is_asked = relation == "challenges" or (relation == "supports" and isinstance(claim, Hypothesis))
         yield from rows or [Row(name, "Nothing is recorded.")] * is_asked
-    for kind in _BESIDE:
+    for kind in ("alternative", *kinds.authored(), "stress-test"):
         others = {item.id: item for item, link in linked if item.kind == kind and link.counts_as not in _SIDES}
         yield from _at_most([Row(label(kind), one.title, record=id, aside=_brief(one)) for id, one in others.items()])
 
@@ -101,12 +100,8 @@ def _evidence(contents: Contents, name: str, item: Item, link: Related) -> Row:
 
 
 def _brief(item: Item) -> str:
-    if isinstance(item, StressTest) and item.result:
-        facts = item.result.facts().facts
-        return " · ".join(f"{name}: {value}" for name, value in facts if name in ("Median", "Range", "Attempts"))
-    if isinstance(item, Deviation):
-        return f"{headline(item.actual)} · {'At an unknown time' if item.timing == 'unknown' else label(item.timing)}"
-    return f"{item.at:%Y-%m-%d}"
+    said = headline(item.actual) if isinstance(item, Deviation) else item.gist or f"{item.at:%Y-%m-%d}"
+    return " · ".join([said, *(badge.text for badge in item.own_badges())])
 
 
 def _gaps_in_brief(gaps: list[Gap]) -> Iterator[Part]:

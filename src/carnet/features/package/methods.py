@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from typing import TypeVar
 
+from carnet.core.description import as_texts
 from carnet.core.entries import Entry, Hypothesis
 from carnet.core.items import Item
 from carnet.features.comparisons.comparison import Comparison
-from carnet.features.export.rendering.inert import inert
 from carnet.features.package.contents import Contents
-from carnet.features.plans.plan import FIELD_NAMES, WHAT_FREEZING_IS, Deviation, FrozenPlan
+from carnet.features.plans.plan import WHAT_FREEZING_IS, Deviation, FrozenPlan
 from carnet.features.runs.run import Run
 from carnet.features.steps.step import Edge, Step
 from carnet.features.stress.record import StressTest
 from carnet.views.blocks import Code, Facts, Table
+from carnet.views.inert import inert
 from carnet.views.labels import label
 from carnet.views.markdown import escaped, to_markdown
 
@@ -52,6 +53,10 @@ def _heading(item: Item, note: str = "") -> str:
     return f"**{escaped(item.title)}** (`{item.id[:8]}`, {item.at:%Y-%m-%d}{note and '; '}{note})"
 
 
+def _facts(item: Item) -> str:
+    return to_markdown([Facts.of((label(name), text) for name, text in as_texts(item, in_list=True).items())])
+
+
 def _question(contents: Contents) -> Iterator[str]:
     yield from (escaped(study.body) for study in contents.studies)
     yield from (_heading(claim, f"now {claim.status}") for claim in _current(contents, Hypothesis))
@@ -61,17 +66,13 @@ def _plans(contents: Contents) -> Iterator[str]:
     plans = [item for item in contents.items.values() if isinstance(item, FrozenPlan)]
     for frozen in plans:
         yield _heading(frozen, "replaced by a later revision" * bool(frozen.superseded_by))
-        if frozen.body:
-            yield f"Reason: {escaped(frozen.body)}"
-        if not frozen.superseded_by:
-            yield to_markdown([Facts.of((label(name), frozen.plan.text_of(name)) for name in FIELD_NAMES)])
+        yield f"Reason: {escaped(frozen.body)}" * bool(frozen.body) if frozen.superseded_by else _facts(frozen)
     yield WHAT_FREEZING_IS * bool(plans)
 
 
 def _deviations(contents: Contents) -> Iterator[str]:
     for one in _current(contents, Deviation):
-        facts = {"Planned": one.planned, "Actual": one.actual, "Reason": one.body, "Timing": label(one.timing)}
-        yield from (_heading(one, f"from revision {one.revision}"), to_markdown([Facts.of(facts.items())]))
+        yield from (_heading(one, label(one.timing).lower()), _facts(one))
 
 
 def _procedure(contents: Contents) -> Iterator[str]:

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
+from carnet.base.wording import counted
+from carnet.core.description import Shown, aside
 from carnet.core.items import Surroundings
 from carnet.core.jobs import JobItem
 from carnet.store.record import Record
 from carnet.views.labels import label
 
 if TYPE_CHECKING:
-    from carnet.core.description import Shown
     from carnet.core.notebook import Notebook
 
 PACKAGE, PACKAGES = "package", "packages"
@@ -33,10 +34,14 @@ class Package(JobItem):
     contents_sha256: str | None = Field(None, description="Of its checksums, so it holds once the ZIP is unpacked too.")
     path: str | None = Field(description="Where it was just written, or the copy that the page offers.")
 
-    def shown(self) -> dict[str, "Shown"]:
+    def shown(self) -> dict[str, Shown]:
         files = ", ".join(f"{count:,} {label(standing).lower()}" for standing, count in self.standings.items())
+        packed = self.standings.get("as-cited", 0) + self.standings.get("current", 0)
+        counts = counted(self.records, "record"), counted(packed, "file"), counted(self.gaps, "gap")
+        size, arguments = self.size and f"{self.size:,} bytes", self.arguments and "with commands’ arguments"
         # Its path is this machine's, and has no place in an export.
-        return {"files_in_it": files, "standings": "", "size": f"{self.size:,} bytes" if self.size else "", "path": ""}
+        left_out = dict.fromkeys(["standings", "size", "records", "gaps", "arguments", "path"])
+        return {"name": aside(self.name, size, *counts, arguments), "files_in_it": files, **left_out}
 
     @classmethod
     def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:

@@ -7,6 +7,7 @@ FEATURE = Feature(
         "analysis-plan": Kind(".plan:FrozenPlan", template="analysis_plan"),
         "deviation": Kind(".plan:Deviation", template="deviation"),
     },
+    relations={"concerns": "Plan history", "departs-from": "Deviation", "after": "Next"},
     operations=[".revisions", ".freezing", ".deviations"],
     reviews={"freeze": ".freezing:FreezeAction", "deviate": ".deviations:DeviateAction"},
     commands={

@@ -13,6 +13,7 @@ from carnet.core.entries import AnySpelling
 from carnet.core.items import Item, Surroundings
 from carnet.core.operations import Filled, OneOrMany
 from carnet.store.record import Record
+from carnet.views.labels import Badge, label
 
 FROZEN, DEVIATION = "analysis-plan", "deviation"
 # Every event of a history links to its hypothesis and to the event before it. A deviation also names its revision.
@@ -116,13 +117,10 @@ class FrozenPlan(Item):
         return record.data | {"plan": plan_fields(record)}
 
     def shown(self) -> dict[str, Shown]:
-        return {
-            "body": "",
-            "revised_because": self.body,
-            "plan": "",
-            **self.plan.answers,
-            "hypothesis_digest": "",
-        }
+        return {"body": "", "revised_because": self.body, **self.plan.answers, "plan": "", "hypothesis_digest": ""}
+
+    def own_badges(self) -> list[Badge]:
+        return [Badge("Frozen", "plain")]
 
 
 def plan_fields(record: Record) -> dict[str, Any]:
@@ -141,4 +139,9 @@ class Deviation(Item):
     approval: dict[str, Any] | None = Field(None, description="How it was approved, if an agent drafted it.")
 
     def shown(self) -> dict[str, Shown]:
-        return {"body": "", "field": self.field, "planned": self.planned, "actual": self.actual, "why": self.body}
+        said = {"field": self.field, "planned": self.planned, "actual": self.actual, "why": self.body}
+        return {"body": "", "timing": "", **said}
+
+    def own_badges(self) -> list[Badge]:
+        words = "Not known whether results were seen" if self.timing == "unknown" else label(self.timing)
+        return [Badge(words, "plain" if self.timing == "before-results" else "warn")]

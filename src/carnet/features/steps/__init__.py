@@ -21,6 +21,7 @@ FEATURE = Feature(
         "step": Kind(".step:Step", template="step", is_job=True, quotes=_STEP_QUOTES, shows_work=True),
         "rerun": Kind(".rerun:Rerun", template="rerun", is_job=True, quotes=_RERUN_QUOTES),
     },
+    relations={"after": "Next", "reruns": "Rerun in", "exports": "Exported in"},
     operations=[".lineage", ".rerun"],
     reviews={"rerun": ".rerun:RerunAction"},
     first_week=["exec", "why"],

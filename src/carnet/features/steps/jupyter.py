@@ -20,12 +20,13 @@ from carnet.base.secrets import Keys, scrubbed
 from carnet.core.files.citations import has_copy
 from carnet.core.jobs import Job, Result, State
 from carnet.core.notebook import Notebook, Study
-from carnet.features.steps import display
 from carnet.features.steps.audit import BLIND_SPOTS, relay
 from carnet.features.steps.edges import Edges
 from carnet.features.steps.excerpt import Excerpt
 from carnet.features.steps.hook.sitecustomize import audit_hook, libraries
+from carnet.features.steps.lineage import Lineage
 from carnet.features.steps.observe import circumstances
+from carnet.features.steps.outline import outline
 from carnet.features.steps.printed import outside_data, printed
 from carnet.features.steps.step import AFTER, INPUT, OUTPUT, STEP, Step, headline
 from carnet.store.record import Citation, File, Link
@@ -41,8 +42,12 @@ def load_ipython_extension(shell: Any) -> None:
     recorder = shell.carnet_recorder = _Recorder(shell, Notebook.open())
     shell.events.register("pre_run_cell", recorder.begin)
     shell.events.register("post_run_cell", recorder.end)
-    display.register(shell)
+    shell.display_formatter.formatters["text/plain"].for_type(Lineage, _print_lineage)
     print(f"Carnet records each cell in the study “{recorder.notebook.study().title}”.")
+
+
+def _print_lineage(found: Lineage, printer: Any, cycle: bool) -> None:
+    printer.text("\n".join("".join(text for text, _ in line) for line in outline(found)))
 
 
 def unload_ipython_extension(shell: Any) -> None:

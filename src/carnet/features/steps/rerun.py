@@ -8,7 +8,7 @@ from pydantic import Field, computed_field
 from carnet.base.errors import BadInput, Conflict, NotFound
 from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
-from carnet.core.description import Shown, bulleted
+from carnet.core.description import Passage, Section, Shown, aside, bulleted, warnings
 from carnet.core.files.diffs import FileDiff, diff_files, diff_folders
 from carnet.core.files.manifests import read_manifest
 from carnet.core.items import expect
@@ -23,6 +23,7 @@ from carnet.features.steps.scripts import scripts_of
 from carnet.features.steps.step import OUTPUT, RERUNS, CommandItem, Step
 from carnet.store.record import Id, Link
 from carnet.views.blocks import Code, Facts, Note, Table
+from carnet.views.labels import Badge, label
 from carnet.views.plots import Block
 
 if TYPE_CHECKING:
@@ -47,14 +48,32 @@ class Rerun(CommandItem):
     notices: list[str] = Field(default_factory=list)
 
     def shown(self) -> dict[str, Shown]:
-        moved = (
-            f"{change.name}: {change.before or 'absent'} → {change.after or 'absent'}"
+        changes = [
+            {"What": change.name, "Step": change.before or "absent", "Rerun": change.after or "absent"}
             for change in self.environment_changes
-        )
-        return super().shown() | {
+        ]
+        changed = Section(f"Changes of environment: {len(changes):,}", [Table.of(changes)], "closed")
+        unchanged = aside(self.environment and "No change of environment was seen.")
+        return {
+            "verdict": Section("", Passage(self._verdict())),
+            "differences": warnings(self.differences),
+            "notices": warnings(self.notices),
+            "environment_changes": changed if changes else unchanged,
+            **super().shown(),
             "outputs": bulleted(f"{output.path}: {output.verdict}" for output in self.outputs),
-            "environment_changes": bulleted(moved),
         }
+
+    def own_badges(self) -> list[Badge]:
+        verdict = [Badge(label(self.outcome), "good" if self.reproduced else "warn")] if self.outcome else []
+        return verdict + super().own_badges()
+
+    def _verdict(self) -> str:
+        same = [output.path for output in self.outputs if output.verdict == "same"]
+        if not self.reproduced:
+            return f"Outputs that are the same: {len(same):,} of {len(self.outputs):,}." * bool(self.outputs)
+        if not same:
+            return "It wrote no file. What it printed and its exit status are the same."
+        return f"Every output is the same, byte for byte: {', '.join(same[:8])}{' and more' * (len(same) > 8)}."
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -7,13 +7,14 @@ from pydantic import Field, computed_field
 
 from carnet.base.model import Model
 from carnet.base.wording import clipped
-from carnet.core.description import Passage, Shown
+from carnet.core.description import Passage, Section, Shown
 from carnet.core.items import Surroundings
 from carnet.core.jobs import JobItem, spooled
 from carnet.features.steps.environment import Environment, Git
 from carnet.features.steps.excerpt import Excerpt
 from carnet.store.filed_texts import filed_texts, text_name
 from carnet.store.record import OUTCOME, Record
+from carnet.views.labels import Badge
 
 STEP = "step"
 INPUT, OUTPUT, LOCK, FIGURE = "input", "output", "lock", "figure"
@@ -48,11 +49,16 @@ class CommandItem(JobItem):
         return shlex.join(self.command)
 
     def shown(self) -> dict[str, Shown]:
+        name = "Output so far" if self.state == "running" else "Output"
+        fold: Literal["open", "closed"] = "open" if self.state in ("running", "failed") else "closed"
         return {
             "command": Passage(self.command_line, "code", "bash"),
-            "output": Passage(self.output, "code"),
+            "output": Section(name, Passage(self.output.rstrip(), "code"), fold),
             "environment": str(self.environment or ""),
         }
+
+    def own_badges(self) -> list[Badge]:
+        return [Badge(self.signal or f"Exit status {self.exit_code}", "bad")] * bool(self.signal or self.exit_code)
 
     @classmethod
     def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
@@ -100,6 +106,12 @@ class Step(CommandItem):
         plumbing = dict.fromkeys(["command_is_exact", "has_recorded_calls", "made_folders", "environment_folders"], "")
         code = Passage(self.code, "code", "python")
         return {"code": code, **super().shown(), **said_by_its_citations, **plumbing, "git": str(self.git or "")}
+
+    def own_badges(self) -> list[Badge]:
+        verdicts = {True: [Badge("Reproduced", "good")], False: [Badge("Its last rerun differed", "warn")], None: []}
+        is_partial = self.ended_at and (self.command or self.cell) and not (self.inputs_complete or self.redacted)
+        partial = [Badge("Inputs may be incomplete", "plain")] * bool(is_partial)
+        return super().own_badges() + verdicts[self.reproduced] + partial
 
     @property
     def is_untitled(self) -> bool:

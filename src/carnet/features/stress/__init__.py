@@ -14,6 +14,7 @@ FEATURE = Feature(
         "attempts": Kind(),
         "attempt": Kind(".record:AttemptItem", template="attempt", quotes=Quotes(("log", "reason", "notes"))),
     },
+    relations={"under-plan": "Used by"},
     operations=[".preparing", ".record"],
     reviews={"stress": ".preparing:StressAction"},
     commands={"Keeping claims checked": {"stress": ".commands:stress"}},

@@ -109,6 +109,11 @@ class StressCard(Card):
             ]
         )
 
+    @property
+    def gist(self) -> str:
+        wanted = ("Metric", "Median", "Range", "Attempts", "Failures")
+        return "; ".join(f"{name}: {value}" for name, value in self.facts().facts if name in wanted)
+
     def varied(self) -> str:
         """The choices that differ between its specifications, each with its values where those are few."""
         rows, left_out = _matrix_rows(self.attempts)

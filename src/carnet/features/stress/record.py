@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field, JsonValue
 
 from carnet.base.errors import CarnetError
-from carnet.core.description import Passage, Shown, brief
+from carnet.core.description import Passage, Section, Shown, aside, brief, warnings
 from carnet.core.items import Item, Surroundings, expect
 from carnet.core.jobs import JobItem
 from carnet.core.kinds import CARD
@@ -62,6 +62,10 @@ class AttemptItem(Item):
         log = filed_texts(record, around.notebook.store.checked_file).get("log")
         return {"state": record.outcome} | ({"log": log, "files": ()} if log else {})
 
+    def shown(self) -> dict[str, Shown]:
+        log = Section("Log", Passage(self.log.strip(), "code"), "open")
+        return {"reason": Passage(self.reason or "", "warning"), "log": log, "interval": str(self.interval or "")}
+
 
 class StressTest(JobItem):
     design: Design
@@ -91,10 +95,9 @@ class StressTest(JobItem):
     def shown(self) -> dict[str, Shown]:
         design = self.design
         shown: dict[str, Shown] = {
-            "departures": Passage("\n".join(self.departures), "warning"),
-            "script": design.script,
+            "script": aside(design.script, f"on {design.scheduler or design.on}"),
+            "departures": warnings(self.departures),
             "interpreter": PurePath(design.interpreter or "").name,
-            "ran_on": design.scheduler or design.on,
             "inputs": brief(design.inputs or ()),
             "packages": brief(design.packages),
             "time_limit": f"{design.timeout_seconds:g} s each",
@@ -104,9 +107,14 @@ class StressTest(JobItem):
         if self.result:
             listed = failures_first(self.attempts)[:LISTED]
             more = [Note(text=f"{len(listed)} of {len(self.attempts):,}, failures first.")]
+            shown["varied"] = self.result.varied()
             shown["spread"] = self.result.brief()
             shown["attempts"] = [attempt_table(listed), *(more if len(listed) < len(self.attempts) else [])]
         return shown
+
+    @property
+    def gist(self) -> str:
+        return self.result.gist if self.result else ""
 
 
 def failures_first(attempts: list[Attempt]) -> list[Attempt]:

@@ -18,6 +18,7 @@ from carnet.features.agents.conversation import Conversation
 from carnet.features.agents.tools.replies import RECALLED, as_json, fitting, shortened, stated
 from carnet.features.agents.tools.tool import fields_of, tool
 from carnet.features.briefing.assembly import briefing as brief
+from carnet.views.labels import badges
 
 _PAGE = limits.TOOL_REPLY_CHARACTERS - 500
 _STANDING = ("id", "digest", "kind", "status", "state", "outcome", "superseded_by", "needs_review", "redacted", "title")
@@ -58,11 +59,13 @@ def read(conversation: Conversation, id: str, path: str | None = None, offset: i
     if path:
         return _cited_text(conversation, id, path, offset)
     try:
-        fields = stated(conversation.notebook.get(id))
+        item = conversation.notebook.get(id)
     except NotFound:
         with suppress(NotFound):
             return as_json(_outcome_of(read_review(conversation.notebook, id)))
         raise
+    marks = [badge.text for badge in badges(item)]
+    fields = ({"marks": marks} if marks else {}) | stated(item)
     # What qualifies a record comes before its long texts, so that the first page holds it.
     ordered = sorted(fields, key=lambda name: 0 if name in _STANDING else len(as_json(fields[name])) // 500 + 1)
     whole = as_json({"note": RECALLED} | {name: fields[name] for name in ordered})
@@ -83,8 +86,7 @@ def briefing(conversation: Conversation, study: str | None = None, **given: Any)
 
 
 def _outcome_of(review: Review) -> dict[str, Any]:
-    over = "approved" if review.approved else "void" if review.void else "expired"
-    return {"review": review.id, "state": "waiting" if review.is_waiting else over} | stated(review, "result", "void")
+    return {"review": review.id, "state": review.state} | stated(review, "result", "void")
 
 
 def _cited_text(conversation: Conversation, id: str, path: str, offset: int) -> str:

@@ -6,13 +6,15 @@ from typing import Any, Literal
 from pydantic import Field
 
 from carnet.base.model import Model
-from carnet.core.description import Passage, Shown
+from carnet.core.description import Passage, Shown, warnings
 from carnet.core.items import Surroundings
 from carnet.features.drafts.record import Drafted
 from carnet.store.record import ID_PATTERN, OUTCOME, Record
+from carnet.views.labels import Badge
 
 METHODS_DRAFT = "methods-draft"
 UNREVIEWED = "Unreviewed. A model wrote this from the notebook, and no person has checked it."
+_CLEAN = "Every citation names a source, and every number in digits is in one. That does not make it right."
 
 
 class Flag(Model):
@@ -47,10 +49,14 @@ class MethodsDraft(Drafted):
         )
 
     def shown(self) -> dict[str, Shown]:
-        text = self.text and f"{UNREVIEWED}\n\n{self.text}"
-        return super().shown() | {"text": Passage(text, "markdown"), "flags": self.text and checked(self.flags)}
+        said = [UNREVIEWED, _CLEAN * (not self.flags), self.path and f"Written to {self.path}."]
+        note = self.text and Passage(" ".join(filter(None, said)), "aside")
+        own: dict[str, Shown] = {"flags": warnings(self.flags), "note": note, "text": Passage(self.text, "markdown")}
+        return own | super().shown() | {"path": ""}
+
+    def own_badges(self) -> list[Badge]:
+        return [Badge("Unreviewed", "warn")] * bool(self.text)
 
 
 def checked(flags: list[Flag]) -> str:
-    clean = ["Every citation names a source, and every number in digits is in one. That does not make it right."]
-    return "".join(f"- {line}\n" for line in flags or clean)
+    return "".join(f"- {line}\n" for line in flags or [_CLEAN])

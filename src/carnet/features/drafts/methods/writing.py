@@ -11,7 +11,7 @@ from carnet.base.errors import Conflict, DiskError, TooLarge
 from carnet.base.model import Model
 from carnet.core.items import Item, read_items
 from carnet.core.jobs import Job, Result
-from carnet.core.kinds import CARD
+from carnet.core.kinds import CARD, authored
 from carnet.core.operations import Filled, operation
 from carnet.core.reviews import Review, prepare
 from carnet.features.comparisons.comparison import COMPARISON
@@ -20,7 +20,7 @@ from carnet.features.drafts.methods.checking import flags_of, source_named
 from carnet.features.drafts.methods.draft import METHODS_DRAFT, UNREVIEWED, checked
 from carnet.features.drafts.sources import work_of
 from carnet.features.plans.history import History, hypothesis_of
-from carnet.features.plans.plan import DEVIATION, FROZEN
+from carnet.features.plans.plan import FROZEN
 from carnet.features.stress.record import STRESS_TEST
 from carnet.store.index import Index
 from carnet.store.record import SUPERSEDES, Record
@@ -68,7 +68,8 @@ class MethodsAction(DraftAction):
 
     def sources(self, study: "Study") -> list[Item]:
         index = study.refreshed()
-        current = Selection(study=study.id, kinds=[*_ACCOUNTS, *_EXPERIMENTS, DEVIATION, CARD], current=True)
+        added = [kind for kind in authored() if kind != FROZEN]
+        current = Selection(study=study.id, kinds=[*_ACCOUNTS, *_EXPERIMENTS, CARD, *added], current=True)
         records = index.select(current, limits.DRAFT_SOURCES + 1) + index.select(
             Selection(study=study.id, kinds=[FROZEN])
         )

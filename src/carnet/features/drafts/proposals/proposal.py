@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from carnet.base.model import Input, Model
-from carnet.core.description import Shown, bulleted
+from carnet.core.description import Shown, warnings
 from carnet.core.entries import Hypothesis
 from carnet.core.items import Item, Surroundings, read_items
 from carnet.core.operations import Filled, Ref
 from carnet.features.drafts.record import Drafted
 from carnet.features.drafts.sources import standing_of
 from carnet.store.record import Author, Id, Record
+from carnet.views.labels import Badge
 
 PROPOSAL, PREFERENCE = "proposal", "preference"
 Choice = Literal["prioritize", "defer", "reject"]
@@ -110,8 +111,11 @@ class Proposal(Drafted):
             **super().shown(),
             **said_elsewhere,
             "options": "\n".join(self.options.lines(self.preferences)) if self.options else "",
-            "outdated": bulleted(self.outdated),
+            "outdated": warnings(self.outdated if self.options else ()),
         }
+
+    def own_badges(self) -> list[Badge]:
+        return [Badge("Outdated", "warn")] * bool(self.outdated and self.options)
 
 
 def pin_of(source: Item) -> str:

@@ -22,7 +22,6 @@ from carnet.features.export.selection import Selected
 from carnet.views.markup import markdown
 from carnet.views.media import media_type
 from carnet.views.templating import environment
-from carnet.views.vega import to_data_url
 
 
 def as_html(selected: Selected, options: Options | None = None) -> Iterator[str]:
@@ -44,6 +43,8 @@ def policy() -> str:
 
 class _Files:
     """What the templates may reach from one part: its pictures, its files, and the other records."""
+
+    most_rows, more = 1000, "The JSON export has them all."
 
     def __init__(self, reader: Reader, shown: Shown | None) -> None:
         self._reader = reader
@@ -88,6 +89,4 @@ def _style() -> str:
 
 @cache
 def _templates() -> Environment:
-    templates = environment(Path(__file__).with_name("templates"))
-    templates.filters["drawn"] = lambda figure: to_data_url(figure.spec())
-    return templates
+    return environment(Path(__file__).with_name("templates"))

@@ -138,7 +138,7 @@ class Outline:
             described = describe(item)
             rows = [*(self._row(item.study, row) for row in described.rows), *self._identities(item)]
             along = [Badge("Brought along", "plain")] if marked and item.id in self._selected.brought_along else []
-            yield Shown(item, described._replace(rows=rows, badges=described.badges + along))
+            yield Shown(item, described._replace(rows=rows, badges=[*described.badges, *along]))
         self._progress = self._progress._replace(done=min(self._progress.done + len(ids), self._progress.total or 0))
 
     def _identities(self, item: Item) -> Iterator[Row]:
