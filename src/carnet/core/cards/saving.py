@@ -51,7 +51,7 @@ class CardItem(Item):
         return {"body": body, "card": self.card}
 
     def own_badges(self) -> list[Badge]:
-        return [Badge(label(self.card.kind), "plain")]
+        return [Badge(label(vars(self.card)["kind"]), "plain")]
 
     @property
     def gist(self) -> str:

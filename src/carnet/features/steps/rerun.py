@@ -48,11 +48,9 @@ class Rerun(CommandItem):
     notices: list[str] = Field(default_factory=list)
 
     def shown(self) -> dict[str, Shown]:
-        changes = [
-            {"What": change.name, "Step": change.before or "absent", "Rerun": change.after or "absent"}
-            for change in self.environment_changes
-        ]
-        changed = Section(f"Changes of environment: {len(changes):,}", [Table.of(changes)], "closed")
+        changes = [[one.name, one.before or "absent", one.after or "absent"] for one in self.environment_changes]
+        table = Table(columns=["What", "Step", "Rerun"], rows=changes)
+        changed = Section(f"Changes of environment: {len(changes):,}", [table], "closed")
         unchanged = aside(self.environment and "No change of environment was seen.")
         return {
             "verdict": Section("", Passage(self._verdict())),

@@ -59,4 +59,4 @@ class MethodsDraft(Drafted):
 
 
 def checked(flags: list[Flag]) -> str:
-    return "".join(f"- {line}\n" for line in flags or [_CLEAN])
+    return "".join(f"- {line}\n" for line in list(map(str, flags)) or [_CLEAN])
