@@ -9,11 +9,11 @@ PROMISES := \
 	tests/core/test_citations.py::test_a_cited_path_that_comes_to_lead_outside_is_not_opened \
 	tests/core/test_citations.py::test_a_credential_file_is_hashed_and_never_retained \
 	tests/steps/test_edges.py::test_the_circumstances_are_recorded_and_what_git_ignores_is_kept_unshared \
-	tests/agent/test_chat.py::test_a_command_is_asked_for_observed_and_given_no_key \
-	tests/agent/test_chat.py::test_the_agent_writes_an_entry_as_itself_linked_to_its_turn \
-	tests/agent/test_tools.py::test_a_drafted_plan_and_deviation_are_recorded_only_once_a_person_approves \
+	tests/chat/test_chat.py::test_a_command_is_asked_for_observed_and_given_no_key \
+	tests/chat/test_chat.py::test_the_agent_writes_an_entry_as_itself_linked_to_its_turn \
+	tests/agents/test_tools.py::test_a_drafted_plan_and_deviation_are_recorded_only_once_a_person_approves \
 	tests/stress/test_running.py::test_the_script_gets_its_specification_a_fresh_folder_and_no_key \
-	tests/mcp/test_server.py \
+	tests/agents/test_server.py \
 	tests/runs/test_privacy.py \
 	tests/core/test_redaction.py
 

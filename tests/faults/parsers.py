@@ -22,7 +22,7 @@ from carnet.store.line import Unchained
 from carnet.store.record import FORMAT, Record
 
 FORMAT_1 = Path(__file__).parents[1] / "notebooks" / "format-1"
-SAMPLES = Path(__file__).parents[1] / "exchange" / "importing" / "samples"
+SAMPLES = Path(__file__).parents[1] / "importers" / "samples"
 ODD = [None, True, 0, -1, 2**70, 1e308, float("nan"), "", " ", "x", "\ud800", "\0", "../..", "/", "9" * 5000]
 ODD += ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00", [], [None], [[]], ["x"], [{}], {}, {"": {}}]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from carnet.store.selection import Selection
 
-SAMPLES = Path(__file__).parents[1] / "exchange" / "importing" / "samples"
+SAMPLES = Path(__file__).parents[1] / "importers" / "samples"
 DYNO_STUDY = "DB5B5FAB-8F4D-4E27-9DA1-494C73CF256D"
 LOAM, SAND = "5bc8fbbc-bde5-4099-8164-d8399f767c45", "87b0b125-ec1d-4da0-a6eb-8c9ebd69fe29"
 KADY_EXPORT = SAMPLES / "kady-export" / "lab-notebook-biochar-pots.json"

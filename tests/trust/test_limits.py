@@ -13,10 +13,10 @@ from carnet.base import limits
 
 TESTS = Path(__file__).parents[1]
 ELSEWHERE = {
-    "BRIEFING_CHARACTERS": "agent/test_memory.py::test_the_briefing_keeps_its_budget",
-    "TOOL_REPLY_CHARACTERS": "agent/test_tools.py::test_a_search_reply_is_bounded",
-    "TURN_CALLS": "agent/test_chat.py::test_a_model_that_never_stops_calling_tools",
-    "SPECIALIST_DEPTH": "agent/test_chat.py::test_specialists_nest_only_so_deep",
+    "BRIEFING_CHARACTERS": "briefing/test_memory.py::test_the_briefing_keeps_its_budget",
+    "TOOL_REPLY_CHARACTERS": "agents/test_tools.py::test_a_search_reply_is_bounded",
+    "TURN_CALLS": "chat/test_chat.py::test_a_model_that_never_stops_calling_tools",
+    "SPECIALIST_DEPTH": "chat/test_chat.py::test_specialists_nest_only_so_deep",
     "EXCERPT_BYTES": "steps/test_shell.py::test_long_output_passes_whole",
     "STRESS_LOG_BYTES": "stress/test_running.py::test_a_long_log_keeps_its_end",
     "REVIEW_SECONDS": "plans/test_plans.py::test_a_review_lasts_fifteen_minutes",
@@ -24,7 +24,7 @@ ELSEWHERE = {
     "RUN_SECONDS": "runs/test_stopping.py::test_a_keepalive_is_not_silence",
     **dict.fromkeys(
         ["LINEAGE_STEPS", "PACKAGE_RUNS", "PACKAGE_FOLDER_FILES"],
-        "exchange/package/test_gathering.py::test_each_bound_that_is_reached_is_told",
+        "package/test_gathering.py::test_each_bound_that_is_reached_is_told",
     ),
     **dict.fromkeys(["SAE_TOKENS", "ANALYSIS_ARRAY_BYTES"], "trust/test_limits.py::test_an_analysis_holds_no_more"),
 }
