@@ -1,12 +1,11 @@
 """The kinds of record that the core gives a meaning to, and those that features declare."""
 
-from collections.abc import Callable
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
-from carnet.core.features import Kind, merged
-from carnet.store.record import OUTCOME, Record
+from carnet.core.features import Kind, Quotes, merged
+from carnet.store.record import OUTCOME, REDACTION, Record
 
 if TYPE_CHECKING:
     from carnet.core.items import Item
@@ -27,6 +26,9 @@ ARCHIVE = "archive"
 RENAME = "rename"
 UNDO = "undo"
 ACCEPTANCE = "acceptance"
+_PARTS = dict.fromkeys([OUTCOME, REDACTION, COMMENT, PIN, ARCHIVE, RENAME, UNDO, ACCEPTANCE], Kind())
+# Nothing says what a record of an absent feature or a later version read, or where it repeats that.
+_UNKNOWN = Kind(quotes=Quotes(("*",), files=True, through=("*",), unseen=lambda record: True))
 
 
 @cache
@@ -40,24 +42,7 @@ def authored() -> list[str]:
 
 
 def kind_named(name: str) -> Kind:
-    return declared().get(name, Kind())
-
-
-class Quotes(NamedTuple):
-    """Where a kind of record repeats what its work read. Its outcome repeats it in the same places."""
-
-    fields: tuple[str, ...] = ()
-    """Among its texts and its data, or `body`. `*` is its title, its body and all of those but `keeps`."""
-    keeps: tuple[str, ...] = ()
-    files: bool = False
-    """Whether its own files do, except pictures."""
-    through: tuple[str, ...] = ()
-    """The relations to other records whose reading counts as its own, as that of its whole does."""
-    unless: Callable[[Record], bool] = lambda record: False
-    unseen: Callable[[Record], bool] = lambda record: False
-    """Whether it may have read files that it does not cite."""
-    source: str | None = None
-    """The field of its data that names the file which it read, where it cites none."""
+    return declared().get(name) or _PARTS.get(name, _UNKNOWN)
 
 
 def _holds_only_results(record: Record) -> bool:
@@ -66,27 +51,11 @@ def _holds_only_results(record: Record) -> bool:
     return bool(record.parent) or kind in ("plot", "artifact-list", "statistical-test")
 
 
-def _ran_unobserved(record: Record) -> bool:
-    is_a_hosts_command = record.data.get("observer") == "host" and bool(record.data.get("command"))
-    observer = record.data.get("observer")
-    is_incomplete = observer == "audit-hook" or (observer == "strace" and bool(record.data.get("gaps")))
-    return is_a_hosts_command or is_incomplete or any(getattr(file, "inputs_unseen", False) for file in record.files)
+CARD_QUOTES = Quotes(("body", "card"), files=True, unless=_holds_only_results)
 
 
-QUOTES: dict[str, Quotes] = {
-    "run": Quotes(
-        ("*",),
-        keeps=("trial", "model", "served_model", "identity", "finish_reason", "usage", "timings", "http_status"),
-        files=True,
-        through=("follows", "revises"),
-    ),
-    "comparison": Quotes(("error",), files=True, source="cases_name"),
-    "step": Quotes(("output", "error"), files=True, through=("after",), unseen=_ran_unobserved),
-    "rerun": Quotes(("output", "error", "differences"), files=True, through=("reruns",)),
-    "attempt": Quotes(("log", "reason", "notes")),
-    "analysis": Quotes(("error",)),
-    CARD: Quotes(("body", "card"), files=True, unless=_holds_only_results),
-}
+def asks_first(kind: str) -> bool:
+    return bool((quotes := kind_named(kind).quotes) and quotes.asks_first)
 
 
 def can_need_review(kind: str) -> bool:

@@ -25,8 +25,9 @@ from carnet.base.errors import NotAllowed, NotFound
 from carnet.base.model import Model, strings_in
 from carnet.base.secrets import Secret, known_keys, scanner, unmistakable
 from carnet.base.wording import counted
-from carnet.core import kinds
+from carnet.core.features import Quotes
 from carnet.core.files.paths import Places
+from carnet.core.kinds import kind_named
 from carnet.core.private_data import OWN, Held, PrivateData, Reason, is_picture, is_under
 from carnet.store.index import Cited
 from carnet.store.journal import Stamp
@@ -200,7 +201,7 @@ class Privacy:
         return None
 
     def quoted_fields(self, record: Record) -> list[str]:
-        """Those that would repeat what its work read, as `kinds.Quotes` names them."""
+        """Those that would repeat what its work read, as `Quotes` names them."""
         if not (quotes := self._known[record.id].quotes) or quotes.unless(record):
             return []
         filled = {"*": True, "body": record.body, **record.data, **record.texts}
@@ -293,16 +294,16 @@ class Privacy:
         links: dict[str, list[str]] = {}
         while newest:
             for record in newest:
-                through = kinds.QUOTES[record.kind].through if record.kind in kinds.QUOTES else ()
-                links[record.id] = [link.to for link in record.links if link.rel in (PART_OF, *through)]
-            ends = self._index.incoming([one.id for one in newest if one.kind in kinds.QUOTES], PART_OF)
+                through = (PART_OF, *(kind_named(record.kind).quotes or Quotes()).through)
+                links[record.id] = [link.to for link in record.links if link.rel in through or "*" in through]
+            ends = self._index.incoming([one.id for one in newest if kind_named(one.kind).quotes], PART_OF)
             wanted = {link.source for link in ends if link.kind == OUTCOME and link.leads_further}
             wanted.update(id for record in newest for id in links[record.id])
             newest = list(self._index.records([id for id in wanted if not (id in found or id in self._known)]).values())
             found |= {record.id: record for record in newest}
         for id, record in sorted(found.items(), key=lambda pair: pair[1].kind == OUTCOME):
             job = self._known.get(record.parent or "") if record.kind == OUTCOME else None
-            quotes = job.quotes if job else kinds.QUOTES.get(record.kind)
+            quotes = job.quotes if job else kind_named(record.kind).quotes
             self._known[id] = _Work(quotes, links[id], bool(quotes and record.format == 1 and record.digest))
             if quotes and own_name(record) not in self.include and (held := self._uncited(record, quotes)):
                 self._data.read_uncited[id] = held
@@ -310,7 +311,7 @@ class Privacy:
                 job.through.append(id)
         self._data.learn(as_cited(one, file) for one in found.values() for file in _files_of(one))
 
-    def _uncited(self, record: Record, quotes: kinds.Quotes) -> Held | None:
+    def _uncited(self, record: Record, quotes: Quotes) -> Held | None:
         repeated = (source for file in record.files for source in strings_in(getattr(file, "repeats", None)))
         if source := next((source for source in repeated if not is_under(source, self.include)), None):
             return Held("quotes", source)
@@ -320,7 +321,7 @@ class Privacy:
 
 
 class _Work(NamedTuple):
-    quotes: kinds.Quotes | None
+    quotes: Quotes | None
     through: list[str]
     """The records whose reading counts as its own."""
     is_unmasked: bool

@@ -1,14 +1,14 @@
 """The commands and pages of the core: studies, entries, search, jobs and settings."""
 
 from carnet.core.features import Command, Feature, Kind
-from carnet.core.kinds import ENTRY_KINDS
+from carnet.core.kinds import CARD_QUOTES, ENTRY_KINDS
 
 FEATURE = Feature(
     kinds={
         **dict.fromkeys(ENTRY_KINDS, Kind("carnet.core.entries:Entry", template="entry")),
         "hypothesis": Kind("carnet.core.entries:Hypothesis", template="hypothesis"),
         "study": Kind("carnet.core.studies:StudyItem"),
-        "card": Kind("carnet.core.cards.saving:CardItem", template="card"),
+        "card": Kind("carnet.core.cards.saving:CardItem", template="card", quotes=CARD_QUOTES),
         "attachment": Kind("carnet.core.files.attachments:Attachment", template="attachment"),
         "pruning": Kind(),
     },
