@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from carnet.core.kinds import asks_first
 from carnet.core.privacy import Held, Judged, JudgedFile, Listing, Privacy, own_name, why
 from carnet.core.private_data import is_under
 from carnet.core.shared.watching import watch_rules_for
@@ -67,8 +68,8 @@ class Decision:
 
     def _less_what_was_let_go(self, judged: Judged, privacy: Privacy) -> Judged:
         record, line, files = judged
-        if record.kind == "comparison" and own_name(record) not in privacy.include:
-            line = line or privacy.read_by(record)  # Asked once, before the runs that will quote its cases.
+        if asks_first(record.kind) and own_name(record) not in privacy.include:
+            line = line or privacy.read_by(record)
         if line and self._is_acknowledged(record, with_its_whole=line.reason == "quotes" and not line.detail):
             line = None
         released = (file.held and file.file.stored_as in self._let_go for file in files)

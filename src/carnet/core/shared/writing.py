@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("carnet")
 _TYPED = (*kinds.ENTRY_KINDS, kinds.COMMENT, kinds.RENAME)
-_INTENTS = ("run", "comparison")
 
 
 @dataclass
@@ -51,7 +50,7 @@ def write(study: "Study", records: Sequence[Record]) -> list[Record]:
     concerns = decision.concerns()
     is_typed = first.kind in _TYPED and not first.files
     may_ask = notebook.author.role == "person" and threading.current_thread() is threading.main_thread()
-    if notebook.ask and may_ask and (is_typed or (first.kind in _INTENTS and not first.parent)):
+    if notebook.ask and may_ask and (is_typed or (kinds.asks_first(first.kind) and not first.parent)):
         if notebook.ask("\n".join(["This study is shared through git.", *concerns, "Let git have it?"])):
             return append_acknowledged(decision, records, is_hooked=writer.is_hooked)
     elif is_typed:
