@@ -1,7 +1,6 @@
 """Reviews on a terminal."""
 
 from contextlib import suppress
-from pkgutil import resolve_name
 
 import click
 
@@ -11,18 +10,12 @@ from carnet.cli.options import yes_option as yes_option
 from carnet.cli.present import one_line, short
 from carnet.cli.terminal import say, styled, table
 from carnet.core import reviews as operations
+from carnet.core.features import provided
 from carnet.core.items import Item
 from carnet.core.reviews import Preview, Review
 from carnet.views.blocks import Code
 from carnet.views.markdown import to_text
 
-# Work that was left waiting ends, in words and in exit status, as its own command would have ended it.
-_ENDINGS = {
-    "package": "carnet.features.package.commands:end",
-    "stress": "carnet.features.stress.commands:end",
-    "rerun": "carnet.features.steps.commands:end_rerun",
-    **dict.fromkeys(["methods", "what-next"], "carnet.features.drafts.commands:end"),
-}
 _DIFF_TONES = {"+": "green", "-": "red"}
 
 
@@ -86,7 +79,8 @@ def approve(call: Call, id: str, yes: bool) -> None:
 
 def carry_out(call: Call, review: Review, yes: bool) -> None:
     done = decide(call, review, yes)
-    if review.action in _ENDINGS:
-        resolve_name(_ENDINGS[review.action])(call, review, done)
+    # Work that was left waiting ends, in words and in exit status, as its own command would have ended it.
+    if end := next(iter(provided(f"end of {review.action}")), None):
+        end(call, review, done)
     else:
         call.present(done, one_line)

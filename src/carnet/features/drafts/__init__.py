@@ -34,4 +34,5 @@ FEATURE = Feature(
         "what_next": ".proposals.proposing:what_next",
         "prefer": ".proposals.proposing:prefer",
     },
+    provides={"end of methods": [".commands:end"], "end of what-next": [".commands:end"]},
 )

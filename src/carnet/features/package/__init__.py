@@ -19,4 +19,5 @@ FEATURE = Feature(
     },
     pages=[".pages"],
     api={"package": ".packaging:package"},
+    provides={"end of package": [".commands:end"]},
 )

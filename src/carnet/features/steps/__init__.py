@@ -50,5 +50,5 @@ FEATURE = Feature(
         "load_ipython_extension": ".jupyter:load_ipython_extension",
         "unload_ipython_extension": ".jupyter:unload_ipython_extension",
     },
-    provides={"evictable copies": [".eviction:unclaimed"]},
+    provides={"end of rerun": [".commands:end_rerun"], "evictable copies": [".eviction:unclaimed"]},
 )
