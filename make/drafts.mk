@@ -2,4 +2,4 @@
 
 # The Methods draft and What next on the embedded small model. It prints what the model wrote.
 test-drafts: install-dev
-	$(BIN)/pytest -m slow -s tests/agent/test_drafts.py $(ARGS)
+	$(BIN)/pytest -m slow -s tests/drafts/test_drafts.py $(ARGS)

@@ -9,4 +9,4 @@ test: $(VALIDATOR)/bin/rocrate-validator
 
 .PHONY: test-privacy
 test-privacy: install-dev
-	PRIVACY_SEEDS=40 PRIVACY_ROUNDS=2 $(BIN)/pytest tests/exchange/test_private_stays_private.py
+	PRIVACY_SEEDS=40 PRIVACY_ROUNDS=2 $(BIN)/pytest tests/sharing/test_private_stays_private.py
