@@ -11,7 +11,6 @@ from support.quiz import ASK, answer_sums, first_number, saying
 
 import carnet as library
 from carnet.features.comparisons import lanes, ledger
-from carnet.features.models import stream
 
 comparisons = library.comparisons
 
@@ -358,8 +357,7 @@ def test_the_key_goes_to_the_endpoint_and_into_no_file(carnet, project, quiz):
     assert not [path for path in project.rglob("*") if path.is_file() and b"test-key-123" in path.read_bytes()]
 
 
-def test_it_runs_and_gives_up_alike_over_the_client_for_other_hosts(study, quiz, home, monkeypatch):
-    monkeypatch.setattr(stream, "is_loopback", lambda url: False)
+def test_it_sends_the_key_and_gives_up_on_a_silent_reply(study, quiz, home, monkeypatch):
     monkeypatch.setenv("MY_KEY", "test-key-123")
     (home / "settings.toml").write_text("scan_ports = []\nsilence_seconds = 3\n")
     stall_at(quiz.server, 9)

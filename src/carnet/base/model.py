@@ -152,3 +152,8 @@ def strings_in(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from strings_in(inner)
+
+
+def given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are not empty."""
+    return {name: value for name, value in fields.items() if value}

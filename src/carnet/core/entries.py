@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from carnet.base import limits
-from carnet.base.errors import BadInput
+from carnet.base.errors import BadInput, Conflict
+from carnet.base.model import given
 from carnet.base.progress import Watcher, unwatched
 from carnet.core.corrections import Correction, append_correction, kept_from
 from carnet.core.execution import EXECUTED, Execution, ExecutionReport, report_of
@@ -156,8 +157,8 @@ def add_entry(
         kind,
         title=title,
         body=body,
-        texts=_given(texts | _rationales(study, rationale, list(targets))),
-        data=_given({"language": language, "confidence": confidence, PINS: pins, "execution": execution}),
+        texts=given(texts | _rationales(study, rationale, list(targets))),
+        data=given({"language": language, "confidence": confidence, PINS: pins, "execution": execution}),
         tags=tuple(dict.fromkeys(tags)),
         links=[Link(rel=rel, to=target) for rel, target in dict.fromkeys([*inherited, *targets])],
         outcome=outcome or (corrected.outcome if corrected and keep_links else None),
@@ -242,5 +243,11 @@ def _rationales(study: "Study", given: str | dict[str, str], links: list[tuple[s
     return {rationale_key(rel, target): by_target.get(target, "") for rel, target in evidence}
 
 
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value}
+def current_hypothesis(item: Item) -> Hypothesis:
+    """For work that should not begin on one that is redacted or corrected."""
+    claim = expect(Hypothesis, item)
+    if claim.redacted:
+        raise Conflict("The hypothesis was redacted.")
+    if claim.superseded_by:
+        raise Conflict("The hypothesis has been corrected.", f"Use its correction, {claim.superseded_by}.")
+    return claim

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic.alias_generators import to_camel
 
 from carnet.base import limits
-from carnet.base.model import Model, describe
+from carnet.base.model import Model, describe, given
 from carnet.features.importers.documents import Damaged
 
 M = TypeVar("M", bound=BaseModel)
@@ -43,11 +43,6 @@ def derived_id(*identity: object) -> str:
 def origin(product: str, id: str, unmapped: Mapping[str, Any] | None = None, **more: Any) -> dict[str, Any]:
     """For a record's `data`: where it is from, and the fields for which Carnet has no place of its own."""
     return {IMPORTED: {"from": product, "id": id, **given(more | {"fields": dict(unmapped or {})})}}
-
-
-def given(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that say something."""
-    return {name: value for name, value in fields.items() if value}
 
 
 def shaped(model: type[M], value: Any) -> M:

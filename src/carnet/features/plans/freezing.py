@@ -8,7 +8,7 @@ from pydantic import Field
 
 from carnet.base.errors import BadInput, CarnetError, Conflict
 from carnet.base.progress import Watcher, unwatched
-from carnet.core.entries import Hypothesis
+from carnet.core.entries import Hypothesis, current_hypothesis
 from carnet.core.files.citations import Citer
 from carnet.core.files.paths import Places
 from carnet.core.items import Item, expect, title_of
@@ -108,11 +108,7 @@ class FreezeAction(Action):
         return expect(FrozenPlan, study.notebook.get(record.id))
 
     def _standing(self, notebook: "Notebook") -> tuple[Hypothesis, History]:
-        claim = expect(Hypothesis, notebook.get(self.hypothesis))
-        if claim.redacted:
-            raise Conflict("The hypothesis was redacted.")
-        if claim.superseded_by:
-            raise Conflict("The hypothesis has been corrected.", f"Plan for its correction, {claim.superseded_by}.")
+        claim = current_hypothesis(notebook.get(self.hypothesis))
         history = History(notebook, claim.id)
         history.require_whole()
         return claim, history

@@ -13,7 +13,7 @@ from carnet.base.errors import BadInput, CarnetError, Conflict
 from carnet.base.model import validated
 from carnet.base.progress import Watcher, unwatched
 from carnet.core.cards.card import with_unit
-from carnet.core.entries import Hypothesis
+from carnet.core.entries import Hypothesis, current_hypothesis
 from carnet.core.files.paths import Places
 from carnet.core.items import expect
 from carnet.core.jobs import Job
@@ -96,9 +96,7 @@ def request_from(notebook: "Notebook", given: dict[str, Any]) -> StressRequest:
 
 
 def frozen_plan(notebook: "Notebook", hypothesis: str) -> tuple[Hypothesis, Record]:
-    claim = expect(Hypothesis, notebook.get(hypothesis))
-    if claim.superseded_by:
-        raise Conflict("The hypothesis has been corrected.", f"Test its correction, {claim.superseded_by}.")
+    claim = current_hypothesis(notebook.get(hypothesis))
     history = History(notebook, claim.id)
     history.require_whole()
     if len(history.current) != 1 or history.current[0].redacted:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from carnet.base.errors import BadInput, Conflict
+from carnet.base.errors import BadInput
 from carnet.base.model import Model
-from carnet.core.entries import AnySpelling, Hypothesis
+from carnet.core.entries import AnySpelling, Hypothesis, current_hypothesis
 from carnet.core.hypotheses import RELATIONS
 from carnet.core.items import Item, a, expect, read_items
 from carnet.core.jobs import Job, Result
@@ -35,14 +35,14 @@ class Reply(Model):
 @operation("POST", "/hypotheses/{id}/next")
 def what_next(notebook: "Notebook", id: Ref, *, url: Url = None, model: ModelName = None) -> Review:
     """Prepare a request for competing explanations and experiments. Nothing is sent until a person approves it."""
-    claim = _standing_claim(notebook, id)
+    claim = current_hypothesis(notebook.get(id))
     return prepare(notebook.study(claim.study), WhatNextAction(hypothesis=claim.id, url=url, model=model))
 
 
 @operation("POST", "/hypotheses/{id}/proposals")
 def propose(notebook: "Notebook", id: Ref, options: Options) -> Proposal:
     """Record a proposal of the caller's own, for a person to mark. No model is asked."""
-    claim = _standing_claim(notebook, id)
+    claim = current_hypothesis(notebook.get(id))
     found = notebook.records(options.sources)
     if planning := [each for each in found.values() if each.kind in (PROPOSAL, PREFERENCE, METHODS_DRAFT)]:
         raise BadInput(f"{planning[0].id} is {a(planning[0].kind)}, which is never a source.", "Cite what it cites.")
@@ -98,12 +98,12 @@ class WhatNextAction(DraftAction):
     )
 
     def title(self, study: "Study") -> str:
-        return _title(_standing_claim(study.notebook, self.hypothesis))
+        return _title(current_hypothesis(study.notebook.get(self.hypothesis)))
 
     def sources(self, study: "Study") -> list[Item]:
         """The hypothesis, the newest entries of each relation to it, its plan, and their result cards."""
         notebook = study.notebook
-        claim = _standing_claim(notebook, self.hypothesis)
+        claim = current_hypothesis(notebook.get(self.hypothesis))
         bearing = [
             link.id for link in claim.backlinks if link.rel in (*RELATIONS, "on", CONCERNS) and not link.superseded
         ]
@@ -149,15 +149,6 @@ class WhatNextAction(DraftAction):
         if invented := [ref for ref, source in named.items() if not source]:
             raise BadInput(f"The reply cites {invented[0]!r}, which is none of its sources.")
         return Result("completed", _content(reply.proposal, named))
-
-
-def _standing_claim(notebook: "Notebook", ref: str) -> Hypothesis:
-    claim = expect(Hypothesis, notebook.get(ref))
-    if claim.redacted:
-        raise Conflict("The hypothesis was redacted.")
-    if claim.superseded_by:
-        raise Conflict("The hypothesis has been corrected.", f"Ask about its correction, {claim.superseded_by}.")
-    return claim
 
 
 def _title(claim: Hypothesis) -> str:

@@ -4,9 +4,10 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from carnet.base.model import given
 from carnet.features.importers.documents import Damaged, parse_json
 from carnet.features.importers.dyno.shapes import DYNO, Entry
-from carnet.features.importers.fields import IMPORTED, given, origin
+from carnet.features.importers.fields import IMPORTED, origin
 from carnet.features.models.reply import Reply
 from carnet.features.runs.settings import RunSettings
 from carnet.features.runs.verdict import Ending, judge, notices

@@ -4,8 +4,9 @@ from typing import Any
 
 from pydantic import Field
 
+from carnet.base.model import given
 from carnet.features.importers.dyno.shapes import Entry, Iteration, StudyFile
-from carnet.features.importers.fields import Foreign, derived_id, given, shaped
+from carnet.features.importers.fields import Foreign, derived_id, shaped
 from carnet.features.importers.intake import Intake
 from carnet.store.record import now
 

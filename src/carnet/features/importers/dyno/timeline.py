@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
+from carnet.base.model import given
 from carnet.base.progress import Progress
 from carnet.base.wording import opening
 from carnet.core import kinds
@@ -16,7 +17,7 @@ from carnet.core.files.attachments import ATTACHMENT
 from carnet.features.importers.documents import Damaged, parse_json
 from carnet.features.importers.dyno.outcomes import Completion
 from carnet.features.importers.dyno.shapes import COMPLETIONS, DYNO, USER, Entry, Iteration, kind_of_note
-from carnet.features.importers.fields import as_title, derived_id, given, moment, origin
+from carnet.features.importers.fields import as_title, derived_id, moment, origin
 from carnet.features.importers.intake import Arrival, Intake
 from carnet.features.importers.source import Source
 from carnet.features.runs.run import FOLLOWS, RAW_REPLY, REVISES

@@ -5,11 +5,12 @@ from contextlib import suppress
 from typing import Any
 
 from carnet.base import limits
+from carnet.base.model import given
 from carnet.core.entries import ABOUT
 from carnet.core.items import rationale_key
 from carnet.core.kinds import RESULT
 from carnet.features.importers.documents import Damaged
-from carnet.features.importers.fields import as_title, given, moment, origin, shaped, shaped_leniently
+from carnet.features.importers.fields import as_title, moment, origin, shaped, shaped_leniently
 from carnet.features.importers.intake import Intake
 from carnet.features.importers.kady.cards import Cards
 from carnet.features.importers.kady.chats import DERIVED_KEYS, Chats, Head, is_planning, version_of

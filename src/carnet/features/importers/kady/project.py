@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from carnet.base.model import given
 from carnet.base.progress import Progress
 from carnet.features.importers.documents import Damaged, StreamedEntries, parse_json
-from carnet.features.importers.fields import as_title, given
+from carnet.features.importers.fields import as_title
 from carnet.features.importers.intake import Intake
 from carnet.features.importers.kady.annotations import bring_annotations
 from carnet.features.importers.kady.cards import Cards
