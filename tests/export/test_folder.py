@@ -13,8 +13,8 @@ from support.on_disk import edit_lines, files_holding, journal_of, titles
 from support.transfers import empty_beside, exported, imported, stored
 
 import carnet as library
-from carnet.core.transcripts import transcript_file
 from carnet.core.working_copies import list_working_copies, save_working_copy
+from carnet.features.chat.transcript import transcript_file
 from carnet.features.importers.importer import import_from
 from carnet.store.record import Citation
 

@@ -13,13 +13,12 @@ from carnet.base.progress import Watcher
 from carnet.base.wording import counted
 from carnet.core import kinds
 from carnet.core.copies import Copy, Search, other_files
+from carnet.core.features import provided
 from carnet.core.items import Item
-from carnet.core.jobs import remove_job_files
 from carnet.core.marks import refuse_while_running
 from carnet.core.operations import OneOrMany, Prose, Ref, operation
 from carnet.core.quotations import quoting
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
-from carnet.core.transcripts import drop_summaries, transcript_file
 from carnet.store.erase import erase
 from carnet.store.index import Incoming
 from carnet.store.record import OUTCOME, PART_OF, REDACTION, Id, Link, Record, is_id
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from carnet.core.notebook import Notebook, Study
 
 BEYOND_REACH = "Git history, backups and earlier exports are out of Carnet's reach. If this was a key, revoke it."
-_MADE_OF_PARTS = [name for name, kind in kinds.declared().items() if kind.is_made_of_parts]
 _LISTED = 100
 _SAID_ABOUT = (kinds.COMMENT, kinds.PIN, kinds.ARCHIVE, kinds.UNDO, REDACTION)
 
@@ -158,9 +156,10 @@ def _resolved(notebook: "Notebook", id: str, copies: Sequence[str]) -> tuple[lis
 
 
 def _erase(notebook: "Notebook", targets: list[Record], files: list[Path], reason: str) -> None:
-    same_chats = _turns_below(notebook, [target.parent or "" for target in targets if target.kind == "turn"])
-    for target in targets + same_chats:
+    for target in targets:
         refuse_while_running(notebook, target, "redacted")
+    for erase_more in provided("before redaction"):
+        erase_more(notebook, targets)
     already = {link.target for link in notebook.store.index.incoming([t.id for t in targets]) if link.kind == REDACTION}
     for study_id in dict.fromkeys(target.study for target in targets):
         study, ids = notebook.study(study_id), {target.id for target in targets if target.study == study_id}
@@ -168,37 +167,30 @@ def _erase(notebook: "Notebook", targets: list[Record], files: list[Path], reaso
         if links:
             study.append(*(study.compose(REDACTION, links=[link], body=reason) for link in links))
         with disk.explained("remove the redacted content"):
-            for target_id in ids:
-                remove_job_files(notebook, target_id)
-                transcript_file(notebook, target_id).unlink(missing_ok=True)
             erase(notebook.store.layout, study_id, ids)
     with disk.explained("remove the copies"):
         for path in quoting(notebook.store.layout, [target.id for target in targets]):
             path.unlink(missing_ok=True)
-        for turn in same_chats:
-            drop_summaries(transcript_file(notebook, turn.id))
         for path in files:
             notebook.store.layout.remove(path)
 
 
 def _with_outcomes(notebook: "Notebook", records: list[Record]) -> list[Record]:
-    """A job and its outcome read as one item, so they go together. So do a chat, its turns and their specialists."""
+    """A job and its outcome read as one item, so they go together. So does what is `redacted_with` one."""
     index = notebook.refreshed()
-    records = records + _turns_below(notebook, [record.id for record in records if record.kind in ("chat", "turn")])
+    leaders = {name for kind in kinds.declared().values() for name in kind.redacted_with}
+    ids = [record.id for record in records if record.kind in leaders]
+    records = records + _below(notebook, ids, lambda link: bool(kinds.kind_named(link.kind).redacted_with))
     ids = [record.id for record in records]
     outcomes = [link.source for link in index.incoming(ids) if link.kind == OUTCOME and link.rel == PART_OF]
     return list(({record.id: record for record in records} | index.records(outcomes)).values())
 
 
 def _work_below(notebook: "Notebook", named: Record) -> list[Record]:
-    """The runs, attempts, scores and cards of a comparison or a stress test, which repeat all that it says."""
-    ids = [named.id] if named.kind in _MADE_OF_PARTS else []
+    """The parts of a record that is made of them."""
+    ids = [named.id] if kinds.kind_named(named.kind).is_made_of_parts else []
     parts = _below(notebook, ids, lambda link: link.rel == PART_OF and link.kind not in _SAID_ABOUT)
     return [part for part in parts if part.id != named.id and (part.kind, part.parent) != (OUTCOME, named.id)]
-
-
-def _turns_below(notebook: "Notebook", ids: list[str]) -> list[Record]:
-    return _below(notebook, ids, lambda link: link.kind == "turn")
 
 
 def _below(notebook: "Notebook", ids: list[str], follows: Callable[[Incoming], bool]) -> list[Record]:

@@ -22,6 +22,10 @@ def erase(layout: Layout, study: str, ids: Collection[str]) -> None:
     # Files go first, while the lines that name them can still be read.
     for path in doomed - needed:
         layout.remove(path)
+    # A file `local/FOLDER/ID.EXTENSION`, such as a job's spool, is content of the record with that id.
+    for path in [path for path in layout.local().glob("*/*.*") if path.stem in ids and path.stem != study]:
+        if not (path.is_dir() or path.parent.is_symlink()):
+            path.unlink(missing_ok=True)
     journals = layout.inside("studies", study, "journal")
     with disk.locked(journals):
         for leftover in journals.glob(disk.STAGED_NAMES):  # An erasing that was killed leaves a copy of a journal.

@@ -3,10 +3,13 @@
 from carnet.core.features import Feature, Kind
 
 FEATURE = Feature(
-    kinds={"turn": Kind(".turn:Turn", template="chat", is_job=True), "chat": Kind(template="chat")},
+    kinds={
+        "turn": Kind(".turn:Turn", template="chat", is_job=True, redacted_with=("chat", "turn")),
+        "chat": Kind(template="chat"),
+    },
     operations=[".talking", ".reading", ".permission"],
     commands={"Agents": {"chat": ".commands:chat", "chats": ".commands:chats"}},
     pages=[".pages"],
     api={"chat": ".talking:chat"},
-    provides={"streams": [".pages:chat_text"]},
+    provides={"before redaction": [".transcript:drop_summaries"], "streams": [".pages:chat_text"]},
 )

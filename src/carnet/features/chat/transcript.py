@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, ValidationError
 
 from carnet.base import disk
 from carnet.base.model import Model
-from carnet.core.transcripts import transcript_file
+from carnet.core.marks import refuse_while_running
+from carnet.features.chat.turn import TURN
 from carnet.store.record import Record
 
 if TYPE_CHECKING:
@@ -45,6 +47,23 @@ class Event(Model):
     @property
     def is_for_the_model(self) -> bool:
         return self.type not in ("question", "verdict")
+
+
+def transcript_file(notebook: "Notebook", turn: str) -> Path:
+    return notebook.store.layout.local("transcripts", f"{turn}.jsonl")
+
+
+def drop_summaries(notebook: "Notebook", redacted: Sequence[Record]) -> None:
+    """A compaction may repeat any earlier turn. Without it, the chat goes on from the turns that are left."""
+    index, chats = notebook.store.index, {record.parent or "" for record in redacted if record.kind == TURN}
+    turns = index.records({link.source for link in index.incoming(chats) if link.kind == TURN})
+    for turn in turns.values():
+        refuse_while_running(notebook, turn, "redacted")
+    with disk.explained("remove the summaries"):
+        for path in filter(Path.is_file, (transcript_file(notebook, turn) for turn in turns)):
+            lines = path.read_bytes().splitlines(keepends=True)
+            if (kept := [line for line in lines if not line.startswith(b'{"type":"compaction"')]) != lines:
+                disk.write_whole(path, b"".join(kept))
 
 
 def append(notebook: "Notebook", turn: str, event: Event) -> None:

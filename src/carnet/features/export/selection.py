@@ -13,7 +13,6 @@ from carnet.core import kinds
 from carnet.core.execution import EXECUTED
 from carnet.core.hypotheses import RELATIONS
 from carnet.core.studies import read_study
-from carnet.core.transcripts import transcript_file
 from carnet.features.plans.plan import CONCERNS, DEPARTS_FROM
 from carnet.features.steps.step import RERUNS
 from carnet.store import journal
@@ -67,14 +66,15 @@ class Selected:
 
     def local_files(self, *, working_copies: bool, transcripts: bool) -> Iterator[Path]:
         """What is under `local/` and was asked for by name."""
+        local = self.notebook.store.layout.local
         for study in self.studies if working_copies and self.extent in ("study", "notebook") else ():
             if study not in self.brought_along:
-                copies = self.notebook.store.layout.local("working-copies", study).glob("*.json")
+                copies = local("working-copies", study).glob("*.json")
                 yield from sorted(path for path in copies if path.is_file() and not path.is_symlink())
         turns = set(self.notebook.store.index.ids(Selection(kinds=["turn"], parts=True)) if transcripts else ())
         asked = (turn for turn in self.ids() if turn in turns and turn not in self.brought_along)
         for batch in read_in_batches(self.notebook, asked):
-            paths = (transcript_file(self.notebook, turn.id) for turn in batch if not turn.redacted)
+            paths = (local("transcripts", f"{turn.id}.jsonl") for turn in batch if not turn.redacted)
             yield from filter(Path.is_file, paths)
 
 

@@ -19,7 +19,6 @@ from carnet.core import kinds
 from carnet.core.files.digests import sha256_of
 from carnet.core.items import title_of
 from carnet.core.studies import imported_ids
-from carnet.core.transcripts import transcript_file
 from carnet.features.export.archive import safe_name
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.intake import Intake, counted_as
@@ -250,8 +249,6 @@ class StudyImport:
         for file in {file for file in self._held if file.endswith(EXCERPT)} - set(self._incomplete_excerpts()):
             layout.inside("studies", self.study, "journal", file).unlink(missing_ok=True)
         if withdrawn := self._readable & self._redacted:
-            for id in withdrawn:
-                transcript_file(self._intake.notebook, id).unlink(missing_ok=True)
             erase(layout, self.study, withdrawn)
             self._intake.note("Some records that an earlier import brought are now redacted, as in their source.")
 
