@@ -1,6 +1,8 @@
 """Where else a notebook holds a text that is to be redacted."""
 
 import os
+import re
+import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,7 +14,6 @@ from carnet.base.model import Model, strings_in
 from carnet.base.secrets import UNSEARCHABLE, keys_in, known_keys, spellings
 from carnet.base.unpacking import Unsearchable, first_match
 from carnet.core.items import read_items
-from carnet.core.quotations import quoting
 from carnet.store.filed_texts import searched_prose
 from carnet.store.layout import Layout
 from carnet.store.reading import lines_of
@@ -29,6 +30,8 @@ _UNSAVED = "unsaved file"
 _REPEATS = {"follows", "revises", SUPERSEDES}
 _DAMAGED = "Restore the journal from a backup, or delete that line, and redact again."
 _IN_THE_HEAD = "It is in the head of each line, which digests cover, so only deleting the study's folder removes it."
+_SHORT_ID = 8
+_IDS = re.compile(rb"\b([0-9a-z]{8})(?:[0-9a-z]{8})?\b")
 
 
 class Copy(Model):
@@ -170,3 +173,28 @@ def _guessed(texts: Iterable[str]) -> list[str]:
 
 def _longest_first(texts: Iterable[str]) -> list[str]:
     return sorted(texts, key=lambda text: (-len(text), text))
+
+
+def quoting(layout: Layout, ids: Collection[str]) -> list[Path]:
+    """What Carnet made from these records and keeps under `local/`: reviews, and archives for download.
+
+    They repeat a record cut short, reworded or compressed, so they are found by its id and not by its text.
+    """
+    wanted = {id[:_SHORT_ID].encode() for id in ids}
+    kept = [*layout.local("reviews").glob("*.json"), *layout.local("packages").glob("*.zip")]
+    return [path for path in kept if path.is_file() and not path.is_symlink() and _names_any(_lines(path), wanted)]
+
+
+def _names_any(lines: Iterable[bytes], wanted: set[bytes]) -> bool:
+    try:
+        return any(not wanted.isdisjoint(_IDS.findall(line)) for line in lines)
+    except (zipfile.BadZipFile, KeyError):
+        return True  # It is no package that anyone could use, and there is no telling what it holds.
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    if path.suffix == ".json":
+        yield path.read_bytes()
+        return
+    with zipfile.ZipFile(path) as package, package.open("records.json") as records:
+        yield from records

@@ -11,14 +11,13 @@ from pydantic import BeforeValidator, Field
 
 from carnet.base import limits
 from carnet.base.errors import BadInput, Conflict
-from carnet.base.model import given
+from carnet.base.model import Model, given
 from carnet.base.progress import Watcher, unwatched
 from carnet.core.corrections import Correction, append_correction, kept_from
-from carnet.core.execution import EXECUTED, Execution, ExecutionReport, report_of
 from carnet.core.files.citations import cite_files
 from carnet.core.files.freshness import Checker
 from carnet.core.hypotheses import DECIDING, PLANNING_KINDS, RELATIONS, Counts, Outcome, Status
-from carnet.core.items import Item, Surroundings, a, expect, rationale_key, read_item
+from carnet.core.items import Item, Surroundings, a, expect, rationale_key, read_item, read_items
 from carnet.core.kinds import CARD, ENTRY_KINDS, RESULT, EntryKind, declared, kind_named
 from carnet.core.operations import OneOrMany, Prose, Ref, Tag, Title, operation
 from carnet.core.similar import RESEMBLES, already_challenged
@@ -30,6 +29,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("carnet")
 ABOUT = "on"
 Confidence = Literal["low", "medium", "high"]
+EXECUTED = "executed"
+Execution = Literal["planned", "attempted", "completed", "unverified"]
 
 
 def spelt_plainly(word: object) -> object:
@@ -39,6 +40,39 @@ def spelt_plainly(word: object) -> object:
 
 AnySpelling = BeforeValidator(spelt_plainly)
 Refs = Annotated[Sequence[Ref], Field(max_length=limits.LINKS), OneOrMany]
+
+
+class ExecutionReport(Model):
+    status: Execution
+    backing: Literal["observed", "quoted", "none"] = Field(
+        description="`observed` is a step or a run that Carnet recorded; `quoted` is only the author's own text."
+    )
+    evidence: str
+    record: str | None = Field(None, description="The step or run.")
+    state: str | None = Field(None, description="That record's own state.")
+
+    def __str__(self) -> str:
+        backing = {"observed": f"observed as {self.state}", "quoted": "on the author's word", "none": "unbacked"}
+        return f"{self.status}, {backing[self.backing]}" + (f": {self.evidence}" if self.evidence else "")
+
+
+def report_of(record: Record, around: Surroundings) -> ExecutionReport | None:
+    """Whether an entry's work was carried out. It is the author's claim, and it approves nothing."""
+    if (claimed := record.data.get("execution")) is None:
+        return None
+    evidence = record.texts.get("execution_evidence", "").strip()
+    job_id = record.linked(EXECUTED)
+    job = around.records.get(job_id or "")
+    if job:
+        around.notebook.store.index.refresh_only([job.study])
+    state = getattr(read_items(around.notebook, [job], linked=False)[0], "state", None) if job else None
+    backing = "observed" if state and state != "draft" else "quoted" if evidence else "none"
+    if claimed == "completed" and (job_id or not evidence) and state != "completed":
+        # What Carnet saw of the work overrules what is said of it.
+        claimed = "unverified" if state in (None, "draft", "running", "no-outcome-yet") else "attempted"
+    return ExecutionReport.model_validate(
+        {"status": claimed, "backing": backing, "evidence": evidence, "record": job_id, "state": state}
+    )
 
 
 class Entry(Item):

@@ -12,12 +12,11 @@ from carnet.base.model import Model
 from carnet.base.progress import Watcher
 from carnet.base.wording import counted
 from carnet.core import kinds
-from carnet.core.copies import Copy, Search, other_files
+from carnet.core.copies import Copy, Search, other_files, quoting
 from carnet.core.features import provided
 from carnet.core.items import Item
 from carnet.core.marks import refuse_while_running
 from carnet.core.operations import OneOrMany, Prose, Ref, operation
-from carnet.core.quotations import quoting
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
 from carnet.store.erase import erase
 from carnet.store.index import Incoming

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from carnet.base import disk
 from carnet.base.errors import NotFound
 from carnet.core import kinds
-from carnet.core.execution import EXECUTED
+from carnet.core.entries import EXECUTED
 from carnet.core.hypotheses import RELATIONS
 from carnet.core.studies import read_study
 from carnet.features.plans.plan import CONCERNS, DEPARTS_FROM

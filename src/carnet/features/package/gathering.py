@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from carnet.base import limits
 from carnet.core import kinds
-from carnet.core.execution import EXECUTED
+from carnet.core.entries import EXECUTED
 from carnet.core.hypotheses import RELATIONS
 from carnet.core.similar import RESEMBLES
 from carnet.features.comparisons.ledger import BATCH

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic import Field
 
 from carnet.base.model import Model
-from carnet.core.execution import EXECUTED
+from carnet.core.entries import EXECUTED
 from carnet.core.files.freshness import Checker, Freshness
 from carnet.core.files.staleness import bearing_on_study, resting_on, with_what_they_rest_on
 from carnet.core.items import title_of

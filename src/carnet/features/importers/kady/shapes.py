@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from carnet.core.entries import Confidence
-from carnet.core.execution import Execution
+from carnet.core.entries import Confidence, Execution
 from carnet.core.hypotheses import Outcome, Relation
 from carnet.features.importers.fields import Foreign, Milliseconds
 from carnet.features.importers.source import Source
