@@ -6,7 +6,7 @@ import click
 
 from carnet.base.errors import CarnetError, NotAllowed
 from carnet.cli.command import Call, command
-from carnet.cli.options import yes_option as yes_option
+from carnet.cli.options import yes_option
 from carnet.cli.present import one_line, short
 from carnet.cli.terminal import say, styled, table
 from carnet.core import reviews as operations

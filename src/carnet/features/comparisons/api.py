@@ -20,7 +20,7 @@ from carnet.features.comparisons.comparing import (
 )
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.grid import grid
-from carnet.features.comparisons.judging import Judging, start_judging
+from carnet.features.comparisons.judging import Judging, Rubric, start_judging
 from carnet.features.comparisons.preview import Preview, preview_comparison
 from carnet.features.comparisons.results import Reading, Saved, View, result, save_result, set_primary
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, RuleName
@@ -122,7 +122,7 @@ def score(
 def judge(
     notebook: "Notebook",
     id: str,
-    rubric: str | None = None,
+    rubric: Rubric = None,
     *,
     watch: Watcher = unwatched,
     **options: Annotated[object, Judging],

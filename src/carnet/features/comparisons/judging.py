@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 from pydantic_core import to_json
@@ -39,15 +39,18 @@ Rubric:
 Reason briefly if you need to. Then end with one line, "Verdict: " and exactly one of: {categories}."""
 
 
+Rubric = Annotated[Filled | None, Field(description="What to judge by. It is a template, so it may hold {expected}.")]
+
+
 class Judging(Where):
-    rubric: Filled | None = Field(None, description="What to judge by. It is a template, so it may hold {expected}.")
+    rubric: Rubric = None
     unclear: bool = Field(False, description="Judge only the unclear answers, and so settle them. It needs no rubric.")
     like: Title | None = Field(None, description="The scorer whose unclear answers are meant. Default: the primary.")
     primary: Primary = False
     categories: Categories = Field(default_factory=lambda: [PASS, FAIL])
     name: Tag | None = Field(None, description="By default `judge`. Another rubric or model is its next version.")
     turn: Turns = "last"
-    model: Name | None = None
+    model: Name | None = Field(None, description="By default, the endpoint's only one.")
     thinking: ThinkingMode = "default"
     max_tokens: MaxTokens = 2048
     concurrency: Concurrency = 4

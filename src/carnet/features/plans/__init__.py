@@ -17,7 +17,11 @@ FEATURE = Feature(
                 {
                     "template": ".commands:template",
                     "freeze": ".commands:freeze",
-                    "deviate": ".commands:deviate",
+                    "deviate": Command(
+                        ".deviations:deviate",
+                        spelling={"field": "--field"},
+                        help="Record a departure from one revision, named by its id.",
+                    ),
                     "show": Command(
                         ".revisions:plan_history",
                         ".commands:history_text",

@@ -1,19 +1,16 @@
 """Commands for analysis plans."""
 
 from pathlib import Path
-from typing import Any, get_args
 
 import click
 
 from carnet.base.errors import Conflict
 from carnet.cli.command import Call, command
-from carnet.cli.options import Word
+from carnet.cli.options import yes_option
 from carnet.cli.present import in_full, marked, one_line
-from carnet.cli.reviews import decide, yes_option
+from carnet.cli.reviews import decide
 from carnet.cli.terminal import say, styled
-from carnet.features.plans import deviations
 from carnet.features.plans.freezing import draft_plan
-from carnet.features.plans.plan import FIELD_NAMES, Timing
 from carnet.features.plans.plan_files import plan_template, read_plan
 from carnet.features.plans.revisions import PlanHistory
 from carnet.views.labels import label
@@ -34,18 +31,6 @@ def freeze(call: Call, hypothesis: str, file: Path, reason: str, yes: bool) -> N
     """Review a plan for a hypothesis, and freeze it."""
     review = draft_plan(call.notebook, hypothesis, read_plan(file), reason=reason, watch=call.watch)
     call.present(decide(call, review, yes), one_line)
-
-
-@command()
-@click.argument("revision")
-@click.option("--field", required=True, help=f"One of: {', '.join(FIELD_NAMES)}.")
-@click.option("--actual", required=True, help="What was done instead.")
-@click.option("--reason", required=True, help="Why.")
-@click.option("--timing", type=Word(get_args(Timing)), required=True, help="Whether results had been seen.")
-@click.option("--corrects", metavar="ID", help="An earlier deviation that this one corrects.")
-def deviate(call: Call, /, revision: str, **options: Any) -> None:
-    """Record a departure from one revision, named by its id."""
-    call.present(deviations.deviate(call.notebook, revision, **options), one_line)
 
 
 def advise(history: PlanHistory) -> None:

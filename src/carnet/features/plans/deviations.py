@@ -12,7 +12,16 @@ from carnet.core.items import Item, expect
 from carnet.core.operations import Filled, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
 from carnet.features.plans.history import History, hypothesis_of
-from carnet.features.plans.plan import DEPARTS_FROM, DEVIATION, Deviation, FieldName, FrozenPlan, Timing, field_name
+from carnet.features.plans.plan import (
+    DEPARTS_FROM,
+    DEVIATION,
+    FIELD_NAMES,
+    Deviation,
+    FieldName,
+    FrozenPlan,
+    Timing,
+    field_name,
+)
 from carnet.store.record import SUPERSEDES, Link
 from carnet.views.blocks import Facts
 from carnet.views.labels import label
@@ -20,6 +29,7 @@ from carnet.views.labels import label
 if TYPE_CHECKING:
     from carnet.core.notebook import Notebook, Study
 
+AnyField = Annotated[str, Field(description=f"One of: {', '.join(FIELD_NAMES)}.")]
 PlanField = Annotated[FieldName, BeforeValidator(field_name)]
 
 
@@ -27,7 +37,7 @@ class Departure(Input):
     revision: Ref = Field(description="The id of the exact revision that was departed from.")
     field: PlanField
     actual: Filled = Field(description="What was done instead.")
-    reason: Filled
+    reason: Filled = Field(description="Why.")
     timing: Annotated[Timing, AnySpelling] = Field(description="Whether results had been seen.")
     corrects: Ref | None = Field(None, description="An earlier deviation, of the same revision and field.")
 
@@ -45,12 +55,14 @@ def prepare_deviation(notebook: "Notebook", request: Departure) -> Review:
     return prepare(notebook.study(notebook.record(action.revision).study), action)
 
 
-def deviate(notebook: "Notebook", revision: str, field: str, **told: Annotated[object, Departure]) -> Deviation:
+def deviate(notebook: "Notebook", revision: str, field: AnyField, **told: Annotated[object, Departure]) -> Deviation:
     """Record a departure from a frozen plan: the `actual`, the `reason`, the `timing`, and what it `corrects`."""
     return record_deviation(notebook, validated(Departure, {"revision": revision, "field": field, **told}))
 
 
-def draft_deviation(notebook: "Notebook", revision: str, field: str, **told: Annotated[object, Departure]) -> Review:
+def draft_deviation(
+    notebook: "Notebook", revision: str, field: AnyField, **told: Annotated[object, Departure]
+) -> Review:
     """Prepare what `deviate` records, for a person to approve."""
     return prepare_deviation(notebook, validated(Departure, {"revision": revision, "field": field, **told}))
 

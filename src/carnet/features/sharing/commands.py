@@ -8,8 +8,9 @@ import click
 
 from carnet.base.errors import Conflict
 from carnet.cli.command import Call, command
+from carnet.cli.options import yes_option
 from carnet.cli.present import one_line
-from carnet.cli.reviews import decide, yes_option
+from carnet.cli.reviews import decide
 from carnet.cli.terminal import say
 from carnet.core.shared.checking import check_commit
 from carnet.core.shared.commit_hook import STOP

@@ -7,8 +7,9 @@ import click
 from carnet.base import limits
 from carnet.base.errors import CarnetError
 from carnet.cli.command import Call, command, given
+from carnet.cli.options import yes_option
 from carnet.cli.present import one_line
-from carnet.cli.reviews import decide, yes_option
+from carnet.cli.reviews import decide
 from carnet.cli.terminal import styled, table
 from carnet.core.items import Item, expect
 from carnet.core.reviews import Review

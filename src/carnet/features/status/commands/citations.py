@@ -4,8 +4,9 @@ import click
 
 from carnet.base.settings import load_settings
 from carnet.cli.command import Call, command
+from carnet.cli.options import yes_option
 from carnet.cli.present import one_line, short
-from carnet.cli.reviews import decide, yes_option
+from carnet.cli.reviews import decide
 from carnet.cli.terminal import inert, say, styled, table
 from carnet.core.files import pruning
 from carnet.core.files.diffs import FileDiff
