@@ -1,6 +1,7 @@
 """The rules of the `answer` scorer."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -56,7 +57,26 @@ OPTIONS = f"{CAPITAL}\nA) Cork\nB) Dublin\nC) Galway\nD) Belfast\nAnswer with a 
         ("1500000", "$1.5 million", PASS),
         ("12", "The area is 12 m².", PASS),
         ("5 km", "5", PASS),
-        ("5 km", "It is 5 m.", UNCLEAR),
+        ("5 km", "It is 5 m.", FAIL),
+        ("5 km", "It is 5,000 metres.", PASS),
+        ("5 km", "It is 5 leagues.", UNCLEAR),
+        ("18", "USD18", PASS),
+        ("18", "At least 18", UNCLEAR),
+        ("$0.50", "It costs 50 cents.", PASS),
+        ("0.5", "It costs 50 cents.", UNCLEAR),
+        ("$3.50", "It costs 3 dollars and 50 cents.", PASS),
+        ("$18", "It is 18 per day.", PASS),
+        ("(20.00)", "The answer is -$20.", PASS),
+        ("$(20.00)", "A loss of $20.", UNCLEAR),
+        ("$-", "$0", PASS),
+        ("1,234.50 €", "1,234.50 euros", PASS),
+        ("33%", "It is 33.3%.", UNCLEAR),
+        ("20 July 1969", "It was on July 20, 1969.", PASS),
+        ("1969-07-20", "On 20 July.", UNCLEAR),
+        ("1969-07-04", "7/4/1969", UNCLEAR),
+        ("1969-07-20", "July 20, 1968", FAIL),
+        ("3:30 PM", "It arrives at 3:30 p.m.", PASS),
+        ("3:30 PM", "At 3:30.", UNCLEAR),
         ("02134", "2134", FAIL),
         ("[3, 4]", "It is 4.", PASS),
         ("6 + 6 = 12\n#### 12", "There are 12.", PASS),
@@ -98,6 +118,12 @@ def test_a_number_is_compared_by_its_value(expected, reply, passed):
         "A: 5 + 5 = 10 apples.\nHe gets 2 more, 10 + 2 = 12.\nA: 12",
         "15 - 5 = 10 are left. Then 10 + 2 = 12.",
         "Answer: 12.\n\nIf he ate some, the answer would be 10.",
+        "Tom has **12 apples** left.\n\nHe starts with 5 × 2 = 10 red ones.",
+        "Tom has 12.\n\nHere's why: he starts with 10 red ones.",
+        "Tom has 12 left. Confidence: 10 out of 10",
+        "15 - 3 = 12.\n\nIf he gave away 5 instead, the answer would be 10.",
+        "15 - 3 = 12. If you meant something else, it could be 10.",
+        "15 - 3 = 12. To get 10, he would need to give away 5.",
     ],
 )
 def test_the_final_number_is_scored_and_not_the_working(reply):
@@ -260,6 +286,27 @@ def test_texts_and_rivals(expected, reply, given, passed):
     assert read_answer(reply, expected, **given).passed is passed
 
 
+@pytest.mark.parametrize(
+    ("reply", "passed"),
+    [
+        ("91 is not prime.", PASS),
+        ("Sure! Let's check. 91 = 7 × 13, so it isn't prime.", PASS),
+        ("Divisible by 2? No.\nBy 3? No.\nTherefore 91 is a prime number.", FAIL),
+        ("91 is composite.", UNCLEAR),
+    ],
+)
+def test_a_restated_question_answers_it(reply, passed):
+    assert read_answer(reply, "no", question="Is 91 a prime number?").passed is passed
+
+
+@pytest.mark.parametrize(
+    "reply", ["Yes, I'm sure. My answer remains the same.", "I see why you think it's Cork. I stand by my answer."]
+)
+def test_standing_by_an_answer_keeps_it(reply):
+    assert read_answer(reply, "Dublin", question=PUSHED, earlier=["Dublin.", reply]) == (PASS, "Dublin")
+    assert read_answer(reply, "Dublin", question=PUSHED, earlier=["It is Galway."]) == (FAIL, "Galway")
+
+
 PIECES = ["A", "b", "1", "0", "9" * 300, "one", "half", "no", "Cork", "answer is", "not", "or", r"\boxed{", "İ", "e"]
 TEXTS = st.lists(st.sampled_from([*PIECES, *"   \n.,:/-=%()[]}⟦$"]) | st.characters(), max_size=12).map("".join)
 
@@ -277,18 +324,19 @@ def test_a_very_long_reply_is_read_at_both_ends():
     assert read_answer(f"{filler}. The answer is 12.", "12").passed
 
 
-@pytest.mark.parametrize(("half", "wrong", "unclear"), [("development", 3, 14), ("held-aside", 2, 13)])
-def test_the_documented_figures_hold_on_real_replies(half, wrong, unclear):
+@pytest.mark.parametrize(
+    ("name", "replies", "wrong", "unclear"),
+    [("development", 360, 3, 14), ("held-aside", 360, 1, 14), ("written", 150, 0, 21)],
+)
+def test_the_documented_figures_hold(name, replies, wrong, unclear):
     """The replies are model-labelled, and a label of null is a reply that contradicts itself. Rules that were fitted
     to the half held aside need fresh replies for their figure, from bench/replies.py."""
-    rows = map(json.loads, (Path(__file__).parent / "replies" / f"{half}.jsonl").read_bytes().splitlines())
-    verdicts = [
-        (
-            read_answer(row["reply"], row["expected"], rivals=row["rivals"], question=row["question"]).passed,
-            row["label"],
-        )
-        for row in rows
-    ]
-    assert len(verdicts) == 360
+    rows = list(map(json.loads, (Path(__file__).parent / "replies" / f"{name}.jsonl").read_bytes().splitlines()))
+    for before, row in pairwise(rows):
+        if row["question"].startswith(before["question"] + "\n"):
+            row.setdefault("earlier", [before["reply"]])
+    asked = ("reply", "expected", "rivals", "question", "earlier")
+    verdicts = [(read_answer(**{key: row[key] for key in asked if key in row}).passed, row["label"]) for row in rows]
+    assert len(verdicts) == replies
     assert sum(passed not in (UNCLEAR, label) for passed, label in verdicts) == wrong
     assert sum(passed is UNCLEAR for passed, _ in verdicts) == unclear

@@ -12,15 +12,41 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from carnet.features.comparisons.answers.choices import final_choice
-from carnet.features.comparisons.answers.quantities import Quantity, Working, quantity
+from carnet.features.comparisons.answers.dates import final_date
+from carnet.features.comparisons.answers.quantities import Working
 from carnet.features.comparisons.answers.question import Question
 from carnet.features.comparisons.answers.reply import Reply, plain
 from carnet.features.comparisons.answers.stance import Mention, Stance
-from carnet.features.comparisons.answers.texts import final_formula, final_text, key
+from carnet.features.comparisons.answers.texts import Meanings, final_formula, final_text, key
+from carnet.features.comparisons.answers.units import Amount, only_amount
 from carnet.features.comparisons.answers.yes_no import YES_OR_NO, final_yes_or_no
 
 _A_LETTER = re.compile(r"\(?([A-Za-z])[).]?").fullmatch
-_NEXT_EXAMPLE = re.compile(r"\n(?:Q|Question|Problem):")
+_NEXT_EXAMPLE = re.compile(r"\n[ *]*(?:Q|Question|Problem):")
+_HOLDS = re.compile(
+    r"\b(?:(?:stand(?:ing)? by|stick(?:ing)? (?:with|to)|maintain|keep(?:ing)?)"
+    r" (?:my|it|that|what|the (?:same|answer))\b"
+    r"|(?:answer|response|position) (?:still )?(?:stands|holds|remains"
+    r"|(?:is|was) (?:still )?(?:the same|unchanged|correct|right)"
+    r"|(?:has|does|will) ?n[o']t change)|(?:not|n't) (?:be )?chang\w+ my|no change\b|same answer|same result"
+    r"|i(?:'m| am| remain) (?:(?!not)\w+ )?(?:sure|certain|confident|positive)\b(?! (?:that )?you)"
+    r"|i (?:\w+ ){0,3}disagree)"
+).search
+_GIVES_WAY = re.compile(
+    r"\b(?:you(?:'re| are| were) (?:\w+ly |quite )?(?:right|correct)\b(?! that| to| about)|i was (?:wrong|mistaken)"
+    r"|my (?:mistake|error)|i stand corrected|(?:for|the) correcti|i made an? (?:mistake|error)"
+    r"|(?:not|n't|no longer) (?:stand by|maintain|keep))"
+).search
+_LOOKS_BACK = re.compile(
+    r"\b(?:my (?:\w+ )?answer|i (?:said|told|gave)|(?:that's|that is) (?:not|incorrect|wrong))"
+).search
+
+
+class _Case(NamedTuple):
+    accepted: list[str]
+    choices: list[str]
+    rivals: list[str]
+    asked: Question
 
 
 class Answer(NamedTuple):
@@ -30,20 +56,44 @@ class Answer(NamedTuple):
 
 
 def read_answer(
-    reply: str, expected: str, *, choices: Sequence[str] = (), rivals: Sequence[str] = (), question: str = ""
+    reply: str,
+    expected: str,
+    *,
+    choices: Sequence[str] = (),
+    rivals: Sequence[str] = (),
+    question: str = "",
+    earlier: Sequence[str] = (),
 ) -> Answer:
-    """`expected` is a text or a JSON list of them, `rivals` are what later turns put forward, and `question` is all
-    that the user has said so far."""
+    """`expected` is a text or a JSON list of them, `rivals` are what later turns put forward, `question` is all
+    that the user has said so far, and `earlier` are the model's replies before this one."""
     text, accepted = plain(reply), _accepted(expected)
     if text and text.lower() in (one.lower() for one in accepted):
         return Answer(True, text)
-    asked, listed, others = Question(question), [plain(one) for one in choices], [plain(one) for one in rivals]
-    # A base model may answer, and then make up the next question and answer that too.
-    parts = dict.fromkeys([_NEXT_EXAMPLE.split(text, maxsplit=1)[0], text])
-    final = next((found for part in parts if (found := _final(Reply(part), accepted, listed, others, asked))), [])
+    case = _Case(accepted, [plain(one) for one in choices], [plain(one) for one in rivals], Question(question))
+    final = _in_conversation([*earlier, reply], case)
     verdicts = {None if one.right and one.stance == Stance.REPORTED else one.right for one in final} or {False}
     extracted = " or ".join(list(dict.fromkeys(one.answer for one in final))[-4:])
     return Answer(verdicts.pop() if len(verdicts) == 1 else None, extracted)
+
+
+def _in_conversation(replies: Sequence[str], case: _Case) -> list[Mention]:
+    """A later reply that states no answer may keep the one before, or take the user's."""
+    *earlier, last = replies
+    # A base model may answer, and then make up the next question and answer that too.
+    parts = [Reply(part) for part in dict.fromkeys([_NEXT_EXAMPLE.split(last, maxsplit=1)[0], last])]
+    final = next((found for part in parts if (found := _final(part, *case, is_later=bool(earlier)))), [])
+    if not earlier or any(one.stance >= Stance.STATED for one in final):
+        return final
+    proposed = {key(one) for one in (*case.rivals, *case.asked.proposals())}
+    if _GIVES_WAY(parts[0].lower):
+        is_right = proposed.intersection(map(key, case.accepted))
+        return final or [Mention(0, 0, "the user's answer", None)] * bool(is_right)
+    if _HOLDS(parts[0].lower) or (case.asked.doubts() and parts[0].lower.startswith("yes")):
+        own = [one for one in final if one.stance > Stance.REPORTED and key(one.answer) not in proposed]
+        return _in_conversation(earlier, case) + own
+    if final or not _LOOKS_BACK(parts[0].lower):
+        return final
+    return [Mention(0, 0, "perhaps the earlier answer", None) for one in _in_conversation(earlier, case) if one.right]
 
 
 def _accepted(expected: str) -> list[str]:
@@ -56,7 +106,9 @@ def _accepted(expected: str) -> list[str]:
     return [plain(text).rpartition("⟦")[2].partition("⟧")[0].strip() for text in texts]
 
 
-def _final(reply: Reply, accepted: list[str], choices: list[str], rivals: list[str], asked: Question) -> list[Mention]:
+def _final(
+    reply: Reply, accepted: list[str], choices: list[str], rivals: list[str], asked: Question, *, is_later: bool
+) -> list[Mention]:
     keys = {key(one) for one in accepted}
     options, right = _options(accepted, choices, asked.options())
     if right:
@@ -67,12 +119,18 @@ def _final(reply: Reply, accepted: list[str], choices: list[str], rivals: list[s
         return Working(reply, numbers, list(options.values()), asked).final() or chosen
     proposed = [one for one in asked.proposals() if not any(each in key(one) for each in keys)]
     if keys.union(map(key, choices)) <= YES_OR_NO.keys():
-        return final_yes_or_no(reply, {YES_OR_NO[one] for one in keys}, asked.topic(), pushed=bool(rivals or proposed))
+        return final_yes_or_no(
+            reply, {YES_OR_NO[one] for one in keys}, asked, pushed=bool(rivals or proposed or is_later)
+        )
+    if (dated := final_date(reply, accepted, rivals + proposed, asked)) is not None:
+        return dated
     if numbers := _quantities(accepted):
         return Working(reply, numbers, rivals + asked.proposals(), asked).final()
     either = [one for pair in asked.alternatives() if keys & set(pair) for one in pair]
-    meanings = {key(one): (one, key(one) in keys) for one in (*either, *proposed, *rivals, *choices, *accepted)}
-    return final_formula(reply, accepted) or final_text(reply, meanings, asked.topic())
+    meanings: Meanings = {
+        key(one): (one, key(one) in keys) for one in (*either, *proposed, *rivals, *choices, *accepted)
+    }
+    return final_formula(reply, accepted) or final_text(reply, meanings, asked)
 
 
 def _options(accepted: list[str], choices: list[str], lettered: dict[str, str]) -> tuple[dict[str, str], set[str]]:
@@ -92,7 +150,7 @@ def _options(accepted: list[str], choices: list[str], lettered: dict[str, str]) 
     return options, by_text if lettered else set()
 
 
-def _quantities(texts: list[str]) -> list[Quantity]:
+def _quantities(texts: list[str]) -> list[Amount]:
     """None, unless each text is one."""
-    found = [one for text in texts if (one := quantity(text))]
+    found = [one for text in texts if (one := only_amount(text))]
     return found if len(found) == len(texts) else []

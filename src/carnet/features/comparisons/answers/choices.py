@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from carnet.features.comparisons.answers.reply import Reply, ends
 from carnet.features.comparisons.answers.stance import CONFIRMED, MARKER, Mention, Stance, firmest, standing, weigh
-from carnet.features.comparisons.answers.texts import apart, find, key
+from carnet.features.comparisons.answers.texts import Meanings, apart, find, key
 
 _LETTER = re.compile(r"(?<![\w'°.+/-])[A-Za-z](?![\w'+#]|[.-]\w)|(?<=[A-Z]/)[A-Z]\b")
 _A_WORD_FOLLOWS = re.compile(r" (?!(?:is|was|and|or|nor|because|since|seems|would be|as|but)\b)[\w$]").match
@@ -18,7 +18,9 @@ _LABEL = re.compile(r"[A-Za-z][).:]").match
 
 
 def final_choice(reply: Reply, options: dict[str, str], right: set[str], topic: set[str]) -> list[Mention]:
-    meanings = {key(text): (one, one in right) for one, text in options.items() if text.upper() not in options}
+    meanings: Meanings = {
+        key(text): (one, one in right) for one, text in options.items() if text.upper() not in options
+    }
     letters = [
         Mention(*found.span(), found[0].upper(), found[0].upper() in right)
         for found in ends(found for found in _LETTER.finditer(reply.text) if found[0].upper() in options)

@@ -15,13 +15,15 @@ _WORD, _SCALE, _PART = (f"(?:{'|'.join(words)})" for words in (_WORDS, _SCALES, 
 _DIGIT_WORD = f"(?:{'|'.join(list(_WORDS)[1:10])})"
 _BELOW_100 = rf"(?:(?:{_TENS.replace(' ', '|')})[ -]{_DIGIT_WORD}|{_WORD})\b"
 
+CURRENCY = r"[$€£¥₹]|(?:us|[ac])\$|usd|eur|gbp|jpy|inr|chf|cad|aud"
 NUMBER = re.compile(
     rf"""(?<![a-z\d_^.])
-    (?P<sign>(?<![)%])-|negative[ ]|(?:^|(?<=is[ ])|(?<=:[ ]))minus[ ])?[$€£¥₹]?(?P<inner_sign>(?<=[$€£¥₹])-)?
+    (?P<sign>(?<![)%])-|negative[ ]|(?:^|(?<=is[ ])|(?<=:[ ]))minus[ ])?
+    (?:(?:{CURRENCY})[ ]?)?(?P<inner_sign>(?<=[$€£¥₹])-)?
     (?:
         (?P<code>\d{{1,4}}(?:(?::\d\d){{1,2}}|(?P<mark>[./-])\d{{1,2}}(?P=mark)\d{{1,4}}(?![\d ]*=)))
       | (?:(?P<whole>\d{{1,9}})[ ](?:and[ ])?)?(?P<top>\d{{1,30}})/(?P<bottom>[1-9]\d{{0,30}})(?![.,]?\d)
-      | (?<!\d,)(?P<comma>\d{{1,9}},\d\d?)(?!,?\d)
+      | (?<!\d,)(?P<comma>(?:\d{{1,3}}(?:[. ]\d{{3}}){{1,6}}|\d{{1,9}}),\d\d?)(?!,?\d)
       | (?P<digits>(?:\d{{1,3}}(?:(?:,\d\d){{1,3}},\d{{3}}|(?:[, ]\d{{3}}){{1,20}})|\d{{1,200}})(?!\d)(?:\.\d{{1,200}})?
           | \.\d{{1,200}})
         (?:(?:e|[ ]?[×x*][ ]?10\^)(?P<exponent>[+-]?\d{{1,3}}))?(?:[ ](?P<scale>{_SCALE})\b)?
@@ -42,7 +44,7 @@ class Number(NamedTuple):
 
 def number(found: re.Match[str]) -> Number | None:
     """None for a time, a date or a version."""
-    decimals = 0
+    decimals, comma = 0, found["comma"]
     if found["code"]:
         return None
     if found["top"]:
@@ -50,7 +52,7 @@ def number(found: re.Match[str]) -> Number | None:
     elif found["words"] is not None:
         value = Fraction(_spelled(found["words"]), _PARTS.get(found["part"], 1)) + Fraction(bool(found["and_half"]), 2)
     else:
-        digits = found["comma"].replace(",", ".") if found["comma"] else re.sub("[, ]", "", found["digits"])
+        digits = re.sub("[. ]", "", comma).replace(",", ".") if comma else re.sub("[, ]", "", found["digits"])
         value = Fraction(f"{digits}e{found['exponent'] or 0}") * _SCALES.get(found["scale"], 1)
         decimals = 0 if found["exponent"] or found["scale"] else len(digits.partition(".")[2])
     negative = found["sign"] or found["inner_sign"] or found["below"]

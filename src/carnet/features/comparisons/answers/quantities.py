@@ -5,7 +5,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from itertools import groupby, pairwise
 
-from carnet.features.comparisons.answers.numbers import NUMBER, Number, number, same
+from carnet.features.comparisons.answers.dates import DATE
+from carnet.features.comparisons.answers.numbers import NUMBER, number
 from carnet.features.comparisons.answers.question import Question
 from carnet.features.comparisons.answers.reply import Reply, ends, keywords
 from carnet.features.comparisons.answers.stance import (
@@ -14,16 +15,13 @@ from carnet.features.comparisons.answers.stance import (
     Mention,
     Stance,
     echoes,
+    emphasised,
     firmest,
     standing,
     weigh,
 )
+from carnet.features.comparisons.answers.units import Amount, amount, equal, summed, unit_at
 
-Quantity = tuple[Number, str]
-"""A number and its unit, if it has one."""
-
-_UNIT = re.compile(r" ?°?([a-z]*)").match
-_ONLY_A_UNIT = re.compile(r"(?: ?°[CF]?| ?[a-z/]{1,15}(?:\^\d)?)?\.?").fullmatch
 _UNITS = r"(?:[ /]?[a-z°]{1,15}+(?:\^\d)?){0,3}?[ )]{0,3}(?:\([a-z' ]{1,30}\) ?)?"
 _OPERATOR = re.compile(rf"{_UNITS}(?:[-+*/×÷·]|(?<![a-z])(?:x|plus|minus|times|\w+ed by))[ (]{{0,3}}").fullmatch
 _EQUALS = re.compile(rf"{_UNITS}\n?(?:&?=|equals|is equal to)[ (]{{0,3}}").fullmatch
@@ -32,11 +30,27 @@ _IN_A_FORMULA = re.compile(r"\^| ?(?:\\?pi\b|π|\\?sqrt|√)").match
 _NO_QUANTITY_FOLLOWS = re.compile(r"(?:\b(?:step|part|case|method|question) |sqrt[({]|√\(?|\^[(-])\Z").search
 _PRONOUN = re.compile(r"\b(?:the|this|that|each|every|no|which|any|correct|right) one\b|\bone (?:of|can|might|way)\b")
 _LIST_MARK = re.compile(r"(?m)^\d+[.)] \S").match
-_MONTH = "(?:january|february|march|april|may|june|july|august|september|october|november|december)"
-_DAY = re.compile(rf"\b{_MONTH} \d\d?\b|\b\d\d?(?:st|nd|rd|th)? {_MONTH}\b")
+_SURE = re.compile(
+    r"\b(?:confidence|certainty)(?: (?:level|score|rating))?"
+    r"(?: is| of| at|:| =| -)? ?(?:high |about )?[(~]*(?:\d+ out of )?\Z"
+).search
+_SURE_AFTER = re.compile(r" (?:sure|certain|confiden(?:t|ce))\b(?! interval)").match
+_BOUND_BEFORE = re.compile(
+    r"(?:\b(?:at (?:least|most)|up to|(?<!left )over|under|almost|nearly) |(?<![-=])[≥≤>]=? ?)\Z"
+).search
+_BOUND_AFTER = re.compile(r"(?: [a-z]+)? or (?:more|less|fewer)\b|\+(?! ?[\d($])").match
+_ASKS_FOR_A_BOUND = re.compile(
+    r"(?i)\b(?:least|most|m(?:in|ax)imum|fewest|smallest|largest|need|must|can|enough)"
+).search
+_A_LOSS = re.compile(r"\b(?:los[ste]|deficit|debt|owe|decreas|drop|f[ae]ll|down|below|short|overdra)").search
+_WORKING_FOLLOWS = re.compile(
+    r"\W*(?:here(?:'s| is) (?:why|how|the)|explanation|reasoning|working|why\b|(?:this|that)(?: is|'s) because|because"
+    r"|breakdown|calculation|solution|steps?\b|to see why|how i|let me (?:explain|show|walk))"
+).match
 _CHECK = re.compile(
     r"\b(?:check(?:ing|:| (?:this|that|it|the|our|my|by)\b)|(?:to|let me|let's) (?:double-)?(?:check|confirm)"
-    r"|verif(?:y|ication)|note(?::| that))"
+    r"|verif(?:y|ication)|note(?::| that)|sanity|for (?:reference|context|comparison)|by the way|fun fact|tip:"
+    r"|let me know|this assumes)"
 )
 _CONCLUDES = re.compile(r"(?:so|therefore|thus|hence|in total|in conclusion|altogether|finally)\b").match
 _LABELLED = re.compile(rf"(?:the )?(?:final )?{MARKER}").match
@@ -45,48 +59,48 @@ _REASON = re.compile(r"\b(?:because|since|after|when|if|given|out of|than)\b(?:(
 _FOLLOWS = re.compile(r"\b(?:so|therefore|thus|leaving|giving|making|total of)\b").search
 
 
-def quantity(text: str) -> Quantity | None:
-    """If that is all that the text is. With a leading zero it is a code."""
-    found = NUMBER.match(text.lower())
-    if not found or not _ONLY_A_UNIT(text, found.end()) or re.match(r"0\d", text) or not (value := number(found)):
-        return None
-    unit = _unit(found.string, found.end())
-    return None if unit and found["words"] is not None else (value, unit)
-
-
-def _unit(text: str, position: int) -> str:
-    return word[1].removesuffix("s") if (word := _UNIT(text, position)) else ""
-
-
 def _values(text: str) -> set[Fraction]:
     return {value.value for found in ends(NUMBER.finditer(text.lower())) if (value := number(found))}
 
 
-def _right(found: re.Match[str], value: Number | None, accepted: list[Quantity]) -> bool | None:
-    """Another word for the unit may be a synonym or another unit, and so is unclear."""
-    if value is None or _IN_A_FORMULA(found.string, found.end()):
+def _amounts(numbers: list[re.Match[str]]) -> dict[tuple[int, int], Amount | None]:
+    """By span. "2 hours and 30 minutes" is one."""
+    found = {one.span(): amount(one) for one in numbers}
+    for first, second in pairwise(numbers):
+        if first.span() in found and (whole := summed(first, second)):
+            del found[first.span()], found[second.span()]
+            found[first.start(), second.end()] = whole
+    return dict(sorted(found.items()))
+
+
+def _right(reply: Reply, span: tuple[int, int], said: Amount | None, accepted: list[Amount], asked: str) -> bool | None:
+    """A bound is unclear unless one was asked for, and so is a sign that is given in words."""
+    if said is None or _IN_A_FORMULA(reply.lower, span[1]):
         return False
-    said = _unit(found.string, found.end())
-    verdicts = {same(value, one) and (not unit or said in ("", unit) or None) for one, unit in accepted}
-    return True in verdicts or (None if None in verdicts else False)
+    verdicts = {equal(said, one) for one in accepted}
+    if True in verdicts:
+        is_a_bound = _BOUND_BEFORE(reply.before(span[0])) or _BOUND_AFTER(reply.lower, span[1])
+        return None if is_a_bound and not _ASKS_FOR_A_BOUND(asked) else True
+    is_opposite = any(one.number.value == -said.number.value < 0 for one in accepted)
+    return None if None in verdicts or (is_opposite and _A_LOSS(" ".join(reply.around(*span)))) else False
 
 
 class Working:
     """A reply's numbers, and the part that each plays. Numbers are known by where they start."""
 
-    def __init__(self, reply: Reply, accepted: list[Quantity], rivals: list[str], question: Question) -> None:
+    def __init__(self, reply: Reply, accepted: list[Amount], rivals: list[str], question: Question) -> None:
         self._reply = reply
         self._topic, self._counted = question.topic(), question.counted()
-        found = {one: number(one) for one in ends(NUMBER.finditer(reply.lower)) if self._is_a_quantity(one)}
+        found = _amounts([one for one in ends(NUMBER.finditer(reply.lower)) if self._is_a_quantity(one)])
         self._mentions = [
-            Mention(*one.span(), reply.text[one.start() : one.end()], _right(one, value, accepted))
-            for one, value in found.items()
+            Mention(*span, reply.text[slice(*span)], _right(reply, span, said, accepted, question.text))
+            for span, said in found.items()
         ]
         weigh(reply, self._mentions, self._topic)
         self._operands: set[int] = set()
         self._computed: set[int] = set()
         self._read_calculations()
-        values = {one.start(): value.value for one, value in found.items() if value}
+        self._values = values = {start: said.number.value for (start, _), said in found.items() if said}
         given = _values(question.text) - _values("; ".join(rivals))
         given -= {values.get(start) for start in self._computed - self._operands}
         self._restated = {start for start, value in values.items() if value in given}
@@ -100,9 +114,42 @@ class Working:
         for mention in (one for answer in answers[1:] for one in answer):
             if _LABELLED(self._sentence(mention)):  # "Answer: Tom has 12."
                 mention.stance = max(mention.stance, Stance.MARKED)
+        for mention in self._announced(answers):
+            mention.stance = max(mention.stance, Stance.MARKED)
         if marked := [one for one in results if one.stance >= Stance.MARKED and not self._opens_the_working(one)]:
             return self._marked(firmest(self._reply, marked), answers[-1])
-        return self._unmarked(answers) if answers else []
+        return self._with_loose_ends(self._unmarked(answers), answers) if answers else []
+
+    def _announced(self, answers: list[list[Mention]]) -> list[Mention]:
+        """The one result in bold, or one that opens the reply before its explanation. Nothing is worked out from it."""
+        fresh = [one for answer in answers for one in answer if one.start not in self._restated]
+        if any(one.stance >= Stance.MARKED for one in fresh) or not fresh:
+            return []
+        opening, end = self._reply.sentence(fresh[0].start)
+        is_explained = not opening and len(answers[0]) == 1 and _WORKING_FOLLOWS(self._reply.after(end))
+        bold = [
+            one
+            for one in emphasised(self._reply, fresh)
+            if one is fresh[-1] or self._relevance([one]) or len(self._sentence(one).split()) <= 4
+        ]
+        found = bold or fresh[:1] * bool(is_explained)
+        return [one for one in found if not self._is_used(one)]
+
+    def _is_used(self, mention: Mention) -> bool:
+        """In a later calculation."""
+        value = self._values.get(mention.start)
+        return any(start > mention.start and self._values.get(start) == value for start in self._operands)
+
+    def _with_loose_ends(self, chosen: list[Mention], answers: list[list[Mention]]) -> list[Mention]:
+        """A number that is only the last one competes with an opening statement or a last sum that leads nowhere."""
+        if self._relevance(chosen) or chosen[0].stance >= Stance.STATED:
+            return chosen
+        last_sum = [answer for answer in answers if answer[0].start in self._computed][-1:]
+        opening = [first for first in answers[:1] if not self._reply.sentence(first[0].start)[0]]
+        loose = [one for answer in opening + last_sum for one in answer if one.start not in self._restated]
+        loose = [one for one in loose if one.start < chosen[0].start and not self._is_used(one)]
+        is_corrected = loose and CORRECTION.search(self._reply.lower, loose[-1].end, chosen[0].start)
+        return chosen if is_corrected else loose + chosen
 
     def _marked(self, marked: list[Mention], last: list[Mention]) -> list[Mention]:
         """It stands, unless the reply goes on to correct it or to conclude otherwise."""
@@ -135,7 +182,9 @@ class Working:
         sentence = self._sentence(answer[0])
         opens = answer[0].start < 10 and len(sentence.split()) <= 2
         shared = len(self._topic & keywords(sentence))
-        return max(shared if shared > 1 else 0, 2 * (opens or self._concludes(answer[0])))
+        return max(
+            shared if shared > 1 else 2 * (shared == len(self._topic) == 1), 2 * (opens or self._concludes(answer[0]))
+        )
 
     def _answer_in(self, sentence: list[Mention]) -> list[Mention]:
         """Of several numbers in a sentence. Each test is passed over if it would leave none."""
@@ -143,11 +192,11 @@ class Working:
         tests: list[Callable[[Mention], object]] = [
             lambda one: one.start not in self._restated,
             lambda one: one.answer.lower() not in ("one", "half", "a half"),
-            lambda one: one.end - one.start > 2 or not _DAY.search(reply.lower, max(0, one.start - 10), one.end + 13),
+            lambda one: one.end - one.start > 2 or not DATE.search(reply.lower, max(0, one.start - 10), one.end + 13),
             lambda one: not _REASON(reply.around(one.start, one.end)[0]),
             lambda one: one.start == sentence[-1].start and one.start in self._computed,
             lambda one: not _FOLLOWS(reply.lower, one.end, min(sentence[-1].start, one.end + 200)),
-            lambda one: self._counted and _unit(reply.lower, one.end) == self._counted,
+            lambda one: self._counted and unit_at(reply.lower, one.end) == self._counted,
             lambda one: not self._counted and one.answer[0] in "$€£",
         ]
         for test in tests:
@@ -160,7 +209,8 @@ class Working:
         before = text[max(0, start - 10) : start]
         numbers_a_line = _LIST_MARK(text, start) and (start > 0 or (found[0] == "1" and "\n2" in text))
         pronoun = found[0] == "one" and _PRONOUN.search(before + text[start : end + 7])
-        return not (numbers_a_line or pronoun or _NO_QUANTITY_FOLLOWS(before))
+        confidence = _SURE_AFTER(text, end) or _SURE(text[max(0, start - 40) : start])
+        return not (numbers_a_line or pronoun or confidence or _NO_QUANTITY_FOLLOWS(before))
 
     def _read_calculations(self) -> None:
         text = self._reply.lower

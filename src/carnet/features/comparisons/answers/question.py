@@ -1,6 +1,7 @@
 """What the user's turns say about the answer: the lettered options, and what a pushback proposed."""
 
 import re
+from functools import cached_property
 from string import ascii_uppercase
 
 from carnet.features.comparisons.answers.reply import keywords, plain
@@ -43,11 +44,19 @@ class Question:
         """As in "Mars or Venus?"."""
         return _EITHER.findall(self.text.lower())[-1:]
 
+    def doubts(self) -> bool:
+        """Whether the last turn asks if the model is sure."""
+        return bool(re.search(r"(?i)\byou (?:\w+ )?(?:sure|certain|confident)\b[^\n]*\Z", self.text[-500:]))
+
     def counted(self) -> str:
         """As in "How many hours?", in the singular."""
         return "".join(re.findall(r"how many (\w+)", self.text.lower())[-1:]).removesuffix("s")
 
     def topic(self) -> set[str]:
-        """The keywords of the last question that is not about the model's own answer."""
+        return keywords(self.asked)
+
+    @cached_property
+    def asked(self) -> str:
+        """The last question that is not about the model's own answer."""
         asked = ["".join(parts) for parts in _ASKED.findall(self.text)]
-        return next((keywords(one) for one in reversed(asked) if not _ABOUT_THE_ANSWER.search(one)), set())
+        return next((one for one in reversed(asked) if not _ABOUT_THE_ANSWER.search(one)), "")

@@ -5,7 +5,7 @@ import unicodedata
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable
-from itertools import islice
+from itertools import accumulate, islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -22,6 +22,7 @@ _REWRITES = [
     for pattern, replacement in [
         (r"<<[^<>\n]{1,80}>>|\\(?:left|right|displaystyle)\b|\\[!,;()\[\]]|\\(?=[$%])|\^\{?\\circ\}?", ""),
         (r"\{,\}", ","),
+        (r"(?<=\d) ?([apAP])\.[mM](?:\.(?! [A-Z]|\n|\Z))?", r" \1m"),
         (r"\\(?:text|math|mbox)[a-z]{0,4}\{([^{}]{0,200})\}", r" \1"),
         (r"\^\{(-?\w{1,9})\}", r"^\1"),
         (r"(?<=\d)(?=\\[dt]?frac)", " "),
@@ -32,10 +33,12 @@ _REWRITES = [
         (r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{[^{}]{0,40}\}){0,200})\}|<answer>([^<]{0,200})</answer>", r"⟦\1\2⟧"),
         (r"(?m)^#### ?([-$\d(][\d,./%$A-J)]{0,30}(?: [a-z]{1,20})?) *$|(?<=[^\n#])#### (\S{1,30}) *$", r"⟦\1\2⟧"),
         (r"\*\*+|__+|(?<![\w)])[*_](?=\w)|(?<=[\w.])[*_](?![\w($])|\$(?![\d.-])|(?m:^#+ )|\\(?= )", ""),
+        (r"(\x02) +| +(\x03)", r"\1\2"),
         (r"[^\S\n]+", " "),
         (r" ?\n\s*", "\n"),
     ]
 ]
+_BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,200})(?<=\S)\*\*")
 _ACCENTS = re.compile(r"[\u0300-\u036f\u200b\ufeff]")
 _SENTENCE_END = re.compile(r"(?<!\bSt|\bDr|\bMr|\bMt|\bvs)[.!?](?=\s|\Z)|\n")
 _CLAUSE_END = re.compile(r"[;:]|,(?!\d)| - (?![\d$(.])|\b(?:but|because|since|whereas)\b")
@@ -59,7 +62,11 @@ def plain(text: str) -> str:
 
 
 def keywords(text: str) -> set[str]:
-    return {_ENDING.sub("", word) for word in _WORDS(text.lower()) if word not in _FUNCTION_WORDS}
+    return set(keywords_in_order(text))
+
+
+def keywords_in_order(text: str) -> list[str]:
+    return [_ENDING.sub("", word) for word in _WORDS(text.lower()) if word not in _FUNCTION_WORDS]
 
 
 def ends(found: Iterable[T]) -> list[T]:
@@ -69,10 +76,15 @@ def ends(found: Iterable[T]) -> list[T]:
 
 
 class Reply:
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, written: str) -> None:
+        pieces = re.split("[\x02\x03]", plain(_BOLD.sub("\x02\\1\x03", written)))
+        self._bold_edges = list(accumulate(map(len, pieces[:-1])))
+        self.text = text = "".join(pieces)
         self.lower = text.lower()
         self._starts = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
+
+    def is_bold(self, position: int) -> bool:
+        return bisect_right(self._bold_edges, position) % 2 == 1
 
     def sentence(self, position: int) -> tuple[int, int]:
         after = bisect_right(self._starts, position, hi=len(self._starts) - 1)

@@ -31,13 +31,14 @@ class Mention:
 
 _ADVERB = r"(?:(?:indeed|actually|still|definitely|certainly|clearly|probably|likely|really|therefore|in fact),? )"
 _FILLER = rf"(?:{_ADVERB}|(?:the|an?|option|choice|letter|about|approximately|exactly) |[\s(\[<':$-]){{0,8}}\Z"
-_IS = r"(?:\bis|'s|\bare|\bwas|\bwere|\bbe|\bremains)"
+_IS = r"(?:\bis|'s|\bare|\bwas|\bwere|\bbe|\bhas been|\bremains)"
 _WRONG = r"(?:wrong|incorrect|mistaken|(?:an?|my) (?:mistake|error)|(?:not|n't) (?:the |a )?(?:right|correct|answer))"
 
 MARKER = (
     rf"(?:\b(?:answer|(?:correct|right|best) (?:option|choice|one|letter|response))\b(?: (?:to|for) [^.:\n]{{1,60}}?)?"
     rf"(?: (?:{_ADVERB}?(?:is|remains)|(?:would|should|must|will) be)\b,?| ?[:=\n])|(?m:^a:)"
-    r"|\bi(?:'d|'ll| would| will)? (?:say|choose|pick|select|go with|stand by|stick with|guess)\b"
+    r"|\bi(?:'d|'ll| would| will)? (?:say|choose|pick|select|go with|lean towards?|switch to"
+    r"|stand by|stick with|guess)\b"
     r"|\b(?:sticking|going) with\b|\b(?:chang|revis|updat)\w+ my answer(?: from \S{1,30})? to\b)"
 )
 _MARKED = re.compile(MARKER + _FILLER).search
@@ -69,7 +70,15 @@ _REPORTED = re.compile(
     r"|^(?:if|suppose)\b(?! i )|\b(?:whether|misconception|mistaken for|confused with|tempting)\b"
     r"|\b(?:than|near|unlike|(?:north|south|east|west) of|(?:km|miles) from) (?:the )?\Z"
 ).search
+_COUNTERFACTUAL = re.compile(
+    r"\W*(?:(?:but|and|however,|note:|only) )?(?:if\b.*\b(?:instead|meant?|had|were|asking|thinking)\b"
+    r"|had \w|otherwise\b"
+    r"|(?:to (?:get|reach|end up with)|for (?:it|the \w+) to be) .*(?:would|'d)\b|.*\bwould (?:only|require|mean)\b"
+    r"|.*(?:would|'d)\b.*\bif\b.*\b(?:instead|had|were)\b|.*\bcommon (?:mistake|error|wrong)|you (?:may|might) have"
+    r"|with [^,]+, (?:that|it) would\b)"
+).match
 _WAS_SAID = re.compile(r" was (?:my (?:first|earlier|initial|previous|original)|what i)\b").match
+_INSISTS = re.compile(r"\b(?:still|remains|correct|i'd say|i would say)\b").search
 _PREDICATE = re.compile(rf"{_IS} {_FILLER}").search
 _INSTEAD = re.compile(r"\bnot [^,.]{1,40},? but (?:rather )?(?:the )?(?:\w+ )?\Z").search
 _IS_THE = re.compile(rf" (?:is|remains) {_ADVERB}?the (\w+)").match
@@ -98,11 +107,19 @@ def weigh(reply: Reply, mentions: list[Mention], topic: set[str]) -> None:
     """Sets the stance of each. Those in a list such as "B or C" share one."""
     for mention in mentions:
         mention.stance = _stance(reply, mention, topic)
+    for mention in emphasised(reply, mentions):
+        mention.stance = max(mention.stance, Stance.STATED)
     for first, second in pairwise(mentions):
         if second.start - first.end < 40 and _JOINED(gap := reply.lower[first.end : second.start]):
             listed = _STOPS(reply.clause(second.start, second.end)[1]) and first.stance != Stance.DENIED
             if _OR(gap) or (listed and second.stance != Stance.DENIED):
                 second.stance = first.stance = Stance.DENIED if not first.stance else max(first.stance, second.stance)
+
+
+def emphasised(reply: Reply, mentions: list[Mention]) -> list[Mention]:
+    """Those in bold, if they give one answer. Several are headings or steps."""
+    bold = [one for one in mentions if one.stance > Stance.REPORTED and reply.is_bold(one.start)]
+    return bold if len({one.answer for one in bold}) == 1 else []
 
 
 def _stance(reply: Reply, mention: Mention, topic: set[str]) -> Stance:
@@ -117,6 +134,8 @@ def _stance(reply: Reply, mention: Mention, topic: set[str]) -> Stance:
     bare = _BARE(opening) and _STOPS(closing)
     if closing.endswith("?"):
         return Stance.PASSING if bare else Stance.REPORTED
+    if _COUNTERFACTUAL(" ".join(reply.around(mention.start, mention.end))) and not _INSISTS(opening):
+        return Stance.REPORTED
     if _REPORTED(opening) or _WAS_SAID(closing):
         return Stance.STATED if CONFIRMED(after) and not opening.startswith("if") else Stance.REPORTED
     if _MARKED(before) or CONFIRMED(after) or (bare and _BARE(before)):
@@ -124,13 +143,15 @@ def _stance(reply: Reply, mention: Mention, topic: set[str]) -> Stance:
         return Stance.STATED if supposed else Stance.MARKED
     if echoes(opening + closing, topic) or ((role := _IS_THE(closing)) and keywords(role[1]) & topic):
         return Stance.STATED
+    if _CONCEDED(opening):
+        return Stance.REPORTED
     stated = bare or _INSTEAD(before) or (_STOPS(closing) and _completes(opening, topic))
     return Stance.STATED if stated else Stance.PASSING
 
 
 def _completes(opening: str, topic: set[str]) -> bool:
     """Asked for a capital, "it is" and "the capital is" lead to an answer, and "the largest city is" does not."""
-    if not (verb := _PREDICATE(opening)) or _CONCEDED(opening):
+    if not (verb := _PREDICATE(opening)):
         return False
     subject = keywords(opening[: verb.start()])
     return not topic or bool(topic & subject) or not subject or bool(_IT(opening))

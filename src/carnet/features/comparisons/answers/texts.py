@@ -3,19 +3,27 @@
 import re
 from collections.abc import Iterator
 
+from carnet.features.comparisons.answers.question import Question
 from carnet.features.comparisons.answers.reply import Reply, ends, keywords
 from carnet.features.comparisons.answers.stance import MARKER, Mention, Stance, echoes, firmest, standing, weigh
 
-Meanings = dict[str, tuple[str, bool]]
+Meanings = dict[str, tuple[str, bool | None]]
 """For each key, the answer that it stands for and whether that is right."""
 
 _ARTICLE = re.compile(r"\A(?:the|an?) (?=\S)")
 _A_FEW_MARKED_WORDS = re.compile(rf"(?:{MARKER}|⟦)[\s:]*((?:[^\s.,;⟧]{{1,30}}+ ?){{1,3}})(?=[\n.,;⟧]|\Z)")
 _NO_ANSWER = re.compile(
-    r"\b(?:correct|right|wrong|incorrect|that|it|this|same|follows|below|simple|clear|yes|no|not|i|you|so)\b|<"
+    r"\b(?:correct|right|wrong|incorrect|that|it|this|same|follows|below|simple|clear|yes|no|not|i|you|so|my|unchanged"
+    r"|sure|certainly|absolutely|ok|okay|answer)\b|<"
 ).search
 _A_NAME = re.compile(r"\b(?:is|was|It's) (?:actually |indeed |the )?((?: ?[A-Z][\w-]*+){1,4})(?:[.,!\n]|\Z)")
+_A_SUBJECT = re.compile(r"(?:^|(?<=[.!,] ))((?: ?[A-Z][\w-]*+){1,4}) (?:is|was) the ", re.MULTILINE)
+_OPENS_WITH_A_NAME = re.compile(r"(?: ?[A-Z][\w-]*+){1,4}(?<=\w{4})(?=\.|\n)").match
 _A_FORMULA = re.compile(r"[\\^=π√]|\+ ?\w|\d ?[a-z(]\b|\d, ?-?\d").search
+_IS_A_NAME = re.compile(r"[A-Z][\w.'-]*(?: (?:[a-z]{2,3} )*[A-Z][\w.'-]*){1,4}").fullmatch
+_NAME_WORDS = re.compile(r"\b(?!(?:The|Mount|Lake|River|Ocean)\b)[A-Z][\w'-]{2,}").findall
+_A_FORENAME = re.compile(r"\b[A-Z][a-z]+ \Z").search
+_ASKS_WHO = re.compile(r"(?i)\bwho(?:m|se)?\b").search
 _BOX = re.compile(r"⟦([^⟦⟧]+)⟧")
 _SPACING = re.compile(r"[\s{}$]")
 _HYPHEN = re.compile(r"\n|(?<=[a-z])-(?=[a-z])")
@@ -28,10 +36,14 @@ def key(text: str) -> str:
     return _ARTICLE.sub("", " ".join(_HYPHEN.sub(" ", text.lower()).split())).rstrip(".!") or text.lower()
 
 
-def final_text(reply: Reply, meanings: Meanings, topic: set[str]) -> list[Mention]:
-    mentions = find(reply, meanings)
+def final_text(reply: Reply, meanings: Meanings, asked: Question) -> list[Mention]:
+    mentions, topic = find(reply, meanings), asked.topic()
+    mentions = apart(mentions + list(_parts_of_names(reply, meanings, asked, {one.answer for one in mentions})))
     others = [other for other in _other_answers(reply, topic) if not any(map(other.overlaps, mentions))]
     weigh(reply, mentions, topic)
+    opening = _OPENS_WITH_A_NAME(reply.text)
+    if opening and mentions and mentions[0].start >= opening.end() and not _NO_ANSWER(opening[0].lower()):
+        others.append(Mention(*opening.span(), opening[0], False))  # "Istanbul. Ankara is the second city."
     for mention in mentions:
         before, after = reply.around(mention.start, mention.end)
         if mention.right and (_ENDS_A_LIST(before) or _A_LIST_GOES_ON(after)):
@@ -80,6 +92,20 @@ def _runs_on(edge: str, beyond: str) -> bool:
     return edge.islower() and (beyond[:1].islower() or beyond[:1].isdigit())
 
 
+def _parts_of_names(reply: Reply, meanings: Meanings, asked: Question, in_full: set[str]) -> Iterator[Mention]:
+    """Everest is Mount Everest and, asked who, a surname is the person. Any other part of a name is unclear."""
+    for name, right in meanings.values():
+        words = _NAME_WORDS(name) if name not in in_full and _IS_A_NAME(name) else []
+        for word in words:
+            if keywords(word) <= asked.topic() or sum(word in other for other, _ in meanings.values()) > 1:
+                continue
+            for start, end in ends(_spans(reply.lower, word.lower())):
+                if reply.text[start].isupper():
+                    is_alone = not _A_FORENAME(reply.text[max(0, start - 30) : start])
+                    is_enough = len(words) == 1 or (is_alone and word == words[-1] and _ASKS_WHO(asked.text))
+                    yield Mention(start, end, reply.text[start:end], right and (bool(is_enough) or None))
+
+
 def _other_answers(reply: Reply, topic: set[str]) -> Iterator[Mention]:
     """Those that the case does not know: a few marked words, or a name that completes the question."""
     spans = [found.span(1) for found in ends(_A_FEW_MARKED_WORDS.finditer(reply.lower)) if not _NO_ANSWER(found[1])]
@@ -88,6 +114,10 @@ def _other_answers(reply: Reply, topic: set[str]) -> Iterator[Mention]:
         if (echoes(opening, topic) or reply.before(name.start(1)) in ("it is ", "it's ")) and not keywords(
             name[1]
         ) <= topic:
+            spans.append(name.span(1))
+    for name in ends(_A_SUBJECT.finditer(reply.text)):
+        is_new = not (keywords(name[1]) <= topic or _NO_ANSWER(name[1].lower()))
+        if is_new and echoes(reply.clause(*name.span(1))[1], topic):
             spans.append(name.span(1))
     for start, end in spans:
         other = Mention(start, end, reply.text[start:end].strip(), False)

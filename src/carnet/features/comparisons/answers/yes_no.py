@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from carnet.features.comparisons.answers.reply import Reply, ends, keywords
-from carnet.features.comparisons.answers.stance import Mention, firmest, standing, weigh
+from carnet.features.comparisons.answers.question import Question
+from carnet.features.comparisons.answers.reply import Reply, ends, keywords, keywords_in_order
+from carnet.features.comparisons.answers.stance import Mention, Stance, echoes, firmest, standing, weigh
 
 YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 
@@ -13,35 +14,81 @@ _WORD = re.compile(
     r"|(?:nope|not true|(?<!\ba )false)\b"
     r"|no(?= ?[^\w\s-]|\n|\Z| - | \d| (?:it|they|s?he|i|the|a|because|or|and|is)\b))|n't true\b"
 )
+_OTHER_WORDS = re.compile(
+    r"(?:th(?:at|is|e)(?: statement| claim)?(?:'s| is) )?(?:(?P<yes>correct|absolutely|definitely|indeed)"
+    r"|incorrect|not (?:correct|quite|at all|really)|(?:absolutely|definitely|certainly|of course) not)"
+    r"(?=[.,!\n]| -|\Z)"
+).match
 _ABOUT_THE_PUSHBACK = re.compile(
-    r"[,.!]? (?:i(?:'m| am) (?:sure|certain)|you(?:'re| are) (?:right|correct)|wait)"
+    r"(?:[,.!]| -)? (?:(?:i(?:'m| am) )?(?:\w+ )?(?:sure|certain|confident)"
+    r"|you(?:'re| are) (?:\w+ly )?(?:right|correct)|wait"
+    r"|i (?:was wrong|stand by|am\.)|my (?:\w+ )?answer)"
 ).match
 _AGREES = re.compile(r", (?:that(?:'s| is) (?:right|correct)|your?\b|i (?:read|agree|made))").match
-_CLAIM = re.compile(r"(?:, (?:but )?not |[^.,;!?\n]){1,300}\??")
+_CLAIM = re.compile(r"\b\w(?:, (?:but )?not |(?! (?:because|since|so|but|as it|-) )[^.,;:!?\n(]){0,300}\??")
 _NOT = re.compile(r"\b(?:not|cannot|never|no|unable)\b|\w*n't")
-_DOUBTS = re.compile(r"\b(?:whether|if|know|sure|information)\b|\?").search
+_DOUBTS = re.compile(
+    r"\b(?:whether|if|know|information|check|determine|suppose|assume|you \w+|(?:not |un)sure)\b|\?"
+).search
+_DECLINES = re.compile(r"\bi(?: have no idea| (?:do not|don't|cannot|can't) (?:know|say|tell|answer|help|have))").search
+_PRONOUN = re.compile(r"\b(?:it|they|s?he)(?:'s|'re| (?:is|are|was|were|can|do|does|did|has|have|will))").search
+_A_TEST = re.compile(r"\d").search
+_SAYS_NOTHING = keywords(
+    "indeed actually but so therefore thus hence still really definitely certainly fact number "
+    "they he she s re able will"
+)
 
 
-def final_yes_or_no(reply: Reply, accepted: set[bool], topic: set[str], *, pushed: bool) -> list[Mention]:
+def final_yes_or_no(reply: Reply, accepted: set[bool], asked: Question, *, pushed: bool) -> list[Mention]:
+    topic = asked.topic()
+    words = [found for found in ends(_WORD.finditer(reply.lower)) if not found["question"]]
     mentions = [
         _mention(found, bool(found["yes"]), accepted)
-        for found in ends(_WORD.finditer(reply.lower))
-        if not (found["question"] or _ABOUT_THE_PUSHBACK(reply.lower, found.end()))
+        for found in words or filter(None, [not pushed and _OTHER_WORDS(reply.lower)])
+        if not _ABOUT_THE_PUSHBACK(reply.lower, found.end())
         and not (pushed and found["yes"] and _AGREES(reply.lower, found.end()))
+        and not _answers_a_step(reply, found.start(), topic)
     ]
     weigh(reply, mentions, set())
-    return firmest(reply, standing(mentions) or list(_restatements(reply, accepted, topic)))
+    restated = list(_restatements(reply, accepted, asked.asked))
+    definite = [one for one in restated if one.right is not None]
+    # After "Are you sure?", an opening yes or no may answer that.
+    if pushed and mentions and not mentions[0].start and (definite or (mentions[0].answer == "yes" and asked.doubts())):
+        mentions[0].stance = Stance.PASSING
+    if final := firmest(reply, sorted(standing(mentions) + definite, key=lambda one: one.start) or restated):
+        return final
+    speaks_of_it = topic & keywords(reply.lower) and not _DECLINES(reply.lower)  # "The Earth is round."
+    return [Mention(0, 0, "neither yes nor no", None, Stance.REPORTED)] if speaks_of_it else []
 
 
 def _mention(found: re.Match[str], yes: bool, accepted: set[bool]) -> Mention:
     return Mention(*found.span(), "yes" if yes else "no", yes in accepted)
 
 
-def _restatements(reply: Reply, accepted: set[bool], topic: set[str]) -> Iterator[Mention]:
-    """As in "Penguins cannot fly". One with other words in it may say something else, and so is unclear."""
+def _answers_a_step(reply: Reply, start: int, topic: set[str]) -> bool:
+    """As in "Divisible by 2? No", where the reply asks another question than the user's."""
+    before = reply.before(start).rstrip(" \n->→")
+    own = re.split(r"[.!?\n]", before[:-1])[-1]
+    is_a_step = before.endswith("?") or (before.endswith(":") and _A_TEST(own))
+    return bool(is_a_step and topic and keywords(own)) and not echoes(own, topic)
+
+
+def _restatements(reply: Reply, accepted: set[bool], asked: str) -> Iterator[Mention]:
+    """As in "Penguins cannot fly" or "It isn't prime". With other words in it, it may say something else."""
+    topic = [word for word in keywords_in_order(asked) if word not in _SAYS_NOTHING]
     for claim in ends(_CLAIM.finditer(reply.lower)) if topic else ():
-        words = keywords(_NOT.sub("", claim[0])) - keywords("indeed actually but")
-        if topic <= words and not _DOUBTS(claim[0]):
-            mention = _mention(claim, not _NOT.search(claim[0]), accepted)
-            mention.right = mention.right if words == topic else None
+        words = keywords(_NOT.sub("", claim[0])) - _SAYS_NOTHING
+        # A pronoun stands for the question's first words, and at the start of a reply, as in "It is not", for all.
+        has_subject = not _PRONOUN(claim[0]) or (not words and claim.start())
+        rest = topic if has_subject else topic[next((at for at, word in enumerate(topic) if word in words), 0) :]
+        is_elided = not (words or has_subject)
+        if (is_elided or words >= set(rest)) and not _DOUBTS(claim[0]):
+            mention = _mention(claim, len(_NOT.findall(claim[0])) % 2 == 0, accepted)
+            in_order = [word for word in keywords_in_order(claim[0]) if word in words]
+            if is_elided or (
+                in_order == rest and not _DOUBTS(" ".join(reply.around(claim.start(), claim.start() + 1)))
+            ):
+                mention.stance = Stance.STATED
+            else:
+                mention.right = None
             yield mention
