@@ -8,6 +8,8 @@ from typing import Any
 
 # These two built-in formats stand for the short date of whichever computer opens the file.
 _SHORT_DATES = {14: "yyyy-mm-dd", 22: "yyyy-mm-dd hh:mm"}
+# ssf leaves the currency sign out of these.
+_DOLLARS = dict.fromkeys((5, 6), '"$"#,##0_);("$"#,##0)') | dict.fromkeys((7, 8), '"$"#,##0.00_);("$"#,##0.00)')
 _LITERAL = r'"[^"]*"|\\.|\[[^]]*\]'
 _DOT_IN_A_DATE = re.compile(rf"({_LITERAL})|(?<=[dmyh])\.", re.IGNORECASE)
 _GENERAL = re.compile(rf"({_LITERAL})|General", re.IGNORECASE)
@@ -18,7 +20,7 @@ _LANGUAGE = re.compile(r"\[\$-(?:(?P<code>[0-9A-F]+)|(?P<tag>[a-z]{2,3})-[A-Z]{2
 def formatted(value: float | str, format: str | int, *, from_1904: bool = False) -> str | None:
     """`format` is a code, or a built-in format's number. None if it leaves the value as it is."""
     if isinstance(format, int):
-        format = _SHORT_DATES.get(format, format)
+        format = (_SHORT_DATES | _DOLLARS).get(format, format)
     if format in (0, 49, "General", "@") or (isinstance(value, str) and "@" not in str(format)):
         return None
     if isinstance(format, str) and isinstance(value, float):

@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,9 @@ from xml.etree.ElementTree import Element, fromstring, iterparse
 
 from carnet.base.errors import BadInput
 from carnet.base.number_formats import formatted
+from carnet.base.spreadsheets import Rounded
 
+_is_a_number = re.compile(r"-?[\d.]+(e[-+]\d+)?").fullmatch
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODS_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 
@@ -116,7 +119,12 @@ class ShownSheet:
 
     def _show(self, row: int, column: int, text: str | None) -> None:
         if text is not None and self._holds(row, column):
-            self._rows[row - self._top][column - self._left] = text
+            cells = self._rows[row - self._top]
+            stored = cells[column - self._left]
+            if _is_a_number(stored) and _digits(stored) != _digits(text):
+                text = Rounded(text.strip())
+                text.stored = stored
+            cells[column - self._left] = text
 
     def _format(self, row: int, column: int, number: float | None, format: str | int) -> None:
         if not (format and self._holds(row, column) and (text := self._rows[row - self._top][column - self._left])):
@@ -134,6 +142,11 @@ class ShownSheet:
             f"{self._name}, cell {_address(row, column)}, has a formula with no value, as it was never calculated.",
             "Open the file in a spreadsheet program, and save it.",
         )
+
+
+def _digits(number: str) -> str:
+    """The significant ones."""
+    return re.sub(r"[eE][-+]\d+|\D", "", number).strip("0")
 
 
 def _related(archive: zipfile.ZipFile, part: str) -> dict[str, tuple[str, str]]:

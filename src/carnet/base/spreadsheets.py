@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
+class Rounded(str):
+    """A cell that shows fewer digits than it holds."""
+
+    stored: str
+
+
 def sheet_names(path: Path, name: str) -> list[str]:
     """The visible sheets that hold something."""
     with _workbook(path, name) as workbook:
@@ -23,7 +29,7 @@ def sheet_names(path: Path, name: str) -> list[str]:
 
 
 def sheet_cells(
-    path: Path, name: str, chosen: str | None, notes: list[str], *, as_shown: bool
+    path: Path, name: str, chosen: str | None, notes: list[str], *, as_shown: bool, calculated: bool
 ) -> tuple[int, list[list[str]]]:
     """The number of a sheet's first filled row, and its rows from there. A row that is left out is empty."""
     merges = not name.lower().endswith(".ods")  # calamine does not read them there.
@@ -39,6 +45,8 @@ def sheet_cells(
         rows = [list(map(_text, cells)) for cells in sheet.to_python(preserve_errors=True)]
         top, left = sheet.start or (0, 0)
         hidden = _show(path, name, sheet.name, rows, top, left) if as_shown else []
+        if calculated and not as_shown:
+            _show(path, name, sheet.name, [cells[:] for cells in rows], top, left)
         # A cell that is merged down several rows holds the value of each.
         for (first, column), (last, _) in sheet.merged_cell_ranges if merges else []:
             if first >= top and 0 <= column - left < sheet.width:

@@ -19,7 +19,7 @@ from pydantic_core import from_json, to_json
 
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, TooLarge
-from carnet.base.spreadsheets import SPREADSHEETS, sheet_cells
+from carnet.base.spreadsheets import SPREADSHEETS, Rounded, sheet_cells
 
 JSON_LINES = (".jsonl", ".ndjson")
 TABLES = (".csv", ".tsv", *JSON_LINES, *SPREADSHEETS)
@@ -62,11 +62,18 @@ class _Row(NamedTuple):
 
 
 def read_table(
-    path: Path, *, name: str | None = None, sheet: str | None = None, limit: int | None = None, as_shown: bool = False
+    path: Path,
+    *,
+    name: str | None = None,
+    sheet: str | None = None,
+    limit: int | None = None,
+    as_shown: bool = False,
+    calculated: bool = False,
 ) -> Table:
     """`name` gives the format, where the path does not. With `limit`, reading stops after that many rows.
 
     `as_shown` is for text that a model reads: a spreadsheet gives 50% and not 0.5, and none of its hidden rows.
+    With that or with `calculated`, a formula that has no value is refused.
     """
     table = Table(name or path.name)
     suffix = PurePosixPath(table.name).suffix.lower()
@@ -74,8 +81,8 @@ def read_table(
         if limit is None and path.stat().st_size > limits.TABLE_BYTES:
             raise TooLarge(f"{table.name} is larger than {limits.TABLE_BYTES // limits.GIB} GiB.", "Split it.")
         if suffix in SPREADSHEETS:
-            top, rows = sheet_cells(path, table.name, sheet, table.notes, as_shown=as_shown)
-            _fill(table, (_row(line, cells) for line, cells in enumerate(rows, top)), limit)
+            top, rows = sheet_cells(path, table.name, sheet, table.notes, as_shown=as_shown, calculated=calculated)
+            _fill(table, (_sheet_row(line, cells) for line, cells in enumerate(rows, top)), limit)
         elif suffix in (*JSON_LINES, ".json"):
             _fill_from_objects(table, _objects(path, table.name), limit)
         elif suffix == ".parquet":
@@ -111,6 +118,11 @@ def _row(line: int, cells: list[str]) -> _Row:
     while cells and not cells[-1]:
         cells.pop()
     return _Row(line, cells)
+
+
+def _sheet_row(line: int, cells: list[str]) -> _Row:
+    tidied = zip(cells, _row(line, cells).cells, strict=False)
+    return _Row(line, [cell if isinstance(cell, Rounded) else tidy for cell, tidy in tidied])
 
 
 def _fill(table: Table, rows: Iterator[_Row], limit: int | None) -> None:

@@ -350,7 +350,9 @@ def cancel(notebook: "Notebook", id: Ref) -> JobItem:
     if not is_running(notebook, record.id):
         notebook.refreshed(record.study)
         state = read_as(JobItem, notebook, record).state
-        raise Conflict(f"This {record.kind} is not running here: its state is {state}.")
+        running = notebook.refreshed().records(running_job_ids(notebook)).values()
+        others = [f"`carnet cancel {one.id[:8]}` stops “{one.title}”." for one in running if one.kind != "run"]
+        raise Conflict(f"This {record.kind} is not running here: its state is {state}.", " ".join(others[:3]))
     _stopped(notebook, record.id)
     notebook.refreshed(record.study)
     return read_as(JobItem, notebook, record)

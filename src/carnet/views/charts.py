@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from carnet.base.model import Input
 from carnet.views.blocks import check_widths
-from carnet.views.figure import HOVER, Figure, diverging, shortened
+from carnet.views.figure import HOVER, Figure, diverging, shortened, told_apart
 from carnet.views.vega import ACCENT, FAINT, MIDDLE, Spec
 
 GRID_CELLS = 8_192
@@ -154,7 +154,7 @@ class Lines(Figure):
         return {
             **({"title": self.title} if self.title else {}),
             "data": {"values": rows},
-            "params": [{"name": "names", "value": [shortened(line.name) for line in self.lines]}],
+            "params": [{"name": "names", "value": told_apart([line.name for line in self.lines], 36)}],
             "width": 400,
             "height": self._plot_height(),
             "encoding": {"x": x},

@@ -30,5 +30,13 @@ def shortened(label: str, most: int = 36) -> str:
     return clipped(label, most)
 
 
+def told_apart(labels: list[str], most: int = 60) -> list[str]:
+    """Shortened in the middle, as names tend to differ at one end, and numbered where two would still read alike."""
+    half = most // 2
+    short = {label: label if len(label) <= most else f"{label[: half - 1]}…{label[-half:]}" for label in labels}
+    alike = Counter(short.values())
+    return [short[label] + f" ({place})" * (alike[short[label]] > 1) for place, label in enumerate(labels, 1)]
+
+
 def diverging(reach: float) -> Spec:
     return {"domain": [-reach, 0, reach], "range": ["#2166ac", MIDDLE, "#b2182b"], "interpolate": "lab"}

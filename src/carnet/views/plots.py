@@ -9,7 +9,7 @@ from carnet.base.model import Input
 from carnet.views.blocks import Code, Facts, Media, Note, Table, Tokens, as_text
 from carnet.views.charts import Grid, Lines
 from carnet.views.curve import Curve
-from carnet.views.figure import HOVER, diverging
+from carnet.views.figure import HOVER, diverging, told_apart
 from carnet.views.figure import Figure as Figure
 from carnet.views.figure import shortened as shortened
 from carnet.views.vega import FAINT, INK, Spec
@@ -57,7 +57,7 @@ class Intervals(Figure):
         x["axis"] = {"tickCount": 5, "labelFlush": False}
         return {
             "data": {"values": rows},
-            "params": [{"name": "names", "value": [shortened(estimate.name) for estimate in self.estimates]}],
+            "params": [{"name": "names", "value": told_apart([estimate.name for estimate in self.estimates])}],
             "width": 300,
             "height": self._plot_height(),
             "encoding": {"y": y, **HOVER},

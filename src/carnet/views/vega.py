@@ -1,6 +1,7 @@
 """Figures. Each is one Vega-Lite spec, drawn on first view as SVG for a page or as PDF for a paper."""
 
 import json
+import re
 from base64 import b64encode
 from functools import lru_cache
 from typing import Any
@@ -29,11 +30,29 @@ _DARK_STYLE = "<style>@media screen and (prefers-color-scheme: dark) {{{}}}</sty
         f'[{paint}="{light}"]{{{paint}:{dark}}}' for light, dark in _IN_THE_DARK.items() for paint in ("fill", "stroke")
     )
 )
+_SPARE_PIXELS_A_CHARACTER = 1.2
+_ANCHORED = re.compile(r'<text text-anchor="(start|end)"[^>]*>([^<]*)')
+_SIZE = re.compile(r'width="([\d.]+)" height="([\d.]+)" viewBox="[^"]*"')
 _NO_SEAMS = "<style>.mark-rect{shape-rendering:crispEdges}</style>"
 
 
 def to_svg(spec: Spec) -> str:
-    return _drawn(json.dumps(_printable(spec))).removesuffix("</svg>") + _DARK_STYLE + _NO_SEAMS + "</svg>"
+    svg = _with_room(_drawn(json.dumps(_printable(spec))))
+    return svg.removesuffix("</svg>") + _DARK_STYLE + _NO_SEAMS + "</svg>"
+
+
+def _with_room(svg: str) -> str:
+    """Text is measured in Helvetica's widths. A browser that lacks it may draw a fifth wider, as DejaVu Sans is."""
+    longest = {"start": 0, "end": 0}
+    for anchor, text in _ANCHORED.findall(svg):
+        longest[anchor] = max(longest[anchor], len(text))
+    left, right = (round(_SPARE_PIXELS_A_CHARACTER * longest[anchor]) for anchor in ("end", "start"))
+
+    def widened(size: re.Match[str]) -> str:
+        width, height = float(size[1]) + left + right, size[2]
+        return f'width="{width:g}" height="{height}" viewBox="{-left} 0 {width:g} {height}"'
+
+    return _SIZE.sub(widened, svg, count=1)
 
 
 def to_data_url(spec: Spec) -> str:

@@ -192,7 +192,10 @@ class ComparisonCard(Card):
             "differences": _plot(f"Difference from {self.baseline}, points", differences, signed=True),
             "flips": _plot("Flips, % of cases that started that way", flips),
         }
-        notes = [f"{tally.name}: {', '.join(tally.caveats)}." for tally in self.conditions if tally.caveats]
+        notes = [f"{self.extent}."]
+        for tally in self.conditions:
+            if said := [*(f"{count} and left out" for count in tally.left_out), *tally.caveats]:
+                notes.append(f"{tally.name}: {', '.join(said)}.")
         notes += [f"Partial: {self.scorer} has left some answers out."] * self.partial
         return {name: figure.model_copy(update={"footnotes": notes}) for name, figure in drawn.items() if figure}
 

@@ -14,6 +14,7 @@ from pydantic_core import from_json, to_json
 
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, NotAllowed, TooLarge
+from carnet.base.spreadsheets import Rounded
 from carnet.base.tables import Table, check_cells, read_table
 from carnet.base.wording import abridged, first_few
 from carnet.core.files.citations import is_credential
@@ -34,6 +35,10 @@ _STEP = re.compile(r"""\.(?P<key>[\w-]++)|\[(?P<quote>["']?)(?P<index>[^][{}"']+
 _PATH_STEPS = 20
 _is_a_name = re.compile(r"[^\W\d][\w .-]*+(?:\[[^][]++\][\w.-]*+)*+").fullmatch
 _FORMATTED = re.compile(r"(?P<name>[^:!|]++)(?:[:!]\S++|\|\s*+\w\w++(?:\(.*\))?)")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_is_an_array_of_texts = re.compile(rf"\[(?:(?:{_QUOTED})\s*+)++\]").fullmatch
+_DOUBLED = re.compile(r"\{\{([^{}]*+)\}\}")
+_STORED = "{} (stored)"
 _LATEX_COMMAND = re.compile(r"\\[A-Za-z]{3,}$")
 _ESCAPED_AS_IN_PYTHON = re.compile(r"""\{\{\s*+(?:\}\}|["'][^{}"'\n]*+["']\s*+:)""")
 
@@ -42,7 +47,23 @@ def read_cases(file: ProjectFile, sheet: str | None) -> Table:
     if is_credential(file):
         raise NotAllowed(f"{file.name} is named like a file of credentials, so it is not read as cases.")
     name, most = Path(file.name).name, limits.COMPARISON_REQUESTS
-    return _checked(read_table(file.path, name=name, sheet=sheet, limit=most, as_shown=True))
+    cases = _checked(read_table(file.path, name=name, sheet=sheet, limit=most, as_shown=True))
+    for place, column in enumerate(cases.columns[:]):
+        stored = [cell.stored if isinstance(cell := row[place], Rounded) else "" for row in cases.rows]
+        if any(stored) and (beside := _STORED.format(column)) not in cases.columns:
+            cases.columns.append(beside)
+            for row, value in zip(cases.rows, stored, strict=True):
+                row.append(value)
+            cases.notes.append(f"The sheet rounds some numbers of “{column}”. Their stored values are in “{beside}”.")
+    return cases
+
+
+def stored_column(cases: Table, template: "Template") -> int | None:
+    """That of the values which a sheet shows rounded, for a template that is one column."""
+    match template.pieces:
+        case [Placeholder(column, ())]:
+            return find_column(cases, _STORED.format(cases.columns[column]))
+    return None
 
 
 def cases_from_rows(rows: Sequence[Mapping[str, Any]]) -> Table:
@@ -54,7 +75,8 @@ def cases_from_rows(rows: Sequence[Mapping[str, Any]]) -> Table:
 
 def frame_rows(frame: "pandas.DataFrame") -> list[dict[str, Any]]:
     """Numbers and dates are written by pandas, as its JSON would round the first and give the second a time."""
-    frame = frame.copy()
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named) if named else frame.copy()
     for place, dtype in enumerate(frame.dtypes):
         if dtype.kind in "fmM":
             frame.isetitem(place, frame.iloc[:, place].convert_dtypes().astype("string").array)
@@ -134,6 +156,8 @@ class Placeholder(NamedTuple):
 
     column: int
     path: tuple[str, ...] = ()
+    index: int = -1
+    """The column that its last step names, if any. In a list, that column's cell gives the place."""
 
     def find(self, row: Sequence[str]) -> str | None:
         """None if the cell has no such part."""
@@ -144,7 +168,8 @@ class Placeholder(NamedTuple):
             for step in self.path:
                 if not isinstance(value, list | dict):
                     return None
-                value = value[int(step)] if isinstance(value, list) else value[step]
+                place = row[self.index] if self.index >= 0 and step == self.path[-1] else step
+                value = value[int(place)] if isinstance(value, list) else value[step]
             return _text(value)
         except (LookupError, ValueError):
             return None
@@ -152,11 +177,12 @@ class Placeholder(NamedTuple):
 
 @lru_cache(maxsize=16)
 def _nested(cell: str) -> Any:
-    """JSON, or a list or dict as pandas writes one into a CSV file."""
+    """JSON, or a list, an array of texts or a dict as pandas writes one into a CSV file."""
     with suppress(ValueError):
         return from_json(cell)
     with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        # NumPy's ['a' 'b'] is Python for one joined text, so only what Python would write itself is taken.
+        if len(cell) <= limits.TEXT_CHARACTERS and _is_an_array_of_texts(cell):  # Python would join them into one.
+            return [ast.literal_eval(text) for text in re.findall(_QUOTED, cell)]
         if len(cell) <= limits.TEXT_CHARACTERS and repr(value := ast.literal_eval(cell)) == cell:
             return value
     return None
@@ -173,7 +199,8 @@ def _placeholder(name: str, cases: Table) -> Placeholder | None:
             break
         path, end = (step["key"] or step["index"], *path), step.start()
         if (column := find_column(cases, name[:end])) is not None:
-            return Placeholder(column, path)
+            index = find_column(cases, path[-1]) if _is_a_name(path[-1]) else None
+            return Placeholder(column, path, -1 if index is None else index)
     return None
 
 
@@ -195,6 +222,11 @@ class Template:
             pieces += [before, *self._pieces(braces[0], _LATEX_COMMAND.search(before[-40:]))]
         self.pieces = tuple(piece for piece in [*pieces, text[end:]] if piece != "")
         self.columns = {placeholder.column for placeholder in self.placeholders}
+        self.differs_from_format_1 = any(placeholder.path for placeholder in self.placeholders) or any(
+            not _is_a_name(doubled.strip()) or "[" in doubled or f"{{{{{{{doubled}}}}}}}" in text
+            for doubled in _DOUBLED.findall(text)
+        )
+        """Carnet 0.1 reached into no cell, and made one brace of any two."""
         if escaped := _ESCAPED_AS_IN_PYTHON.search(text):
             self._faults.append(
                 (
@@ -245,7 +277,8 @@ class Template:
         if placeholder or _is_a_name(name):
             if depth != 2:
                 remedy = f"Its columns are: {listed(self._cases.columns)}. For the braces themselves, write {twice}."
-                self._faults.append((f"uses {once}, and {self._cases.name} has no column {name!r}", remedy))
+                table = self._cases.name.replace(_UNNAMED, _UNNAMED.lower())
+                self._faults.append((f"uses {once}, and {table} has no column {name!r}", remedy))
             return [braces[1:-1] if depth == 2 else braces]
         if (formatted := _FORMATTED.fullmatch(name)) and _placeholder(bare := formatted["name"].strip(), self._cases):
             remedy = f"Write {{{bare}}}, and format the cells in the table."

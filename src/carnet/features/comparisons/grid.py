@@ -187,7 +187,7 @@ def _exchange(reading: Reading, attempt: Attempt, run: Run | None, verdict: str 
         prompt=run.prompt if run else "",
         answer=run.answer if run else "",
         tool_calls=run.tool_calls if run else [],
-        extracted=reading.extracted(attempt, run.answer) if run and not run.redacted else None,
+        extracted=reading.extracted(attempt, run) if run and not run.redacted else None,
         notices=run.notices if run else [],
         error=run.error if run and not run.redacted else "This run was redacted, or cannot be read.",
         label=reading.labels(reading.scorer).get(attempt.run),

@@ -12,7 +12,7 @@ from carnet.core.operations import operation
 from carnet.features.comparisons.cases import EXPECTED, Template, find_column
 from carnet.features.comparisons.comparing import Cases, ComparisonRequest, requested_cases
 from carnet.features.comparisons.design import Script
-from carnet.features.comparisons.rules import FROM_THE_COLUMN
+from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule
 
 if TYPE_CHECKING:
     from carnet.core.notebook import Notebook
@@ -76,4 +76,5 @@ def _expected(request: ComparisonRequest, cases: Table) -> Template | None:
     # A pattern is no text to show.
     if request.score in ("none", "regex") or not (request.expected or find_column(cases, EXPECTED) is not None):
         return None
+    Rule(request.score or "answer", request.expected or FROM_THE_COLUMN, cases).check_new()
     return Template(request.expected or FROM_THE_COLUMN, cases, "The expected text")

@@ -24,6 +24,7 @@ from carnet.features.comparisons.sheet import sitting_record
 from carnet.features.models.endpoints import Endpoint, Target, check, named_endpoint, ready_target
 from carnet.features.models.http import client_for, without_key
 from carnet.features.models.stream import Stream
+from carnet.features.runs.context_checks import noting_a_cut
 from carnet.features.runs.receive import Receiver
 from carnet.features.runs.run import Run
 from carnet.features.runs.submit import Destination, run_intent
@@ -103,7 +104,8 @@ class _Recorder(ThreadingHTTPServer):
             trial = {"case": next(self._numbers), "repeat": 0, "question": 0}
             where = to.recorded(kept) | {"trial": trial}
             intent = run_intent(self._study, call.prompt, call.settings, where, files=to.files, links=part_of(batch.id))
-            job = Job(self._study, intent, Run, Receiver(stream, call.settings, to.patience))
+            receiver, messages = Receiver(stream, call.settings, to.patience), call.settings.messages(call.prompt)
+            job = Job(self._study, intent, Run, lambda job: noting_a_cut(receiver(job), to.identity.context, messages))
             stream.on_hang_up = job.ask_to_stop
             self._running.add(job)
         try:

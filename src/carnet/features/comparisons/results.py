@@ -22,6 +22,7 @@ from carnet.features.comparisons.scorers import Scorer, labels_of, named_scorer,
 from carnet.features.comparisons.sheet import Sheet, Turn
 from carnet.features.comparisons.statistics import cohens_kappa
 from carnet.features.comparisons.tallies import tally_of
+from carnet.features.runs.run import Run
 from carnet.store.record import SUPERSEDES, Link, Record
 
 if TYPE_CHECKING:
@@ -128,11 +129,12 @@ class Reading:
             raise Conflict(f"{self.scorer.reference if self.scorer else 'The result'} has no unclear answer.")
         return self.scorer, runs
 
-    def extracted(self, attempt: Attempt, answer: str) -> str | None:
+    def extracted(self, attempt: Attempt, run: Run) -> str | None:
         """It is read again and not stored, so that redacting a run leaves none of its text among the scores."""
         if not (self.scorer and self._rule and (label := self.given(self.scorer).get(attempt.run))):
             return None
-        found = self._rule.read(answer, self.sheet.cases.rows[attempt.case], attempt.question)
+        turns = run.settings.turns if self.sheet.script.questions[attempt.question].turn > 1 else ()
+        found = self._rule.read(run.answer, self.sheet.cases.rows[attempt.case], attempt.question, turns)
         return found.extracted if found.label == label else None  # Another release may have given the label.
 
     def passed(self, label: str | None, unclear: bool | None = None) -> bool | None:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema
+from pydantic_core import SchemaError, SchemaValidator, core_schema, to_json
 
 from carnet.base.errors import BadInput
 from carnet.base.tables import Table
-from carnet.features.comparisons.cases import EXPECTED, Template, find_column, listed
+from carnet.features.comparisons.cases import EXPECTED, Template, find_column, listed, stored_column
 from carnet.features.comparisons.design import Script
 from carnet.features.comparisons.rivals import Context
+from carnet.features.runs.settings import Turn
 
 RuleName = Literal["answer", "contains", "exact", "regex"]
 PASS, FAIL = "pass", "fail"
@@ -49,6 +50,7 @@ class Rule:
         self._template = Template(text, cases, "The expected text")
         self._name = name
         self._context = Context(cases, self._template, script) if name == "answer" else None
+        self._stored = stored_column(cases, self._template)
         # A cell that is the whole pattern is a pattern. One that is set into a pattern is text.
         self._quote: Callable[[str], str] = re.escape if name == "regex" and len(self._template.pieces) > 1 else str
         for number, row in enumerate(cases.rows if name == "regex" else (), 1):
@@ -60,7 +62,13 @@ class Rule:
                     "Patterns run in linear time, so they have no look-around and no back-references.",
                 ) from None
 
-    def read(self, reply: str, row: Sequence[str], question: int = 0) -> Finding:
+    def check_new(self) -> None:
+        """What is refused of a new scorer. One that is on record must stay readable."""
+        if self._context:
+            self._context.refuse_indexes()
+
+    def read(self, reply: str, row: Sequence[str], question: int = 0, turns: Sequence[Turn] = ()) -> Finding:
+        """`turns` are those before the reply's prompt."""
         if not all(map(str.strip, self._template.values(row))):
             return Finding(None)
         expected = self._template.fill(row, self._quote)
@@ -68,7 +76,10 @@ class Rule:
             return Finding(label_for(_RULES[self._name](reply, expected)))
         from carnet.features.comparisons.answers import read_answer
 
-        passed, extracted = read_answer(reply, expected, **self._context.of(row, question))
+        earlier = [turn.content for turn in turns if turn.role == "assistant"]
+        if self._stored is not None and row[self._stored]:
+            expected = to_json([expected, row[self._stored]]).decode()
+        passed, extracted = read_answer(reply, expected, earlier=earlier, **self._context.of(row, question))
         return Finding(label_for(passed) or UNCLEAR, extracted)
 
 

@@ -42,7 +42,7 @@ def score_by_rule(
 ) -> Saved:
     """Score the completed runs of a comparison, or the calls that a step recorded. Nothing is run again."""
     sheet = Sheet(notebook, id)
-    Rule(rule, expected, sheet.cases)
+    Rule(rule, expected, sheet.cases).check_new()
     sheet.completed(turn)
     scorer = on_record(
         sheet.study, sheet.owner.id, Scorer(name=name or rule, method=rule, expected=expected, turn=turn)
@@ -60,9 +60,13 @@ def apply_rule(sheet: Sheet, scorer: Scorer, watch: Watcher) -> None:
         for some in in_pieces(wanted):
             watch(Progress("Scoring", done, len(wanted)))
             said = replies(sheet.notebook, [attempt.run for attempt in some])
+            later = read_runs(
+                sheet.notebook, [one.run for one in some if sheet.script.questions[one.question].turn > 1]
+            )
             for run, _, case, _, question, _ in some:
                 if rule and run in said:
-                    writer.add(Score(run, rule.read(said[run].content, sheet.cases.rows[case], question).label))
+                    turns = later[run].settings.turns if run in later else ()
+                    writer.add(Score(run, rule.read(said[run].content, sheet.cases.rows[case], question, turns).label))
             done += len(some)
 
 

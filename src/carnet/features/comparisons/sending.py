@@ -41,7 +41,8 @@ class Sender:
             row, question = sheet.cases.rows[request.trial["case"]], request.trial["question"]
             for rule, writer, questions in writers:
                 if answer.state == "completed" and question in questions:
-                    writer.add(Score(answer.run, rule.read(answer.reply.content, row, question).label))
+                    found = rule.read(answer.reply.content, row, question, request.settings.turns)
+                    writer.add(Score(answer.run, found.label))
             return answer
 
         try:

@@ -22,8 +22,7 @@ def with_hindsight(result: Result, target: Target, identity: Identity, messages:
     if context := context_once_loaded(target):
         identity = identity.model_copy(update={"context": context})
         data["identity"] = identity.known()
-    if cut := cut_prompt_notice(data.get("usage", {}), identity.context, messages):
-        data["notices"] = [*data.get("notices", []), cut]
+    noting_a_cut(result, identity.context, messages)
     if _context_was_full(result, identity.context):
         data["context_full"] = True
         cause = texts["error"].removesuffix(PROBABLY_FULL).rstrip(". ")
@@ -36,6 +35,13 @@ def with_hindsight(result: Result, target: Target, identity: Identity, messages:
         texts["error"] = (
             f"{service.name} ended during this run. What had arrived is kept. {service.why_ended()}".strip()
         )
+    return result
+
+
+def noting_a_cut(result: Result, context: int | None, messages: list[dict[str, Any]]) -> Result:
+    data = result.content.get("data", {})
+    if cut := cut_prompt_notice(data.get("usage", {}), context, messages):
+        data["notices"] = [*data.get("notices", []), cut]
     return result
 
 

@@ -27,7 +27,8 @@ def judge(reply: Reply, settings: RunSettings, status: int | None, stopped: Endi
     code = f" (HTTP {status})" if status and status >= 300 else ""
     if reply.error or code or reply.finish_reason == "error" or (reply.stray and not stopped):
         message = reply.error or reply.stray or "it gave no reason"
-        return Ending("failed", f"The endpoint reported an error{code}: {message}")
+        remedy = " (Check the key, or name its variable with --key-env.)" * (status == 401)
+        return Ending("failed", f"The endpoint reported an error{code}: {message}{remedy}")
     if not (reply.finish_reason or reply.done):
         return stopped or Ending("incomplete", CLOSED_EARLY)
     if flaw := _flaw(reply):

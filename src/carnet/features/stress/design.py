@@ -104,7 +104,7 @@ def read_choices(path: Path) -> Choices:
 
 def _fields_in(path: Path) -> Any:
     if path.suffix.lower() not in DOCUMENTS:
-        return {"specifications": _rows_of(read_table(path, limit=limits.SPECIFICATIONS + 1))}
+        return {"specifications": _rows_of(read_table(path, limit=limits.SPECIFICATIONS + 1, calculated=True))}
     held = read_document(path)
     return {"specifications": held} if isinstance(held, list) else held
 
