@@ -1,6 +1,7 @@
 """What every drawn block shares. A record holds its numbers and never a spec, as a stranger's spec is a program."""
 
 from abc import abstractmethod
+from collections import Counter
 
 from pydantic import Field
 
