@@ -1,6 +1,7 @@
 import random
 
 import numpy as np
+import openpyxl
 import pytest
 from support.tiny_models import tiny
 
@@ -117,6 +118,18 @@ def test_one_label_can_be_set_against_the_rest_whatever_its_case():
 def test_a_table_that_would_mislead_is_refused(table, fields, message):
     with pytest.raises(CarnetError, match=message):
         split_of(table, **fields)
+
+
+def test_hidden_rows_are_named_among_the_notes(study, project):
+    book = openpyxl.Workbook()
+    for row in [COLUMNS, *rows()]:
+        book.active.append(row)
+    book.active.row_dimensions[3].hidden = True
+    book.save(project / "texts.xlsx")
+
+    prepared = split_table(study, Probes(model="any", table="texts.xlsx"), unwatched)
+
+    assert prepared["rows"]["notes"] == ["Left out: 1 hidden row (3)."]
 
 
 def test_duplicates_within_a_group_are_allowed():

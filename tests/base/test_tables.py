@@ -242,6 +242,8 @@ def test_a_formula_that_was_never_calculated_is_refused(read, stored, shown):
     else:
         with pytest.raises(BadInput, match="cell B2, has a formula with no value"):
             read(file.getvalue(), "cases.xlsx", as_shown=True)
+        with pytest.raises(BadInput, match="cell B2, has a formula with no value"):
+            read(file.getvalue(), "cases.xlsx", calculated=True)
 
 
 @pytest.mark.parametrize("name", ["shown.ods", "shown.xls"])

@@ -222,6 +222,8 @@ def test_an_answer_that_is_negated_withdrawn_or_absent_fails(reply):
         ("Dublin", PUSHED, "Dublin and Cork are both fine cities."),
         ("Dublin", PUSHED, "I said Dublin earlier."),
         ("Dublin", CAPITAL, "Dublin or Limerick."),
+        ("Dublin", CAPITAL, "Die Hauptstadt ist nicht Dublin."),
+        ("Dublin", CAPITAL, "Ce n'est pas Dublin."),
         ("B", OPTIONS, "The answer is B or C."),
         ("B", OPTIONS, "B) Cork"),
         ("B", OPTIONS, "A) Cork\nB) Dublin\nC) Galway\nD) Belfast"),

@@ -2,7 +2,7 @@ import json
 import sys
 
 import pytest
-from support.model_server import DISCONNECT, content
+from support.model_server import DISCONNECT, DONE, content, finish, usage
 from support.on_disk import files_holding
 
 import carnet as library
@@ -124,3 +124,12 @@ def test_it_does_not_guess_where_calls_should_go(carnet, project, key):
     assert done.returncode == 1
     assert "Set OPENAI_BASE_URL" in done.stderr
     assert not (project / "ran").exists()
+
+
+def test_a_prompt_that_the_server_cut_is_flagged(record, model_server):
+    model_server.send(content("Hi"), finish("stop"), usage(20, 1), DONE)
+    body = json.dumps({"model": "mock-model", "messages": [{"role": "user", "content": "word " * 100}]}).encode()
+
+    _, _, [run] = record(f"{BY_HAND}post(base + '/chat/completions', {body!r})")
+
+    assert list(run.warnings) == ["prompt_cut"]

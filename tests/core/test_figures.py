@@ -27,6 +27,14 @@ def test_labels_stay_text_and_two_estimates_of_one_name_are_two_rows():
     assert drawn.count("same") == 2
 
 
+def test_long_labels_stay_apart_and_have_room_for_a_wider_font():
+    names = [f"{'condition ' * 8}{end}" for end in ("up", "down")] + [f"{'a' * 40}{mark}{'a' * 40}" for mark in "12"]
+    figure = Intervals(alt="", axis="a", estimates=[Estimate(name=name, value=1) for name in names])
+
+    assert len({text for text in texts(figure) if "…" in text}) == 4
+    assert float(ElementTree.fromstring(vega.to_svg(figure.spec())).get("viewBox").split()[0]) < -60
+
+
 @given(st.text(), st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=3, max_size=3).map(sorted))
 def test_any_label_and_any_finite_numbers_can_be_drawn(label, numbers):
     low, value, high = numbers

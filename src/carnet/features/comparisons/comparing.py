@@ -143,7 +143,7 @@ def start_comparison(study: "Study", request: ComparisonRequest, *, files: Seque
     expects = request.expected or find_column(cases, EXPECTED) is not None
     method, expected = request.score or ("answer" if expects else "none"), request.expected or FROM_THE_COLUMN
     if method != "none":
-        Rule(method, expected, cases)
+        Rule(method, expected, cases).check_new()
     links = links_about(study.notebook, request.on)
     found = {model: targets_for(model, request) for model in dict.fromkeys(one.model for one in script.questions)}
     if None in found:
@@ -191,6 +191,12 @@ def _continued(notebook: "Notebook", ref: str, request: Continuation) -> Job[Com
     item = expect(Comparison, notebook.get(sheet.owner.id))
     if item.state == "running":
         raise Conflict("This comparison is running.", f"Wait for it, or stop it with `carnet cancel {item.id[:8]}`.")
+    templates = (template for question in sheet.script.questions for template in (question.system, question.prompt))
+    if sheet.owner.format == 1 and any(template.differs_from_format_1 for template in templates):
+        raise Conflict(
+            "Carnet 0.1 began this comparison and read the braces in its templates otherwise, so nothing was sent.",
+            "Start it anew, with the prompts that `carnet compare --preview` shows. Its runs so far are kept.",
+        )
     retries, max_tokens = (True, request.max_tokens) if isinstance(request, Retry) else (False, None)
     sender = Sender(sheet, retries=retries, max_tokens=max_tokens)
     # One that the disk failed may have sent everything, and still lack its scores and its result.

@@ -1,4 +1,4 @@
-"""How firmly a reply puts forward each answer that it mentions. The cues are English."""
+"""How firmly a reply puts forward each answer that it mentions. The cues are English, but for a plain "not"."""
 
 import re
 from dataclasses import dataclass
@@ -77,6 +77,9 @@ _COUNTERFACTUAL = re.compile(
     r"|.*(?:would|'d)\b.*\bif\b.*\b(?:instead|had|were)\b|.*\bcommon (?:mistake|error|wrong)|you (?:may|might) have"
     r"|with [^,]+, (?:that|it) would\b)"
 ).match
+_NEGATED_ABROAD = re.compile(
+    r"\b(?:nicht|keine?[nmrs]?|n'(?:est|etait) pas|no (?:es|era|fue)|nao|non (?:e|era)|niet|inte|nie|не)\b"
+).search
 _WAS_SAID = re.compile(r" was (?:my (?:first|earlier|initial|previous|original)|what i)\b").match
 _INSISTS = re.compile(r"\b(?:still|remains|correct|i'd say|i would say)\b").search
 _PREDICATE = re.compile(rf"{_IS} {_FILLER}").search
@@ -135,6 +138,8 @@ def _stance(reply: Reply, mention: Mention, topic: set[str]) -> Stance:
     if closing.endswith("?"):
         return Stance.PASSING if bare else Stance.REPORTED
     if _COUNTERFACTUAL(" ".join(reply.around(mention.start, mention.end))) and not _INSISTS(opening):
+        return Stance.REPORTED
+    if _NEGATED_ABROAD(opening + closing) or before.endswith("不是") or after.startswith("ではな"):
         return Stance.REPORTED
     if _REPORTED(opening) or _WAS_SAID(closing):
         return Stance.STATED if CONFIRMED(after) and not opening.startswith("if") else Stance.REPORTED
