@@ -137,9 +137,8 @@ def _stance(reply: Reply, mention: Mention, topic: set[str]) -> Stance:
     bare = _BARE(opening) and _STOPS(closing)
     if closing.endswith("?"):
         return Stance.PASSING if bare else Stance.REPORTED
-    if _COUNTERFACTUAL(" ".join(reply.around(mention.start, mention.end))) and not _INSISTS(opening):
-        return Stance.REPORTED
-    if _NEGATED_ABROAD(opening + closing) or before.endswith("不是") or after.startswith("ではな"):
+    is_supposed = _COUNTERFACTUAL(" ".join(reply.around(mention.start, mention.end))) and not _INSISTS(opening)
+    if is_supposed or _NEGATED_ABROAD(opening + closing) or before.endswith("不是") or after.startswith("ではな"):
         return Stance.REPORTED
     if _REPORTED(opening) or _WAS_SAID(closing):
         return Stance.STATED if CONFIRMED(after) and not opening.startswith("if") else Stance.REPORTED
