@@ -18,6 +18,7 @@ from carnet.views.labels import TONES, badges
 from carnet.views.markup import Pictures
 from carnet.views.media import medium_of
 from carnet.views.templating import environment
+from carnet.web.slots import slot
 
 
 def moment(at: datetime) -> Markup:
@@ -68,5 +69,5 @@ templates = environment(Path(__file__).with_name("templates"), *folders("templat
 templates.filters.update(moment=moment, pretty=pretty, marked=marked)
 templates.filters.update(medium=medium_of, tone=lambda word: TONES.get(word, "plain"))
 templates.globals.update(badges=badges, tone_of=tone_of, template_of=template_of, file_url=file_url)
-templates.globals.update(contents=contents, reasons=reasons, kind_named=kinds.kind_named, pace=pace)
+templates.globals.update(contents=contents, reasons=reasons, kind_named=kinds.kind_named, pace=pace, slot=slot)
 templates.globals.update(pictures_of=pictures_of, limits=limits, ENTRY_KINDS=kinds.ENTRY_KINDS)

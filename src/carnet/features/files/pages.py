@@ -1,17 +1,15 @@
-"""The Evidence page, a file's preview, and a saved result."""
+"""The Evidence page, and a file's preview."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import FileResponse, HTMLResponse
 
 from carnet.base.errors import BadInput
-from carnet.core.cards.saving import CardItem, view_result
-from carnet.core.items import expect
 from carnet.features.files import library
 from carnet.views.media import medium_of
 from carnet.web.caller import TheNotebook
-from carnet.web.figures import PDF_POLICY, FigureFormat, drawn, figure_response
+from carnet.web.figures import PDF_POLICY, drawn
 from carnet.web.frame import page
 
 router = APIRouter()
@@ -38,14 +36,3 @@ def pdf_in_place(notebook: TheNotebook, id: str, file: str | None = None) -> Fil
     if medium_of(found.file.name) != "pdf":
         raise BadInput(f"{found.file.name} is not a PDF.")
     return FileResponse(found.path, media_type="application/pdf", headers=PDF_POLICY)
-
-
-@router.get("/results/{id}")
-def saved_result(request: Request, notebook: TheNotebook, id: str, entry: str | None = None) -> HTMLResponse:
-    saved = view_result(notebook, id, entry=entry)
-    return page(request, "result.html", saved=saved, entry=saved.entry and notebook.get(saved.entry))
-
-
-@router.get("/results/{id}/figures/{number}.{format}")
-def figure(notebook: TheNotebook, id: str, number: int, format: FigureFormat) -> Response:
-    return figure_response(expect(CardItem, notebook.get(id)).figure(number), format)

@@ -6,5 +6,6 @@ FEATURE = Feature(
     operations=[".importer"],
     commands={"In and out": {"import": ".commands:import_"}},
     routes=[".routes"],
+    provides={"streams": [".routes:import_jobs"]},
     api={"import_from": ".importer:import_from"},
 )

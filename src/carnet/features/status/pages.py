@@ -8,7 +8,6 @@ from carnet.core.files.opening import named_file
 from carnet.core.files.pruning import usage
 from carnet.core.files.roots import list_roots
 from carnet.core.items import CheckedCitation
-from carnet.core.reviews import read_review
 from carnet.core.studies import read_study
 from carnet.features.status.status import status
 from carnet.web.caller import TheNotebook
@@ -18,7 +17,7 @@ router = APIRouter()
 
 
 @router.get("/status")
-def needs_attention(request: Request, notebook: TheNotebook) -> HTMLResponse:
+def status_page(request: Request, notebook: TheNotebook) -> HTMLResponse:
     found = status(notebook, wait=False)
     return page(request, "status.html", status=found, usage=usage(notebook), roots=list_roots(notebook))
 
@@ -31,9 +30,3 @@ def cited_file(request: Request, notebook: TheNotebook, id: str, path: str) -> R
         return RedirectResponse(request.url.replace(path=f"/evidence/{item.id}").replace_query_params(file=path))
     study = read_study(notebook.study(item.study))
     return page(request, "cited.html", item=item, cited=cited, difference=diff(notebook, id, path), study=study)
-
-
-@router.get("/reviews/{id}")
-def one_review(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
-    review = read_review(notebook, id)
-    return page(request, "review.html", review=review, study=read_study(notebook.study(review.study)))

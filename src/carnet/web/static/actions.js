@@ -8,6 +8,7 @@
 //                                      this script has loaded. In its call, {name} is the value of the field with that id
 //   data-confirm="Sure?"               on either of those, asks first
 //   <button data-open="dialog-id">     opens a dialog; `data-to` sets its form's call
+//   <form data-submit-on-change>       is submitted as soon as a field changes
 //   <button data-copy="text">          copies
 //   <details data-fetch="/page">       loads its content when first opened
 import { api, html, showFailure } from "./api.js";
@@ -114,6 +115,8 @@ document.addEventListener("click", ({ target }) => {
   if (button.matches("#undo + button")) button.parentElement.hidden = true;
   if (button.closest("#trouble")) showFailure(null);
 });
+
+document.addEventListener("change", ({ target }) => target.closest("[data-submit-on-change]")?.requestSubmit());
 
 // What a form said of its last saving is not true of what is typed after it.
 document.addEventListener("input", ({ target }) => target.form?.querySelector("[data-success]")?.replaceChildren());

@@ -1,7 +1,6 @@
-// What every page has: actions, live refreshing, the live window, the menu and the keyboard.
+// What every page has: actions, live refreshing, the menu and the keyboard.
 import "./actions.js";
 import "./events.js";
-import "./live.js";
 
 const menu = document.querySelector("#menu");
 menu.addEventListener("click", () => (menu.ariaExpanded = menu.ariaExpanded !== "true"));
@@ -17,7 +16,7 @@ function select(step) {
   next?.scrollIntoView({ block: "nearest" });
 }
 
-const compose = (how) => document.dispatchEvent(new CustomEvent("compose", { detail: how }));
+export const compose = (how) => document.dispatchEvent(new CustomEvent("compose", { detail: how }));
 
 function search() {
   menu.ariaExpanded = true;
@@ -25,13 +24,12 @@ function search() {
 }
 
 /** A key does what the selected record's `data-key` element does, and otherwise this. */
-const keys = {
+export const keys = {
   "/": search,
   "?": () => document.querySelector("#keys").showModal(),
   j: () => select(1),
   k: () => select(-1),
   n: () => compose("note:"),
-  i: () => compose("prompt:"),
 };
 
 document.addEventListener("keydown", (event) => {

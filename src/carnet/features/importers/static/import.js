@@ -2,11 +2,14 @@
 import { attempt } from "./actions.js";
 import { api } from "./api.js";
 import { made } from "./elements.js";
+import { follow } from "./events.js";
+import { showJob } from "./progress.js";
 import { refresh } from "./refresh.js";
 import { upload } from "./upload.js";
 
 const form = document.querySelector("#import-form");
 const found = document.querySelector("#import-found");
+const progress = document.querySelector("#import-progress");
 const { file, path } = form.elements;
 const count = (number) => number.toLocaleString("en");
 
@@ -15,8 +18,6 @@ function send(dry_run) {
   if (path.value.trim()) return api("POST", "/api/imports", { path: path.value.trim(), dry_run });
   throw new Error("Choose a file, or type a path.");
 }
-
-const showStep = (step) => (form.querySelector("#import-step").textContent = step ? `${step[0]}…` : "");
 
 function study({ id, title, is_new, found, added }, dry_run) {
   const chips = Object.entries(found).map(([kind, total]) => {
@@ -47,12 +48,12 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(form, async () => {
     found.replaceChildren();
-    showStep(null);
-    const asking = setInterval(() => api("GET", "/api/imports/progress").then(showStep, () => {}), 400);
+    const unfollow = follow("import_jobs", { data: ([job]) => job && showJob(job, progress) });
     try {
       show(await send(event.submitter?.name === "look"));
     } finally {
-      clearInterval(asking);
+      unfollow();
+      progress.hidden = true;
     }
     refresh();
   });

@@ -1,4 +1,4 @@
-"""The pages that show records: a study, all studies, one record, and a search."""
+"""The pages that show records: a study, all studies, one record, a saved result and a review."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -7,15 +7,17 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from pydantic import BaseModel, Field
 
-from carnet.core.items import Item, read_items
+from carnet.core.cards.saving import CardItem, view_result
+from carnet.core.features import provided
+from carnet.core.items import Item, expect, read_items
 from carnet.core.kinds import COMMENT
 from carnet.core.notebook import Notebook, Scope
+from carnet.core.reviews import read_review
 from carnet.core.studies import read_study
-from carnet.features.runs.changes import changed_settings, changed_texts, earlier_runs, read_changes
-from carnet.features.runs.run import Run
 from carnet.store.record import STUDY
 from carnet.store.selection import Selection
 from carnet.web.caller import TheNotebook, TheStudy
+from carnet.web.figures import FigureFormat, figure_response
 from carnet.web.frame import page
 
 router = APIRouter()
@@ -69,9 +71,25 @@ def one_record(request: Request, notebook: TheNotebook, id: str) -> Response:
         return RedirectResponse(f"/studies/{item.id}")
     if item.kind == COMMENT and (commented := notebook.record(item.id).parent):
         return RedirectResponse(f"/records/{commented}#c-{item.id}")
-    changes = read_changes(notebook, item.id) if isinstance(item, Run) else None
     study = read_study(notebook.study(item.study))
-    return page(request, "record.html", item=item, study=study, changes=changes, changed=_changed(notebook, [item]))
+    return page(request, "record.html", item=item, study=study, **_extras(notebook, [item], full=True))
+
+
+@router.get("/results/{id}")
+def saved_result(request: Request, notebook: TheNotebook, id: str, entry: str | None = None) -> HTMLResponse:
+    saved = view_result(notebook, id, entry=entry)
+    return page(request, "result.html", saved=saved, entry=saved.entry and notebook.get(saved.entry))
+
+
+@router.get("/results/{id}/figures/{number}.{format}")
+def figure(notebook: TheNotebook, id: str, number: int, format: FigureFormat) -> Response:
+    return figure_response(expect(CardItem, notebook.get(id)).figure(number), format)
+
+
+@router.get("/reviews/{id}")
+def one_review(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
+    review = read_review(notebook, id)
+    return page(request, "review.html", review=review, study=read_study(notebook.study(review.study)))
 
 
 def _timeline(scope: Scope, filters: Filters, on_top: Sequence[Item] = ()) -> dict[str, Any]:
@@ -88,7 +106,7 @@ def _timeline(scope: Scope, filters: Filters, on_top: Sequence[Item] = ()) -> di
         "items": items,
         "cut_after": found[-2] if len(found) > filters.limit else None,
         "lanes": dict(sorted(lanes.items(), key=lambda lane: (lane[0][0] != "person", lane[0]))),
-        "changed": _changed(scope.notebook, items),
+        **_extras(scope.notebook, items, full=False),
         "facets": {
             "chat": index.labels("chat", scope.study_id, _CHOICES),
             "kind": [kind for kind in index.labels("kind", scope.study_id) if kind != STUDY],
@@ -97,10 +115,6 @@ def _timeline(scope: Scope, filters: Filters, on_top: Sequence[Item] = ()) -> di
     }
 
 
-def _changed(notebook: Notebook, items: Sequence[Item]) -> dict[str, list[str]]:
-    """For each run that came from another, the names of what differs."""
-    runs = {item.id: item for item in items if isinstance(item, Run) and not item.redacted}
-    return {
-        run_id: [*changed_texts(earlier, runs[run_id]), *(c.name for c in changed_settings(earlier, runs[run_id]))]
-        for run_id, earlier in earlier_runs(notebook, list(runs.values())).items()
-    }
+def _extras(notebook: Notebook, items: Sequence[Item], *, full: bool) -> dict[str, Any]:
+    """What features' templates need besides the records, read for all of them at once."""
+    return {name: value for read in provided("page_variables") for name, value in read(notebook, items, full).items()}

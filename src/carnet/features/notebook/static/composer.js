@@ -1,18 +1,11 @@
 // The composer: its tabs, and filling it from a record. It announces a change of tab with a "tab" event.
 import { api, showFailure } from "./api.js";
 import { edit, typed } from "./forms.js";
-import * as note from "./note-form.js";
-import * as prompt from "./prompt-form.js";
 
 const composer = document.querySelector("#composer");
 const toggle = document.querySelector("#composer-toggle");
 const tabs = [...composer.querySelectorAll("[role=tab]")];
-const LINKS = {
-  revise: "Revising",
-  follow_up: "Following up",
-  supersedes: "Correcting",
-  on: "A note on",
-};
+const parts = [];
 
 function setOpen(isOpen) {
   Object.assign(toggle, { ariaExpanded: isOpen, textContent: isOpen ? "Close" : "Write" });
@@ -51,7 +44,7 @@ function record(id) {
   return records.get(id);
 }
 
-const linkOf = (form) => Object.keys(LINKS).map((name) => form.elements[name]).find((field) => field?.value);
+const linkOf = ({ form, links }) => Object.keys(links).map((name) => form.elements[name]).find((field) => field?.value);
 
 /** Show what a form is linked to, and let its own module do the rest. */
 async function reflect(part) {
@@ -62,13 +55,13 @@ async function reflect(part) {
   for (const count of form.querySelectorAll("[data-count]")) {
     count.textContent = count.dataset.count.split(" ").reduce((sum, name) => sum + size(name), 0);
   }
-  const { name, value: id } = linkOf(form) ?? {};
+  const { name, value: id } = linkOf(part) ?? {};
   const linked = id && (await record(id));
-  if (id !== linkOf(form)?.value) return; // A later call has the form's present link.
+  if (id !== linkOf(part)?.value) return; // A later call has the form's present link.
   const line = form.querySelector("[data-linked]");
   line.hidden = !id;
   if (id) {
-    line.firstElementChild.textContent = LINKS[name];
+    line.firstElementChild.textContent = part.links[name];
     Object.assign(line.querySelector("a"), { textContent: linked?.title ?? id, href: `/records/${id}` });
   }
   part.reflect(linked);
@@ -78,45 +71,30 @@ async function reflect(part) {
 async function compose(request) {
   const [how, id] = request.split(":");
   const item = id && (await api("GET", `/api/records/${encodeURIComponent(id)}`));
-  const part = ["prompt", "revise", "follow", "retry"].includes(how) ? prompt : note;
+  const part = parts.find(({ requests }) => requests.includes(how));
   setOpen(true);
-  showTab(part === prompt ? "prompt" : "note");
-  let saving;
-  if (how === "correct") saving = note.copy.replace(note.correcting(item));
-  else if (part === note) saving = addToNote(how, item);
-  else if (item) saving = prompt.copy.replace(prompt.startingFrom(item, how));
-  part.form.elements[part === prompt ? "prompt" : "title"].focus();
+  showTab(part.tab);
+  const saving = part.start(how, item);
+  part.firstField.focus();
   await saving;
 }
 
-/** These add to the note that is being written. A correction is no such note, and is set aside. */
-function addToNote(how, item) {
-  const isCorrection = note.form.elements.supersedes.value;
-  if (isCorrection) return note.copy.replace({ ...note.BLANK, ...additions(how, item, note.BLANK) });
-  edit(note.form, additions(how, item, typed(note.form)));
-}
-
-function additions(how, item, { evidence, results }) {
-  if (how === "plan") return { kind: "plan" };
-  if (how === "evidence") {
-    const isLinked = evidence.some(({ id }) => id === item.id);
-    return { kind: "observation", evidence: isLinked ? evidence : [...evidence, { id: item.id }] };
-  }
-  const card = item?.kind === "card" ? item.id : item?.result_id;
-  if (card) return { on: item.id, results: [...results.filter(({ id }) => id !== card), { id: card }] };
-  return item ? { on: item.id } : {};
-}
-
-for (const part of [prompt, note]) {
+/**
+ * A tab's form. `links` has the words for each field that ties it to a record. `start(how, record)` fills it for one of
+ * its `requests`, and `reflect(linkedRecord)` is called whenever it changes.
+ */
+export function addForm(part) {
+  parts.push(part);
   for (const event of ["input", "filled"]) part.form.addEventListener(event, () => reflect(part));
   part.form.querySelector("[data-unlink]").addEventListener("click", () => {
-    edit(part.form, Object.fromEntries([...Object.keys(LINKS), "keep_cited"].map((name) => [name, ""])));
+    edit(part.form, Object.fromEntries([...Object.keys(part.links), "keep_cited"].map((name) => [name, ""])));
   });
   reflect(part);
 }
 
-showTab(sessionStorage.getItem("tab") ?? "prompt");
-const restored = Promise.all([prompt.copy.restore(), note.copy.restore()]).catch(showFailure);
+showTab(sessionStorage.getItem("tab") ?? tabs[0].id.slice("tab-".length));
+const loaded = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
+const restored = loaded.then(() => Promise.all(parts.map(({ copy }) => copy.restore()))).catch(showFailure);
 const ask = (request) => restored.then(() => compose(request)).catch(showFailure);
 
 document.addEventListener("compose", ({ detail }) => ask(detail));

@@ -1,18 +1,19 @@
 // The composer's Note tab.
 import { attempt } from "./actions.js";
 import { api } from "./api.js";
-import { typed, values } from "./forms.js";
+import { addForm } from "./composer.js";
+import { edit, typed, values } from "./forms.js";
 import { refresh } from "./refresh.js";
 import { WorkingCopy } from "./working-copy.js";
 
-export const form = document.querySelector("#note-form");
-export const copy = new WorkingCopy(form, "note");
-export const BLANK = typed(form);
+const form = document.querySelector("#note-form");
+const copy = new WorkingCopy(form, "note");
+const BLANK = typed(form);
 const CARRIED = "kind title body code language outcome confidence limitations applies_to reconsider_when".split(" ");
 const RELATIONS = ["supports", "challenges", "inconclusive", "context"];
 
 /** The form's fields for a correction: all that the entry has. What has no control of its own is kept as it is. */
-export function correcting(entry) {
+function correcting(entry) {
   const links = entry.links.filter(({ rel }) => !["supersedes", "resembles"].includes(rel));
   const readable = (...rels) => links.filter(({ rel, kind }) => kind && rels.includes(rel));
   const [evidence, results, executed] = [readable(...RELATIONS), readable("result"), readable("executed").slice(0, 1)];
@@ -35,7 +36,25 @@ export function correcting(entry) {
   };
 }
 
-export function reflect(linked) {
+/** A correction is set aside when something is to be added to a note. */
+function addToNote(how, item) {
+  const isCorrection = form.elements.supersedes.value;
+  if (isCorrection) return copy.replace({ ...BLANK, ...additions(how, item, BLANK) });
+  edit(form, additions(how, item, typed(form)));
+}
+
+function additions(how, item, { evidence, results }) {
+  if (how === "plan") return { kind: "plan" };
+  if (how === "evidence") {
+    const isLinked = evidence.some(({ id }) => id === item.id);
+    return { kind: "observation", evidence: isLinked ? evidence : [...evidence, { id: item.id }] };
+  }
+  const card = item?.kind === "card" ? item.id : item?.result_id;
+  if (card) return { on: item.id, results: [...results.filter(({ id }) => id !== card), { id: card }] };
+  return item ? { on: item.id } : {};
+}
+
+function reflect(linked) {
   const corrects = Boolean(form.elements.supersedes.value);
   form.elements.keep_cited.parentElement.hidden = !corrects;
   form.querySelector("[data-rows=keep]").hidden = !corrects;
@@ -61,4 +80,15 @@ form.addEventListener("submit", (event) => {
     await copy.send(() => api("POST", `/api/studies/${document.body.dataset.study}/entries`, fields), BLANK);
     refresh();
   });
+});
+
+addForm({
+  tab: "note",
+  form,
+  copy,
+  reflect,
+  firstField: form.elements.title,
+  links: { supersedes: "Correcting", on: "A note on" },
+  requests: ["note", "plan", "evidence", "correct"],
+  start: (how, item) => (how === "correct" ? copy.replace(correcting(item)) : addToNote(how, item)),
 });

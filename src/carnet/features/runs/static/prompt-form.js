@@ -1,14 +1,16 @@
 // The composer's Prompt tab.
 import { attempt } from "./actions.js";
 import { api } from "./api.js";
+import { addForm } from "./composer.js";
 import { destination } from "./destination.js";
 import { edit, values } from "./forms.js";
+import { compose, keys } from "./frame.js";
 import { watch } from "./live.js";
 import { refresh } from "./refresh.js";
 import { WorkingCopy } from "./working-copy.js";
 
-export const form = document.querySelector("#prompt-form");
-export const copy = new WorkingCopy(form, "prompt");
+const form = document.querySelector("#prompt-form");
+const copy = new WorkingCopy(form, "prompt");
 const slider = document.querySelector("#limit");
 const presets = form.querySelectorAll("[data-limit]");
 const limit = form.elements.max_tokens;
@@ -18,7 +20,7 @@ const asRow = ({ tool_calls: calls, ...turn }) => ({ ...turn, calls: calls?.leng
 const asTurn = ({ calls, ...turn }) => ({ ...turn, tool_calls: JSON.parse(calls || "[]") });
 
 /** The form's fields for a run that starts from an earlier one. */
-export function startingFrom(run, how) {
+function startingFrom(run, how) {
   const { extra, turns, ...settings } = run.settings;
   const exchange = [{ role: "user", content: run.prompt }, { role: "assistant", content: run.answer, tool_calls: run.tool_calls }];
   const follows = how === "follow";
@@ -36,7 +38,7 @@ export function startingFrom(run, how) {
 }
 
 /** Keep the controls in step with each other, and with the run that this one starts from. */
-export function reflect(earlier) {
+function reflect(earlier) {
   slider.value = limit.value;
   for (const preset of presets) preset.ariaPressed = preset.dataset.limit === limit.value;
   const mode = earlier?.settings?.thinking;
@@ -64,4 +66,16 @@ form.addEventListener("submit", (event) => {
     if (!draft) watch(run.id, run.title);
     refresh();
   });
+});
+
+keys.i = () => compose("prompt:");
+addForm({
+  tab: "prompt",
+  form,
+  copy,
+  reflect,
+  firstField: form.elements.prompt,
+  links: { revise: "Revising", follow_up: "Following up" },
+  requests: ["prompt", "revise", "follow", "retry"],
+  start: (how, run) => run && copy.replace(startingFrom(run, how)),
 });

@@ -1,2 +1,0 @@
-// A filter applies as soon as it is chosen.
-document.querySelector("#narrow").addEventListener("change", ({ currentTarget }) => currentTarget.requestSubmit());
