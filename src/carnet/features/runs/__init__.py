@@ -26,5 +26,5 @@ FEATURE = Feature(
     pages=[".pages"],
     routes=[".routes"],
     api={"run": ".submit:run", "Run": ".run:Run", "wire": ".wire:read_wire", "changes": ".changes:read_changes"},
-    provides={"page_variables": [".pages:variables"], "streams": [".routes:run_text"]},
+    provides={"text_of_run": [".wire:follow"], "page_variables": [".pages:variables"], "streams": [".routes:run_text"]},
 )

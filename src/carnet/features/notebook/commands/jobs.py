@@ -9,6 +9,7 @@ from carnet.cli.command import Call, command
 from carnet.cli.present import flags, short, when
 from carnet.cli.terminal import styled, table
 from carnet.core import jobs as operations
+from carnet.core.features import provided
 from carnet.core.items import expect
 from carnet.core.jobs import POLL_SECONDS, JobItem
 from carnet.core.pace import job_facts
@@ -30,10 +31,8 @@ def jobs(call: Call, limit: int, follow: str | None) -> None:
 
 def _followed(call: Call, ref: str) -> JobItem:
     job = expect(JobItem, call.notebook.get(ref))
-    if job.kind == "run":
-        from carnet.features.runs.wire import follow
-
-        for updates in follow(call.notebook, job.id):
+    for text_of in provided(f"text_of_{job.kind}"):
+        for updates in text_of(call.notebook, job.id):
             for update in updates:
                 _echo(update)
             time.sleep(0 if updates else POLL_SECONDS)
