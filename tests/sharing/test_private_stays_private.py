@@ -17,7 +17,6 @@ from support.quiz import saying
 
 import carnet as library
 from carnet.base.errors import Conflict, NotFound
-from carnet.features.steps.shell import Streams
 
 SEEDS = range(int(os.environ.get("PRIVACY_SEEDS", "1")))
 ROUNDS = int(os.environ.get("PRIVACY_ROUNDS", "1"))
@@ -211,8 +210,14 @@ class Person:
         study, (file, _), (source, sink) = self.study, self.plant(), os.pipe()
         os.write(sink, file.read_bytes())
         os.close(sink)
-        self.keep(library.execute(study, ["sort"], streams=Streams(stdin=source), trace=self.random.random() < 0.5))
-        os.close(source)
+        before = os.dup(0)
+        os.dup2(source, 0)
+        try:
+            self.keep(library.execute(study, ["sort"], trace=self.random.random() < 0.5))
+        finally:
+            os.dup2(before, 0)
+            os.close(before)
+            os.close(source)
 
     def write_on_an_old_branch(self):
         """With a held journal left in the study's folder. The note is refused, or it outlives a clean."""

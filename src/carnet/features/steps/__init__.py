@@ -10,7 +10,9 @@ if TYPE_CHECKING:
 
 def _ran_unobserved(record: "Record") -> bool:
     is_a_hosts_command = record.data.get("observer") == "host" and bool(record.data.get("command"))
-    return is_a_hosts_command or any(getattr(file, "inputs_unseen", False) for file in record.files)
+    observer = record.data.get("observer")
+    is_incomplete = observer == "audit-hook" or (observer == "strace" and bool(record.data.get("gaps")))
+    return is_a_hosts_command or is_incomplete or any(getattr(file, "inputs_unseen", False) for file in record.files)
 
 
 _STEP_QUOTES = Quotes(("output", "error"), files=True, through=("after",), unseen=_ran_unobserved)
