@@ -331,9 +331,11 @@ def list_jobs(notebook: "Notebook", *, limit: Limit = 20) -> list[JobItem]:
     """Every running job, of any process, and then the most recent ones."""
     running = running_job_ids(notebook)
     index = notebook.refreshed()
-    job_kinds = [name for name, kind in kinds.declared().items() if kind.is_job]
-    # The runs that are folded under a comparison or a step would crowd out every other job.
-    newest = (index.select(Selection(kinds=[kind], parts=kind != "run", drafts=False), limit) for kind in job_kinds)
+    newest = (
+        index.select(Selection(kinds=[name], parts=not kind.is_numerous, drafts=False), limit)
+        for name, kind in kinds.declared().items()
+        if kind.is_job
+    )
     recent = sorted(chain.from_iterable(newest), key=lambda record: record.order, reverse=True)
     records = index.records(running) | {record.id: record for record in recent[:limit]}
     recorded = read_items(notebook, list(records.values()))
