@@ -169,6 +169,8 @@ def read_items(
 
 
 def read_as(model: type[ItemT], notebook: "Notebook", record: Record) -> ItemT:
+    """As it stands now, with all that its study has on it."""
+    notebook.store.index.refresh_only([record.study])
     [item] = read_items(notebook, [record])
     return expect(model, item)
 

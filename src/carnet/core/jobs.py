@@ -210,7 +210,6 @@ class Job(_Running, Generic[JobT]):
 
     def read(self) -> JobT:
         """The job as it stands."""
-        self.study.notebook.store.index.refresh_only([self.study.id])
         return read_as(self._model, self.study.notebook, self.study.notebook.record(self.id))
 
 
@@ -350,13 +349,11 @@ def cancel(notebook: "Notebook", id: Ref) -> JobItem:
             return job.model_copy(update={"state": "cancelled"}) if _stopped(notebook, job.id) else job
     record = notebook.record(id)
     if not is_running(notebook, record.id):
-        notebook.refreshed(record.study)
         state = read_as(JobItem, notebook, record).state
         running = notebook.refreshed().records(running_job_ids(notebook)).values()
         others = [f"`carnet cancel {one.id[:8]}` stops “{one.title}”." for one in running if one.kind != "run"]
         raise Conflict(f"This {record.kind} is not running here: its state is {state}.", " ".join(others[:3]))
     _stopped(notebook, record.id)
-    notebook.refreshed(record.study)
     return read_as(JobItem, notebook, record)
 
 

@@ -111,7 +111,6 @@ def submit_run(study: "Study", request: RunRequest) -> Run | Job[Run]:
         name = chosen.name if chosen and chosen.origin in ("model", "named") else name if stays else None
         where = {"url": url, "model": model, "identity": Identity(endpoint=name, pool=pool).known()}
         [draft] = study.append(run_intent(study, prompt, settings, where, outcome="draft", **envelope))
-        study.refreshed()
         return read_as(Run, study.notebook, draft)
     target = ready_target(
         request.url, model, key_env=request.key_env, recorded_url=recorded_url, recorded_name=name, recorded_pool=pool

@@ -57,7 +57,6 @@ def notebook(conversation: Conversation, **given: Any) -> dict[str, Any]:
     failures too. Entries are never edited: correct one with `supersedes` and `keep_links`."""
     entry, reply = _written(conversation, given, lambda study, **fields: add_entry(study, **fields))
     judged = dict.fromkeys(link.id for link in entry.links if link.rel in RELATIONS and link.kind == "hypothesis")
-    conversation.notebook.refreshed(warn=False)
     if doubts := doubts_about(conversation.notebook, entry):
         reply["in_doubt"] = shortened(
             [f"{one.path} is {one.freshness} since step {one.step} read it." for one in doubts], 300
