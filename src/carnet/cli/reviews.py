@@ -80,7 +80,7 @@ def approve(call: Call, id: str, yes: bool) -> None:
 def carry_out(call: Call, review: Review, yes: bool) -> None:
     done = decide(call, review, yes)
     # Work that was left waiting ends, in words and in exit status, as its own command would have ended it.
-    if end := next(iter(provided(f"end of {review.action}")), None):
+    if end := next(iter(provided(f"end_of_{review.action}")), None):
         end(call, review, done)
     else:
         call.present(done, one_line)

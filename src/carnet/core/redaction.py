@@ -157,7 +157,7 @@ def _resolved(notebook: "Notebook", id: str, copies: Sequence[str]) -> tuple[lis
 def _erase(notebook: "Notebook", targets: list[Record], files: list[Path], reason: str) -> None:
     for target in targets:
         refuse_while_running(notebook, target, "redacted")
-    for erase_more in provided("before redaction"):
+    for erase_more in provided("before_redaction"):
         erase_more(notebook, targets)
     already = {link.target for link in notebook.store.index.incoming([t.id for t in targets]) if link.kind == REDACTION}
     for study_id in dict.fromkeys(target.study for target in targets):

@@ -130,7 +130,7 @@ class Budget:
         """The local copies that may go, from the one that was cited longest ago."""
         index, layout = self._notebook.refreshed(warn=False), self._notebook.store.layout
         if self._unused[0] != (version := index.version()):
-            spare = [cited for find in provided("evictable copies") for cited in find(index)]
+            spare = [cited for find in provided("evictable_copies") for cited in find(index)]
             names = ((one.study, stored_name(one.sha256 or "", one.path)) for one in reversed(spare))
             self._unused = version, [layout.stored_file(*name, local=True) for name in dict.fromkeys(names)][::-1]
         return [copy for copy in self._unused[1] if copy in self._sizes and copy not in self._in_use]

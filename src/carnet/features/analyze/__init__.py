@@ -8,5 +8,5 @@ FEATURE = Feature(
     commands={"Models and runs": {"analyze": ".commands:analyze"}},
     pages=[".pages"],
     api={"analyses": ".api"},
-    provides={"show unsaved": [".commands:show_unsaved"], "cards": [".card:AnalysisCard"]},
+    provides={"show_unsaved": [".commands:show_unsaved"], "cards": [".card:AnalysisCard"]},
 )

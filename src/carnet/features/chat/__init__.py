@@ -11,5 +11,5 @@ FEATURE = Feature(
     commands={"Agents": {"chat": ".commands:chat", "chats": ".commands:chats"}},
     pages=[".pages"],
     api={"chat": ".talking:chat"},
-    provides={"before redaction": [".transcript:drop_summaries"], "streams": [".pages:chat_text"]},
+    provides={"before_redaction": [".transcript:drop_summaries"], "streams": [".pages:chat_text"]},
 )

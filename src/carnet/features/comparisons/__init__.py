@@ -58,5 +58,5 @@ FEATURE = Feature(
     commands={"Models and runs": {"compare": ".commands.compare:compare", "comparisons": _COMPARISONS}},
     pages=[".pages"],
     api={"comparisons": ".api"},
-    provides={"call recorder": [".recorder:recording_calls"], "cards": [".card:ComparisonCard"]},
+    provides={"call_recorder": [".recorder:recording_calls"], "cards": [".card:ComparisonCard"]},
 )

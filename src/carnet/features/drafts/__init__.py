@@ -34,5 +34,5 @@ FEATURE = Feature(
         "what_next": ".proposals.proposing:what_next",
         "prefer": ".proposals.proposing:prefer",
     },
-    provides={"end of methods": [".commands:end"], "end of what-next": [".commands:end"]},
+    provides={"end_of_methods": [".commands:end"], "end_of_what-next": [".commands:end"]},
 )

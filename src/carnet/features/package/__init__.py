@@ -19,5 +19,5 @@ FEATURE = Feature(
     },
     pages=[".pages"],
     api={"package": ".packaging:package"},
-    provides={"end of package": [".commands:end"]},
+    provides={"end_of_package": [".commands:end"]},
 )

@@ -52,5 +52,5 @@ FEATURE = Feature(
         "load_ipython_extension": ".jupyter:load_ipython_extension",
         "unload_ipython_extension": ".jupyter:unload_ipython_extension",
     },
-    provides={"end of rerun": [".commands:end_rerun"], "evictable copies": [".eviction:unclaimed"]},
+    provides={"end_of_rerun": [".commands:end_rerun"], "evictable_copies": [".eviction:unclaimed"]},
 )

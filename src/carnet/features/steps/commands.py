@@ -57,7 +57,7 @@ def exec_(
             if update.done == update.total:
                 call.progress.close()
 
-    around = next(iter(provided("call recorder")), None) if record_calls else None
+    around = next(iter(provided("call_recorder")), None) if record_calls else None
     if record_calls and not around:
         raise click.UsageError("No feature of this Carnet records model calls.")
     run = partial(execute, title=title, inputs=inputs, outputs=outputs, trace=not no_trace, around=around, watch=watch)

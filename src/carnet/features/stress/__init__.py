@@ -20,5 +20,5 @@ FEATURE = Feature(
     commands={"Keeping claims checked": {"stress": ".commands:stress"}},
     pages=[".pages"],
     api={"stress_test": ".preparing:stress_test", "stress_attempts": ".record:list_attempts"},
-    provides={"end of stress": [".commands:end"], "cards": [".card:StressCard"]},
+    provides={"end_of_stress": [".commands:end"], "cards": [".card:StressCard"]},
 )

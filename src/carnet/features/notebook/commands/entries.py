@@ -28,7 +28,7 @@ def show(call: Call, id: str) -> None:
     try:
         item = call.notebook.get(id)
     except NotFound:
-        if any(show_unsaved(call, id) for show_unsaved in provided("show unsaved")):
+        if any(show_unsaved(call, id) for show_unsaved in provided("show_unsaved")):
             return
         raise
     call.present(item, in_full)
