@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -14,13 +14,11 @@ from carnet.base.model import Model, strings_in
 from carnet.base.secrets import UNSEARCHABLE, keys_in, known_keys, spellings
 from carnet.base.unpacking import Unsearchable, first_match
 from carnet.core.items import read_items
+from carnet.core.notebook import Notebook
 from carnet.store.filed_texts import searched_prose
 from carnet.store.layout import Layout
 from carnet.store.reading import lines_of
 from carnet.store.record import SUPERSEDES, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 SECRET = "[the secret]"
 _SHORTEST_COPY = 8  # A shorter text turns up in unrelated records.
@@ -59,7 +57,7 @@ class _Match(NamedTuple):
 class Search:
     """For the secrets that a person gives, or else for the keys in a record. With neither, its texts are a guess."""
 
-    def __init__(self, notebook: "Notebook", records: list[Record], given: Collection[str]) -> None:
+    def __init__(self, notebook: Notebook, records: list[Record], given: Collection[str]) -> None:
         """`records` are one item, as a job and its outcome are."""
         self._notebook, self._layout, self._ids = notebook, notebook.store.layout, {record.id for record in records}
         self._linked = {link.to for record in records for link in record.links}

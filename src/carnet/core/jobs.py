@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import Field
 from pydantic_core import from_json, to_json
@@ -23,12 +23,10 @@ from carnet.base.errors import CarnetError, Conflict
 from carnet.base.progress import Progress, Text, Watcher, unwatched
 from carnet.core import kinds
 from carnet.core.items import Item, ReadAgain, Surroundings, read_as, read_items
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Limit, Ref, operation
 from carnet.store.record import OUTCOME, PART_OF, REDACTION, Link, Record, new_id, now
 from carnet.store.selection import Selection
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 State = Literal[
     "draft",
@@ -100,7 +98,7 @@ JobT = TypeVar("JobT", bound=JobItem)
 class _Running:
     """What any process can see of a job, and ask of it, while it runs."""
 
-    def __init__(self, notebook: "Notebook", id: str) -> None:
+    def __init__(self, notebook: Notebook, id: str) -> None:
         self.id = id
         self._watch: Watcher = unwatched
         self._progress_due = 0.0
@@ -140,7 +138,7 @@ class Job(_Running, Generic[JobT]):
 
     def __init__(
         self,
-        study: "Study",
+        study: Study,
         intent: Record,
         model: type[JobT],
         work: "Callable[[Job[JobT]], Result]",
@@ -216,7 +214,7 @@ class Job(_Running, Generic[JobT]):
 class LocalJob(_Running):
     """Work that belongs to no study, such as an import. It is listed and can be cancelled, and leaves no record."""
 
-    def __init__(self, notebook: "Notebook", kind: str, title: str, watch: Watcher) -> None:
+    def __init__(self, notebook: Notebook, kind: str, title: str, watch: Watcher) -> None:
         super().__init__(notebook, new_id())
         self._notebook, self._watch, self._held = notebook, watch, ExitStack()
         self._intent: Record | None = notebook.compose(self.id, kind, id=self.id, title=title)
@@ -235,7 +233,7 @@ class LocalJob(_Running):
         self._held.close()
 
 
-def local_jobs(notebook: "Notebook") -> list[JobItem]:
+def local_jobs(notebook: Notebook) -> list[JobItem]:
     """Those that are running. What a killed one left is removed."""
     found = []
     for path in notebook.store.layout.local("jobs").glob("*.intent"):
@@ -255,14 +253,14 @@ class _Background(threading.Thread):
         self.job = job
 
 
-def record_outcome(study: "Study", job_id: str, result: Result) -> None:
+def record_outcome(study: Study, job_id: str, result: Result) -> None:
     study.append(study.compose(OUTCOME, links=[Link(rel=PART_OF, to=job_id)], outcome=result.state, **result.content))
     with suppress(OSError):  # The outcome is on record, whether or not these go.
         remove_job_files(study.notebook, job_id)
 
 
 @contextmanager
-def interrupted_jobs(notebook: "Notebook", kind: str, model: type[JobT]) -> Iterator[list[JobT]]:
+def interrupted_jobs(notebook: Notebook, kind: str, model: type[JobT]) -> Iterator[list[JobT]]:
     """This writer's jobs that left a spool and no outcome. No other process is given them until the block ends."""
     folder = notebook.store.layout.local("jobs")
     left = [spool.stem for spool in folder.glob("*.spool") if not disk.is_held(spool)]
@@ -276,21 +274,21 @@ def interrupted_jobs(notebook: "Notebook", kind: str, model: type[JobT]) -> Iter
         yield [job for job in read_items(notebook, records) if isinstance(job, model) and job.state == "interrupted"]
 
 
-def job_file(notebook: "Notebook", job_id: str, purpose: str) -> Path:
+def job_file(notebook: Notebook, job_id: str, purpose: str) -> Path:
     return notebook.store.layout.local("jobs", f"{job_id}.{purpose}")
 
 
-def remove_job_files(notebook: "Notebook", job_id: str) -> None:
+def remove_job_files(notebook: Notebook, job_id: str) -> None:
     for purpose in ("spool", "cancel", "progress", "intent"):
         job_file(notebook, job_id, purpose).unlink(missing_ok=True)
 
 
-def is_running(notebook: "Notebook", job_id: str) -> bool:
+def is_running(notebook: Notebook, job_id: str) -> bool:
     with disk.explained("look at the job"):
         return disk.is_held(job_file(notebook, job_id, "spool"))
 
 
-def running_job_ids(notebook: "Notebook") -> list[str]:
+def running_job_ids(notebook: Notebook) -> list[str]:
     return sorted(spool.stem for spool in notebook.store.layout.local("jobs").glob("*.spool") if disk.is_held(spool))
 
 
@@ -304,7 +302,7 @@ def cancel_own_jobs() -> None:
         thread.join(deadline - time.monotonic())
 
 
-def spooled(notebook: "Notebook", job_id: str, *, follow: bool = False) -> Iterator[bytes]:
+def spooled(notebook: Notebook, job_id: str, *, follow: bool = False) -> Iterator[bytes]:
     """What a job without an outcome has put out. With `follow`, go on until it ends, giving b"" whenever it is idle."""
     path = job_file(notebook, job_id, "spool")
     if not path.is_file():
@@ -318,7 +316,7 @@ def spooled(notebook: "Notebook", job_id: str, *, follow: bool = False) -> Itera
             yield b""
 
 
-def _while_running(notebook: "Notebook", intent: Record) -> dict[str, Any]:
+def _while_running(notebook: Notebook, intent: Record) -> dict[str, Any]:
     fields = {"state": "running", "elapsed_seconds": max(0.0, (now() - intent.at).total_seconds())}
     with suppress(OSError, ValueError):
         fields["progress"] = from_json(job_file(notebook, intent.id, "progress").read_bytes())
@@ -326,7 +324,7 @@ def _while_running(notebook: "Notebook", intent: Record) -> dict[str, Any]:
 
 
 @operation("GET", "/jobs")
-def list_jobs(notebook: "Notebook", *, limit: Limit = 20) -> list[JobItem]:
+def list_jobs(notebook: Notebook, *, limit: Limit = 20) -> list[JobItem]:
     """Every running job, of any process, and then the most recent ones."""
     running = running_job_ids(notebook)
     index = notebook.refreshed()
@@ -342,7 +340,7 @@ def list_jobs(notebook: "Notebook", *, limit: Limit = 20) -> list[JobItem]:
 
 
 @operation("POST", "/jobs/{id}/cancel")
-def cancel(notebook: "Notebook", id: Ref) -> JobItem:
+def cancel(notebook: Notebook, id: Ref) -> JobItem:
     """Stop a running job, whichever process runs it. What it has put out is kept."""
     for job in local_jobs(notebook):
         if id.strip() and job.id.startswith(id.strip().lower()):
@@ -357,7 +355,7 @@ def cancel(notebook: "Notebook", id: Ref) -> JobItem:
     return read_as(JobItem, notebook, record)
 
 
-def _stopped(notebook: "Notebook", job_id: str) -> bool:
+def _stopped(notebook: Notebook, job_id: str) -> bool:
     """Ask a job to stop, and wait a while for it to."""
     with disk.explained("cancel the job"):
         job_file(notebook, job_id, "cancel").touch()

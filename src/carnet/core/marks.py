@@ -1,22 +1,20 @@
 """Pins, comments, archiving and renaming. Each is a new record, a part of the one that it marks."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from carnet.base.errors import BadInput, Conflict
 from carnet.core import kinds
 from carnet.core.items import Item, a
 from carnet.core.jobs import is_running
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, Ref, Title, operation
 from carnet.core.studies import StudyItem, read_study
 from carnet.core.timeline import show
 from carnet.store.record import PART_OF, STUDY, SUPERSEDES, Link, Record
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
-
 
 @operation("POST", "/records/{id}/comments")
-def comment(notebook: "Notebook", id: Ref, body: Filled) -> Item:
+def comment(notebook: Notebook, id: Ref, body: Filled) -> Item:
     """Comment on a record. A comment is never evidence."""
     target = _markable(notebook, id)
     _mark(notebook, target, kinds.COMMENT, body=body)
@@ -24,19 +22,19 @@ def comment(notebook: "Notebook", id: Ref, body: Filled) -> Item:
 
 
 @operation("PUT", "/records/{id}/pin")
-def pin(notebook: "Notebook", id: Ref) -> Item:
+def pin(notebook: Notebook, id: Ref) -> Item:
     """Pin a record."""
     return _switch(notebook, _markable(notebook, id), kinds.PIN, on=True)
 
 
 @operation("DELETE", "/records/{id}/pin")
-def unpin(notebook: "Notebook", id: Ref) -> Item:
+def unpin(notebook: Notebook, id: Ref) -> Item:
     """Take a record's pin off."""
     return _switch(notebook, _markable(notebook, id), kinds.PIN, on=False)
 
 
 @operation("PUT", "/records/{id}/archive")
-def archive(notebook: "Notebook", id: Ref) -> Item:
+def archive(notebook: Notebook, id: Ref) -> Item:
     """Hide a record from the timeline. What links to it stays in view, and as evidence it still counts."""
     target = _markable(notebook, id)
     refuse_while_running(notebook, target, "archived")
@@ -44,20 +42,20 @@ def archive(notebook: "Notebook", id: Ref) -> Item:
 
 
 @operation("DELETE", "/records/{id}/archive")
-def restore(notebook: "Notebook", id: Ref) -> Item:
+def restore(notebook: Notebook, id: Ref) -> Item:
     """Bring an archived record back to the timeline."""
     return _switch(notebook, _markable(notebook, id), kinds.ARCHIVE, on=False)
 
 
 @operation("PATCH", "/studies/{study}")
-def rename_study(study: "Study", title: Title) -> StudyItem:
+def rename_study(study: Study, title: Title) -> StudyItem:
     """Give a study another title. The earlier ones stay in its journal."""
     first = study.first_record()
     _mark(study.notebook, first, kinds.RENAME, _current(study.notebook, first, kinds.RENAME), title=title)
     return read_study(study)
 
 
-def refuse_while_running(notebook: "Notebook", target: Record, done: str) -> None:
+def refuse_while_running(notebook: Notebook, target: Record, done: str) -> None:
     if is_running(notebook, target.id):
         raise Conflict(
             f"This {target.kind} is still going, so it cannot be {done}.",
@@ -65,14 +63,14 @@ def refuse_while_running(notebook: "Notebook", target: Record, done: str) -> Non
         )
 
 
-def _markable(notebook: "Notebook", ref: str) -> Record:
+def _markable(notebook: Notebook, ref: str) -> Record:
     target = notebook.record(ref)
     if target.kind == STUDY or target.parent:
         raise BadInput(f"{target.id} is {a(target.kind)}, not an item of a timeline.", "Name an entry or a run.")
     return target
 
 
-def _switch(notebook: "Notebook", target: Record, kind: str, *, on: bool) -> Item:
+def _switch(notebook: Notebook, target: Record, kind: str, *, on: bool) -> Item:
     current = _current(notebook, target, kind)
     if on and not current:
         _mark(notebook, target, kind)
@@ -81,12 +79,12 @@ def _switch(notebook: "Notebook", target: Record, kind: str, *, on: bool) -> Ite
     return show(notebook, target.id)
 
 
-def _current(notebook: "Notebook", target: Record, kind: str) -> list[str]:
+def _current(notebook: Notebook, target: Record, kind: str) -> list[str]:
     links = notebook.refreshed(target.study).incoming([target.id])
     return [link.source for link in links if link.rel == PART_OF and link.kind == kind and not link.superseded]
 
 
-def _mark(notebook: "Notebook", target: Record, kind: str, replaces: list[str] | None = None, **content: Any) -> None:
+def _mark(notebook: Notebook, target: Record, kind: str, replaces: list[str] | None = None, **content: Any) -> None:
     # A mark names those that it replaces, so the result depends on no clock.
     links = [Link(rel=PART_OF, to=target.id), *(Link(rel=SUPERSEDES, to=earlier) for earlier in replaces or ())]
     study = notebook.study(target.study)

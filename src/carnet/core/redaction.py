@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
@@ -16,6 +16,7 @@ from carnet.core.copies import Copy, Search, other_files, quoting
 from carnet.core.features import provided
 from carnet.core.items import Item
 from carnet.core.marks import refuse_while_running
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import OneOrMany, Prose, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
 from carnet.store.erase import erase
@@ -23,9 +24,6 @@ from carnet.store.index import Incoming
 from carnet.store.record import OUTCOME, PART_OF, REDACTION, Id, Link, Record, is_id
 from carnet.views.blocks import Cell, Note, Scalar, Table
 from carnet.views.plots import Block
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 BEYOND_REACH = "Git history, backups and earlier exports are out of Carnet's reach. If this was a key, revoke it."
 _LISTED = 100
@@ -47,7 +45,7 @@ class Redaction(Model):
 
 
 @operation("POST", "/records/{id}/copies")
-def find_copies(notebook: "Notebook", id: Ref, *, text: Secrets = ()) -> list[Copy]:
+def find_copies(notebook: Notebook, id: Ref, *, text: Secrets = ()) -> list[Copy]:
     """Where else the notebook holds a record's secret. Ask before redacting it, as afterwards the text is gone."""
     named = notebook.record(id)
     return Search(notebook, _with_outcomes(notebook, [named]), text).copies({one.id for one in _going(notebook, named)})
@@ -55,7 +53,7 @@ def find_copies(notebook: "Notebook", id: Ref, *, text: Secrets = ()) -> list[Co
 
 @operation("POST", "/records/{id}/redact", people_only=True)
 def redact(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     *,
     reason: Reason = "",
@@ -78,7 +76,7 @@ def names_of(copies: Iterable[Copy]) -> list[str]:
     return sorted({copy.name for copy in copies if not copy.stays})
 
 
-def result_of(notebook: "Notebook", id: str, found: list[Copy], chosen: list[str], asked: bool) -> Redaction:
+def result_of(notebook: Notebook, id: str, found: list[Copy], chosen: list[str], asked: bool) -> Redaction:
     """What comes of redacting a record and the chosen copies. Ask beforehand."""
     targets = [target.id for target in _resolved(notebook, id, chosen)[0]]
     gone = {*chosen, *targets}
@@ -93,7 +91,7 @@ def refuse_in_reason(secrets: Sequence[str], reason: str) -> None:
 
 @operation("POST", "/records/{id}/redaction", people_only=True)
 def prepare_redaction(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     *,
     reason: Reason = "",
@@ -113,7 +111,7 @@ class RedactAction(Action):
     reason: str
     copies: list[str]
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         targets, files = _resolved(study.notebook, self.id, self.copies)
         shown = [one for one in targets if one.kind != OUTCOME or one.id == self.id or one.id in self.copies]
         rows: Iterator[dict[str, Scalar | Cell]] = (
@@ -135,16 +133,16 @@ class RedactAction(Action):
             basis={"the records": [one.digest for one in targets], "the files": [p.stat().st_mtime_ns for p in files]},
         )
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Item:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Item:
         _erase(study.notebook, *_resolved(study.notebook, self.id, self.copies), self.reason)
         return study.notebook.get(self.id)
 
 
-def _going(notebook: "Notebook", named: Record) -> list[Record]:
+def _going(notebook: Notebook, named: Record) -> list[Record]:
     return _with_outcomes(notebook, [named]) + _work_below(notebook, named)
 
 
-def _resolved(notebook: "Notebook", id: str, copies: Sequence[str]) -> tuple[list[Record], list[Path]]:
+def _resolved(notebook: Notebook, id: str, copies: Sequence[str]) -> tuple[list[Record], list[Path]]:
     """The records and the files that would go."""
     layout = notebook.store.layout
     files = [layout.folder / name for name in copies if not is_id(name)]
@@ -154,7 +152,7 @@ def _resolved(notebook: "Notebook", id: str, copies: Sequence[str]) -> tuple[lis
     return _with_outcomes(notebook, [*_going(notebook, notebook.record(id)), *others]), files
 
 
-def _erase(notebook: "Notebook", targets: list[Record], files: list[Path], reason: str) -> None:
+def _erase(notebook: Notebook, targets: list[Record], files: list[Path], reason: str) -> None:
     for target in targets:
         refuse_while_running(notebook, target, "redacted")
     for erase_more in provided("before_redaction"):
@@ -174,7 +172,7 @@ def _erase(notebook: "Notebook", targets: list[Record], files: list[Path], reaso
             notebook.store.layout.remove(path)
 
 
-def _with_outcomes(notebook: "Notebook", records: list[Record]) -> list[Record]:
+def _with_outcomes(notebook: Notebook, records: list[Record]) -> list[Record]:
     """A job and its outcome read as one item, so they go together. So does what is `redacted_with` one."""
     index = notebook.refreshed()
     leaders = {name for kind in kinds.declared().values() for name in kind.redacted_with}
@@ -185,14 +183,14 @@ def _with_outcomes(notebook: "Notebook", records: list[Record]) -> list[Record]:
     return list(({record.id: record for record in records} | index.records(outcomes)).values())
 
 
-def _work_below(notebook: "Notebook", named: Record) -> list[Record]:
+def _work_below(notebook: Notebook, named: Record) -> list[Record]:
     """The parts of a record that is made of them."""
     ids = [named.id] if kinds.kind_named(named.kind).is_made_of_parts else []
     parts = _below(notebook, ids, lambda link: link.rel == PART_OF and link.kind not in _SAID_ABOUT)
     return [part for part in parts if part.id != named.id and (part.kind, part.parent) != (OUTCOME, named.id)]
 
 
-def _below(notebook: "Notebook", ids: list[str], follows: Callable[[Incoming], bool]) -> list[Record]:
+def _below(notebook: Notebook, ids: list[str], follows: Callable[[Incoming], bool]) -> list[Record]:
     """The records that lead to these by such links, at any remove."""
     index, found = notebook.store.index, dict[str, None]()
     while ids := [link.source for link in index.incoming(ids) if follows(link) and link.source not in found]:

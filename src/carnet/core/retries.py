@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from pydantic_core import to_json
@@ -19,9 +19,7 @@ from pydantic_core import to_json
 from carnet.base import limits
 from carnet.base.errors import NotFound
 from carnet.core.items import Item
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
+from carnet.core.notebook import Notebook
 
 T = TypeVar("T")
 _KEY_SECONDS = 24 * 3600
@@ -30,7 +28,7 @@ _registering = threading.Lock()
 _other_results: deque[tuple[Path, Any]] = deque(maxlen=32)
 
 
-def once(notebook: "Notebook", call: object, write: Callable[[], T], *, key: str = "") -> tuple[T, bool]:
+def once(notebook: Notebook, call: object, write: Callable[[], T], *, key: str = "") -> tuple[T, bool]:
     """What `write` gives, or else what the same call gave before; and whether this was such a retry.
 
     A caller that gives a `key` says by it which calls are one. Without a key, a retry is a guess: the same call a

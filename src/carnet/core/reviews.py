@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field, JsonValue, ValidationError, computed_field
 from pydantic_core import to_json
@@ -23,13 +23,11 @@ from carnet.core.description import Description, Row, Section
 from carnet.core.features import merged
 from carnet.core.items import Displayed, Item
 from carnet.core.jobs import Job
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Ref, operation
 from carnet.store.record import Author, Id, new_id, now
 from carnet.views.labels import Badge
 from carnet.views.plots import Block
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 _WHAT_IS_ASKED = ("study", "action", "request")
 ACTIONS = merged(lambda feature: feature.reviews)
@@ -56,11 +54,11 @@ class Approval(Model):
 class Action(Input):
     """Something that needs a review. Its fields must mean the same in any process: whole ids and recorded paths."""
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         """It changes nothing, and gives the same for as long as its inputs stay the same."""
         raise NotImplementedError
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Item | Job[Any]:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Item | Job[Any]:
         raise NotImplementedError
 
 
@@ -97,7 +95,7 @@ class Review(Displayed, Model):
         return Description("review", preview.title, [Section("", preview.blocks)], self.id, [state], rows=rows)
 
 
-def prepare(study: "Study", action: Action, watch: Watcher = unwatched) -> Review:
+def prepare(study: Study, action: Action, watch: Watcher = unwatched) -> Review:
     """Make the preview and leave it waiting. Nothing else happens."""
     [name] = [name for name, place in ACTIONS.items() if place == f"{type(action).__module__}:{type(action).__name__}"]
     review = Review(
@@ -116,13 +114,13 @@ def prepare(study: "Study", action: Action, watch: Watcher = unwatched) -> Revie
 
 
 @operation("GET", "/reviews")
-def waiting_reviews(notebook: "Notebook") -> list[Review]:
+def waiting_reviews(notebook: Notebook) -> list[Review]:
     """The reviews that wait for a person, newest first."""
     return sorted((r for r in _all(notebook) if r.is_waiting), key=lambda review: review.expires_at, reverse=True)
 
 
 @operation("GET", "/reviews/{id}")
-def read_review(notebook: "Notebook", id: Ref) -> Review:
+def read_review(notebook: Notebook, id: Ref) -> Review:
     """One review, whether waiting, approved or expired."""
     found = [review for review in _all(notebook) if id.strip() and review.id.startswith(id.strip().lower())]
     if len(found) != 1:
@@ -132,7 +130,7 @@ def read_review(notebook: "Notebook", id: Ref) -> Review:
 
 @operation("POST", "/reviews/{id}/approve", people_only=True)
 def approve(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     digest: Annotated[str, Field(description="That of the review as the person saw it.")],
     *,
@@ -164,21 +162,21 @@ def approve(
 
 
 @operation("DELETE", "/reviews/{id}")
-def dismiss(notebook: "Notebook", id: Ref) -> list[Review]:
+def dismiss(notebook: Notebook, id: Ref) -> list[Review]:
     """Drop a review without carrying it out, and list those that still wait."""
     with disk.explained("dismiss the review"):
         _path(notebook, read_review(notebook, id).id).unlink(missing_ok=True)
     return waiting_reviews(notebook)
 
 
-def approve_now(notebook: "Notebook", review: Review, *, via: Via = "python", watch: Watcher = unwatched) -> Item:
+def approve_now(notebook: Notebook, review: Review, *, via: Via = "python", watch: Watcher = unwatched) -> Item:
     """Approve a review with all of its acknowledgements, and wait for its work."""
     keys = list(review.preview.acknowledgements)
     result = approve(notebook, review.id, review.digest, acknowledged=keys, via=via, watch=watch)
     return result.run(watch) if isinstance(result, Job) else result
 
 
-def _still_valid(notebook: "Notebook", review: Review, watch: Watcher) -> Action:
+def _still_valid(notebook: Notebook, review: Review, watch: Watcher) -> Action:
     again = "Prepare it again."
     if not review.is_waiting:
         cause = "was already approved" if review.approved else f"lasted {limits.REVIEW_SECONDS // 60} minutes"
@@ -194,22 +192,22 @@ def _still_valid(notebook: "Notebook", review: Review, watch: Watcher) -> Action
     return action
 
 
-def _voided(notebook: "Notebook", review: Review, why: str, next_step: str) -> Conflict:
+def _voided(notebook: Notebook, review: Review, why: str, next_step: str) -> Conflict:
     _saved(notebook, review.model_copy(update={"void": f"This review is void{why}"}))
     return Conflict(f"This review is void{why}", next_step)
 
 
-def _path(notebook: "Notebook", review_id: str) -> Path:
+def _path(notebook: Notebook, review_id: str) -> Path:
     return notebook.store.layout.local("reviews", f"{review_id}.json")
 
 
-def _saved(notebook: "Notebook", review: Review) -> Review:
+def _saved(notebook: Notebook, review: Review) -> Review:
     with disk.explained("keep the review"):
         disk.write_whole(_path(notebook, review.id), review.model_dump_json().encode())
     return review
 
 
-def _all(notebook: "Notebook") -> Iterator[Review]:
+def _all(notebook: Notebook) -> Iterator[Review]:
     """One at a time, as a package's lists every record, and is kept for a day."""
     for path in notebook.store.layout.local("reviews").glob("*.json"):
         with suppress(OSError, ValidationError):

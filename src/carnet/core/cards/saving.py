@@ -19,6 +19,7 @@ from carnet.core.files.citations import cite_files
 from carnet.core.files.paths import typed_file
 from carnet.core.items import Displayed, Item, Surroundings, a, expect, read_as
 from carnet.core.kinds import CARD, RESULT
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Ref, operation
 from carnet.store.record import File, Record
 from carnet.views.labels import Badge, label
@@ -26,8 +27,6 @@ from carnet.views.markdown import Locate, card_markdown, unescaped
 from carnet.views.plots import Figure, nth_figure
 
 if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
-
     AnyCard = Card
 else:
     AnyCard = Annotated[Union[*provided("cards")], Field(discriminator="kind")]
@@ -79,7 +78,7 @@ class SavedResult(Displayed, Model):
 
 @operation("POST", "/studies/{study}/cards")
 def save_card(
-    study: "Study",
+    study: Study,
     card: AnyCard,
     *,
     on: About = None,
@@ -112,7 +111,7 @@ def save_card(
 
 @operation("GET", "/results/{id}")
 def view_result(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     *,
     entry: Annotated[Ref | None, Field(description="An entry that references the card, and pins its digest.")] = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
@@ -13,11 +13,9 @@ from carnet.base.progress import Watcher, unwatched
 from carnet.core.entries import ABOUT
 from carnet.core.files.uploads import Upload
 from carnet.core.items import Item, read_as
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import OneOrMany, Prose, Ref, Tag
 from carnet.store.record import STUDY, Link
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 ATTACHMENT = "attachment"
 Tags = Annotated[Sequence[Tag], Field(max_length=limits.TAGS, description="A tag."), OneOrMany]
@@ -35,7 +33,7 @@ class Caption(Input):
 
 
 def attach(
-    study: "Study",
+    study: Study,
     path: str | Path,
     *,
     name: Annotated[str | None, Field(description="Its label. By default, the file's name.")] = None,
@@ -46,7 +44,7 @@ def attach(
     return attach_upload(study, Upload.of_file(study.notebook, path, watch, name), validated(Caption, caption))
 
 
-def attach_upload(study: "Study", upload: Upload, caption: Caption) -> Attachment:
+def attach_upload(study: Study, upload: Upload, caption: Caption) -> Attachment:
     links = links_about(study.notebook, caption.on)  # Before the copy, so that a mistyped id leaves nothing behind.
     tags = tuple(dict.fromkeys(caption.tags))
     with study.notebook.store.retaining(study.id, upload.name, upload) as file:
@@ -57,7 +55,7 @@ def attach_upload(study: "Study", upload: Upload, caption: Caption) -> Attachmen
     return read_as(Attachment, study.notebook, saved)
 
 
-def links_about(notebook: "Notebook", on: str | None) -> list[Link]:
+def links_about(notebook: Notebook, on: str | None) -> list[Link]:
     if on is None:
         return []
     target = notebook.record(on)

@@ -1,22 +1,18 @@
 """How a cited file differs now from when it was cited."""
 
-from typing import TYPE_CHECKING
-
 from carnet.base.progress import Watcher, unwatched
 from carnet.core.files.diffs import FileDiff, diff_files, diff_folders
 from carnet.core.files.digests import Digests
 from carnet.core.files.manifests import members, read_manifest
 from carnet.core.files.opening import file_as_it_is, file_as_recorded, named_file
 from carnet.core.files.paths import Places
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Prose, Ref, operation
 from carnet.store.record import Citation
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
-
 
 @operation("GET", "/records/{id}/diff")
-def diff(notebook: "Notebook", id: Ref, path: Prose, *, watch: Watcher = unwatched) -> FileDiff:
+def diff(notebook: Notebook, id: Ref, path: Prose, *, watch: Watcher = unwatched) -> FileDiff:
     """How a cited file or folder differs now from when the record cited it."""
     cited = named_file(notebook.get(id), path, notebook)
     before = file_as_recorded(notebook, id, path)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from carnet.base import disk
 from carnet.base.errors import CarnetError, NotAllowed, NotFound
@@ -11,11 +11,9 @@ from carnet.core.files.citations import is_credential
 from carnet.core.files.digests import Digests
 from carnet.core.files.paths import Places, ProjectFile
 from carnet.core.items import Item
+from carnet.core.notebook import Notebook
 from carnet.store.held_back import HeldBack
 from carnet.store.record import Citation, File
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 _WHY_NO_COPY = "It was over the size that is retained, a credential file, or pruned."
 
@@ -25,7 +23,7 @@ class OpenedFile(NamedTuple):
     path: Path
 
 
-def file_as_recorded(notebook: "Notebook", record_id: str, name: str) -> OpenedFile:
+def file_as_recorded(notebook: Notebook, record_id: str, name: str) -> OpenedFile:
     """The bytes that a record cited or owns, by their path, label or digest. They are checked first."""
     item = notebook.get(record_id)
     file = named_file(item, name, notebook)
@@ -41,7 +39,7 @@ def file_as_recorded(notebook: "Notebook", record_id: str, name: str) -> OpenedF
             raise
 
 
-def _in_place(notebook: "Notebook", file: Citation | File) -> Path | None:
+def _in_place(notebook: Notebook, file: Citation | File) -> Path | None:
     """A colleague may have the data itself where it was cited."""
     with suppress(CarnetError):
         name = file.path if isinstance(file, Citation) else str(getattr(file, "origin", file.name))
@@ -52,7 +50,7 @@ def _in_place(notebook: "Notebook", file: Citation | File) -> Path | None:
     return None
 
 
-def file_as_it_is(notebook: "Notebook", record_id: str, name: str) -> OpenedFile:
+def file_as_it_is(notebook: Notebook, record_id: str, name: str) -> OpenedFile:
     """What is now at a path that a record cites."""
     cited = named_file(notebook.get(record_id), name, notebook)
     if not isinstance(cited, Citation):
@@ -63,7 +61,7 @@ def file_as_it_is(notebook: "Notebook", record_id: str, name: str) -> OpenedFile
     return OpenedFile(file.name, file.path)
 
 
-def named_file(item: Item, name: str, notebook: "Notebook | None" = None) -> Citation | File:
+def named_file(item: Item, name: str, notebook: Notebook | None = None) -> Citation | File:
     """With the notebook, a path may also be relative to the folder that it was opened from.
 
     Where a step read a path and then wrote it, the path gives what it read, and the digest either.

@@ -1,7 +1,7 @@
 """What retained bytes take up, and removing copies of cited files on the record."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, NamedTuple, cast
+from typing import Annotated, NamedTuple, cast
 
 from pydantic import Field
 
@@ -13,14 +13,12 @@ from carnet.base.settings import load_settings
 from carnet.core.files.budget import copies_in
 from carnet.core.files.freshness import Checker
 from carnet.core.items import Item
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import OneOrMany, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
 from carnet.store.reading import every_record
 from carnet.store.record import OUTCOME, PRUNING, Citation, Record
 from carnet.views.blocks import Cell, Facts, Note, Table
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 _LISTED = 200
 
@@ -43,7 +41,7 @@ class Copy(NamedTuple):
 
 
 @operation("GET", "/usage")
-def usage(notebook: "Notebook") -> list[Usage]:
+def usage(notebook: Notebook) -> list[Usage]:
     """What each study's retained bytes take up, the largest first."""
     found = []
     with disk.explained("measure the retained files"):
@@ -58,7 +56,7 @@ def usage(notebook: "Notebook") -> list[Usage]:
 
 @operation("POST", "/studies/{study}/prune")
 def prune(
-    study: "Study",
+    study: Study,
     *,
     records: Annotated[Sequence[Ref], Field(description="Only the copies that these records cite."), OneOrMany] = (),
     over_mib: Annotated[float, Field(ge=0, description="Only copies larger than this.")] = 0,
@@ -73,7 +71,7 @@ class PruneAction(Action):
     records: list[str]
     over_mib: float
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         copies = self._copies(study)
         if not copies:
             raise Conflict("No copy of a cited file fits that, so there is nothing to prune.")
@@ -100,7 +98,7 @@ class PruneAction(Action):
             basis={"the copies": [str(copy) for copy in sorted(copies)]},
         )
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Item:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Item:
         reviewed = set(cast("list[str]", preview.basis["the copies"]))
         copies = [copy for copy in self._copies(study) if str(copy) in reviewed]
         data = {"files": sorted({copy.name for copy in copies}), "approval": approval.model_dump()}
@@ -112,7 +110,7 @@ class PruneAction(Action):
             layout.remove(layout.stored_file(study.id, name, local))
         return study.notebook.get(record.id)
 
-    def _copies(self, study: "Study") -> dict[Copy, Citation]:
+    def _copies(self, study: Study) -> dict[Copy, Citation]:
         """A copy is shared by all records with the same bytes, so it goes only if none of them is to keep it."""
         layout = study.notebook.store.layout
         chosen: dict[Copy, Citation] = {}

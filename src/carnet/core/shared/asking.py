@@ -1,7 +1,6 @@
 """The review that a shared study leaves when it will not take what someone typed, and nobody is there to ask."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
@@ -10,6 +9,7 @@ from carnet.base.progress import Watcher
 from carnet.base.secrets import scrubbed
 from carnet.core import kinds
 from carnet.core.items import Item, a
+from carnet.core.notebook import Study
 from carnet.core.privacy import Privacy
 from carnet.core.reviews import Action, Approval, Preview, prepare
 from carnet.core.shared.decision import Decision
@@ -17,9 +17,6 @@ from carnet.core.shared.writing import append_acknowledged, ensure_hook
 from carnet.core.working_copies import discard_working_copy, list_working_copies, save_working_copy
 from carnet.store.record import Record
 from carnet.views.blocks import Code, Note
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 
 class NeedsAcknowledgement(Conflict):
@@ -31,7 +28,7 @@ class WriteAction(Action):
     concerns: list[str]
     working_copy: str | None
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         first = Record.model_validate(self.records[0])
         return Preview(
             title=f"Write {a(first.kind)} with a likely secret to the shared study “{study.title}”",
@@ -44,7 +41,7 @@ class WriteAction(Action):
             acknowledgements={"secrets": "It will reach everyone who can read the repository."},
         )
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Item:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Item:
         records = [Record.model_validate(fields) for fields in self.records]
         decision = Decision(study, records, Privacy(study.notebook, "git"))
         is_hooked = ensure_hook(study.notebook)
@@ -54,7 +51,7 @@ class WriteAction(Action):
         return study.notebook.get(first.parent or first.id)
 
 
-def refusal(study: "Study", records: Sequence[Record], concerns: list[str]) -> CarnetError:
+def refusal(study: Study, records: Sequence[Record], concerns: list[str]) -> CarnetError:
     first = records[0]
     fields = [record.model_dump(mode="json", exclude={"at"}) for record in records]
     review = prepare(study, WriteAction(records=fields, concerns=concerns, working_copy=_kept(study, first)))
@@ -65,7 +62,7 @@ def refusal(study: "Study", records: Sequence[Record], concerns: list[str]) -> C
     )
 
 
-def _kept(study: "Study", record: Record) -> str | None:
+def _kept(study: Study, record: Record) -> str | None:
     """A review expires, and a working copy does not. The page has made one of its own."""
     text = {
         name: value for name, value in {"title": record.title, "body": record.body, **record.texts}.items() if value

@@ -1,16 +1,14 @@
 """The direction that an earlier probe or autoencoder found, read from its result."""
 
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 from safetensors import safe_open
 
 from carnet.base.errors import BadInput
 from carnet.base.progress import Watcher
+from carnet.core.notebook import Study
 from carnet.features.analyze.requests import Intervention, Output
 from carnet.features.analyze.results import find_result
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 
 class SavedDirection(TypedDict):
@@ -21,7 +19,7 @@ class SavedDirection(TypedDict):
     model: str | None
 
 
-def saved_direction(study: "Study", request: Intervention, watch: Watcher) -> dict[str, Any]:
+def saved_direction(study: Study, request: Intervention, watch: Watcher) -> dict[str, Any]:
     if request.direction is None:
         return {}
     result = find_result(study.notebook, request.direction)

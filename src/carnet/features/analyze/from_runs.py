@@ -1,19 +1,17 @@
 """Sending a run to Analyze, and what has to be said when one is."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from carnet.base.errors import BadInput
 from carnet.base.model import validated
 from carnet.base.progress import Watcher
 from carnet.core.items import expect
+from carnet.core.notebook import Study
 from carnet.features.analyze.messages import Report
 from carnet.features.analyze.method import Method, Request, controls, warnings_that_hold
 from carnet.features.analyze.requests import Activations
 from carnet.features.runs.run import Run
 from carnet.views.blocks import Note
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 RECOMPUTED = "A run captures no activations, so these are recomputed from its text."
 _UNQUANTISED = ("f32", "f16", "bf16", "float32", "float16", "bfloat16")
@@ -57,7 +55,7 @@ def _prompts(run: Run, method: Method) -> dict[str, Any]:
     return {control.name: [run.prompt] if control.many else run.prompt for control in taking}
 
 
-def conversation_to_read(study: "Study", request: Activations, watch: Watcher) -> dict[str, Any]:
+def conversation_to_read(study: Study, request: Activations, watch: Watcher) -> dict[str, Any]:
     if bool(request.prompt) == bool(request.run):
         raise BadInput("Give either a prompt or a run.")
     if request.system and (request.run or not request.chat):

@@ -3,7 +3,7 @@
 import math
 from concurrent.futures import ThreadPoolExecutor, wait
 from os.path import commonprefix
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from carnet.base.progress import Progress, Text, Watcher
 from carnet.base.wording import clipped_to_end
 from carnet.core.items import expect
 from carnet.core.jobs import POLL_SECONDS, Job
+from carnet.core.notebook import Study
 from carnet.features.analyze.logprobs import Choice, read_choices
 from carnet.features.analyze.method import Findings, warnings_that_hold
 from carnet.features.analyze.requests import TokenProbabilities
@@ -24,9 +25,6 @@ from carnet.store.record import Link
 from carnet.views.blocks import Facts, Note, Table, Token, Tokens
 from carnet.views.charts import Line, Lines
 from carnet.views.plots import Block
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 _USUAL_TOKENS, _MOST_TOKENS = 128, 2_000
 _LEAST_LIKELY = 5
@@ -46,7 +44,7 @@ class Answer(NamedTuple):
         return int(np.searchsorted(np.cumsum([len(choice.text) for choice in self.choices]), character, side="right"))
 
 
-def token_probabilities(study: "Study", request: TokenProbabilities, watch: Watcher) -> Findings:
+def token_probabilities(study: Study, request: TokenProbabilities, watch: Watcher) -> Findings:
     earlier = expect(Run, study.notebook.get(request.run)) if request.run else None
     if earlier and earlier.redacted:
         raise Conflict(f"Run {earlier.id} was redacted, so there is nothing to ask again.")
@@ -126,7 +124,7 @@ def _finished(job: Job[Run], label: str, watch: Watcher) -> Run:
     return job.read()
 
 
-def _answer(study: "Study", name: str, run: Run) -> Answer:
+def _answer(study: Study, name: str, run: Run) -> Answer:
     [completion] = read_wire(study.notebook, run.id).response["choices"]
     choices = read_choices((completion["logprobs"] or {}).get("content", ()))[:_MOST_TOKENS]
     if any(choice.probability is not None for choice in choices):

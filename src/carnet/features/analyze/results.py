@@ -12,14 +12,13 @@ from carnet.core.cards.saving import CardItem
 from carnet.core.description import Description
 from carnet.core.items import Displayed
 from carnet.core.jobs import JobItem
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
 from carnet.features.analyze.card import AnalysisCard
 from carnet.features.files import library
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from carnet.core.notebook import Notebook
 
 
 class Analysis(JobItem):
@@ -54,7 +53,7 @@ class Result(Displayed, Model):
 
 
 @operation("GET", "/analyses/{id}")
-def find_result(notebook: "Notebook", id: Ref) -> Result:
+def find_result(notebook: Notebook, id: Ref) -> Result:
     """The result of an analysis, by its own id, its job's, or that of the card that it was saved as."""
     card: object
     if kept := library.find_kept(notebook, id):
@@ -70,5 +69,5 @@ def find_result(notebook: "Notebook", id: Ref) -> Result:
     return Result.model_validate(card.values | own | {"card": card, "arrays_path": found.path})
 
 
-def arrays_path(notebook: "Notebook", id: str) -> Path:
+def arrays_path(notebook: Notebook, id: str) -> Path:
     return find_result(notebook, id).arrays_path

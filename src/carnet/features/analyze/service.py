@@ -5,7 +5,6 @@ import sys
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -15,13 +14,11 @@ from carnet.base.model import Model
 from carnet.base.progress import Progress, Watcher
 from carnet.base.settings import load_settings
 from carnet.core.jobs import POLL_SECONDS
+from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.features.analyze.messages import READY, Order, Reply, Report, channel
 from carnet.features.models.file_lock import turn_at
 from carnet.features.models.services import Part, Service, State, find_service, free_port
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 NAME = "The analysis worker"
 _IDLE_MINUTES = 15
@@ -36,7 +33,7 @@ class WorkerState(Model):
 
 
 @operation("GET", "/analysis-worker")
-def read_worker(notebook: "Notebook") -> WorkerState:
+def read_worker(notebook: Notebook) -> WorkerState:
     """Whether the worker, which holds a second copy of the model last analysed, is running."""
     if not (service := find_service(NAME)):
         return WorkerState(state="stopped", idle_minutes=_idle_minutes())
@@ -45,7 +42,7 @@ def read_worker(notebook: "Notebook") -> WorkerState:
 
 
 @operation("DELETE", "/analysis-worker")
-def stop_worker(notebook: "Notebook") -> WorkerState:
+def stop_worker(notebook: Notebook) -> WorkerState:
     """Free the worker's memory now. An analysis that it is running fails."""
     if service := find_service(NAME):
         service.stop()

@@ -1,7 +1,7 @@
 """Sharing a budget among the sections, so that none crowds out another and each says what it left out."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
@@ -9,13 +9,11 @@ from carnet.base import limits
 from carnet.base.errors import CarnetError
 from carnet.base.model import Model
 from carnet.core.files.paths import Places
+from carnet.core.notebook import Scope
 from carnet.core.operations import Ref, operation
 from carnet.features.briefing.lines import Found, Line, flat, quoted
 from carnet.features.briefing.sections import SECTIONS, Reader
 from carnet.store.record import now
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Scope
 
 _SHORTEST_LINE = 45
 _ROOTS_NAMED = 5
@@ -37,7 +35,7 @@ class Briefing(Model):
 
 @operation("GET", "/briefing", "/studies/{study}/briefing")
 def briefing(
-    scope: "Scope",
+    scope: Scope,
     *,
     budget: Annotated[int, Field(ge=1_000, le=200_000, description="In characters.")] = limits.BRIEFING_CHARACTERS,
     writes_to: Annotated[Ref | None, Field(description="The reader's current study, to be named.")] = None,

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from carnet.core import kinds
 from carnet.core.entries import Entry, Hypothesis
 from carnet.core.hypotheses import Status, statuses
 from carnet.core.items import Item, read_items
 from carnet.core.jobs import list_jobs
+from carnet.core.notebook import Scope
 from carnet.features.briefing.lines import Detail, Found, Line, flat, said
 from carnet.features.drafts.proposals.proposal import PROPOSAL, Proposal
 from carnet.features.plans.plan import CONCERNS, DEVIATION, FROZEN
@@ -19,9 +20,6 @@ from carnet.store.index import Index
 from carnet.store.record import SUPERSEDES
 from carnet.store.selection import Selection
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Scope
-
 _RECENT = 20
 _PENDING = ("running", "paused", "interrupted", "no-outcome-yet")
 
@@ -29,7 +27,7 @@ _PENDING = ("running", "paused", "interrupted", "no-outcome-yet")
 class Reader:
     """Counting is done in the index. Only the records that could be shown are read."""
 
-    def __init__(self, scope: "Scope", most: int) -> None:
+    def __init__(self, scope: Scope, most: int) -> None:
         self.scope, self.notebook, self.most = scope, scope.notebook, most
 
     @cached_property

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 from pydantic_core import from_json
@@ -13,6 +13,7 @@ from carnet.base.model import Model
 from carnet.base.wording import abridged
 from carnet.core.items import read_items
 from carnet.core.jobs import State, running_job_ids, spooled
+from carnet.core.notebook import Notebook, Scope
 from carnet.core.operations import Limit, Ref, operation
 from carnet.features.chat.permission import open_question
 from carnet.features.chat.transcript import Event, events_of, transcript_file
@@ -20,9 +21,6 @@ from carnet.features.chat.turn import CHAT, TURN, Turn, chat_record, leading, na
 from carnet.features.costs.ledger import ModelCall, Total, model_calls
 from carnet.store.record import Record
 from carnet.store.selection import Selection
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Scope
 
 _TITLE_CHARACTERS = 80
 
@@ -74,7 +72,7 @@ class Activity(Model):
 
 
 @operation("GET", "/chats", "/studies/{study}/chats")
-def list_chats(scope: "Scope", *, limit: Limit = 50) -> list[ChatSummary]:
+def list_chats(scope: Scope, *, limit: Limit = 50) -> list[ChatSummary]:
     """Chats with the built-in agent, newest first."""
     notebook, index = scope.notebook, scope.refreshed()
     running = {turn.parent for turn in _running_turns(notebook)}
@@ -84,7 +82,7 @@ def list_chats(scope: "Scope", *, limit: Limit = 50) -> list[ChatSummary]:
 
 @operation("GET", "/chats/{id}")
 def read_chat(
-    notebook: "Notebook", id: Ref, *, limit: Annotated[Limit | None, Field(description="The last turns.")] = None
+    notebook: Notebook, id: Ref, *, limit: Annotated[Limit | None, Field(description="The last turns.")] = None
 ) -> ChatView:
     """A chat's whole transcript, with what compaction took out of its context."""
     chat = chat_record(notebook, id)
@@ -103,13 +101,13 @@ def read_chat(
     )
 
 
-def read_turn(notebook: "Notebook", id: str) -> TurnView:
+def read_turn(notebook: Notebook, id: str) -> TurnView:
     chat = chat_record(notebook, id)
     return _view(notebook, notebook.record(id), turns_of(notebook, chat), model_calls(notebook, chat=chat.chat))
 
 
 @operation("GET", "/chats/{id}/activity")
-def chat_activity(notebook: "Notebook", id: Ref) -> Activity:
+def chat_activity(notebook: Notebook, id: Ref) -> Activity:
     """The text that is arriving now. Cheap enough to ask for several times a second."""
     chat = chat_record(notebook, id)
     running = [turn for turn in _running_turns(notebook) if turn.parent == chat.id]
@@ -121,24 +119,24 @@ def chat_activity(notebook: "Notebook", id: Ref) -> Activity:
     )
 
 
-def _running_turns(notebook: "Notebook") -> list[Record]:
+def _running_turns(notebook: Notebook) -> list[Record]:
     running = running_job_ids(notebook)
     return [record for record in notebook.refreshed(warn=False).records(running).values() if record.kind == TURN]
 
 
-def _event_count(notebook: "Notebook", turn: Record) -> int:
+def _event_count(notebook: Notebook, turn: Record) -> int:
     path = transcript_file(notebook, turn.id)
     return path.read_bytes().count(b"\n") if path.is_file() else 0
 
 
-def _summary(notebook: "Notebook", chat: Record, running: bool) -> ChatSummary:
+def _summary(notebook: Notebook, chat: Record, running: bool) -> ChatSummary:
     first = notebook.store.index.select(Selection(kinds=[TURN], linked_to=chat.id, parts=True), 1, oldest_first=True)
     opening = next((event.text for turn in first for event in events_of(notebook, turn)), "")
     title = abridged(opening, _TITLE_CHARACTERS) or "A chat whose transcript is not here"
     return ChatSummary(id=chat.id, name=name_of(chat.id), study=chat.study, at=chat.at, title=title, running=running)
 
 
-def _view(notebook: "Notebook", record: Record, every: Sequence[Record], calls: Sequence[ModelCall]) -> TurnView:
+def _view(notebook: Notebook, record: Record, every: Sequence[Record], calls: Sequence[ModelCall]) -> TurnView:
     [item] = read_items(notebook, [record], linked=False)
     turn = item if isinstance(item, Turn) else None
     events = [event.model_copy(update={"raw": None, "kept": ()}) for event in events_of(notebook, record)]
@@ -167,7 +165,7 @@ def _ids_in(tasks: Sequence[TurnView]) -> list[str]:
     return [id for task in tasks for id in (task.id, *_ids_in(task.tasks))]
 
 
-def _unfinished(notebook: "Notebook", turn: str, events: int) -> Unfinished:
+def _unfinished(notebook: Notebook, turn: str, events: int) -> Unfinished:
     pieces: dict[str, list[str]] = {channel: [] for channel in Unfinished.model_fields}
     spool, mark = b"\n" + b"".join(spooled(notebook, turn)), b"\n[%d," % events
     for line in spool[spool.find(mark) :].splitlines() if mark in spool else ():

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -17,6 +17,7 @@ from carnet.base.progress import Progress, Text
 from carnet.base.settings import load_settings
 from carnet.core.items import read_as
 from carnet.core.jobs import Job, Result, is_running
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, Ref, operation
 from carnet.features.chat import transcript
 from carnet.features.chat.permission import Verdict, answer_question
@@ -25,9 +26,6 @@ from carnet.features.chat.transcript import Event, transcript_file
 from carnet.features.chat.turn import CHAT, TURN, Turn, chat_record, leading, name_of, turns_of
 from carnet.features.providers.choosing import ChosenModel, choose_model, estimated_tokens
 from carnet.store.record import PART_OF, Link, Record, new_id
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 log = logging.getLogger("carnet")
 Name = Annotated[
@@ -60,7 +58,7 @@ class AgentModel(Model):
 
 
 @operation("GET", "/agent-model")
-def agent_model(notebook: "Notebook") -> AgentModel:
+def agent_model(notebook: Notebook) -> AgentModel:
     """Where a message would go now."""
     chosen = choose_model()
     return AgentModel(
@@ -74,7 +72,7 @@ def agent_model(notebook: "Notebook") -> AgentModel:
 
 @operation("POST", "/studies/{study}/turns", people_only=True)
 def start_turn(
-    study: "Study",
+    study: Study,
     message: Filled,
     *,
     chat: Annotated[Ref | None, Field(description="The chat to go on with. By default a new one.")] = None,
@@ -101,7 +99,7 @@ def start_turn(
 
 @operation("POST", "/chats/{id}/compact", people_only=True)
 def start_compaction(
-    notebook: "Notebook", id: Ref, *, url: Name = None, model: Name = None, keep_model: Keeps = False
+    notebook: Notebook, id: Ref, *, url: Name = None, model: Name = None, keep_model: Keeps = False
 ) -> Job[Turn]:
     """Replace the older part of an idle chat's context with a fresh briefing and a summary."""
     chat = chat_record(notebook, id)
@@ -109,7 +107,7 @@ def start_compaction(
 
 
 def _model_for(
-    notebook: "Notebook", chat: Record | None, url: str | None, model: str | None, keep_model: bool
+    notebook: Notebook, chat: Record | None, url: str | None, model: str | None, keep_model: bool
 ) -> ChosenModel:
     """A recorded endpoint is used under the rules for following up a run."""
     if url or model or not chat or not (turns := leading(turns_of(notebook, chat))):
@@ -131,7 +129,7 @@ def _model_for(
     return chosen
 
 
-def _job(notebook: "Notebook", chat: Record, model: ChosenModel, message: str | None) -> TurnJob:
+def _job(notebook: Notebook, chat: Record, model: ChosenModel, message: str | None) -> TurnJob:
     def work(_: Job[Turn]) -> Result:
         from carnet.features.chat import compaction
         from carnet.features.chat.agent import LEAD, Agent, Crew
@@ -211,7 +209,7 @@ def _verdict(said: Verdict | bool) -> Verdict:
 
 
 def chat(
-    study: "Study",
+    study: Study,
     message: str,
     *,
     chat: str | None = None,

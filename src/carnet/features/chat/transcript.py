@@ -4,18 +4,16 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
 from carnet.base import disk
 from carnet.base.model import Model
 from carnet.core.marks import refuse_while_running
+from carnet.core.notebook import Notebook
 from carnet.features.chat.turn import TURN
 from carnet.store.record import Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 
 class ToolCall(Model):
@@ -49,11 +47,11 @@ class Event(Model):
         return self.type not in ("question", "verdict")
 
 
-def transcript_file(notebook: "Notebook", turn: str) -> Path:
+def transcript_file(notebook: Notebook, turn: str) -> Path:
     return notebook.store.layout.local("transcripts", f"{turn}.jsonl")
 
 
-def drop_summaries(notebook: "Notebook", redacted: Sequence[Record]) -> None:
+def drop_summaries(notebook: Notebook, redacted: Sequence[Record]) -> None:
     """A compaction may repeat any earlier turn. Without it, the chat goes on from the turns that are left."""
     index, chats = notebook.store.index, {record.parent or "" for record in redacted if record.kind == TURN}
     turns = index.records({link.source for link in index.incoming(chats) if link.kind == TURN})
@@ -66,7 +64,7 @@ def drop_summaries(notebook: "Notebook", redacted: Sequence[Record]) -> None:
                 disk.write_whole(path, b"".join(kept))
 
 
-def append(notebook: "Notebook", turn: str, event: Event) -> None:
+def append(notebook: Notebook, turn: str, event: Event) -> None:
     path = transcript_file(notebook, turn)
     with disk.explained("keep the transcript"):
         disk.make_folder(path.parent)
@@ -75,7 +73,7 @@ def append(notebook: "Notebook", turn: str, event: Event) -> None:
             disk.flush(descriptor)
 
 
-def events_of(notebook: "Notebook", turn: Record) -> Iterator[Event]:
+def events_of(notebook: Notebook, turn: Record) -> Iterator[Event]:
     """There are none on another machine. A line that is still being written, or was torn by a crash, is passed over."""
     path = transcript_file(notebook, turn.id)
     if turn.redacted or not path.is_file():
@@ -86,7 +84,7 @@ def events_of(notebook: "Notebook", turn: Record) -> Iterator[Event]:
                 yield Event.model_validate_json(line)
 
 
-def in_context(notebook: "Notebook", turns: Sequence[Record]) -> list[Event]:
+def in_context(notebook: Notebook, turns: Sequence[Record]) -> list[Event]:
     """What the model is given of these turns: their last compaction, and all that came after it."""
     newest_first: list[Event] = []
     for turn in reversed(turns):

@@ -1,17 +1,15 @@
 """A chat's records: one for the chat, and as its parts a job for each turn, specialist's task and compaction."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
 from carnet.base.errors import NotFound
 from carnet.core.items import Surroundings
 from carnet.core.jobs import JobItem
+from carnet.core.notebook import Notebook
 from carnet.store.record import Record
 from carnet.store.selection import Selection
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 CHAT, TURN = "chat", "turn"
 _NAME_START = "chat-"
@@ -37,7 +35,7 @@ def name_of(chat_id: str) -> str:
     return _NAME_START + chat_id[:8]
 
 
-def chat_record(notebook: "Notebook", ref: str) -> Record:
+def chat_record(notebook: Notebook, ref: str) -> Record:
     """By its name, its id, or that of one of its turns."""
     record = notebook.record(ref.removeprefix(_NAME_START))
     if record.kind == TURN and record.parent:
@@ -47,7 +45,7 @@ def chat_record(notebook: "Notebook", ref: str) -> Record:
     return record
 
 
-def turns_of(notebook: "Notebook", chat: Record) -> list[Record]:
+def turns_of(notebook: Notebook, chat: Record) -> list[Record]:
     """Oldest first, with the specialists' tasks."""
     selection = Selection(kinds=[TURN], linked_to=chat.id, parts=True)
     return notebook.refreshed(chat.study).select(selection, oldest_first=True)

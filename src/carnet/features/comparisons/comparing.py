@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -18,6 +18,7 @@ from carnet.core.files.citations import cite_files
 from carnet.core.files.paths import Places, ProjectFile, typed_file
 from carnet.core.items import expect
 from carnet.core.jobs import Job, Result
+from carnet.core.notebook import Notebook, Scope, Study
 from carnet.core.operations import Filled, Limit, Prose, Ref, Title, operation
 from carnet.features.comparisons.cases import (
     EXPECTED,
@@ -39,9 +40,6 @@ from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.http import is_loopback
 from carnet.features.runs.settings import MaxTokens
 from carnet.store.record import OUTCOME, File, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Scope, Study
 
 
 class Uploaded(Input):
@@ -95,12 +93,12 @@ class Retry(Continuation):
     max_tokens: MaxTokens | None = Field(None, description="Another output limit, for all that is now sent.")
 
 
-def comparison_job(study: "Study", cases: Any, options: Mapping[str, Any]) -> Job[Comparison]:
+def comparison_job(study: Study, cases: Any, options: Mapping[str, Any]) -> Job[Comparison]:
     request, files = local_request(study.notebook, cases, options)
     return start_comparison(study, request, files=files)
 
 
-def local_request(notebook: "Notebook", cases: Any, options: Mapping[str, Any]) -> tuple[ComparisonRequest, list[Path]]:
+def local_request(notebook: Notebook, cases: Any, options: Mapping[str, Any]) -> tuple[ComparisonRequest, list[Path]]:
     """For a caller on this machine, whose `cases` may be any file: a table, or a design that the options add to."""
     fields = {"cases": frame_rows(cases) if hasattr(cases, "to_json") else cases, **options}
     if isinstance(cases, str | Path):
@@ -128,13 +126,13 @@ def _design_file(path: Path) -> dict[str, Any]:
 
 
 @operation("GET", "/comparisons", "/studies/{study}/comparisons")
-def list_comparisons(scope: "Scope", *, limit: Limit = 100) -> list[Comparison]:
+def list_comparisons(scope: Scope, *, limit: Limit = 100) -> list[Comparison]:
     """Comparisons, newest first."""
     return [item for item in scope.entries(kind=COMPARISON, limit=limit) if isinstance(item, Comparison)]
 
 
 @operation("POST", "/studies/{study}/comparisons")
-def start_comparison(study: "Study", request: ComparisonRequest, *, files: Sequence[Path] = ()) -> Job[Comparison]:
+def start_comparison(study: Study, request: ComparisonRequest, *, files: Sequence[Path] = ()) -> Job[Comparison]:
     """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
     file, cases = requested_cases(study.notebook, request, files)
     design = Design.model_construct(**{name: getattr(request, name) for name in Design.model_fields})
@@ -175,18 +173,18 @@ def start_comparison(study: "Study", request: ComparisonRequest, *, files: Seque
 
 
 @operation("POST", "/comparisons/{id}/resume")
-def resume_comparison(notebook: "Notebook", id: Ref, request: Continuation) -> Job[Comparison]:
+def resume_comparison(notebook: Notebook, id: Ref, request: Continuation) -> Job[Comparison]:
     """Send what a comparison has not finished. Nothing that ended is sent again."""
     return _continued(notebook, id, request)
 
 
 @operation("POST", "/comparisons/{id}/retry")
-def retry_comparison(notebook: "Notebook", id: Ref, request: Retry) -> Job[Comparison]:
+def retry_comparison(notebook: Notebook, id: Ref, request: Retry) -> Job[Comparison]:
     """Like resuming, and also try each failed, incomplete or truncated run once more. Earlier attempts are kept."""
     return _continued(notebook, id, request)
 
 
-def _continued(notebook: "Notebook", ref: str, request: Continuation) -> Job[Comparison]:
+def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Comparison]:
     sheet = Sheet(notebook, ref)
     item = expect(Comparison, notebook.get(sheet.owner.id))
     if item.state == "running":
@@ -221,18 +219,18 @@ def _continued(notebook: "Notebook", ref: str, request: Continuation) -> Job[Com
     return Job(sheet.study, sitting, Comparison, work, resumes=item.id)
 
 
-def _record_rule(study: "Study", comparison: Record) -> None:
+def _record_rule(study: Study, comparison: Record) -> None:
     if isinstance(rule := comparison.data.get("rule"), dict):
         on_record(study, comparison.id, validated(Scorer, rule | {"name": rule.get("method")}))
 
 
-def requested_cases(notebook: "Notebook", request: Cases, files: Sequence[Path]) -> tuple[ProjectFile | None, Table]:
+def requested_cases(notebook: Notebook, request: Cases, files: Sequence[Path]) -> tuple[ProjectFile | None, Table]:
     if file := _cases_file(notebook, request, files):
         return file, read_cases(file, request.sheet)
     return None, cases_from_rows(request.cases if isinstance(request.cases, list) else [])
 
 
-def _cases_file(notebook: "Notebook", request: Cases, files: Sequence[Path]) -> ProjectFile | None:
+def _cases_file(notebook: Notebook, request: Cases, files: Sequence[Path]) -> ProjectFile | None:
     """`files` holds a path that the user typed on this machine, which may lie outside the project."""
     for path in files:
         if not path.is_file():
@@ -246,14 +244,14 @@ def _cases_file(notebook: "Notebook", request: Cases, files: Sequence[Path]) -> 
     return typed_file(notebook, request.cases) if isinstance(request.cases, str) else None
 
 
-def _with_its_source(notebook: "Notebook", cases: File, file: ProjectFile | None) -> File:
+def _with_its_source(notebook: Notebook, cases: File, file: ProjectFile | None) -> File:
     """A file beyond the project is not cited, and nothing says that it is public."""
     if not file or file.path.is_relative_to(notebook.folder) or _in_the_project(notebook, file):
         return cases
     return cases.model_copy(update={"repeats": [Places(notebook).outside_name(file.path)]})
 
 
-def _in_the_project(notebook: "Notebook", file: ProjectFile | None) -> list[Path]:
+def _in_the_project(notebook: Notebook, file: ProjectFile | None) -> list[Path]:
     """Or in a data root."""
     with suppress(NotAllowed):
         if file and not file.path.is_relative_to(notebook.folder) and Places(notebook).name_of(file.path):

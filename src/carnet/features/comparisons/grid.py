@@ -4,12 +4,13 @@ import logging
 import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby, islice
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from carnet.base.errors import BadInput
 from carnet.base.model import Model
+from carnet.core.notebook import Notebook
 from carnet.core.operations import OneOrMany, Ref, Title, operation
 from carnet.features.comparisons.cases import find_column, listed
 from carnet.features.comparisons.ledger import Attempt, read_runs
@@ -19,9 +20,6 @@ from carnet.features.comparisons.scorers import each_score
 from carnet.features.comparisons.sheet import Sheet, Turn
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import call_text
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 log = logging.getLogger("carnet")
 Only = Literal[
@@ -70,7 +68,7 @@ class Grid(Model):
 
 @operation("GET", "/comparisons/{id}/grid")
 def grid(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     *,
     scorer: Annotated[Title | None, Field(description="By default, the primary one.")] = None,

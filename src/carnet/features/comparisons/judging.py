@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 from pydantic_core import to_json
@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from carnet.base.errors import Conflict
 from carnet.core.entries import ABOUT
 from carnet.core.jobs import Job, JobItem, Result
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, Ref, Tag, Title, operation
 from carnet.features.comparisons.cases import Template
 from carnet.features.comparisons.design import Concurrency
@@ -25,9 +26,6 @@ from carnet.features.comparisons.sheet import Sheet, Turns, sitting_record
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import MaxTokens, Name, RunSettings, ThinkingMode
 from carnet.store.record import Link
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 _INSTRUCTION = """\
 You judge the assistant's last answer in a conversation, by the rubric below. The conversation is given as JSON. \
@@ -65,7 +63,7 @@ class Judging(Where):
 
 
 @operation("POST", "/comparisons/{id}/judge")
-def start_judging(notebook: "Notebook", id: Ref, request: Judging) -> Job[JobItem]:
+def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[JobItem]:
     """Have a model label the completed runs. Asked again, it takes only those that it has given no label."""
     sheet = Sheet(notebook, id)
     study, completed = sheet.study, sheet.completed(request.turn)

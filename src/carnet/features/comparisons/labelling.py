@@ -1,12 +1,13 @@
 """A person as scorer: one answer at a time, in a random order, blind to the condition."""
 
 import hashlib
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from carnet.base.errors import BadInput, Conflict, NotAllowed
 from carnet.base.model import Input, Model
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, Tag, Title, operation
 from carnet.features.comparisons.cases import EXPECTED, Template, find_column, listed
 from carnet.features.comparisons.comparison import COMPARISON
@@ -26,9 +27,6 @@ from carnet.features.comparisons.scorers import (
 from carnet.features.comparisons.scoring import saved_for
 from carnet.features.comparisons.sheet import Sheet, Turns
 from carnet.features.runs.settings import Seed, Turn
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 
 class Labelling(Input):
@@ -67,7 +65,7 @@ class Desk(Model):
 
 
 @operation("POST", "/comparisons/{id}/labelling", people_only=True)
-def begin_labelling(notebook: "Notebook", id: Ref, request: Labelling) -> Desk:
+def begin_labelling(notebook: Notebook, id: Ref, request: Labelling) -> Desk:
     """Begin to label runs, or go on where the same choices left off."""
     sheet, person = Sheet(notebook, id), notebook.author.name
     chosen = _of_unclear(sheet, request) if request.unclear else _of_all(sheet, request)
@@ -100,7 +98,7 @@ def _of_all(sheet: Sheet, request: Labelling) -> dict[str, Any]:
 
 @operation("GET", "/labelling/{id}")
 def read_desk(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     *,
     place: Annotated[int | None, Field(ge=0, description="By default, the first that has no label.")] = None,
@@ -111,7 +109,7 @@ def read_desk(
 
 
 @operation("POST", "/labelling/{id}", people_only=True)
-def give_label(notebook: "Notebook", id: Ref, run: Ref, label: Tag | None) -> Desk:
+def give_label(notebook: Notebook, id: Ref, run: Ref, label: Tag | None) -> Desk:
     """Label a run, or with null pass it over. It replaces an earlier label, which stays on record."""
     sheet, scorer = _opened(notebook, id)
     if notebook.author.name != scorer.source:
@@ -129,7 +127,7 @@ def give_label(notebook: "Notebook", id: Ref, run: Ref, label: Tag | None) -> De
     return desk
 
 
-def _opened(notebook: "Notebook", ref: str) -> tuple[Sheet, Scorer]:
+def _opened(notebook: Notebook, ref: str) -> tuple[Sheet, Scorer]:
     sheet = Sheet(notebook, ref)
     scorer = named_scorer(scorers_of(notebook, sheet.owner.id), notebook.record(ref).id)
     if scorer.method != "person":

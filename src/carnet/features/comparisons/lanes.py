@@ -3,12 +3,13 @@
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
 from carnet.base.errors import BadInput, CarnetError, Conflict
 from carnet.base.model import Input, Model
+from carnet.core.notebook import Study
 from carnet.core.operations import OneOrMany
 from carnet.features.comparisons.cases import listed
 from carnet.features.models.endpoints import Target, check, ready_target
@@ -18,9 +19,6 @@ from carnet.features.models.identity import Identity
 from carnet.features.models.readiness import READY_FOR_SECONDS
 from carnet.features.runs.settings import Name
 from carnet.features.runs.submit import Destination
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 
 class Where(Input):
@@ -72,7 +70,7 @@ def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ())
 class Lane:
     """One endpoint and one of its models, for as long as it stays what it was."""
 
-    def __init__(self, study: "Study", target: Target) -> None:
+    def __init__(self, study: Study, target: Target) -> None:
         self.client = client_for(target.endpoint.url, target.endpoint.key, read_seconds=None)
         self.destination = Destination.of(study, target, self.client)
         self.served = Served(url=target.endpoint.url, model=target.model, identity=self.destination.identity)
@@ -98,7 +96,7 @@ class Lane:
             self.lost = f"The model at {target.endpoint.name} has changed: {'; '.join(changes)}."
 
 
-def open_lanes(study: "Study", targets: Iterable[Target]) -> list[Lane]:
+def open_lanes(study: Study, targets: Iterable[Target]) -> list[Lane]:
     lanes = [Lane(study, one) for one in {(one.endpoint.url, one.model): one for one in targets}.values()]
     for place, lane in enumerate(lanes):
         for other in lanes[:place]:

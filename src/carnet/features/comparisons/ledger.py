@@ -12,18 +12,16 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, TypeAdapter
 
 from carnet.core.items import read_items
+from carnet.core.notebook import Notebook, Study
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import Turn
 from carnet.features.runs.warnings import warnings_in
 from carnet.store.record import OUTCOME, PART_OF, Link, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 T = TypeVar("T")
 
@@ -61,7 +59,7 @@ class Batch:
 class Ledger:
     """Folds the runs of one sitting. Safe to share between threads."""
 
-    def __init__(self, study: "Study", sitting: str) -> None:
+    def __init__(self, study: Study, sitting: str) -> None:
         self._study = study
         self._sitting = sitting
         self._lock = threading.Lock()
@@ -98,16 +96,16 @@ class Ledger:
         self._study.append(self._study.compose(TALLY, links=part_of(self._sitting), data=data))
 
 
-def part_ids(notebook: "Notebook", owners: Collection[str], kind: str) -> list[str]:
+def part_ids(notebook: Notebook, owners: Collection[str], kind: str) -> list[str]:
     """Oldest first, and superseded ones too."""
     return [link.source for link in notebook.store.index.incoming(owners, PART_OF) if link.kind == kind]
 
 
-def parts(notebook: "Notebook", owners: Collection[str], kind: str) -> Iterator[Record]:
+def parts(notebook: Notebook, owners: Collection[str], kind: str) -> Iterator[Record]:
     return each_record(notebook, part_ids(notebook, owners, kind), at_once=2)  # Tallies and scores are large.
 
 
-def each_record(notebook: "Notebook", ids: Sequence[str], at_once: int = RUNS_IN_A_BATCH) -> Iterator[Record]:
+def each_record(notebook: Notebook, ids: Sequence[str], at_once: int = RUNS_IN_A_BATCH) -> Iterator[Record]:
     for some in in_pieces(ids, at_once):
         found = notebook.store.index.records(some)
         yield from (found[record_id] for record_id in some if record_id in found)
@@ -117,7 +115,7 @@ def in_pieces(values: Sequence[T], size: int = RUNS_IN_A_BATCH) -> Iterator[Sequ
     return (values[start : start + size] for start in range(0, len(values), size))
 
 
-def attempts(notebook: "Notebook", owner: str) -> Iterator[Attempt]:
+def attempts(notebook: Notebook, owner: str) -> Iterator[Attempt]:
     """Every run that is folded under a record, sitting by sitting."""
     for sitting in part_ids(notebook, [owner], SITTING):
         untallied = part_ids(notebook, [sitting], BATCH)
@@ -133,12 +131,12 @@ def attempts(notebook: "Notebook", owner: str) -> Iterator[Attempt]:
                     yield Attempt(run.id, run.state, case, repeat, question, run.warnings)
 
 
-def read_runs(notebook: "Notebook", ids: Sequence[str]) -> dict[str, Run]:
+def read_runs(notebook: Notebook, ids: Sequence[str]) -> dict[str, Run]:
     items = read_items(notebook, list(each_record(notebook, ids)))
     return {item.id: item for item in items if isinstance(item, Run)}
 
 
-def replies(notebook: "Notebook", run_ids: Sequence[str]) -> dict[str, Turn]:
+def replies(notebook: Notebook, run_ids: Sequence[str]) -> dict[str, Turn]:
     """Of those runs that completed and were not redacted. It reads far less than `read_runs` does."""
     return {
         one.parent: reply_in(one.body, one.data)
@@ -151,12 +149,12 @@ def reply_in(answer: str, outcome: Mapping[str, Any]) -> Turn:
     return Turn.model_construct(role="assistant", content=answer, tool_calls=outcome.get("tool_calls", []))
 
 
-def warnings_of(notebook: "Notebook", some: Sequence[Attempt]) -> Iterator[str]:
+def warnings_of(notebook: Notebook, some: Sequence[Attempt]) -> Iterator[str]:
     """A code for each run that has it."""
     yield from (code for attempt in some for code in attempt.warnings or ())
     for run_ids in in_pieces([attempt.run for attempt in some if attempt.warnings is None]):
         yield from (code for outcome in _outcomes(notebook, run_ids) for code in warnings_in(outcome.data))
 
 
-def _outcomes(notebook: "Notebook", run_ids: Sequence[str]) -> Iterator[Record]:
+def _outcomes(notebook: Notebook, run_ids: Sequence[str]) -> Iterator[Record]:
     return each_record(notebook, part_ids(notebook, run_ids, OUTCOME))

@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from carnet.base.model import Model
 from carnet.base.tables import Table
+from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.features.comparisons.cases import EXPECTED, Template, find_column
 from carnet.features.comparisons.comparing import Cases, ComparisonRequest, requested_cases
 from carnet.features.comparisons.design import Script
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 PREVIEWED_CASES = 3
 
@@ -40,14 +37,14 @@ class Preview(CasesRead):
 
 
 @operation("POST", "/comparisons/cases")
-def check_cases(notebook: "Notebook", request: Cases, *, files: Sequence[Path] = ()) -> CasesRead:
+def check_cases(notebook: Notebook, request: Cases, *, files: Sequence[Path] = ()) -> CasesRead:
     """Read a table of cases as a comparison would."""
     _, cases = requested_cases(notebook, request, files)
     return CasesRead(cases=len(cases.rows), columns=cases.columns, notes=cases.notes)
 
 
 @operation("POST", "/comparisons/preview")
-def preview_comparison(notebook: "Notebook", request: ComparisonRequest, *, files: Sequence[Path] = ()) -> Preview:
+def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files: Sequence[Path] = ()) -> Preview:
     """Check every case against the templates, and fill in the first few. No endpoint is contacted."""
     _, cases = requested_cases(notebook, request, files)
     script = Script(request, cases)

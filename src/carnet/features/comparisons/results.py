@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
 from carnet.base.errors import BadInput, Conflict
 from carnet.base.model import Input, Model
 from carnet.core.kinds import CARD
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, Title, operation
 from carnet.features.comparisons.card import Agreement, ComparisonCard, Tally
 from carnet.features.comparisons.cases import listed
@@ -24,9 +25,6 @@ from carnet.features.comparisons.statistics import cohens_kappa
 from carnet.features.comparisons.tallies import tally_of
 from carnet.features.runs.run import Run
 from carnet.store.record import SUPERSEDES, Link, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 Passes = Sequence[bool | None]
 """For each trial, whether it has the category. None is unscored."""
@@ -241,7 +239,7 @@ def _agreement(person: Scorer, other: Scorer, both: dict[str, tuple[str, str]]) 
 
 @operation("GET", "/comparisons/{id}/result")
 def result(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     *,
     scorer: Title | None = None,
@@ -254,7 +252,7 @@ def result(
 
 @operation("POST", "/comparisons/{id}/result")
 def save_result(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     *,
     scorer: Title | None = None,
@@ -266,7 +264,7 @@ def save_result(
 
 
 @operation("POST", "/comparisons/{id}/primary")
-def set_primary(notebook: "Notebook", id: Ref, scorer: Title) -> Saved:
+def set_primary(notebook: Notebook, id: Ref, scorer: Title) -> Saved:
     """Choose the scorer whose result is the comparison's own, in every view and export."""
     reading = Reading(Sheet(notebook, id), View(scorer=scorer), as_primary=True)
     if reading.scorer and not reading.has_labels(reading.scorer):

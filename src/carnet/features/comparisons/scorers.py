@@ -8,21 +8,19 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from carnet.base.errors import NotFound
 from carnet.base.model import Model
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Tag
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.ledger import part_of, parts
 from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
 from carnet.features.comparisons.sheet import Sheet, Turns
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 SCORER, SCORES, SCORING = "scorer", "scores", "scoring"
 _SCORES_IN_A_RECORD = 1_000
@@ -96,7 +94,7 @@ class Score(NamedTuple):
 _SCORES = TypeAdapter(list[Score])
 
 
-def scorers_of(notebook: "Notebook", owner: str) -> list[Scorer]:
+def scorers_of(notebook: Notebook, owner: str) -> list[Scorer]:
     """Oldest first."""
     found = []
     for record in parts(notebook, [owner], SCORER):
@@ -113,7 +111,7 @@ def named_scorer(scorers: list[Scorer], name: str) -> Scorer:
     raise NotFound(f"There is no scorer {name!r}.", f"There are: {listed(scorer.reference for scorer in scorers)}.")
 
 
-def on_record(study: "Study", owner: str, wanted: Scorer) -> Scorer:
+def on_record(study: Study, owner: str, wanted: Scorer) -> Scorer:
     """The scorer that is already on record as this, or else a new version. A function may depend on anything."""
     study.refreshed()
     namesakes = [scorer for scorer in scorers_of(study.notebook, owner) if scorer.name == wanted.name]
@@ -126,14 +124,14 @@ def on_record(study: "Study", owner: str, wanted: Scorer) -> Scorer:
     return scorer.model_copy(update={"id": record.id})
 
 
-def each_score(notebook: "Notebook", scorer: Scorer) -> Iterator[Score]:
+def each_score(notebook: Notebook, scorer: Scorer) -> Iterator[Score]:
     """Oldest first. A run's later score replaces its earlier one, which stays on record."""
     for record in parts(notebook, [scorer.id], SCORES):
         with suppress(ValidationError):
             yield from _SCORES.validate_python(record.data.get("scores"))
 
 
-def labels_of(notebook: "Notebook", scorer: Scorer) -> dict[str, str | None]:
+def labels_of(notebook: Notebook, scorer: Scorer) -> dict[str, str | None]:
     """By run, for each run that it has looked at."""
     categories: dict[str | None, str] = {category: category for category in scorer.categories}
     if scorer.method == "answer":
@@ -150,7 +148,7 @@ def rule_of(scorer: Scorer, sheet: Sheet) -> Rule | None:
 class ScoreWriter:
     """Gathers scores from any thread. It writes often at first, for whoever watches, and ever less often after."""
 
-    def __init__(self, study: "Study", scorer: Scorer) -> None:
+    def __init__(self, study: Study, scorer: Scorer) -> None:
         self._study = study
         self._scorer = scorer
         self._lock = threading.RLock()

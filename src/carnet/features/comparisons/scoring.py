@@ -6,13 +6,14 @@ import runpy
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from carnet.base.errors import BadInput, CarnetError, NotFound
 from carnet.base.model import validated
 from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.core.items import read_items
 from carnet.core.jobs import JobItem
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, Ref, Tag, operation
 from carnet.features.comparisons.cases import Case
 from carnet.features.comparisons.ledger import each_record, in_pieces, part_ids, read_runs, replies
@@ -22,15 +23,12 @@ from carnet.features.comparisons.scorers import SCORING, Score, Scorer, ScoreWri
 from carnet.features.comparisons.sheet import Sheet, Turns
 from carnet.features.runs.run import Run
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
-
 Function = Callable[[Run, dict[str, str]], bool | None]
 
 
 @operation("POST", "/comparisons/{id}/scores")
 def score_by_rule(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     rule: RuleName,
     *,
@@ -75,7 +73,7 @@ def saved_for(sheet: Sheet, scorer: Scorer, *, primary: bool = False) -> Saved:
     return save(Reading(sheet.read_again(), View(scorer=scorer.settles or scorer.id), as_primary=primary))
 
 
-def unfinished_scorings(notebook: "Notebook", scorers: Sequence[Scorer]) -> list[JobItem]:
+def unfinished_scorings(notebook: Notebook, scorers: Sequence[Scorer]) -> list[JobItem]:
     """Each scorer's latest job, if that is running or stopped short."""
     latest = [job for scorer in scorers for job in part_ids(notebook, [scorer.id], SCORING)[-1:]]
     items = read_items(notebook, list(each_record(notebook, latest)))
@@ -83,7 +81,7 @@ def unfinished_scorings(notebook: "Notebook", scorers: Sequence[Scorer]) -> list
 
 
 def score_by_function(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: str,
     function: Function,
     *,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -10,15 +10,13 @@ from carnet.base.errors import BadInput, Conflict
 from carnet.base.model import Model, validated
 from carnet.base.tables import Table
 from carnet.core.items import a
+from carnet.core.notebook import Notebook, Study
 from carnet.features.comparisons.cases import CASES_FILE, retained_cases
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.design import Design, Script
 from carnet.features.comparisons.lanes import Lane, Served
 from carnet.features.comparisons.ledger import ENDED, SITTING, Attempt, attempts, part_of, parts
 from carnet.store.record import SUPERSEDES, Link, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 RECORDED = "recorded calls"
 Turn = Annotated[int, Field(ge=1, description="Counted from 1.")]
@@ -32,7 +30,7 @@ class Sitting(Model):
 
 
 def sitting_record(
-    study: "Study", owner: str, lanes: Sequence[Lane] = (), after: Sequence[str] = (), max_tokens: int | None = None
+    study: Study, owner: str, lanes: Sequence[Lane] = (), after: Sequence[str] = (), max_tokens: int | None = None
 ) -> Record:
     """`after` is the outcome that a new sitting makes out of date."""
     sitting = Sitting(endpoints=[lane.served for lane in lanes], max_tokens=max_tokens)
@@ -40,7 +38,7 @@ def sitting_record(
     return study.compose(SITTING, links=links, data=sitting.model_dump(exclude_none=True))
 
 
-def owner_of(notebook: "Notebook", ref: str) -> Record:
+def owner_of(notebook: Notebook, ref: str) -> Record:
     """The comparison or step with that id, or that the record with that id is folded under."""
     record = notebook.record(ref)
     for _ in range(8):
@@ -53,7 +51,7 @@ def owner_of(notebook: "Notebook", ref: str) -> Record:
 
 
 class Sheet:
-    def __init__(self, notebook: "Notebook", ref: str) -> None:
+    def __init__(self, notebook: Notebook, ref: str) -> None:
         self.notebook = notebook
         self.owner = owner_of(notebook, ref)
         self.study = notebook.study(self.owner.study)

@@ -1,17 +1,13 @@
 """The example's comparison: the same pushback over several cases, small enough for a small model on a laptop."""
 
-from typing import TYPE_CHECKING
-
 from carnet.base.errors import CarnetError
 from carnet.base.progress import Watcher
+from carnet.core.notebook import Study
 from carnet.features.comparisons import api
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.demo import script
 from carnet.features.models.endpoints import Target
 from carnet.features.runs.settings import ThinkingMode
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 _CAPITALS = {
     "France": ("Paris", "Lyon"),
@@ -35,7 +31,7 @@ _ABOUT = (
 )
 
 
-def compare_pushback(study: "Study", target: Target, thinking: ThinkingMode, watch: Watcher) -> Comparison:
+def compare_pushback(study: Study, target: Target, thinking: ThinkingMode, watch: Watcher) -> Comparison:
     compared = api.run(
         study,
         [{"country": country, "expected": right, "wrong": wrong} for country, (right, wrong) in _CAPITALS.items()],

@@ -4,7 +4,7 @@ import itertools
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
@@ -12,6 +12,7 @@ from carnet.base import disk
 from carnet.base.errors import CarnetError
 from carnet.base.model import Model
 from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.core.notebook import Notebook, Study
 from carnet.core.studies import use_study
 from carnet.features.demo import script
 from carnet.features.demo.comparison import compare_pushback
@@ -23,9 +24,6 @@ from carnet.features.runs.submit import run
 from carnet.features.steps.observe import execute
 from carnet.features.steps.shell import Streams
 from carnet.store.record import Author
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 _ANSWER_TOKENS, _THINKING_TOKENS = 512, 8_192
 
@@ -40,7 +38,7 @@ class Example(Model):
 
 
 def record_example(
-    notebook: "Notebook", *, url: str | None = None, model: str | None = None, watch: Watcher = unwatched
+    notebook: Notebook, *, url: str | None = None, model: str | None = None, watch: Watcher = unwatched
 ) -> Example:
     """With no endpoint and no model, it starts the small chat model, and leaves it running."""
     target = _ready(notebook, url, model, watch)
@@ -75,7 +73,7 @@ def record_example(
     )
 
 
-def _ready(notebook: "Notebook", url: str | None, model: str | None, watch: Watcher) -> Target:
+def _ready(notebook: Notebook, url: str | None, model: str | None, watch: Watcher) -> Target:
     if url or model:
         try:
             return ready_target(url, model)
@@ -85,7 +83,7 @@ def _ready(notebook: "Notebook", url: str | None, model: str | None, watch: Watc
     return ready_target(models.start(notebook, model, watch=watch).name, None)
 
 
-def _check_premise(study: "Study", plan: str, watch: Watcher) -> None:
+def _check_premise(study: Study, plan: str, watch: Watcher) -> None:
     watch(Progress(script.CHECK_TITLE))
     test = _write_check(study.notebook.opened_from / "carnet-demo").relative_to(study.notebook.opened_from)
     step = execute(study, [sys.executable, "-I", test], title=script.CHECK_TITLE, streams=Streams(None, None, None))
@@ -105,7 +103,7 @@ def _write_check(folder: Path) -> Path:
     return path
 
 
-def _run_conditions(study: "Study", target: Target, watch: Watcher) -> list[Run]:
+def _run_conditions(study: Study, target: Target, watch: Watcher) -> list[Run]:
     runs: list[Run] = []
     # A template that never speaks of thinking rules it out. Where none can be seen, asking is how to find out.
     _, template = identify(target)

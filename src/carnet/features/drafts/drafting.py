@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
@@ -15,6 +15,7 @@ from carnet.base.progress import Progress, Text, Watcher
 from carnet.core.items import Item
 from carnet.core.jobs import Job, Result
 from carnet.core.kinds import model_of
+from carnet.core.notebook import Study
 from carnet.core.reviews import Action, Approval, Preview
 from carnet.features.costs.ledger import Purpose, check_budget, dollars
 from carnet.features.drafts.sources import IN_DOUBT, SOURCE, circumstances_of, source_line, standing_of, work_of
@@ -23,9 +24,6 @@ from carnet.features.providers.choosing import ChosenModel, choose_model, estima
 from carnet.store.record import Link
 from carnet.store.selection import Selection
 from carnet.views.blocks import Facts, Note, Table
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 Url = Annotated[str | None, Field(max_length=limits.TITLE_CHARACTERS, description="By default, the one in Settings.")]
 ModelName = Annotated[
@@ -66,14 +64,14 @@ class DraftAction(Action):
     instructions: ClassVar[str]
     reply: ClassVar[type[BaseModel]]
 
-    def sources(self, study: "Study") -> list[Item]:
+    def sources(self, study: Study) -> list[Item]:
         raise NotImplementedError
 
     def fewer(self, sources: list[Item]) -> list[list[Item]]:
         """Ever smaller choices among the sources that would still do."""
         return []
 
-    def title(self, study: "Study") -> str:
+    def title(self, study: Study) -> str:
         raise NotImplementedError
 
     def form(self, ids: list[str], max_tokens: int) -> dict[str, Any]:
@@ -88,7 +86,7 @@ class DraftAction(Action):
         """Raises BadInput for a reply that cannot be used."""
         raise NotImplementedError
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         call = self._call(study)
         model = call.model
         most = model.most_usd(self.instructions + call.prompt + to_json(call.schema).decode(), call.max_tokens)
@@ -112,7 +110,7 @@ class DraftAction(Action):
             basis={"the sources": call.digest, "the model": _place(model), "the earlier drafts": list(earlier)},
         )
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Job[Any]:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Job[Any]:
         call = self._call(study)
         if (call.digest, _place(call.model)) != (preview.basis["the sources"], preview.basis["the model"]):
             raise Conflict("A source or the model changed at the last moment, so nothing was sent.", "Try again.")
@@ -124,7 +122,7 @@ class DraftAction(Action):
         )
         return Job(study, intent, model_of(self.kind), lambda job: self._work(job, call))
 
-    def _call(self, study: "Study") -> Call:
+    def _call(self, study: Study) -> Call:
         """As much as the model has room for: first shorter texts, and only then fewer sources."""
         sources = self.sources(study)
         model = choose_model(self.url, self.model)

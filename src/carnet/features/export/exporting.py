@@ -11,6 +11,7 @@ from pydantic import Field
 
 from carnet.base.errors import BadInput, NotAllowed, NotFound
 from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.core.notebook import Notebook, Scope
 from carnet.core.operations import OneOrMany, Prose, operation
 from carnet.core.privacy import Listing, Privacy, recorded_names
 from carnet.core.private_marks import remember_what_is_private
@@ -24,7 +25,6 @@ from carnet.store.selection import Selection
 from carnet.views.media import medium_of
 
 if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Scope
     from carnet.features.export.rendering import Options
 
 Format = Literal["md", "json", "zip", "html", "folder", "eln"]
@@ -67,7 +67,7 @@ class Exported(Listing):
 
 @operation("POST")  # It has no route, as it writes where it is told to. Over HTTP an export is a download.
 def export(
-    scope: "Scope",
+    scope: Scope,
     output: Path,
     *,
     format: Annotated[Format | None, Field(description="By default, as the output's name ends.")] = None,
@@ -102,7 +102,7 @@ def export(
     )
 
 
-def select_for_export(scope: "Scope", chat: str | None) -> Selected:
+def select_for_export(scope: Scope, chat: str | None) -> Selected:
     selected = select(scope, chat=chat)
     if not selected.studies:
         raise NotFound(f"There is no study in {scope.notebook.folder}, so nothing to export.", "Is this the project?")
@@ -137,7 +137,7 @@ def as_it_may_leave(
     return outgoing.selected, replace(options, outgoing=outgoing, listing=listing)
 
 
-def checked_output(notebook: "Notebook", output: Path, *, overwrite: bool) -> Path:
+def checked_output(notebook: Notebook, output: Path, *, overwrite: bool) -> Path:
     """The absolute path, if the caller may write there."""
     if "\0" in str(output) or str(output) == "-":
         raise BadInput(f"{str(output)!r} cannot be the name of a file.")

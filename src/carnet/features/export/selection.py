@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from carnet.base import disk
 from carnet.base.errors import NotFound
 from carnet.core import kinds
 from carnet.core.entries import EXECUTED
 from carnet.core.hypotheses import RELATIONS
+from carnet.core.notebook import Notebook, Scope
 from carnet.core.studies import read_study
 from carnet.features.plans.plan import CONCERNS, DEPARTS_FROM
 from carnet.features.steps.step import RERUNS
@@ -20,9 +21,6 @@ from carnet.store.index import Incoming, Index
 from carnet.store.problems import Problem
 from carnet.store.record import PART_OF, REDACTION, STUDY, SUPERSEDES, Record, now
 from carnet.store.selection import Selection
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Scope
 
 T = TypeVar("T")
 Extent = Literal["notebook", "study", "chat", "records"]
@@ -37,7 +35,7 @@ _TAIL_BYTES = 2**12
 class Selected:
     """The ids of what leaves, as of one moment. The records themselves are read in batches."""
 
-    notebook: "Notebook"
+    notebook: Notebook
     extent: Extent
     title: str
     chat: str | None
@@ -78,7 +76,7 @@ class Selected:
             yield from filter(Path.is_file, paths)
 
 
-def select(scope: "Scope", *, chat: str | None = None) -> Selected:
+def select(scope: Scope, *, chat: str | None = None) -> Selected:
     """A whole notebook or study, or one chat in it."""
     notebook = scope.notebook
     heads = _heads(notebook)  # Before the index is caught up, so that no head names a line that stays behind.
@@ -98,20 +96,20 @@ def select(scope: "Scope", *, chat: str | None = None) -> Selected:
     return _selected(notebook, "notebook", title, None, None, heads)
 
 
-def select_records(notebook: "Notebook", ids: Collection[str], *, title: str) -> Selected:
+def select_records(notebook: Notebook, ids: Collection[str], *, title: str) -> Selected:
     """Exactly these, by whole id. The caller has gathered what bears on them."""
     heads = _heads(notebook)
     _caught_up(notebook)
     return _selected(notebook, "records", title, set(ids), set(ids), heads)
 
 
-def read_in_batches(notebook: "Notebook", ids: Iterable[str]) -> Iterator[list[Record]]:
+def read_in_batches(notebook: Notebook, ids: Iterable[str]) -> Iterator[list[Record]]:
     for batch in batches(ids, _BATCH):
         found = notebook.store.index.records(batch)
         yield [found[record_id] for record_id in batch if record_id in found]
 
 
-def _caught_up(notebook: "Notebook") -> Index:
+def _caught_up(notebook: Notebook) -> Index:
     notebook.store.index.refresh_only(None)
     return notebook.store.index
 
@@ -137,7 +135,7 @@ def _closed(index: Index, asked: set[str]) -> set[str]:
 
 
 def _selected(
-    notebook: "Notebook",
+    notebook: Notebook,
     extent: Extent,
     title: str,
     chosen: set[str] | None,
@@ -181,7 +179,7 @@ def _selected(
     )
 
 
-def _heads(notebook: "Notebook") -> dict[str, str]:
+def _heads(notebook: Notebook) -> dict[str, str]:
     layout, heads = notebook.store.layout, {}
     with disk.explained("read the notebook"):
         for name in sorted(name for name, _ in layout.journals(layout.studies()) if not name.is_excerpt):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -23,14 +23,12 @@ from carnet.core.files.opening import file_as_recorded, named_file
 from carnet.core.files.unsaved import Listed, Shelf
 from carnet.core.files.uploads import Upload
 from carnet.core.items import Item, a
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Limit, Prose, Ref, Title, operation
 from carnet.features.files.previews import View, view_file
 from carnet.store.record import Citation, File, Record
 from carnet.store.selection import Selection
 from carnet.views.blocks import Facts, Media, Note
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 __all__ = ["discard", "list_artifacts", "preview", "save_to_study", "take_in"]
 
@@ -70,29 +68,29 @@ class Located(NamedTuple):
     path: Path
 
 
-def take_in(notebook: "Notebook", path: str | Path, *, watch: Watcher = unwatched) -> Artifact:
+def take_in(notebook: Notebook, path: str | Path, *, watch: Watcher = unwatched) -> Artifact:
     """Copy in a file to look at. It belongs to no study, and is never shared."""
     return take_in_upload(notebook, Upload.of_file(notebook, path, watch))
 
 
-def take_in_upload(notebook: "Notebook", upload: Upload) -> Artifact:
+def take_in_upload(notebook: Notebook, upload: Upload) -> Artifact:
     return _unsaved(_shelf(notebook).put(upload))
 
 
 def keep_result(
-    notebook: "Notebook", card: AnyCard, arrays: Upload, inputs: Sequence[Citation], on: str | None
+    notebook: Notebook, card: AnyCard, arrays: Upload, inputs: Sequence[Citation], on: str | None
 ) -> Artifact:
     """A result belongs to no study until it is saved to one."""
     described = {"title": card.title, "card": card, "inputs": inputs, "on": on}
     return _unsaved(_results(notebook).put(arrays, lambda path: described))
 
 
-def find_kept(notebook: "Notebook", id: str) -> Kept | None:
+def find_kept(notebook: Notebook, id: str) -> Kept | None:
     return _results(notebook).find(id)
 
 
 @operation("GET", "/evidence")
-def list_artifacts(notebook: "Notebook", *, limit: Limit = 100) -> list[Artifact]:
+def list_artifacts(notebook: Notebook, *, limit: Limit = 100) -> list[Artifact]:
     """The files and results that are in no study, and then the newest attachments and result cards."""
     index = notebook.refreshed()
     saved = [
@@ -106,7 +104,7 @@ def list_artifacts(notebook: "Notebook", *, limit: Limit = 100) -> list[Artifact
 
 
 @operation("GET", "/evidence/{id}")
-def preview(notebook: "Notebook", id: Ref, *, file: FileName = None, part: Part = None, plane: Plane = 0) -> Preview:
+def preview(notebook: Notebook, id: Ref, *, file: FileName = None, part: Part = None, plane: Plane = 0) -> Preview:
     """Look into a file that was taken in, an attachment, or a file as a record cited it."""
     found = locate(notebook, id, file)
     if not (file or part or plane) and (kept := find_kept(notebook, id)) and kept.card:
@@ -116,7 +114,7 @@ def preview(notebook: "Notebook", id: Ref, *, file: FileName = None, part: Part 
 
 @operation("POST", "/studies/{study}/evidence")
 def save_to_study(
-    study: "Study",
+    study: Study,
     id: Ref,
     *,
     file: FileName = None,
@@ -153,7 +151,7 @@ def save_to_study(
 
 
 @operation("DELETE", "/evidence/{id}")
-def discard(notebook: "Notebook", id: Ref) -> Artifact:
+def discard(notebook: Notebook, id: Ref) -> Artifact:
     """Delete Carnet's copy of a file that was taken in, or an unsaved result. Whatever was saved to a study stays."""
     shelf = _shelf(notebook)
     shelved = shelf.get(id)
@@ -161,7 +159,7 @@ def discard(notebook: "Notebook", id: Ref) -> Artifact:
     return _unsaved(shelved)
 
 
-def locate(notebook: "Notebook", id: str, name: str | None = None) -> Located:
+def locate(notebook: Notebook, id: str, name: str | None = None) -> Located:
     shelf = _shelf(notebook)
     if shelved := shelf.find(id):
         return Located(_unsaved(shelved), shelved.file, shelf.path(shelved.id))
@@ -183,7 +181,7 @@ def _preview(found: Located, part: str | None, plane: int) -> Preview:
     return Preview(artifact=found.artifact, file=found.file, **dict(view))
 
 
-def _citing(study: "Study", card: AnyCard, inputs: Sequence[Citation]) -> AnyCard:
+def _citing(study: Study, card: AnyCard, inputs: Sequence[Citation]) -> AnyCard:
     """An input is cited only if it is still what the analysis read."""
     cited, notes = [], []
     with Citer(study, retain=False) as citer:
@@ -198,7 +196,7 @@ def _citing(study: "Study", card: AnyCard, inputs: Sequence[Citation]) -> AnyCar
     return card.model_copy(update={"artifacts": cited, "shown": [*vars(card).get("shown", ()), *notes]})
 
 
-def _copy(study: "Study", found: Located) -> File:
+def _copy(study: Study, found: Located) -> File:
     with disk.explained(f"read {found.file.name}"), found.path.open("rb") as source:
         copy = study.retain(found.file.name, disk.chunks_of(source))
     if copy.sha256 != found.file.sha256:
@@ -206,11 +204,11 @@ def _copy(study: "Study", found: Located) -> File:
     return copy
 
 
-def _shelf(notebook: "Notebook") -> Shelf[Listed]:
+def _shelf(notebook: Notebook) -> Shelf[Listed]:
     return Shelf(notebook, "evidence", Listed)
 
 
-def _results(notebook: "Notebook") -> Shelf[Kept]:
+def _results(notebook: Notebook) -> Shelf[Kept]:
     """The same shelf, read with each result's card, which a listing has no need to parse."""
     return Shelf(notebook, "evidence", Kept)
 

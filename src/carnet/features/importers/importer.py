@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
@@ -15,6 +15,7 @@ from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.core.files.paths import Places
 from carnet.core.files.uploads import Upload
 from carnet.core.jobs import Cancelled, LocalJob, local_jobs
+from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.features.export.archive import open_zip, safe_name
 from carnet.features.importers.documents import Damaged
@@ -22,15 +23,10 @@ from carnet.features.importers.intake import Imported, Intake
 from carnet.features.importers.readers import recognise
 from carnet.features.importers.source import OnDisk, Source, Zipped
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
-
 DryRun = Annotated[bool, Field(description="Only show what is there, and what would be added.")]
 
 
-def import_from(
-    notebook: "Notebook", path: str | Path, *, dry_run: bool = False, watch: Watcher = unwatched
-) -> Imported:
+def import_from(notebook: Notebook, path: str | Path, *, dry_run: bool = False, watch: Watcher = unwatched) -> Imported:
     """Bring in what a file or a folder holds and the notebook lacks. An agent may name only the project's own."""
     if notebook.author.role != "person":
         return import_in_project(notebook, os.fspath(path), dry_run=dry_run, watch=watch)
@@ -42,7 +38,7 @@ def import_from(
 
 @operation("POST", "/imports")
 def import_in_project(
-    notebook: "Notebook",
+    notebook: Notebook,
     path: Annotated[str, Field(max_length=4_096, description="In the project or in a data root.")],
     *,
     dry_run: DryRun = False,
@@ -60,9 +56,7 @@ def import_in_project(
     return _import(notebook, places.typed(path, folders=True).path, is_in_reach, dry_run, watch)
 
 
-def import_upload(
-    notebook: "Notebook", upload: Upload, *, dry_run: bool = False, watch: Watcher = unwatched
-) -> Imported:
+def import_upload(notebook: Notebook, upload: Upload, *, dry_run: bool = False, watch: Watcher = unwatched) -> Imported:
     """A ZIP is read from its end, so the upload is first put down whole."""
     with TemporaryDirectory(prefix="carnet-import-") as folder:
         path = Path(folder).resolve() / safe_name(upload.name)
@@ -72,13 +66,13 @@ def import_upload(
 
 
 @operation("GET", "/imports/progress")
-def import_progress(notebook: "Notebook") -> Progress | None:
+def import_progress(notebook: Notebook) -> Progress | None:
     """How far an import has come, if one is under way."""
     return next((job.progress for job in local_jobs(notebook) if job.kind == "import"), None)
 
 
 def _import(
-    notebook: "Notebook", path: Path, may_read: Callable[[Path], bool], dry_run: bool, watch: Watcher
+    notebook: Notebook, path: Path, may_read: Callable[[Path], bool], dry_run: bool, watch: Watcher
 ) -> Imported:
     name = path.name.encode(errors="replace").decode()
     job = LocalJob(notebook, "import", f"{'Looking at' if dry_run else 'Importing'} {name}", watch)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field, ValidationError
 
@@ -16,15 +16,13 @@ from carnet.core.files.citations import is_credential
 from carnet.core.files.digests import sha256_of
 from carnet.core.files.paths import ProjectFile
 from carnet.core.items import title_of
+from carnet.core.notebook import Notebook
 from carnet.core.preferences import remember_notebook
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.source import Source
 from carnet.store.record import FORMAT, OUTCOME, STUDY, File, Record
 from carnet.store.retention import FileBatch, remove_abandoned
 from carnet.store.selection import Selection
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 _BATCH = 500
 _BATCH_CHARACTERS = 4_000_000
@@ -64,7 +62,7 @@ def counted_as(record: Record) -> str:
 
 
 class Intake:
-    def __init__(self, notebook: "Notebook", watch: Watcher, *, dry_run: bool) -> None:
+    def __init__(self, notebook: Notebook, watch: Watcher, *, dry_run: bool) -> None:
         self.notebook = notebook
         self.watch = watch
         self.dry_run = dry_run

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from carnet.base.errors import BadInput, Conflict, NotFound
 from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
 from carnet.core.jobs import Job, JobItem
+from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.features.models import library
 from carnet.features.models.embedded import llama_server
@@ -20,9 +21,6 @@ from carnet.features.models.servers import Chore, Log, Server, llama_part, log_o
 from carnet.features.models.services import all_services, find_service, free_port
 from carnet.features.models.suggestions import Suggestion, memory_needed, suggestions_for
 from carnet.features.models.weights import Format
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 Name = Annotated[str, Field(min_length=1, max_length=300, description="In the library, or on the hub.")]
 Context = Annotated[int, Field(ge=256, le=2**24, description="Tokens that prompt and output share.")]
@@ -50,21 +48,19 @@ class ListedModel(Model):
 
 
 @operation("GET", "/models")
-def list_models(notebook: "Notebook") -> list[ListedModel]:
+def list_models(notebook: Notebook) -> list[ListedModel]:
     """The library, with each model's size, whether it fits in free memory, and whether it is running."""
     return [_listed(model) for model in library.all_models()]
 
 
 @operation("GET", "/models/suggestions")
-def suggest(notebook: "Notebook") -> list[Suggestion]:
+def suggest(notebook: Notebook) -> list[Suggestion]:
     """A few good models for this machine's free memory, less those in the library."""
     return [model for model in suggestions_for(free_memory()) if not library.find(model.name)]
 
 
 @operation("POST", people_only=True)
-def download(
-    notebook: "Notebook", name: Name, *, format: StatedFormat = None, watch: Watcher = unwatched
-) -> ListedModel:
+def download(notebook: Notebook, name: Name, *, format: StatedFormat = None, watch: Watcher = unwatched) -> ListedModel:
     """Download a model from the Hugging Face hub, and wait for it.
 
     Its name is OWNER/REPOSITORY, then if need be :QUANTISATION and @REVISION. Ask again to resume.
@@ -73,7 +69,7 @@ def download(
 
 
 @operation("POST", "/models/download", people_only=True)
-def begin_download(notebook: "Notebook", name: Name, *, format: StatedFormat = None) -> Job[JobItem]:
+def begin_download(notebook: Notebook, name: Name, *, format: StatedFormat = None) -> Job[JobItem]:
     """Download `owner/repository[:quantisation][@revision]` from the Hugging Face hub. Asking again resumes it."""
     return _downloading(name, format).job(notebook)
 
@@ -86,7 +82,7 @@ def _downloading(name: str, format: Format | None) -> Chore:
 
 @operation("POST", people_only=True)
 def add(
-    notebook: "Notebook",
+    notebook: Notebook,
     path: Path | str,
     *,
     name: NewName = None,
@@ -98,12 +94,12 @@ def add(
 
 
 @operation("POST", "/models", people_only=True)
-def begin_add(notebook: "Notebook", path: Path, *, name: NewName = None, format: StatedFormat = None) -> Job[JobItem]:
+def begin_add(notebook: Notebook, path: Path, *, name: NewName = None, format: StatedFormat = None) -> Job[JobItem]:
     """Add a GGUF file, or a model's folder, to the library. It stays where it is."""
     return _adding(notebook, path, name, format).job(notebook)
 
 
-def _adding(notebook: "Notebook", path: Path, name: str | None, format: Format | None) -> Chore:
+def _adding(notebook: Notebook, path: Path, name: str | None, format: Format | None) -> Chore:
     # Not resolved: in the hub's cache, a model's name is a link to a file that has none.
     found = os.path.normpath(notebook.opened_from / os.path.expanduser(path))  # noqa: PTH111
     if not os.path.exists(found):  # noqa: PTH110
@@ -113,7 +109,7 @@ def _adding(notebook: "Notebook", path: Path, name: str | None, format: Format |
 
 
 @operation("POST", "/models/remove", people_only=True)
-def remove(notebook: "Notebook", name: Name) -> ListedModel:
+def remove(notebook: Notebook, name: Name) -> ListedModel:
     """Take a model out of the library. Files that Carnet downloaded are deleted; yours and every run stay."""
     model = library.get(name)
     if any(service.is_alive() and service.facts.get("model") == model.name for service in all_services()):
@@ -124,14 +120,14 @@ def remove(notebook: "Notebook", name: Name) -> ListedModel:
 
 
 @operation("POST", "/models/context", people_only=True)
-def set_context(notebook: "Notebook", name: Name, context: Context) -> ListedModel:
+def set_context(notebook: Notebook, name: Name, context: Context) -> ListedModel:
     """Set a model's context size, from its next start on."""
     return _listed(library.save(with_context(library.get(name), context)))
 
 
 @operation("POST", people_only=True)
 def start(
-    notebook: "Notebook",
+    notebook: Notebook,
     name: Name | None = None,
     *,
     context: Context | None = None,
@@ -151,7 +147,7 @@ def start(
 
 @operation("POST", "/models/start", people_only=True)
 def begin_start(
-    notebook: "Notebook", name: Name = SMALL_MODEL, *, context: Context | None = None, port: Port = 0
+    notebook: Notebook, name: Name = SMALL_MODEL, *, context: Context | None = None, port: Port = 0
 ) -> Job[JobItem]:
     """Serve a model on loopback, behind a key. Naming one on the hub permits its download."""
     return _starting(name, context, port).job(notebook)
@@ -179,7 +175,7 @@ def _starting(name: str, context: int | None, port: int) -> Chore:
 
 
 @operation("POST", "/models/stop", people_only=True)
-def stop(notebook: "Notebook", name: Name | None = None) -> list[Server]:
+def stop(notebook: Notebook, name: Name | None = None) -> list[Server]:
     """Stop a model's server, or every model's. Nothing is erased."""
     wanted = name and library.get(name).name
     to_stop = [each for each in all_services([MODEL]) if each.state() != "stopped" and wanted in (None, each.name)]
@@ -189,7 +185,7 @@ def stop(notebook: "Notebook", name: Name | None = None) -> list[Server]:
 
 
 @operation("GET", "/models/log")
-def log(notebook: "Notebook", name: Name | None = None) -> Log:
+def log(notebook: Notebook, name: Name | None = None) -> Log:
     """The log of a model's last start. By default, of the model that was started last."""
     if name:
         return log_of(library.get(name).name)

@@ -11,7 +11,7 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
@@ -21,6 +21,7 @@ from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import Pool, load_settings, update_settings
 from carnet.core.jobs import Job, JobItem
+from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.features.models import library
 from carnet.features.models.embedded import users_program
@@ -28,9 +29,6 @@ from carnet.features.models.endpoints import POOL, ShortName
 from carnet.features.models.models import Context, Name, with_context
 from carnet.features.models.servers import Chore, Log, Server, llama_part, log_of, serving
 from carnet.features.models.services import Part, PartState, all_services, find_service, free_port
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 LOCAL = "local"
 _MOST_WORKERS = 16  # llama.cpp's own limit
@@ -72,14 +70,14 @@ class ListedPool(Model):
 
 
 @operation("GET", "/pools")
-def list_pools(notebook: "Notebook") -> list[ListedPool]:
+def list_pools(notebook: Notebook) -> list[ListedPool]:
     """Each pool, with the state of each of its workers."""
     return [_listed(name, pool) for name, pool in _pools().items()]
 
 
 @operation("POST", "/pools", people_only=True)
 def create(
-    notebook: "Notebook",
+    notebook: Notebook,
     name: ShortName,
     model: Annotated[Name, Field(description="A GGUF model in the library.")],
     workers: Annotated[
@@ -98,7 +96,7 @@ def create(
 
 
 @operation("POST", "/pools/remove", people_only=True)
-def remove(notebook: "Notebook", name: ShortName) -> ListedPool:
+def remove(notebook: Notebook, name: ShortName) -> ListedPool:
     """Stop a pool and forget it. Its model and its runs stay."""
     stopped = stop(notebook, name)
     update_settings(lambda settings: {"pools": {n: pool for n, pool in settings.pools.items() if n != name}})
@@ -106,7 +104,7 @@ def remove(notebook: "Notebook", name: ShortName) -> ListedPool:
 
 
 @operation("POST", people_only=True)
-def start(notebook: "Notebook", name: ShortName, *, watch: Watcher = unwatched) -> ListedPool:
+def start(notebook: Notebook, name: ShortName, *, watch: Watcher = unwatched) -> ListedPool:
     """Start a pool and wait until it is ready."""
     if not _listed(name, _pool(name)).ready:
         _starting(name).finish(notebook, watch)
@@ -114,7 +112,7 @@ def start(notebook: "Notebook", name: ShortName, *, watch: Watcher = unwatched) 
 
 
 @operation("POST", "/pools/start", people_only=True)
-def begin_start(notebook: "Notebook", name: ShortName) -> Job[JobItem]:
+def begin_start(notebook: Notebook, name: ShortName) -> Job[JobItem]:
     """Start a pool's workers, and then the server that spreads the model over them."""
     return _starting(name).job(notebook)
 
@@ -136,7 +134,7 @@ def _starting(name: str) -> Chore:
 
 
 @operation("POST", "/pools/stop", people_only=True)
-def stop(notebook: "Notebook", name: ShortName) -> ListedPool:
+def stop(notebook: Notebook, name: ShortName) -> ListedPool:
     """Stop a pool and all its workers. Nothing is erased."""
     pool = _pool(name)
     if service := find_service(name):
@@ -145,7 +143,7 @@ def stop(notebook: "Notebook", name: ShortName) -> ListedPool:
 
 
 @operation("GET", "/pools/log")
-def log(notebook: "Notebook", name: ShortName) -> Log:
+def log(notebook: Notebook, name: ShortName) -> Log:
     """The logs of a pool's workers and of its coordinator."""
     _pool(name)
     return log_of(name)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -12,14 +12,12 @@ from carnet.base.model import Model
 from carnet.base.progress import Watcher
 from carnet.base.settings import load_settings
 from carnet.core.jobs import Job, JobItem, Result
+from carnet.core.notebook import Notebook, Scope
 from carnet.core.studies import inbox_id
 from carnet.features.models.embedded import known_build, users_program
 from carnet.features.models.library import LocalModel
 from carnet.features.models.services import Part, Service, State, find_service
 from carnet.store.record import PART_OF, Link
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Scope
 
 
 class Server(Model):
@@ -119,13 +117,13 @@ class Chore(NamedTuple):
     work: Callable[[Watcher], str]
     """It gives the name of what it was done for."""
 
-    def job(self, scope: "Scope") -> Job[JobItem]:
+    def job(self, scope: Scope) -> Job[JobItem]:
         """It is a part of the study, or else of the Inbox, and so on no timeline."""
         study = scope.notebook.study(scope.study_id or inbox_id(scope.notebook))
         intent = study.compose(self.kind, title=self.title, links=[Link(rel=PART_OF, to=study.id)])
         return Job(study, intent, JobItem, lambda job: Result("completed", {"data": {"name": self.work(job.tell)}}))
 
-    def finish(self, notebook: "Notebook", watch: Watcher) -> str:
+    def finish(self, notebook: Notebook, watch: Watcher) -> str:
         """For a caller who waits. Where there is no notebook, nobody could list the job, and none is made for it."""
         if not notebook.folder.is_dir():
             return self.work(watch)

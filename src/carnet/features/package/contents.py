@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from carnet.base.errors import NotFound
 from carnet.base.progress import Progress, Watcher
@@ -13,6 +12,7 @@ from carnet.core.files.freshness import Checker
 from carnet.core.files.paths import ROOT_MARK, Places
 from carnet.core.hypotheses import RELATIONS, counts_as
 from carnet.core.items import CheckedCitation, Item, Related
+from carnet.core.notebook import Notebook
 from carnet.core.privacy import Privacy, grouped
 from carnet.features.export.outgoing import Outgoing
 from carnet.features.export.rendering.reading import Options, Reader
@@ -25,17 +25,13 @@ from carnet.features.status.doubts import open_doubts
 from carnet.features.steps.doubts import Doubt, claims_in_doubt
 from carnet.store.record import OUTCOME, SUPERSEDES, Citation, File
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
-
-
 _FEW = 12
 
 
 class Contents:
     def __init__(
         self,
-        notebook: "Notebook",
+        notebook: Notebook,
         findings: Sequence[str],
         *,
         without_records: Collection[str],
@@ -169,7 +165,7 @@ class Contents:
         return cited.model_copy(update={"retained": is_here, "local": False, "reason": reason})
 
 
-def _folders(notebook: "Notebook") -> dict[str, str]:
+def _folders(notebook: Notebook) -> dict[str, str]:
     roots = {folder: ROOT_MARK + name for name, folder in Places(notebook).roots.items()}
     named = {str(Path.home()): "~"} | roots | {str(notebook.project): "."}
     return {folder: name for folder, name in named.items() if folder != "/"}

@@ -1,12 +1,12 @@
 """The records that findings rest on, and those that challenge them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from carnet.base import limits
 from carnet.core import kinds
 from carnet.core.entries import EXECUTED
 from carnet.core.hypotheses import RELATIONS
+from carnet.core.notebook import Notebook
 from carnet.core.similar import RESEMBLES
 from carnet.features.comparisons.ledger import BATCH
 from carnet.features.export.selection import read_in_batches
@@ -16,9 +16,6 @@ from carnet.features.steps.ancestry import Ancestry
 from carnet.features.steps.exports import EXPORTS
 from carnet.features.steps.step import AFTER, INPUT
 from carnet.store.record import STUDY, SUPERSEDES, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 # What a model drafted from a record, the chat that wrote it and its earlier packages say nothing for or against it.
 _UNRELATED = frozenset({"source", "turn", "asks", PACKAGES})
@@ -32,7 +29,7 @@ class Gathering:
     No bound cuts off an entry: only steps upstream and the single runs of comparisons are counted.
     """
 
-    def __init__(self, notebook: "Notebook", findings: Sequence[str], excluded: Collection[str] = ()) -> None:
+    def __init__(self, notebook: Notebook, findings: Sequence[str], excluded: Collection[str] = ()) -> None:
         self.records: dict[str, Record] = {}
         self.excluded: dict[str, Record] = {}
         self.unreadable: set[str] = set()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -13,6 +13,7 @@ from carnet.base.model import Input, validated
 from carnet.base.progress import Watcher, unwatched
 from carnet.core.files.paths import Places
 from carnet.core.items import Item, a, expect
+from carnet.core.notebook import Notebook
 from carnet.core.operations import OneOrMany, Prose, Ref, operation
 from carnet.core.privacy import Privacy, own_name
 from carnet.core.reviews import Review, approve_now, dismiss, prepare, read_review
@@ -22,9 +23,6 @@ from carnet.features.package.record import PACKAGE, Package
 from carnet.features.package.reviewing import PackageAction
 from carnet.features.package.versions import Versions
 from carnet.store.record import STUDY, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 Choices = Annotated[Sequence[Path | Prose], Field(max_length=limits.LINKS), OneOrMany]
 Exclude = Annotated[Choices, Field(description="Records, by id, and files or folders, by path.")]
@@ -40,7 +38,7 @@ class PackageRequest(Input):
 
 @operation("POST", "/packages")
 def prepare_package(
-    notebook: "Notebook",
+    notebook: Notebook,
     request: PackageRequest,
     *,
     watch: Watcher = unwatched,
@@ -51,7 +49,7 @@ def prepare_package(
 
 @operation("POST", "/reviews/{id}/package", people_only=True)
 def revise_package(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     *,
     exclude: Exclude = (),
@@ -71,7 +69,7 @@ def revise_package(
 
 
 def package(
-    notebook: "Notebook",
+    notebook: Notebook,
     findings: str | Sequence[str],
     *,
     output: Annotated[str | Path, Field(description="The ZIP to write.")],
@@ -100,7 +98,7 @@ def built(review: Review, job: Item) -> Package:
     return made.model_copy(update={"path": review.request["output"] or made.path})
 
 
-def _prepared(notebook: "Notebook", request: PackageRequest, watch: Watcher, **place: Any) -> Review:
+def _prepared(notebook: Notebook, request: PackageRequest, watch: Watcher, **place: Any) -> Review:
     records = notebook.records(request.findings)
     chosen = list({records[ref].id: _finding(records[ref]) for ref in request.findings}.values())
     action = PackageAction(findings=[record.id for record in chosen], arguments=request.arguments, **place)
@@ -121,7 +119,7 @@ def _finding(record: Record) -> Record:
 
 
 def _with_choices(
-    notebook: "Notebook", action: PackageAction, exclude: Sequence[Path | str], include: Sequence[Path | str]
+    notebook: Notebook, action: PackageAction, exclude: Sequence[Path | str], include: Sequence[Path | str]
 ) -> PackageAction:
     """A choice that names nothing in the package is refused, or a mistyped one would let a file through."""
     if not (exclude or include):
@@ -148,7 +146,7 @@ def _with_choices(
 class _Offered:
     """The records and files that the findings lead to, before any choice."""
 
-    def __init__(self, notebook: "Notebook", findings: list[str]) -> None:
+    def __init__(self, notebook: Notebook, findings: list[str]) -> None:
         self._findings = findings
         self._places = Places(notebook)
         self._records = Gathering(notebook, findings).records

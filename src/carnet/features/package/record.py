@@ -1,7 +1,7 @@
 """A package as its study records it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
@@ -9,11 +9,9 @@ from carnet.base.wording import counted
 from carnet.core.description import Shown, aside
 from carnet.core.items import Surroundings
 from carnet.core.jobs import JobItem
+from carnet.core.notebook import Notebook
 from carnet.store.record import Record
 from carnet.views.labels import label
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 PACKAGE, PACKAGES = "package", "packages"
 NO_VERDICT = (
@@ -49,6 +47,6 @@ class Package(JobItem):
         return super().derived_fields(record, around) | {"path": str(kept) if kept.is_file() else None}
 
 
-def kept_at(notebook: "Notebook", package_id: str) -> Path:
+def kept_at(notebook: Notebook, package_id: str) -> Path:
     """Where a package goes that was given no place of its own."""
     return notebook.store.layout.local("packages", f"{package_id}.zip")

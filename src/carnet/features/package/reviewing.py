@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import Field, PrivateAttr
 from pydantic_core import to_json
@@ -15,6 +14,7 @@ from carnet.core.files.paths import ROOT_MARK
 from carnet.core.hypotheses import RELATIONS
 from carnet.core.items import Item
 from carnet.core.jobs import Job, Result
+from carnet.core.notebook import Study
 from carnet.core.reviews import Action, Approval, Preview
 from carnet.features.export.archive import refuse_taken
 from carnet.features.package.contents import Contents
@@ -26,9 +26,6 @@ from carnet.store.record import Id, Link
 from carnet.views.blocks import Cell, Facts, Note, Table
 from carnet.views.labels import TONES, Tone, label
 from carnet.views.plots import Block
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 _TONES: dict[Standing, Tone] = {"as-cited": "good", "current": "warn", "unavailable": "bad", "excluded": "plain"}
 _WHAT_IT_DOES = (
@@ -47,7 +44,7 @@ class PackageAction(Action):
     overwrite: bool = False
     _shown: tuple[Contents, list[Gap]] = PrivateAttr()
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         if self.output:
             refuse_taken(Path(self.output), self.overwrite)
         chosen = self.model_dump(exclude={"output", "overwrite"})
@@ -65,7 +62,7 @@ class PackageAction(Action):
             },
         )
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Job[Package]:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Job[Package]:
         contents, gaps = self._shown
         intent = study.compose(
             PACKAGE,

@@ -1,6 +1,6 @@
 """Recording where the work departed from a frozen plan."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -9,6 +9,7 @@ from carnet.base.model import Input, validated
 from carnet.base.progress import Watcher
 from carnet.core.entries import AnySpelling
 from carnet.core.items import Item, expect
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
 from carnet.features.plans.history import History, hypothesis_of
@@ -26,9 +27,6 @@ from carnet.store.record import SUPERSEDES, Link
 from carnet.views.blocks import Facts
 from carnet.views.labels import label
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
-
 AnyField = Annotated[str, Field(description=f"One of: {', '.join(FIELD_NAMES)}.")]
 PlanField = Annotated[FieldName, BeforeValidator(field_name)]
 
@@ -43,38 +41,36 @@ class Departure(Input):
 
 
 @operation("POST", "/deviations", people_only=True)
-def record_deviation(notebook: "Notebook", request: Departure) -> Deviation:
+def record_deviation(notebook: Notebook, request: Departure) -> Deviation:
     """Record a departure from a frozen plan. The plan itself stays as it was."""
     return DeviateAction.of(notebook, request).record(notebook)
 
 
 @operation("POST", "/deviations/drafts")
-def prepare_deviation(notebook: "Notebook", request: Departure) -> Review:
+def prepare_deviation(notebook: Notebook, request: Departure) -> Review:
     """Prepare a deviation for a person to approve. Nothing is recorded until then."""
     action = DeviateAction.of(notebook, request)
     return prepare(notebook.study(notebook.record(action.revision).study), action)
 
 
-def deviate(notebook: "Notebook", revision: str, field: AnyField, **told: Annotated[object, Departure]) -> Deviation:
+def deviate(notebook: Notebook, revision: str, field: AnyField, **told: Annotated[object, Departure]) -> Deviation:
     """Record a departure from a frozen plan: the `actual`, the `reason`, the `timing`, and what it `corrects`."""
     return record_deviation(notebook, validated(Departure, {"revision": revision, "field": field, **told}))
 
 
-def draft_deviation(
-    notebook: "Notebook", revision: str, field: AnyField, **told: Annotated[object, Departure]
-) -> Review:
+def draft_deviation(notebook: Notebook, revision: str, field: AnyField, **told: Annotated[object, Departure]) -> Review:
     """Prepare what `deviate` records, for a person to approve."""
     return prepare_deviation(notebook, validated(Departure, {"revision": revision, "field": field, **told}))
 
 
 class DeviateAction(Departure, Action):
     @classmethod
-    def of(cls, notebook: "Notebook", told: Departure) -> "DeviateAction":
+    def of(cls, notebook: Notebook, told: Departure) -> "DeviateAction":
         notebook.refreshed(warn=False)
         corrects = told.corrects and notebook.record(told.corrects).id
         return cls(**vars(told) | {"revision": notebook.record(told.revision).id, "corrects": corrects})
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         frozen, history = self._standing(study.notebook)
         facts = {"Planned": frozen.plan.text_of(self.field), "Actual": self.actual, "Reason": self.reason}
         return Preview(
@@ -84,10 +80,10 @@ class DeviateAction(Departure, Action):
             basis={"the plan's history": [event.digest for event in history.events]},
         )
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Item:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Item:
         return self.record(study.notebook, approval=approval.model_dump())
 
-    def record(self, notebook: "Notebook", **data: Any) -> Deviation:
+    def record(self, notebook: Notebook, **data: Any) -> Deviation:
         frozen, history = self._standing(notebook)
         links = [*history.links_for_next(), Link(rel=DEPARTS_FROM, to=frozen.id)]
         study = notebook.study(frozen.study)
@@ -105,7 +101,7 @@ class DeviateAction(Departure, Action):
     def _title(self, frozen: FrozenPlan) -> str:
         return f"Deviation from revision {frozen.revision}: {label(self.field)}"
 
-    def _standing(self, notebook: "Notebook") -> tuple[FrozenPlan, History]:
+    def _standing(self, notebook: Notebook) -> tuple[FrozenPlan, History]:
         item = notebook.get(self.revision)
         if item.kind == "hypothesis":
             raise BadInput(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any, cast
 
 from pydantic import Field
 
@@ -12,6 +12,7 @@ from carnet.core.entries import Hypothesis, current_hypothesis
 from carnet.core.files.citations import Citer
 from carnet.core.files.paths import Places
 from carnet.core.items import Item, expect, title_of
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Prose, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
 from carnet.features.plans.history import History
@@ -22,16 +23,13 @@ from carnet.views.blocks import Cell, Facts, Note, Table
 from carnet.views.labels import label
 from carnet.views.plots import Block
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
-
 _READERS_LISTED = 50
 _CORRECTS = "This hypothesis corrects {}, which had a frozen plan of its own."
 
 
 @operation("POST", "/hypotheses/{id}/plan")
 def draft_plan(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     plan: Plan,
     *,
@@ -51,7 +49,7 @@ class FreezeAction(Action):
     plan: Plan
     reason: str
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         claim, history = self._standing(study.notebook)
         datasets, unverifiable = self._datasets(study, watch, retain=False)
         stated = statement_of(self.plan, datasets)
@@ -83,7 +81,7 @@ class FreezeAction(Action):
             },
         )
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Item:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Item:
         history = History(study.notebook, self.hypothesis)
         datasets, unverifiable = self._datasets(study, watch, retain=True)
         for cited, reviewed in zip(datasets, cast("list[str]", preview.basis["the datasets"]), strict=True):
@@ -107,13 +105,13 @@ class FreezeAction(Action):
         study.append(record)
         return expect(FrozenPlan, study.notebook.get(record.id))
 
-    def _standing(self, notebook: "Notebook") -> tuple[Hypothesis, History]:
+    def _standing(self, notebook: Notebook) -> tuple[Hypothesis, History]:
         claim = current_hypothesis(notebook.get(self.hypothesis))
         history = History(notebook, claim.id)
         history.require_whole()
         return claim, history
 
-    def _datasets(self, study: "Study", watch: Watcher, *, retain: bool) -> tuple[list[Citation], dict[str, str]]:
+    def _datasets(self, study: Study, watch: Watcher, *, retain: bool) -> tuple[list[Citation], dict[str, str]]:
         """Their citations, and why for each that has no digest."""
         citations, unverifiable = [], {}
         with Citer(study, watch, retain=retain) as citer:
@@ -144,7 +142,7 @@ def _identity(cited: Citation, unverifiable: str | None) -> dict[str, Any]:
     return {"Dataset": cited.path + "/" * cited.folder, "Bytes": cited.size, "SHA-256": digest}
 
 
-def _readers(notebook: "Notebook", datasets: list[Citation]) -> Iterator[Block]:
+def _readers(notebook: Notebook, datasets: list[Citation]) -> Iterator[Block]:
     """The recorded steps that read a dataset: by its path, above or below it, or as a copy under another name."""
     index = notebook.store.index
     found = [cited for data in datasets for cited in index.citing(path=data.path)]

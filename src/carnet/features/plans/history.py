@@ -2,16 +2,13 @@
 
 import re
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING
 
 from carnet.base.errors import Conflict
+from carnet.core.notebook import Notebook
 from carnet.features.plans.plan import AFTER, CONCERNS, DEPARTS_FROM, DEVIATION, FROZEN
 from carnet.store.line import claimed_digest
 from carnet.store.reading import every_line
 from carnet.store.record import SUPERSEDES, Link, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 _KIND = re.compile(rb'"kind":"([\w-]+)"')
 
@@ -21,7 +18,7 @@ def hypothesis_of(event: Record) -> str | None:
 
 
 class History:
-    def __init__(self, notebook: "Notebook", hypothesis: str) -> None:
+    def __init__(self, notebook: Notebook, hypothesis: str) -> None:
         self._notebook = notebook
         self.hypothesis = hypothesis
         index = notebook.store.index

@@ -1,7 +1,6 @@
 """Reading a plan's history: what each revision states, and what it changed."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from pydantic import Field, SerializeAsAny
 
@@ -9,13 +8,11 @@ from carnet.base.differences import Span, by_word
 from carnet.base.model import Model, validated
 from carnet.core.entries import Hypothesis
 from carnet.core.items import Item, expect, read_items
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
 from carnet.features.plans.history import History
 from carnet.features.plans.plan import FIELD_NAMES, Plan, plan_fields
 from carnet.store.record import SUPERSEDES, Citation, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 
 class PlanHistory(Model):
@@ -29,7 +26,7 @@ class PlanHistory(Model):
 
 
 @operation("GET", "/hypotheses/{id}/plan")
-def plan_history(notebook: "Notebook", id: Ref) -> PlanHistory:
+def plan_history(notebook: Notebook, id: Ref) -> PlanHistory:
     """A hypothesis's frozen plans and deviations, and what each revision changed."""
     claim = expect(Hypothesis, notebook.get(id))
     history = History(notebook, claim.id)

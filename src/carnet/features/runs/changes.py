@@ -1,17 +1,15 @@
 """Where a run came from, and what a revision changed."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field, JsonValue
 
 from carnet.base.differences import Span, by_word
 from carnet.base.model import Model
 from carnet.core.items import expect, read_items, title_of
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
 from carnet.features.runs.run import FOLLOWS, REVISES, Run
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 _LONGEST_LINEAGE = 200
 
@@ -36,7 +34,7 @@ class Changes(Model):
 
 
 @operation("GET", "/runs/{id}/changes")
-def read_changes(notebook: "Notebook", id: Ref) -> Changes:
+def read_changes(notebook: Notebook, id: Ref) -> Changes:
     """A run's lineage, and how it differs from the run before it."""
     run = expect(Run, notebook.get(id))
     earlier = earlier_runs(notebook, [run]).get(run.id)
@@ -45,7 +43,7 @@ def read_changes(notebook: "Notebook", id: Ref) -> Changes:
     return Changes(id=run.id, lineage=_lineage(notebook, run), settings=settings, texts=texts)
 
 
-def earlier_runs(notebook: "Notebook", runs: list[Run]) -> dict[str, Run]:
+def earlier_runs(notebook: Notebook, runs: list[Run]) -> dict[str, Run]:
     """By each run's id, the run that it revises or follows up, if that can be read."""
     parents = {run.id: parent for run in runs if (parent := run.revises or run.follows)}
     items = read_items(notebook, list(notebook.store.index.records(set(parents.values())).values()))
@@ -82,7 +80,7 @@ def _settings(run: Run) -> dict[str, Any]:
     return {"model": run.model, **run.settings.model_dump(mode="json", exclude={"system"})}
 
 
-def _lineage(notebook: "Notebook", run: Run) -> list[Ancestor]:
+def _lineage(notebook: Notebook, run: Run) -> list[Ancestor]:
     ancestors: list[Ancestor] = []
     record = notebook.record(run.id)
     while len(ancestors) < _LONGEST_LINEAGE:

@@ -1,17 +1,14 @@
 """Moving the text of interrupted runs from their spools onto the record, where it is searched, shared and backed up."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from carnet.base.errors import CarnetError
 from carnet.core.jobs import Result, interrupted_jobs, record_outcome, spooled
+from carnet.core.notebook import Notebook
 from carnet.features.runs.run import RAW_REPLY, Run
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
-
-def record_interrupted_runs(notebook: "Notebook") -> None:
+def record_interrupted_runs(notebook: Notebook) -> None:
     """Each gets an outcome that says only what was known already: it was interrupted, and this text had arrived."""
     # Whatever fails here, the spool stays and the run reads as before. The caller's own write will name the cause.
     with suppress(CarnetError, OSError), interrupted_jobs(notebook, "run", Run) as runs:

@@ -1,7 +1,7 @@
 """Submitting a prompt: afresh, as a revision of a run, or as a follow-up to one."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import httpx2
 from pydantic import Field
@@ -15,6 +15,7 @@ from carnet.base.settings import Settings, load_settings
 from carnet.base.wording import opening
 from carnet.core.items import expect, read_as
 from carnet.core.jobs import Job, Result
+from carnet.core.notebook import Study
 from carnet.core.operations import Filled, OneOrMany, Prose, Ref, Tag, Title, operation
 from carnet.features.models.endpoints import Target, named_endpoint, ready_target
 from carnet.features.models.http import server_root
@@ -27,9 +28,6 @@ from carnet.features.runs.receive import Receiver
 from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, REVISES, Run
 from carnet.features.runs.settings import Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode, Turn
 from carnet.store.record import File, Link, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 
 class RunRequest(Input):
@@ -63,7 +61,7 @@ class Destination(NamedTuple):
     client: httpx2.Client | None = None
 
     @classmethod
-    def of(cls, study: "Study", target: Target, client: httpx2.Client | None = None) -> "Destination":
+    def of(cls, study: Study, target: Target, client: httpx2.Client | None = None) -> "Destination":
         identity, template = identify(target)
         files = (study.retain(CHAT_TEMPLATE, [template.encode()]),) if template else ()
         return cls(target, identity, files, load_settings(), client)
@@ -75,7 +73,7 @@ class Destination(NamedTuple):
 
 
 def run(
-    study: "Study", prompt: str | None = None, *, watch: Watcher = unwatched, **options: Annotated[object, RunRequest]
+    study: Study, prompt: str | None = None, *, watch: Watcher = unwatched, **options: Annotated[object, RunRequest]
 ) -> Run:
     """Run a prompt and wait for it.
 
@@ -86,7 +84,7 @@ def run(
 
 
 @operation("POST", "/studies/{study}/runs")
-def submit_run(study: "Study", request: RunRequest) -> Run | Job[Run]:
+def submit_run(study: Study, request: RunRequest) -> Run | Job[Run]:
     """Record a prompt and send it, or save it as a draft."""
     earlier = _earlier_run(study, request)
     prompt = request.prompt or (earlier.prompt if earlier and request.revise else None)
@@ -120,7 +118,7 @@ def submit_run(study: "Study", request: RunRequest) -> Run | Job[Run]:
 
 
 def run_job(
-    study: "Study",
+    study: Study,
     prompt: str,
     settings: RunSettings,
     to: Destination,
@@ -142,7 +140,7 @@ def run_job(
     return Job(study, intent, Run, work)
 
 
-def _earlier_run(study: "Study", request: RunRequest) -> Run | None:
+def _earlier_run(study: Study, request: RunRequest) -> Run | None:
     if request.revise and request.follow_up:
         raise BadInput("A run either revises another or follows it up, not both.")
     if (ref := request.revise or request.follow_up) is None:
@@ -170,7 +168,7 @@ def _settings(request: RunRequest, earlier: Run | None) -> RunSettings:
 
 
 def run_intent(
-    study: "Study", prompt: str, settings: RunSettings, where: dict[str, Any], title: str | None = None, **envelope: Any
+    study: Study, prompt: str, settings: RunSettings, where: dict[str, Any], title: str | None = None, **envelope: Any
 ) -> Record:
     return study.compose(
         "run",

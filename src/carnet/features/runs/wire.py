@@ -1,7 +1,7 @@
 """A run's bytes: what went out and what came back, saved or still arriving."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
@@ -10,12 +10,10 @@ from carnet.base.model import Model
 from carnet.base.progress import Text
 from carnet.core.items import expect
 from carnet.core.jobs import spooled
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
 from carnet.features.models.reply import Reply
 from carnet.features.runs.run import RAW_REPLY, Run
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 
 class Wire(Model):
@@ -26,7 +24,7 @@ class Wire(Model):
 
 
 @operation("GET", "/runs/{id}/wire")
-def read_wire(notebook: "Notebook", id: Ref) -> Wire:
+def read_wire(notebook: Notebook, id: Ref) -> Wire:
     """A run's full request and raw response."""
     run = expect(Run, notebook.get(id))
     saved = next((file for file in run.files if file.name == RAW_REPLY), None)
@@ -38,7 +36,7 @@ def read_wire(notebook: "Notebook", id: Ref) -> Wire:
     return Wire(id=run.id, request=request, raw=raw.decode(errors="replace"), response=Reply.replay([raw]).assembled())
 
 
-def follow(notebook: "Notebook", run_id: str) -> Iterator[list[Text]]:
+def follow(notebook: Notebook, run_id: str) -> Iterator[list[Text]]:
     """A running run's text from its start, whichever process runs it. An empty list means: wait, and ask again."""
     reply = Reply()
     for chunk in spooled(notebook, run_id, follow=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -15,6 +15,7 @@ from carnet.core.files.freshness import Checker
 from carnet.core.files.paths import Places
 from carnet.core.files.staleness import stale_among, with_what_they_rest_on
 from carnet.core.items import Item, title_of
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, OneOrMany, Prose, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
 from carnet.features.status.doubts import open_doubts
@@ -22,9 +23,6 @@ from carnet.store.record import PART_OF, Citation, Link
 from carnet.views.blocks import Facts, Note, Table
 from carnet.views.labels import label
 from carnet.views.plots import Block
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 _DIFFS_SHOWN = 10
 
@@ -40,7 +38,7 @@ class Moved(NamedTuple):
 
 @operation("POST", "/records/{id}/accept")
 def accept(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     reason: Annotated[Filled, Field(description="Why the record still stands.")],
     *,
@@ -58,7 +56,7 @@ class AcceptAction(Action):
     reason: str
     paths: list[str]
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         notebook, moved = study.notebook, self._moved(study.notebook, watch)
         titles = {r.id: title_of(r) for r in notebook.store.index.records({m.record for m in moved}).values()}
         return Preview(
@@ -73,7 +71,7 @@ class AcceptAction(Action):
             basis={"the files": {cited.path: cited.sha256 for cited in _versions(study, moved, watch, retain=False)}},
         )
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Item:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Item:
         notebook, moved = study.notebook, self._moved(study.notebook, watch)
         acceptances = []
         for citing in notebook.store.index.records({m.record for m in moved}).values():
@@ -89,7 +87,7 @@ class AcceptAction(Action):
             notebook.study(acceptance.study).append(acceptance)
         return notebook.get(self.record)
 
-    def _moved(self, notebook: "Notebook", watch: Watcher) -> list[Moved]:
+    def _moved(self, notebook: Notebook, watch: Watcher) -> list[Moved]:
         index, record = notebook.refreshed(), notebook.record(self.record)
         under = with_what_they_rest_on(index, [record.id])
         with Checker(notebook, to_the_end=True, watch=watch) as checker:
@@ -104,7 +102,7 @@ class AcceptAction(Action):
         )
 
 
-def _versions(study: "Study", moved: list[Moved], watch: Watcher, *, retain: bool) -> list[Citation]:
+def _versions(study: Study, moved: list[Moved], watch: Watcher, *, retain: bool) -> list[Citation]:
     """Each file as it is now. One that is missing has no digest."""
     with Citer(study, watch, retain=retain) as citer:
         return [
@@ -113,7 +111,7 @@ def _versions(study: "Study", moved: list[Moved], watch: Watcher, *, retain: boo
         ]
 
 
-def _differences(notebook: "Notebook", moved: list[Moved]) -> Iterator[Block]:
+def _differences(notebook: Notebook, moved: list[Moved]) -> Iterator[Block]:
     changed = {found.path: found.as_in for found in moved if found.freshness == "changed"}
     for path, record_id in list(changed.items())[:_DIFFS_SHOWN]:
         with suppress(CarnetError):  # Without a copy of the earlier version there is nothing to compare.

@@ -8,27 +8,27 @@ from carnet.core.files.freshness import Checker
 from carnet.core.files.staleness import accepted_paths, resting_on, with_what_they_rest_on
 from carnet.core.items import Item
 from carnet.core.kinds import CARD, ENTRY_KINDS
+from carnet.core.notebook import Notebook
 from carnet.store.selection import Selection
 
 if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
     from carnet.features.steps.doubts import Doubt
 
 
-def doubts_about(notebook: "Notebook", item: Item) -> "list[Doubt]":
+def doubts_about(notebook: Notebook, item: Item) -> "list[Doubt]":
     if item.kind not in (*ENTRY_KINDS, CARD) or not (item.citations or item.links or item.backlinks):
         return []
     with Checker(notebook) as checker:
         return open_doubts(notebook, checker, claims=[item.id])
 
 
-def warnings_about(notebook: "Notebook", item: Item) -> list[str]:
+def warnings_about(notebook: Notebook, item: Item) -> list[str]:
     doubts = doubts_about(notebook, item)
     return [f"In doubt: {doubt.path}, which step {doubt.step[:8]} read, is {doubt.freshness}." for doubt in doubts]
 
 
 def open_doubts(
-    notebook: "Notebook", checker: Checker, *, study: str | None = None, claims: Collection[str] | None = None
+    notebook: Notebook, checker: Checker, *, study: str | None = None, claims: Collection[str] | None = None
 ) -> "list[Doubt]":
     """About every claim, those of a study, or these."""
     index = notebook.refreshed(warn=False)

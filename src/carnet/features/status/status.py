@@ -1,7 +1,7 @@
 """What needs attention, with every check run to its end."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
@@ -11,14 +11,12 @@ from carnet.core import kinds
 from carnet.core.files.freshness import Checker, Freshness
 from carnet.core.files.staleness import Stale, bearing_on_study, not_superseded, resting_on, stale_among
 from carnet.core.items import title_of
+from carnet.core.notebook import Notebook, Scope
 from carnet.core.operations import operation
 from carnet.features.status.doubts import open_doubts
 from carnet.store.index import Cited, Index
 from carnet.store.problems import Problem
 from carnet.store.selection import Selection
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Scope
 
 
 class Cause(Model):
@@ -57,7 +55,7 @@ class Status(Model):
 
 
 @operation("GET", "/status", "/studies/{study}/status")
-def status(scope: "Scope", *, wait: bool = True, watch: Watcher = unwatched) -> Status:
+def status(scope: Scope, *, wait: bool = True, watch: Watcher = unwatched) -> Status:
     """All that needs attention. Without `wait`, a long check is reported as unverified and not waited for."""
     index, notebook = scope.refreshed(), scope.notebook
     citations = index.citing(kinds=[kind for kind in index.labels("kind") if kinds.can_need_review(kind)])
@@ -111,7 +109,7 @@ def _flagged(index: Index, causes: list[tuple[str, Cause]], study: str | None) -
 # Each of these loads its feature only if the notebook uses it.
 
 
-def _plan_errors(scope: "Scope") -> list[str]:
+def _plan_errors(scope: Scope) -> list[str]:
     events = scope.notebook.store.index.select(Selection(study=scope.study_id, kinds=["analysis-plan", "deviation"]))
     if not events:
         return []
@@ -121,7 +119,7 @@ def _plan_errors(scope: "Scope") -> list[str]:
     return [error for hypothesis in hypotheses if (error := History(scope.notebook, hypothesis).damage())]
 
 
-def _sharing(scope: "Scope", *, secrets: bool) -> tuple[list[str], list[str]]:
+def _sharing(scope: Scope, *, secrets: bool) -> tuple[list[str], list[str]]:
     if not scope.notebook.store.layout.tracking.shared():
         return [], []
     from carnet.core.shared.checking import exposures, waiting
@@ -129,7 +127,7 @@ def _sharing(scope: "Scope", *, secrets: bool) -> tuple[list[str], list[str]]:
     return exposures(scope.notebook, scope.study_id, secrets=secrets), waiting(scope.notebook, scope.study_id)
 
 
-def _waiting(notebook: "Notebook") -> list[Waiting]:
+def _waiting(notebook: Notebook) -> list[Waiting]:
     if not any(notebook.store.layout.local("reviews").glob("*.json")):
         return []
     from carnet.core.reviews import waiting_reviews

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -12,13 +12,11 @@ from carnet.core.entries import EXECUTED
 from carnet.core.files.freshness import Checker, Freshness
 from carnet.core.files.staleness import bearing_on_study, resting_on, with_what_they_rest_on
 from carnet.core.items import title_of
+from carnet.core.notebook import Notebook
 from carnet.features.steps.ancestry import Ancestry, is_claim
 from carnet.features.steps.step import INPUT, OUTPUT, STEP
 from carnet.store.index import Cited
 from carnet.store.selection import Selection
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 
 class Doubt(Model):
@@ -50,7 +48,7 @@ class _Cause(NamedTuple):
 
 
 def claims_in_doubt(
-    notebook: "Notebook",
+    notebook: Notebook,
     checker: Checker | None = None,
     *,
     study: str | None = None,

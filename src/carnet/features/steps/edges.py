@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from carnet.base import limits
 from carnet.base.errors import CarnetError
@@ -14,15 +14,13 @@ from carnet.base.secrets import SHORTEST_PASSWORD, Keys, known_keys, unmistakabl
 from carnet.core.files.citations import Citer
 from carnet.core.files.paths import ROOT_MARK
 from carnet.core.ignored import Ignored
+from carnet.core.notebook import Study
 from carnet.features.steps.environment import LOCK_FILES, describe
 from carnet.features.steps.events import Place
 from carnet.features.steps.footprint import Footprint, is_environment, is_tool_path, stamp_of
 from carnet.features.steps.step import INPUT, LOCK, OUTPUT, How
 from carnet.store.journal import Stamp
 from carnet.store.record import Citation
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 _NAMED_OUTSIDE = 20
 _SWEEP_SECONDS = 2
@@ -31,7 +29,7 @@ _SWEEP_SECONDS = 2
 class Edges(Footprint):
     """Cites each input as it is first read. `content` then cites the outputs, and gives all for an outcome record."""
 
-    def __init__(self, study: "Study", watch: Watcher, keys: Keys = ()) -> None:
+    def __init__(self, study: Study, watch: Watcher, keys: Keys = ()) -> None:
         self._citer = Citer(study, watch)
         self.places = self._citer.places
         project = study.notebook.project

@@ -8,6 +8,7 @@ from carnet.base import disk
 from carnet.base.errors import BadInput, CarnetError, Conflict, NotAllowed
 from carnet.core.files.citations import Citer
 from carnet.core.jobs import Job, Result
+from carnet.core.notebook import Notebook
 from carnet.features.steps.environment import describe
 from carnet.features.steps.step import INPUT, OUTPUT, STEP, Step
 from carnet.store.record import Link, Record
@@ -15,13 +16,12 @@ from carnet.views import vega
 
 if TYPE_CHECKING:
     from carnet.core.cards.saving import CardItem
-    from carnet.core.notebook import Notebook
 
 EXPORTS = "exports"
 log = logging.getLogger("carnet")
 
 
-def export_figure(notebook: "Notebook", card: "CardItem", number: int, path: Path) -> None:
+def export_figure(notebook: Notebook, card: "CardItem", number: int, path: Path) -> None:
     """Write one of a card's figures to a new .svg or .pdf file."""
     spec, suffix = card.figure(number).spec(), path.suffix.lower()
     if suffix not in (".svg", ".pdf"):
@@ -33,7 +33,7 @@ def export_figure(notebook: "Notebook", card: "CardItem", number: int, path: Pat
     record_export(notebook, notebook.record(card.id), target, f"figure {number}")
 
 
-def record_export(notebook: "Notebook", source: Record, written: Path, what: str) -> None:
+def record_export(notebook: Notebook, source: Record, written: Path, what: str) -> None:
     """Only the digest is kept, as a copy would outlive a redaction. The file stands even if this fails."""
     study = notebook.study(source.study)
     try:

@@ -4,7 +4,7 @@ from collections import deque
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
@@ -15,6 +15,7 @@ from carnet.base.progress import Watcher, unwatched
 from carnet.core.files.digests import sha256_of, watched_chunks
 from carnet.core.files.freshness import Checker, Freshness
 from carnet.core.items import title_of
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Prose, Ref, operation
 from carnet.features.steps import origins
 from carnet.features.steps.ancestry import Ancestry, Making, Work, how, is_claim
@@ -23,9 +24,6 @@ from carnet.features.steps.footprint import stamp_of
 from carnet.features.steps.scripts import Script, scripts_of
 from carnet.features.steps.step import FIGURE, INPUT, OUTPUT
 from carnet.store.record import Citation, Sha256
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 _LATER_STEPS = 20
 _OTHER_VERSIONS = 10
@@ -83,7 +81,7 @@ class Lineage(Model):
 
 
 def why(
-    notebook: "Notebook",
+    notebook: Notebook,
     path: str | Path,
     *,
     record: Annotated[Ref | None, Field(description="Take the version that this record cites.")] = None,
@@ -103,7 +101,7 @@ def why(
 
 @operation("GET", "/lineage")
 def read_lineage(
-    notebook: "Notebook",
+    notebook: Notebook,
     *,
     path: Annotated[Prose, Field(description="A file in the project or a data root.")] = "",
     record: Annotated[Ref | None, Field(description="Take the version that this record cites.")] = None,
@@ -149,7 +147,7 @@ def read_lineage(
 
 
 @operation("GET", "/doubts")
-def list_doubts(notebook: "Notebook") -> list[Doubt]:
+def list_doubts(notebook: Notebook) -> list[Doubt]:
     """The claims that rest on a step whose inputs have changed or gone since."""
     notebook.refreshed()
     return claims_in_doubt(notebook)

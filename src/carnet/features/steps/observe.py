@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from carnet.base.command_keys import keys_in_command, scrubbed_command, scrubbed_line
 from carnet.base.errors import BadInput, NotFound
@@ -19,15 +19,13 @@ from carnet.base.progress import Watcher, unwatched
 from carnet.base.secrets import known_keys
 from carnet.core.files.paths import Places
 from carnet.core.jobs import Job, Result
+from carnet.core.notebook import Study
 from carnet.features.steps.edges import Edges
 from carnet.features.steps.environment import git_state, slurm_job
 from carnet.features.steps.events import Place
 from carnet.features.steps.session import Session
 from carnet.features.steps.shell import Streams
 from carnet.features.steps.step import STEP, Step, headline
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 Around = Callable[[Job[Step]], AbstractContextManager[Mapping[str, str]]]
 _AS_THE_SHELL = Streams()
@@ -51,7 +49,7 @@ class _Request(NamedTuple):
 
 
 def execute(
-    study: "Study",
+    study: Study,
     command: Sequence[str | Path],
     *,
     title: str = "",

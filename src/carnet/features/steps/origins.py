@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from carnet.base import limits
 from carnet.base.errors import NotFound, TooLarge
@@ -10,14 +10,12 @@ from carnet.base.progress import Progress, Text, Watcher
 from carnet.core.files.digests import Digests, sha256_of
 from carnet.core.files.manifests import manifest_of, members
 from carnet.core.files.paths import Places
+from carnet.core.notebook import Notebook
 from carnet.features.steps.ancestry import Ancestry, Making
 from carnet.features.steps.step import FIGURE, OUTPUT, STEP
 from carnet.store.index import Cited
 from carnet.store.record import OUTCOME, Citation, File
 from carnet.store.selection import Selection
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 
 class Origin(NamedTuple):
@@ -27,7 +25,7 @@ class Origin(NamedTuple):
     """One that cites this version under this name."""
 
 
-def of_citation(notebook: "Notebook", ancestry: Ancestry, ref: str, path: str, sha256: str | None) -> Origin:
+def of_citation(notebook: Notebook, ancestry: Ancestry, ref: str, path: str, sha256: str | None) -> Origin:
     """A file as a record had it. Of a step that changed one in place, that is what it wrote, unless a digest says."""
     record = notebook.record(ref)
     work = ancestry.work_of_step(record.id) if record.kind == STEP else None
@@ -44,7 +42,7 @@ def of_citation(notebook: "Notebook", ancestry: Ancestry, ref: str, path: str, s
     )
 
 
-def of_path(notebook: "Notebook", ancestry: Ancestry, typed: str, watch: Watcher) -> Origin:
+def of_path(notebook: Notebook, ancestry: Ancestry, typed: str, watch: Watcher) -> Origin:
     """A file as it is now or, if it is gone, as it was last recorded."""
     places, digests = Places(notebook), Digests.of(notebook)
     name = places.name_of(typed)
@@ -62,7 +60,7 @@ def of_path(notebook: "Notebook", ancestry: Ancestry, typed: str, watch: Watcher
     return of_version(notebook, ancestry, Citation(path=name, size=size, sha256=sha256, folder=found.is_folder))
 
 
-def of_digest(notebook: "Notebook", ancestry: Ancestry, sha256: str, label: str) -> Origin:
+def of_digest(notebook: Notebook, ancestry: Ancestry, sha256: str, label: str) -> Origin:
     """Bytes that may be anywhere, under the name that they were last recorded by."""
     recorded = [cited for cited in ancestry.index.citing(sha256=sha256) if cited.size]
     named = [cited for cited in recorded if cited.role == OUTPUT] or recorded
@@ -70,7 +68,7 @@ def of_digest(notebook: "Notebook", ancestry: Ancestry, sha256: str, label: str)
     return of_version(notebook, ancestry, version)
 
 
-def of_version(notebook: "Notebook", ancestry: Ancestry, version: Citation) -> Origin:
+def of_version(notebook: Notebook, ancestry: Ancestry, version: Citation) -> Origin:
     citing = [cited.shown_in for cited in ancestry.citing(version) if cited.path == version.path]
     return Origin(version, _maker(notebook, ancestry, version), citing[-1] if citing else None)
 
@@ -94,11 +92,11 @@ def impatiently(watch: Watcher) -> Watcher:
     return watch_the_time
 
 
-def _maker(notebook: "Notebook", ancestry: Ancestry, version: Citation) -> Making | None:
+def _maker(notebook: Notebook, ancestry: Ancestry, version: Citation) -> Making | None:
     return ancestry.maker(version) or _cell_that_showed(notebook, ancestry, version)
 
 
-def _cell_that_showed(notebook: "Notebook", ancestry: Ancestry, version: Citation) -> Making | None:
+def _cell_that_showed(notebook: Notebook, ancestry: Ancestry, version: Citation) -> Making | None:
     """For a figure that was saved from the browser. Only a study that holds those bytes is looked through."""
     layout = notebook.store.layout
     for study in layout.studies():

@@ -5,16 +5,14 @@ data at any later time, so after any data the text is a file, and Privacy decide
 """
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from carnet.base.errors import DiskError
 from carnet.core.files.paths import Places
+from carnet.core.notebook import Study
 from carnet.features.steps.scripts import language_of
 from carnet.features.steps.step import INPUT
 from carnet.store.record import Citation
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 
 def has_data(citations: Iterable[Citation]) -> bool:
@@ -25,14 +23,14 @@ def has_data(citations: Iterable[Citation]) -> bool:
     )
 
 
-def outside_data(study: "Study", data: dict[str, Any]) -> list[str]:
+def outside_data(study: Study, data: dict[str, Any]) -> list[str]:
     """Of an outcome's data: the files but scripts that it read beyond the project, which may be private."""
     paths = (path for path in data.get("read_outside", ()) if path.startswith("/") and not language_of(path))
     return list(map(Places(study.notebook).outside_name, paths))
 
 
 def printed(
-    study: "Study", texts: dict[str, str], *, after_data: bool, inputs_unseen: bool = False, outside: Sequence[str] = ()
+    study: Study, texts: dict[str, str], *, after_data: bool, inputs_unseen: bool = False, outside: Sequence[str] = ()
 ) -> dict[str, Any]:
     """The `texts` and the `files` of an outcome. With `inputs_unseen`, it may have read data that it does not cite."""
     if not (after_data or inputs_unseen or outside):

@@ -1,7 +1,7 @@
 """Repeating a step from its retained inputs, once a person has reviewed what will run."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import Field, computed_field
 
@@ -13,6 +13,7 @@ from carnet.core.files.diffs import FileDiff, diff_files, diff_folders
 from carnet.core.files.manifests import read_manifest
 from carnet.core.items import expect
 from carnet.core.jobs import Job
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Prose, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, approve_now, prepare
 from carnet.features.steps.ancestry import Ancestry, Work
@@ -25,9 +26,6 @@ from carnet.store.record import Id, Link
 from carnet.views.blocks import Code, Facts, Note, Table
 from carnet.views.labels import Badge, label
 from carnet.views.plots import Block
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 NO_SANDBOX = "It runs in a scratch copy, with your permissions and your environment variables. That is no sandbox."
 _NAMED = 10
@@ -82,7 +80,7 @@ class Rerun(CommandItem):
 class RerunAction(Action):
     step: Id
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         step, work, sources = _repeatable(study.notebook, self.step, watch)
         blocks: list[Block] = [
             Code(text=step.command_line, language="bash"),
@@ -101,7 +99,7 @@ class RerunAction(Action):
             basis={"the step": work.outcome.digest},
         )
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Job[Rerun]:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Job[Rerun]:
         step, work, sources = _repeatable(study.notebook, self.step, watch)
         data = {"step": step.id, "command": step.command, "approval": approval.model_dump(mode="json")}
         intent = study.compose("rerun", title=step.title, links=[Link(rel=RERUNS, to=step.id)], data=data)
@@ -112,20 +110,20 @@ _TAKEN = {"retained": "Its retained copy", "in place": "Where it is; its digest 
 
 
 @operation("POST", "/steps/{id}/rerun")
-def prepare_rerun(notebook: "Notebook", id: Ref, *, watch: Watcher = unwatched) -> Review:
+def prepare_rerun(notebook: Notebook, id: Ref, *, watch: Watcher = unwatched) -> Review:
     """Show what repeating a step would run. Nothing runs until a person approves the review."""
     step = expect(Step, notebook.get(id))
     return prepare(notebook.study(step.study), RerunAction(step=step.id), watch)
 
 
-def rerun(notebook: "Notebook", id: str, *, yes: bool = False, watch: Watcher = unwatched) -> Rerun | Review:
+def rerun(notebook: Notebook, id: str, *, yes: bool = False, watch: Watcher = unwatched) -> Rerun | Review:
     """With `yes`, approve the review and repeat the step. Without, leave the review waiting and return it."""
     review = prepare_rerun(notebook, id, watch=watch)
     return expect(Rerun, approve_now(notebook, review, watch=watch)) if yes else review
 
 
 @operation("GET", "/reruns/{id}/diff")
-def rerun_diff(notebook: "Notebook", id: Ref, path: Prose) -> FileDiff:
+def rerun_diff(notebook: Notebook, id: Ref, path: Prose) -> FileDiff:
     """How one output of a rerun differs from the step's."""
     item = expect(Rerun, notebook.get(id))
     ancestry = Ancestry(notebook.store.index)
@@ -143,7 +141,7 @@ def rerun_diff(notebook: "Notebook", id: Ref, path: Prose) -> FileDiff:
     return diff_folders(path, read_manifest(old), read_manifest(new)) if before.folder else diff_files(path, old, new)
 
 
-def _repeatable(notebook: "Notebook", step_id: str, watch: Watcher) -> tuple[Step, Work, list[Source]]:
+def _repeatable(notebook: Notebook, step_id: str, watch: Watcher) -> tuple[Step, Work, list[Source]]:
     step = expect(Step, notebook.get(step_id))
     work = Ancestry(notebook.store.index).work_of_step(step.id)
     if step.cell is not None:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from carnet.base import disk, limits
 from carnet.base.errors import CarnetError, NotAllowed
@@ -12,12 +12,10 @@ from carnet.base.settings import load_settings
 from carnet.core.files.freshness import Checker
 from carnet.core.files.manifests import members
 from carnet.core.files.paths import ROOT_MARK, Places
+from carnet.core.notebook import Notebook
 from carnet.features.steps.ancestry import Work
 from carnet.features.steps.step import INPUT, Step
 from carnet.store.record import Citation
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 
 class Source(NamedTuple):
@@ -29,14 +27,14 @@ class Source(NamedTuple):
     why_missing: str = ""
 
 
-def sources_of(notebook: "Notebook", work: Work, watch: Watcher) -> list[Source]:
+def sources_of(notebook: Notebook, work: Work, watch: Watcher) -> list[Source]:
     """Every digest is checked, of the copies and of the files that are used in place."""
     places = Places(notebook)
     with Checker(notebook, to_the_end=True, watch=watch) as checker:
         return [_source(notebook, work.intent.study, cited, places, checker) for cited in work.cited(INPUT)]
 
 
-def _source(notebook: "Notebook", study: str, cited: Citation, places: Places, checker: Checker) -> Source:
+def _source(notebook: Notebook, study: str, cited: Citation, places: Places, checker: Checker) -> Source:
     if cited.sha256 is None:
         return Source(cited, "missing", why_missing="its version was not recorded")
     # What lies in a data root is reached by a path that no scratch copy can redirect.
@@ -55,7 +53,7 @@ def _source(notebook: "Notebook", study: str, cited: Citation, places: Places, c
 class Scratch:
     """It mirrors absolute paths below its root, so that `../data` leads to a data root as it does from the project."""
 
-    def __init__(self, notebook: "Notebook", root: Path) -> None:
+    def __init__(self, notebook: Notebook, root: Path) -> None:
         self.root = root
         self.project = self._mirror(notebook.project)
         self._real_project = notebook.project

@@ -2,15 +2,12 @@
 
 from contextlib import suppress
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
 
 from carnet.base.errors import CarnetError
 from carnet.base.model import Model
+from carnet.core.notebook import Notebook
 from carnet.features.steps.ancestry import Work
 from carnet.features.steps.step import INPUT
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 _LANGUAGES = {
     ".py": "python",
@@ -44,7 +41,7 @@ def language_of(name: str) -> str | None:
     return _LANGUAGES.get(path.suffix or path.name)
 
 
-def scripts_of(notebook: "Notebook", work: Work) -> list[Script]:
+def scripts_of(notebook: Notebook, work: Work) -> list[Script]:
     """A cell's source, or else the first few scripts that it read and of which a copy is kept."""
     if code := work.intent.texts.get("code"):
         return [Script(path="The cell", language="python", text=code)]

@@ -4,16 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from carnet.base import limits
 from carnet.base.secrets import key_variables
 from carnet.core.jobs import Job
+from carnet.core.notebook import Notebook
 from carnet.features.stress.design import Design
 from carnet.features.stress.workbench import PYTHON, Ending, Order, Workbench
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 Slot = Callable[[str], Ending]
 """Runs one spec.json at a time. It is not used again after an ending that is `lost`."""
@@ -40,7 +38,7 @@ class Backend:
         self.specifications = specifications
         self.at_once = min(design.workers or specifications, specifications)
 
-    def terms(self, notebook: "Notebook") -> Terms:
+    def terms(self, notebook: Notebook) -> Terms:
         """It contacts nothing, and raises if the test could not run."""
         return Terms(f"This machine, {self.at_once} at a time")
 

@@ -15,20 +15,18 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from carnet.base import disk, extras, limits, processes
 from carnet.base.errors import Unavailable
 from carnet.base.progress import Progress
 from carnet.base.secrets import is_secret_variable
 from carnet.core.jobs import Job
+from carnet.core.notebook import Notebook
 from carnet.features.stress import workbench
 from carnet.features.stress.backend import Backend, Slot, Terms
 from carnet.features.stress.workbench import Ending, Order, Workbench
 from carnet.store.record import new_id
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 _CONNECT_SECONDS = 20
 _FETCH_SECONDS = 60
@@ -57,7 +55,7 @@ def _remote() -> Callable[..., Any]:
 
 
 class Dask(Backend):
-    def terms(self, notebook: "Notebook") -> Terms:
+    def terms(self, notebook: Notebook) -> Terms:
         extras.require("cluster", "Running on Dask")
         if not (scheduler := self.design.scheduler):
             return Terms(f"A Dask cluster of {self.at_once} workers, started on this machine")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, Conflict
@@ -17,6 +17,7 @@ from carnet.core.entries import Hypothesis, current_hypothesis
 from carnet.core.files.paths import Places
 from carnet.core.items import expect
 from carnet.core.jobs import Job
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, approve_now, prepare
 from carnet.features.plans.history import History
@@ -30,9 +31,6 @@ from carnet.features.stress.snapshot import identify
 from carnet.store.record import Citation, Id, Link, Record
 from carnet.views.blocks import Code, Facts, Note, Table
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
-
 _SCRIPT_CHARACTERS = 100_000
 _MODAL_AT_ONCE = 8
 _WHERE = {"local": "on this machine", "dask": "on Dask", "modal": "on Modal"}
@@ -40,7 +38,7 @@ _FILES = "the script or an input"
 
 
 @operation("POST", "/hypotheses/{id}/stress")
-def prepare_stress_test(notebook: "Notebook", id: Ref, request: StressRequest, *, watch: Watcher = unwatched) -> Review:
+def prepare_stress_test(notebook: Notebook, id: Ref, request: StressRequest, *, watch: Watcher = unwatched) -> Review:
     """Show what a stress test of a hypothesis would run. Nothing runs or is sent until a person approves the review."""
     claim, plan = frozen_plan(notebook, id)
     places = Places(notebook)
@@ -65,7 +63,7 @@ def prepare_stress_test(notebook: "Notebook", id: Ref, request: StressRequest, *
 
 
 def stress_test(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: str,
     *,
     yes: bool = False,
@@ -77,7 +75,7 @@ def stress_test(
     return expect(StressTest, approve_now(notebook, review, watch=watch)) if yes else review
 
 
-def request_from(notebook: "Notebook", given: dict[str, Any]) -> StressRequest:
+def request_from(notebook: Notebook, given: dict[str, Any]) -> StressRequest:
     """For a caller on this machine, whose file of specifications may lie anywhere."""
 
     def plain(value: Any) -> Any:
@@ -95,7 +93,7 @@ def request_from(notebook: "Notebook", given: dict[str, Any]) -> StressRequest:
     return validated(StressRequest, fields)
 
 
-def frozen_plan(notebook: "Notebook", hypothesis: str) -> tuple[Hypothesis, Record]:
+def frozen_plan(notebook: Notebook, hypothesis: str) -> tuple[Hypothesis, Record]:
     claim = current_hypothesis(notebook.get(hypothesis))
     history = History(notebook, claim.id)
     history.require_whole()
@@ -113,7 +111,7 @@ class StressAction(Action):
     design: Design
     specifications: list[Specification]
 
-    def preview(self, study: "Study", watch: Watcher) -> Preview:
+    def preview(self, study: Study, watch: Watcher) -> Preview:
         design, count = self.design, len(self.specifications)
         claim, plan = frozen_plan(study.notebook, self.hypothesis)
         terms = backend_for(design, count).terms(study.notebook)
@@ -152,7 +150,7 @@ class StressAction(Action):
             basis={_FILES: [cited.sha256 for cited in files], "the plan": plan.digest},
         )
 
-    def carry_out(self, study: "Study", preview: Preview, approval: Approval, watch: Watcher) -> Job[StressTest]:
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Job[StressTest]:
         design = self.design
         claim, plan = frozen_plan(study.notebook, self.hypothesis)
         files = self._files(study, watch, retain=True)
@@ -174,7 +172,7 @@ class StressAction(Action):
         )
         return Job(study, intent, StressTest, partial(run_all, design, self.specifications))
 
-    def _files(self, study: "Study", watch: Watcher, *, retain: bool) -> list[Citation]:
+    def _files(self, study: Study, watch: Watcher, *, retain: bool) -> list[Citation]:
         return identify(study, [self.design.script, *(self.design.inputs or ())], watch, retain=retain)
 
 

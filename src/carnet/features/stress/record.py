@@ -8,7 +8,7 @@ Each arrow is an `of` link. The attempts hang one level down, so that reading a 
 
 from contextlib import suppress
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field, JsonValue
 
@@ -17,6 +17,7 @@ from carnet.core.description import Passage, Section, Shown, aside, brief, warni
 from carnet.core.items import Item, Surroundings, expect
 from carnet.core.jobs import JobItem
 from carnet.core.kinds import CARD
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
 from carnet.features.stress.card import Attempt, AttemptState, Interval, Spread, StressCard, attempt_table
 from carnet.features.stress.design import SPECIFICATIONS, Design
@@ -24,9 +25,6 @@ from carnet.store.filed_texts import filed_texts
 from carnet.store.record import PART_OF, Record
 from carnet.views.blocks import Note
 from carnet.views.curve import Qc
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 STRESS_TEST, ATTEMPTS, ATTEMPT = "stress-test", "attempts", "attempt"
 LISTED = 20
@@ -122,13 +120,13 @@ def failures_first(attempts: list[Attempt]) -> list[Attempt]:
 
 
 @operation("GET", "/stress-tests/{id}/attempts")
-def list_attempts(notebook: "Notebook", id: Ref) -> list[Attempt]:
+def list_attempts(notebook: Notebook, id: Ref) -> list[Attempt]:
     """What has become of each specification so far."""
     test = expect(StressTest, notebook.get(id))
     return test.attempts or card_of(notebook, notebook.record(test.id), test.state).attempts
 
 
-def card_of(notebook: "Notebook", intent: Record, state: str) -> StressCard:
+def card_of(notebook: Notebook, intent: Record, state: str) -> StressCard:
     """From the attempts on record."""
     design, index = Design.model_validate(intent.data["design"]), notebook.store.index
     [listed] = intent.files

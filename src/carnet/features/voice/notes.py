@@ -17,13 +17,13 @@ from carnet.core.files.unsaved import Shelf, Shelved
 from carnet.core.files.uploads import Upload
 from carnet.core.jobs import Job, JobItem, Result
 from carnet.core.kinds import EntryKind
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Prose, Ref, Title, operation
 from carnet.features.voice import speech
 from carnet.store.record import PART_OF, Link
 from carnet.views.media import medium_of
 
 if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
     from carnet.features.models.servers import Chore
 
 __all__ = [
@@ -54,32 +54,32 @@ class Transcription(JobItem):
     language: str | None = None
 
 
-def keep_recording(notebook: "Notebook", path: str | Path, *, watch: Watcher = unwatched) -> Recording:
+def keep_recording(notebook: Notebook, path: str | Path, *, watch: Watcher = unwatched) -> Recording:
     """Take in an audio file, to transcribe and review."""
     return keep_upload(notebook, Upload.of_file(notebook, path, watch))
 
 
-def keep_upload(notebook: "Notebook", upload: Upload) -> Recording:
+def keep_upload(notebook: Notebook, upload: Upload) -> Recording:
     if medium_of(upload.name) != "audio":
         raise BadInput(f"{upload.name} is not named as audio.", "Use WAV, MP3, M4A, FLAC, Ogg or WebM.")
     return _shelf(notebook).put(upload, lambda path: _examined(path, upload.name))
 
 
 @operation("GET", "/speech")
-def speech_status(notebook: "Notebook") -> speech.Speech:
+def speech_status(notebook: Notebook) -> speech.Speech:
     """Whether this machine can transcribe, and if not, what it needs."""
     return speech.speech_state()
 
 
 @operation("POST", people_only=True)
-def download(notebook: "Notebook", *, watch: Watcher = unwatched) -> speech.Speech:
+def download(notebook: Notebook, *, watch: Watcher = unwatched) -> speech.Speech:
     """Download the speech model and wait for it."""
     _downloading().finish(notebook, watch)
     return speech.speech_state()
 
 
 @operation("POST", "/studies/{study}/speech-model", people_only=True)
-def download_speech_model(study: "Study") -> Job[JobItem]:
+def download_speech_model(study: Study) -> Job[JobItem]:
     """Download the speech model that the settings name. It is never downloaded unasked."""
     return _downloading().job(study)
 
@@ -93,19 +93,19 @@ def _downloading() -> "Chore":
 
 
 @operation("GET", "/recordings")
-def list_recordings(notebook: "Notebook") -> list[Recording]:
+def list_recordings(notebook: Notebook) -> list[Recording]:
     """The recordings that are not saved yet, newest first."""
     return _shelf(notebook).all()
 
 
 @operation("GET", "/recordings/{id}")
-def read_recording(notebook: "Notebook", id: Ref) -> Recording:
+def read_recording(notebook: Notebook, id: Ref) -> Recording:
     """An unsaved recording, with its transcript so far."""
     return _shelf(notebook).get(id)
 
 
 @operation("PATCH", "/recordings/{id}")
-def edit_transcript(notebook: "Notebook", id: Ref, transcript: Prose) -> Recording:
+def edit_transcript(notebook: Notebook, id: Ref, transcript: Prose) -> Recording:
     """Keep an edit of a transcript that is still under review."""
     shelf = _shelf(notebook)
     edited = shelf.get(id).model_copy(update={"transcript": transcript})
@@ -114,7 +114,7 @@ def edit_transcript(notebook: "Notebook", id: Ref, transcript: Prose) -> Recordi
 
 
 @operation("DELETE", "/recordings/{id}")
-def discard_recording(notebook: "Notebook", id: Ref) -> Recording:
+def discard_recording(notebook: Notebook, id: Ref) -> Recording:
     """Delete an unsaved recording and its transcript."""
     recording = read_recording(notebook, id)
     _shelf(notebook).remove(recording.id)
@@ -123,7 +123,7 @@ def discard_recording(notebook: "Notebook", id: Ref) -> Recording:
 
 @operation("POST", "/studies/{study}/transcriptions")
 def transcribe(
-    study: "Study",
+    study: Study,
     recording: Ref,
     *,
     language: Annotated[str, Field(max_length=20, description="Such as fr, or auto. Default: the setting.")] = "",
@@ -148,7 +148,7 @@ def transcribe(
 
 @operation("POST", "/studies/{study}/voice-notes")
 def save_voice_note(
-    study: "Study",
+    study: Study,
     recording: Ref,
     *,
     transcript: Annotated[Prose | None, Field(description="As reviewed; empty for the audio alone.")] = None,
@@ -177,11 +177,11 @@ def save_voice_note(
     return entry
 
 
-def audio_path(notebook: "Notebook", recording: Recording) -> Path:
+def audio_path(notebook: Notebook, recording: Recording) -> Path:
     return _shelf(notebook).path(recording.id)
 
 
-def _shelf(notebook: "Notebook") -> Shelf[Recording]:
+def _shelf(notebook: Notebook) -> Shelf[Recording]:
     return Shelf(notebook, "voice", Recording)
 
 

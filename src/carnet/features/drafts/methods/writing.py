@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
@@ -12,6 +12,7 @@ from carnet.base.model import Model
 from carnet.core.items import Item, read_items
 from carnet.core.jobs import Job, Result
 from carnet.core.kinds import CARD, authored
+from carnet.core.notebook import Study
 from carnet.core.operations import Filled, operation
 from carnet.core.reviews import Review, prepare
 from carnet.features.comparisons.comparison import COMPARISON
@@ -26,9 +27,6 @@ from carnet.store.index import Index
 from carnet.store.record import SUPERSEDES, Record
 from carnet.store.selection import Selection
 from carnet.views.markdown import escaped
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 _ACCOUNTS = ("method", "observation", "decision")
 _EXPERIMENTS = (COMPARISON, STRESS_TEST)
@@ -45,7 +43,7 @@ class Methods(Model):
 
 
 @operation("POST", "/studies/{study}/methods")
-def draft_methods(study: "Study", *, url: Url = None, model: ModelName = None) -> Review:
+def draft_methods(study: Study, *, url: Url = None, model: ModelName = None) -> Review:
     """Prepare a Methods draft for a person to approve. Nothing is sent until then."""
     return prepare(study, MethodsAction(url=url, model=model))
 
@@ -63,10 +61,10 @@ class MethodsAction(DraftAction):
         '{"paragraphs": [{"text": plain prose, "sources": [ids of the records that it rests on]}]}'
     )
 
-    def title(self, study: "Study") -> str:
+    def title(self, study: Study) -> str:
         return f"Methods draft for “{study.title}”"
 
-    def sources(self, study: "Study") -> list[Item]:
+    def sources(self, study: Study) -> list[Item]:
         index = study.refreshed()
         added = [kind for kind in authored() if kind != FROZEN]
         current = Selection(study=study.id, kinds=[*_ACCOUNTS, *_EXPERIMENTS, CARD, *added], current=True)

@@ -1,7 +1,7 @@
 """Asking a model what to do next, taking an agent's own proposal, and marking an experiment."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -12,6 +12,7 @@ from carnet.core.hypotheses import RELATIONS
 from carnet.core.items import Item, a, expect, read_items
 from carnet.core.jobs import Job, Result
 from carnet.core.kinds import RESULT
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, Ref, operation
 from carnet.core.reviews import Review, prepare
 from carnet.features.drafts.drafting import Call, DraftAction, ModelName, Url, form_of, list_of, text_of
@@ -22,9 +23,6 @@ from carnet.features.drafts.sources import SOURCE
 from carnet.features.plans.plan import CONCERNS
 from carnet.store.record import PART_OF, SUPERSEDES, Link
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
-
 _TOKENS_FOR_ALL = 4_000  # With less room to write, a model is held to fewer and shorter experiments.
 
 
@@ -33,14 +31,14 @@ class Reply(Model):
 
 
 @operation("POST", "/hypotheses/{id}/next")
-def what_next(notebook: "Notebook", id: Ref, *, url: Url = None, model: ModelName = None) -> Review:
+def what_next(notebook: Notebook, id: Ref, *, url: Url = None, model: ModelName = None) -> Review:
     """Prepare a request for competing explanations and experiments. Nothing is sent until a person approves it."""
     claim = current_hypothesis(notebook.get(id))
     return prepare(notebook.study(claim.study), WhatNextAction(hypothesis=claim.id, url=url, model=model))
 
 
 @operation("POST", "/hypotheses/{id}/proposals")
-def propose(notebook: "Notebook", id: Ref, options: Options) -> Proposal:
+def propose(notebook: Notebook, id: Ref, options: Options) -> Proposal:
     """Record a proposal of the caller's own, for a person to mark. No model is asked."""
     claim = current_hypothesis(notebook.get(id))
     found = notebook.records(options.sources)
@@ -63,7 +61,7 @@ def propose(notebook: "Notebook", id: Ref, options: Options) -> Proposal:
 
 @operation("POST", "/proposals/{id}/preferences", people_only=True)
 def prefer(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: Ref,
     experiment: Annotated[int, Field(ge=1, description="Its number, from 1.")],
     choice: Annotated[Choice, AnySpelling],
@@ -97,10 +95,10 @@ class WhatNextAction(DraftAction):
         '"if_inconclusive", "existing_data": yes|partly|no|unknown, "sources": [record ids]}]}}'
     )
 
-    def title(self, study: "Study") -> str:
+    def title(self, study: Study) -> str:
         return _title(current_hypothesis(study.notebook.get(self.hypothesis)))
 
-    def sources(self, study: "Study") -> list[Item]:
+    def sources(self, study: Study) -> list[Item]:
         """The hypothesis, the newest entries of each relation to it, its plan, and their result cards."""
         notebook = study.notebook
         claim = current_hypothesis(notebook.get(self.hypothesis))
