@@ -64,8 +64,8 @@ class TestFormat1:
         for line in (FORMAT_1 / "reading.jsonl").read_text().splitlines():
             item = notebook.get(json.loads(line)["id"])
             marks = [badge.text for badge in badges(item)]
-            facts = [row.text for name, row in contents(item).items() if isinstance(row, Row) and name != "approval"]
-            whole = [in_full(item), item._repr_html_(), item._repr_markdown_(), source_line(item, 100_000, {})]
+            facts = [row.text for name, row in contents(item).items() if isinstance(row, Row)]
+            whole = [in_full(item), item._repr_html_(), item._repr_markdown_()]
             whole += [articles[item.id], chapters[item.id]] if item.id in articles else []
             expected = [(text, marks + facts) for text in whole]
             # These choose among the facts: a template draws some in its own words, and a briefing has little room.
@@ -73,10 +73,18 @@ class TestFormat1:
             if f'data-record="{item.id}"' in page:
                 expected.append((page, marks + facts[: not item.redacted]))
             expected += [(str(Line.with_contents(item)), marks + facts[:1]), (read.call(agent, {"id": item.id}), marks)]
-            for number, (text, wanted) in enumerate(expected):
-                unsaid = {"Pinned", "Archived"} if number == 3 else set()  # They do not bear on a draft.
+            sent = [mark for mark in marks if mark not in ("Pinned", "Archived")] + facts[: item.kind != "run"]
+            for text, wanted in [*expected, (source_line(item, 100_000, {}), sent)]:
                 found = words(text)
-                assert not [one for one in wanted if words(one) not in found and one not in unsaid], (item.kind, number)
+                assert not [one for one in wanted if words(one) not in found], (item.kind, text[:80])
+
+    def test_a_draft_is_not_sent_what_a_run_or_a_step_printed(self, notebook):
+        ran = [*notebook.entries(kind="run"), *notebook.entries(kind="step")]
+
+        sent = {name for item in ran for name in json.loads(source_line(item, 1000, {}))}
+
+        assert "command" in sent
+        assert not sent & {"prompt", "answer", "output", "error"}
 
 
 def test_a_kind_with_only_a_model_reaches_everything(notebook, study, client, tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from carnet.core.entries import Entry, Hypothesis
 from carnet.core.files.freshness import Checker
 from carnet.core.hypotheses import RELATIONS
 from carnet.core.items import Item, read_items
-from carnet.core.jobs import JobItem
+from carnet.core.kinds import kind_named
 from carnet.features.status.doubts import open_doubts
 from carnet.features.steps.step import Step
 from carnet.views.labels import Badge, badges, standing
@@ -53,9 +53,18 @@ def circumstances_of(notebook: "Notebook", sources: Sequence[Item]) -> dict[str,
     return dict(found)
 
 
+def _sendable(item: Item) -> dict[str, str]:
+    """Without what a job or a command printed, which may repeat private data."""
+    kind = kind_named(item.kind)
+    quoted = kind.quotes.fields if kind.is_job and kind.quotes else ()
+    texts = as_texts(item, in_list=kind.is_job)
+    withheld = texts.keys() - {"reasons"} if "*" in quoted else {*quoted, "error", "execution"}
+    return {name: text for name, text in texts.items() if name not in withheld}
+
+
 def source_line(item: Item, most: int, circumstances: dict[str, str]) -> str:
     """One line of JSON, with each text cut to `most` characters and without keys."""
-    texts = {"title": item.title} | as_texts(item, in_list=isinstance(item, JobItem)) | circumstances
+    texts = {"title": item.title} | _sendable(item) | circumstances
     fields: dict[str, Any] = {"id": item.id, "kind": item.kind, "work": work_of(item)}
     fields["standing"] = standing_of(item, badges)
     for name, text in texts.items():
