@@ -26,7 +26,9 @@ from carnet.features.importers.source import OnDisk, Source, Zipped
 DryRun = Annotated[bool, Field(description="Only show what is there, and what would be added.")]
 
 
-def import_from(notebook: Notebook, path: str | Path, *, dry_run: bool = False, watch: Watcher = unwatched) -> Imported:
+def import_from(
+    notebook: Notebook, path: str | Path, *, dry_run: DryRun = False, watch: Watcher = unwatched
+) -> Imported:
     """Bring in what a file or a folder holds and the notebook lacks. An agent may name only the project's own."""
     if notebook.author.role != "person":
         return import_in_project(notebook, os.fspath(path), dry_run=dry_run, watch=watch)
