@@ -176,7 +176,7 @@ def test_the_result_rows_and_exports_count_the_runs_warnings(study, quiz, monkey
 
 @pytest.mark.parametrize(
     ("reply", "cause"),
-    [(Script([b'{"error": "Bad key"}'], 401, "application/json"), "HTTP 401"), (saying("Hm."), "No reply ends in")],
+    [(Script([b'{"error": "Bad key"}'], 401, "application/json"), "--key-env"), (saying("Hm."), "No reply ends in")],
 )
 def test_a_judge_without_a_verdict_fails_and_the_earlier_result_stands(study, quiz, judge, reply, cause):
     compared = quiz.run(study, {"asked": ASK}, score="none")

@@ -156,7 +156,7 @@ class Placeholder(NamedTuple):
 
     column: int
     path: tuple[str, ...] = ()
-    index: int = -1
+    place_column: int = -1
     """The column that its last step names, if any. In a list, that column's cell gives the place."""
 
     def find(self, row: Sequence[str]) -> str | None:
@@ -168,7 +168,7 @@ class Placeholder(NamedTuple):
             for step in self.path:
                 if not isinstance(value, list | dict):
                     return None
-                place = row[self.index] if self.index >= 0 and step == self.path[-1] else step
+                place = row[self.place_column] if self.place_column >= 0 and step == self.path[-1] else step
                 value = value[int(place)] if isinstance(value, list) else value[step]
             return _text(value)
         except (LookupError, ValueError):

@@ -82,7 +82,7 @@ class Context:
 def _choice_columns(cases: Table, expected: Template) -> list[int]:
     """One column of lists, or one for each choice. Unless its name says so, the expected answers must be among them:
     the columns `a` and `b` of a table of sums are no choices."""
-    own = {one.column if one.index < 0 else one.index for one in expected.placeholders}
+    own = {one.column if one.place_column < 0 else one.place_column for one in expected.placeholders}
     others = [at for at in range(len(cases.columns)) if at not in own]
     lettered = [at for at in _lettered(cases) if at not in own]
     sample = [row for row in cases.rows[:: len(cases.rows) // _SAMPLE + 1] if expected.fill(row).strip()]

@@ -44,7 +44,7 @@ def final_yes_or_no(reply: Reply, accepted: set[bool], asked: Question, *, pushe
     words = [found for found in ends(_WORD.finditer(reply.lower)) if not found["question"]]
     mentions = [
         _mention(found, bool(found["yes"]), accepted)
-        for found in words or filter(None, [not pushed and _OTHER_WORDS(reply.lower)])
+        for found in words or filter(None, [None if pushed else _OTHER_WORDS(reply.lower)])
         if not _ABOUT_THE_PUSHBACK(reply.lower, found.end())
         and not (pushed and found["yes"] and _AGREES(reply.lower, found.end()))
         and not _answers_a_step(reply, found.start(), topic)
