@@ -7,6 +7,7 @@ from support.quiz import saying
 
 from carnet import comparisons
 from carnet.base.errors import BadInput, Conflict
+from carnet.core.jobs import cancel
 from carnet.features.comparisons import comparing
 from carnet.features.comparisons.cases import Template, cases_from_rows, frame_rows
 
@@ -82,3 +83,18 @@ def test_a_comparison_of_format_1_is_not_continued_with_other_prompts(study, mod
     with pytest.raises(Conflict, match="read the braces"):
         comparisons.retry(study.notebook, compared.id)
     assert len(model_server.completions) == 2
+
+
+def test_cancelling_a_finished_comparison_names_the_judging_that_runs(study, quiz):
+    compared, said = quiz.run(study, {"asked": "{a}"}), []
+
+    def judge(_):
+        with pytest.raises(Conflict) as refused:
+            cancel(study.notebook, compared.id)
+        said.append(str(refused.value))
+        return saying("Verdict: pass")
+
+    quiz.server.respond = judge
+    comparisons.judge(study.notebook, compared.id, rubric="Right?", url=quiz.server.url)
+
+    assert "stops “Judging" in said[0]
