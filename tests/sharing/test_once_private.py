@@ -91,6 +91,15 @@ def test_sharing_still_asks_once_the_rule_is_gone(study, notebook, project, mode
     assert preview.basis["goes"] == []
 
 
+def test_a_rule_that_only_another_worktree_has_counts(study, project, tmp_path):
+    commit(project)
+    git(project, "worktree", "add", other := tmp_path / "other")
+    write(other, {".gitignore": "raw/\n", "raw/x.csv": CANARY})
+    library.open(other).study(study.id).add("note", "Seen", cite="raw/x.csv")
+
+    assert not exported(library.open(project))
+
+
 def piped(study):
     source, sink = os.pipe()
     os.write(sink, CANARY.encode())

@@ -1,5 +1,6 @@
 from support.on_disk import files_holding
 
+from carnet.store.index import Cited
 from carnet.store.record import PRUNING, Citation
 
 
@@ -19,7 +20,7 @@ def test_the_index_finds_citations_by_record_digest_path_and_kind(study):
     def citing(**conditions):
         return [cited.record for cited in index.citing(**conditions)]
 
-    assert index.citations([new.id]) == [(new.id, None, "step", study.id, "a.csv", 1, sha256, False, "output", False)]
+    assert index.citations([new.id]) == [Cited(new.id, None, "step", study.id, "a.csv", 1, sha256, False, "output")]
     assert citing(path="a.csv") == [old.id, new.id]
     assert citing(sha256=sha256) == [new.id, copy.id]
     assert citing(kinds=["note"]) == [old.id, copy.id]

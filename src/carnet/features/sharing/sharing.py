@@ -223,8 +223,10 @@ def _listing(decisions: list[Decision]) -> Listing:
 def _made_from_private_data(decisions: list[Decision]) -> list[Block]:
     made = {file.name: file.made_from for decision in decisions for file in decision.goes.values() if file.made_from}
     text = "Made from held-back data, and going because git does not ignore them: {:,}. Ignore one to hold it back."
-    rows = ({"Goes": name, "Made from": source} for name, source in sorted(made.items())[:_LISTED])
-    return [Note(text=text.format(len(made)), warns=True), Table.of(rows)] if made else []
+    if not made:
+        return []
+    table = Table.of({"Goes": name, "Made from": source} for name, source in sorted(made.items())[:_LISTED])
+    return [Note(text=text.format(len(made)), warns=True), table]
 
 
 def _acknowledgements(listing: Listing, secrets: int) -> dict[str, str]:
