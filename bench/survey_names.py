@@ -18,7 +18,7 @@ from carnet.core.reviews import read_review
 from carnet.core.working_copies import save_working_copy
 from carnet.features.comparisons.comparing import comparison_job
 from carnet.features.comparisons.labelling import Labelling, begin_labelling, read_desk
-from carnet.features.drafts.proposals.proposing import propose
+from carnet.features.drafts.proposing import propose
 from carnet.features.package.packaging import PackageRequest, prepare_package
 from carnet.features.runs.submit import RunRequest, submit_run
 from carnet.features.voice.notes import keep_upload

@@ -34,7 +34,7 @@ from carnet.features.comparisons.preview import Preview
 from carnet.features.comparisons.results import Saved
 from carnet.features.costs.ledger import Costs
 from carnet.features.doctor.doctor import Checkup
-from carnet.features.drafts.proposals.proposal import Proposal
+from carnet.features.drafts.proposal import Proposal
 from carnet.features.export.exporting import Exported
 from carnet.features.files.library import Artifact, Preview as LibraryPreview
 from carnet.features.hosts.setup import Plan
@@ -43,10 +43,10 @@ from carnet.features.models.models import ListedModel
 from carnet.features.models.pools import ListedPool
 from carnet.features.models.readiness import Readiness
 from carnet.features.models.servers import Log, Server
-from carnet.features.models.suggestions import Suggestion
+from carnet.features.models.models import Suggestion
 from carnet.features.package.record import Package
 from carnet.features.plans.plan import Deviation, Plan as PlanPlan
-from carnet.features.plans.revisions import PlanHistory
+from carnet.features.plans.history import PlanHistory
 from carnet.features.runs.changes import Changes
 from carnet.features.runs.run import Run as Run
 from carnet.features.runs.settings import Turn

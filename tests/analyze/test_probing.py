@@ -8,8 +8,8 @@ from support.tiny_models import tiny
 from carnet import CarnetError, analyses
 from carnet.base.progress import unwatched
 from carnet.base.tables import Table
-from carnet.features.analyze.probe_fitting import auroc_interval, score
 from carnet.features.analyze.probe_table import TEST, split, split_table
+from carnet.features.analyze.probing import auroc_interval, score
 from carnet.features.analyze.requests import Probes
 
 FILLER = ["a", "John", "and", "Mary", "went", "to", "the", "store", "cat", "dog", "sat", "on", "mat"]

@@ -18,7 +18,7 @@ from carnet.base.tables import Table
 from carnet.features.comparisons import design, ledger
 from carnet.features.comparisons.cases import Template
 from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label
-from carnet.features.comparisons.rivals import Context
+from carnet.features.comparisons.rules import Context
 from carnet.features.comparisons.statistics import mean_of
 
 comparisons = library.comparisons

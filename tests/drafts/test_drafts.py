@@ -16,7 +16,7 @@ from support.steps import PYTHON, write
 import carnet as library
 from carnet.base.errors import BadInput, Conflict, NotAllowed
 from carnet.features.agents.tools import TOOLS, Conversation
-from carnet.features.drafts.methods.checking import flags_of
+from carnet.features.drafts.methods_draft import flags_of
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from safetensors.numpy import save as safetensors_bytes
 
 from carnet.base.errors import NotFound
 from carnet.core.files.uploads import Upload
-from carnet.features.files import heatmaps, library
+from carnet.features.files import arrays, library
 from carnet.views.markdown import to_markdown
 
 
@@ -71,7 +71,7 @@ def test_a_large_array_is_shown_as_means_of_blocks_in_bounded_memory(notebook, p
 
 
 def test_a_preview_that_read_only_a_part_says_so(look, monkeypatch):
-    monkeypatch.setattr(heatmaps, "_MOST_VALUES", 8)
+    monkeypatch.setattr(arrays, "_MOST_VALUES", 8)
 
     view = look("a.npy", written(np.save, np.arange(12).reshape(3, 4)))
 

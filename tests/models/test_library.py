@@ -8,7 +8,7 @@ from support.real_model import SMALL_MODEL, write_gguf
 import carnet as library
 from carnet.base.progress import unwatched
 from carnet.features.models import library as shelf
-from carnet.features.models.suggestions import memory_needed, suggestions_for
+from carnet.features.models.models import memory_needed, suggestions_for
 
 
 def test_a_part_of_a_models_name_is_answered_with_the_whole(study, project):

@@ -9,9 +9,8 @@ from torch import Tensor
 
 from carnet.base.errors import BadInput, TooLarge
 from carnet.base.progress import Progress, Watcher
-from carnet.features.analyze.batches import read_texts
 from carnet.features.analyze.directions import SavedDirection
-from carnet.features.analyze.loaded import Loaded, Site
+from carnet.features.analyze.loaded import Loaded, Site, read_texts
 from carnet.features.analyze.logprobs import percent
 from carnet.features.analyze.method import Findings, warnings_that_hold
 from carnet.features.analyze.requests import Intervention

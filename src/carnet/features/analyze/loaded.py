@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
 from jinja2 import TemplateError
@@ -12,12 +12,15 @@ from torch import Tensor, nn
 from transformers import Cache, PreTrainedModel, PreTrainedTokenizerBase
 
 from carnet.base.errors import BadInput, TooLarge
+from carnet.base.progress import Progress, Watcher
 from carnet.features.analyze.anatomy import Tap, additions, check_one_stream, layers_of, parts_of
 
 Stream = Literal["residual", "attention", "mlp", "heads"]
 Edit = Callable[[Tensor], Tensor]
 """Takes and gives [batch, position, width]. It must not change its argument in place."""
 Message = Mapping[str, str]
+BATCH_TOKENS = 1_024
+T = TypeVar("T")
 
 
 class Site(NamedTuple):
@@ -221,3 +224,35 @@ class Loaded:
 
 def _at_scale(scale: float, edit: Edit, value: Tensor) -> Tensor:
     return edit(value * scale) / scale
+
+
+class _AllRead(Exception):
+    """Ends a forward pass, as the later layers and the head are not needed."""
+
+
+def in_batches(rows: Sequence[T], tokens_in_each: int) -> list[Sequence[T]]:
+    size = max(1, BATCH_TOKENS // tokens_in_each)
+    return [rows[first : first + size] for first in range(0, len(rows), size)]
+
+
+def read_texts(
+    model: Loaded, texts: Sequence[Sequence[int]], sites: Sequence[Site], watch: Watcher
+) -> Iterator[tuple[int, Tensor]]:
+    """Each text's place in `texts`, and its [site, position, width] in float32. Sites are in the model's order."""
+
+    def stop(value: Tensor) -> Tensor:
+        raise _AllRead
+
+    waiting = sorted(range(len(texts)), key=lambda place: -len(texts[place]))
+    done = 0
+    while done < len(texts):
+        watch(Progress("Reading the texts", done, len(texts)))
+        longest = len(texts[waiting[done]])
+        batch = waiting[done : done + max(1, BATCH_TOKENS // longest)]
+        # No token of a causal model sees what follows it, so padding at the end needs no mask.
+        rows = [[*texts[place], *[0] * (longest - len(texts[place]))] for place in batch]
+        with model.reading(sites) as seen, model.editing({sites[-1]: stop}), suppress(_AllRead):
+            model.next_logits(rows)
+        for row, place in enumerate(batch):
+            yield place, torch.stack([seen[site][row, : len(texts[place])] for site in sites]).float()
+        done += len(batch)

@@ -13,8 +13,7 @@ from carnet.base import limits
 from carnet.base.errors import BadInput
 from carnet.base.progress import Progress, Watcher
 from carnet.features.analyze.autoencoder import Autoencoder
-from carnet.features.analyze.batches import read_texts
-from carnet.features.analyze.loaded import Edit, Loaded, Site
+from carnet.features.analyze.loaded import Edit, Loaded, Site, read_texts
 
 WINDOW = 128
 EXAMPLES = 3

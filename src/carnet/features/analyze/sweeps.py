@@ -16,8 +16,7 @@ from torch import Tensor
 from transformers import DynamicCache
 
 from carnet.base.progress import Progress, Watcher
-from carnet.features.analyze.batches import in_batches
-from carnet.features.analyze.loaded import Edit, Loaded, Site, Stream
+from carnet.features.analyze.loaded import Edit, Loaded, Site, Stream, in_batches
 
 _TOLERANCE = 5e-4
 # How a model fails that is not built as the fast sweep assumes.

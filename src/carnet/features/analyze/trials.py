@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from carnet.features.analyze.batches import in_batches
-from carnet.features.analyze.loaded import Edit, Loaded, Site
+from carnet.features.analyze.loaded import Edit, Loaded, Site, in_batches
 
 Change = Callable[[Tensor, Tensor, Tensor], Tensor]
 """Takes activations [row, position, width], strengths [row, 1, 1] and the positions, and gives what to add."""

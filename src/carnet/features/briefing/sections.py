@@ -13,7 +13,7 @@ from carnet.core.items import Item, read_items
 from carnet.core.jobs import list_jobs
 from carnet.core.notebook import Scope
 from carnet.features.briefing.lines import Detail, Found, Line, flat, said
-from carnet.features.drafts.proposals.proposal import PROPOSAL, Proposal
+from carnet.features.drafts.proposal import PROPOSAL, Proposal
 from carnet.features.plans.plan import CONCERNS, DEVIATION, FROZEN
 from carnet.features.status.status import status
 from carnet.store.index import Index

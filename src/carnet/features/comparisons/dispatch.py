@@ -3,22 +3,48 @@
 import operator
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from carnet.base.progress import Progress
 from carnet.core.fan_out import FanOut, StopWorker
 from carnet.core.jobs import Job, Result
+from carnet.core.notebook import Study
 from carnet.features.comparisons.lanes import Lane
 from carnet.features.comparisons.ledger import LOST, Attempt, Ledger, part_of, reply_in
-from carnet.features.comparisons.shared_flushes import SharedFlushes
+from carnet.features.runs.run import warnings_in
 from carnet.features.runs.settings import RunSettings, Turn
 from carnet.features.runs.submit import run_job
-from carnet.features.runs.warnings import warnings_in
-from carnet.store.record import Link
+from carnet.store.record import Link, Record
 
 FAILURES_IN_A_ROW = 50
 _INDEX_SECONDS = 2
+
+
+class SharedFlushes(Study):
+    """A study for many threads. What they append while one flush is under way shares the next."""
+
+    def __init__(self, study: Study) -> None:
+        super().__init__(study.notebook, study.id)
+        self._waiting: deque[tuple[tuple[Record, ...], Future[list[Record]]]] = deque()
+        self._writing = threading.Lock()
+
+    def append(self, *records: Record) -> list[Record]:
+        mine: Future[list[Record]] = Future()
+        self._waiting.append((records, mine))
+        with self._writing:
+            if not mine.done():
+                group = [self._waiting.popleft() for _ in range(len(self._waiting))]
+                try:
+                    written = iter(super().append(*(record for some, _ in group for record in some)))
+                    for some, future in group:
+                        future.set_result([next(written) for _ in some])
+                except BaseException as error:
+                    for _, future in group:
+                        future.set_exception(error)
+        return mine.result()
 
 
 class Request(NamedTuple):

@@ -18,9 +18,8 @@ from pydantic import AfterValidator, TypeAdapter
 
 from carnet.core.items import read_items
 from carnet.core.notebook import Notebook, Study
-from carnet.features.runs.run import Run
+from carnet.features.runs.run import Run, warnings_in
 from carnet.features.runs.settings import Turn
-from carnet.features.runs.warnings import warnings_in
 from carnet.store.record import OUTCOME, PART_OF, Link, Record
 
 T = TypeVar("T")

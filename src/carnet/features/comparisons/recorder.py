@@ -9,27 +9,27 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx2
-from pydantic_core import to_json
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
 
 from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, Unavailable
 from carnet.core.jobs import Job, Result
-from carnet.features.comparisons.calls import read_call
+from carnet.features.comparisons.dispatch import SharedFlushes
 from carnet.features.comparisons.ledger import Attempt, Ledger, part_of
-from carnet.features.comparisons.shared_flushes import SharedFlushes
 from carnet.features.comparisons.sheet import sitting_record
 from carnet.features.models.endpoints import Endpoint, Target, check, named_endpoint, ready_target
 from carnet.features.models.http import client_for, without_key
 from carnet.features.models.stream import Stream
-from carnet.features.runs.context_checks import noting_a_cut
-from carnet.features.runs.receive import Receiver
-from carnet.features.runs.run import Run
+from carnet.features.runs.receive import Receiver, note_cut_prompt
+from carnet.features.runs.run import Run, warnings_in
+from carnet.features.runs.settings import RunSettings
 from carnet.features.runs.submit import Destination, run_intent
-from carnet.features.runs.warnings import warnings_in
 
+_NOT_EXTRA = {"model", "messages", "stream", "stream_options", "n"}
 log = logging.getLogger("carnet")
 
 # They describe one connection, and not the message.
@@ -39,6 +39,55 @@ _OF_THE_CONNECTION = {
 }
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 _NAME_IT = "Set OPENAI_BASE_URL to the endpoint's address, or to a name that `carnet endpoints` lists."
+
+
+class Call(NamedTuple):
+    model: str
+    prompt: str
+    settings: RunSettings
+
+
+def read_call(body: bytes) -> Call:
+    try:
+        request = from_json(body)
+        *earlier, last = [(message["role"], _text(message)) for message in request["messages"]]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise BadInput("The request is not JSON with a list of messages, so it was not sent.") from None
+    extra = {name: value for name, value in request.items() if name not in _NOT_EXTRA}
+    limits = [extra.pop(name, None) for name in ("max_completion_tokens", "max_tokens")]
+    given = {
+        "system": "\n\n".join(text for role, text in earlier if role in ("system", "developer")),
+        "turns": [_turn(role, text) for role, text in earlier if role not in ("system", "developer")],
+        "temperature": extra.pop("temperature", None),
+        "seed": extra.pop("seed", None),
+        "max_tokens": limits[0] or limits[1],
+        "extra": extra,
+    }
+    unknown = dict.fromkeys(["temperature", "seed", "max_tokens"])
+    settings = unknown | {name: value for name, value in given.items() if _is_valid(name, value)}
+    return Call(str(request.get("model", "")), _turn(*last)["content"], RunSettings.model_validate(settings))
+
+
+def _is_valid(name: str, value: Any) -> bool:
+    """What Carnet would not send is still the script's to send, as llama.cpp's `max_tokens` of -1 is."""
+    try:
+        RunSettings.model_validate({name: value})
+    except ValidationError:
+        return False
+    return True
+
+
+def _turn(role: str, text: str) -> dict[str, str]:
+    if role in ("user", "assistant"):
+        return {"role": role, "content": text}
+    return {"role": "user", "content": f"[{role}] {text}"}
+
+
+def _text(message: dict[str, Any]) -> str:
+    content = message.get("content") or ""
+    parts = [content] if isinstance(content, str) else [part.get("text") or f"[{part['type']}]" for part in content]
+    calls = [to_json(calls).decode()] if (calls := message.get("tool_calls")) else []
+    return "\n".join(filter(None, [*parts, *calls]))
 
 
 @contextmanager
@@ -105,7 +154,9 @@ class _Recorder(ThreadingHTTPServer):
             where = to.recorded(kept) | {"trial": trial}
             intent = run_intent(self._study, call.prompt, call.settings, where, files=to.files, links=part_of(batch.id))
             receiver, messages = Receiver(stream, call.settings, to.patience), call.settings.messages(call.prompt)
-            job = Job(self._study, intent, Run, lambda job: noting_a_cut(receiver(job), to.identity.context, messages))
+            job = Job(
+                self._study, intent, Run, lambda job: note_cut_prompt(receiver(job), to.identity.context, messages)
+            )
             stream.on_hang_up = job.ask_to_stop
             self._running.add(job)
         try:

@@ -4,25 +4,25 @@ from carnet.core.features import Command, Feature, Kind
 
 FEATURE = Feature(
     kinds={
-        "methods-draft": Kind(".methods.draft:MethodsDraft", template="methods_draft", is_job=True),
-        "proposal": Kind(".proposals.proposal:Proposal", template="proposal", is_job=True),
+        "methods-draft": Kind(".methods_draft:MethodsDraft", template="methods_draft", is_job=True),
+        "proposal": Kind(".proposal:Proposal", template="proposal", is_job=True),
         "preference": Kind(),
     },
     relations={"source": "Source for"},
-    operations=[".methods.writing", ".proposals.proposing"],
-    reviews={"methods": ".methods.writing:MethodsAction", "what-next": ".proposals.proposing:WhatNextAction"},
+    operations=[".methods", ".proposing"],
+    reviews={"methods": ".methods:MethodsAction", "what-next": ".proposing:WhatNextAction"},
     commands={
         "Agents": {
             "methods": Command(
-                ".methods.writing:draft_methods", help="Have a model draft the study's Methods section, after a review."
+                ".methods:draft_methods", help="Have a model draft the study's Methods section, after a review."
             ),
             "next": Command(
-                ".proposals.proposing:what_next",
+                ".proposing:what_next",
                 spelling={"id": "HYPOTHESIS"},
                 help="Ask a model for rival explanations and experiments, after a review.",
             ),
             "prefer": Command(
-                ".proposals.proposing:prefer",
+                ".proposing:prefer",
                 "carnet.cli.present:in_full",
                 spelling={"id": "PROPOSAL", "reason": "--reason"},
                 help="Mark one of a proposal's experiments, by its number. It runs nothing.",
@@ -30,9 +30,9 @@ FEATURE = Feature(
         }
     },
     api={
-        "draft_methods": ".methods.writing:draft_methods",
-        "what_next": ".proposals.proposing:what_next",
-        "prefer": ".proposals.proposing:prefer",
+        "draft_methods": ".methods:draft_methods",
+        "what_next": ".proposing:what_next",
+        "prefer": ".proposing:prefer",
     },
     provides={"end_of_methods": [".commands:end"], "end_of_what-next": [".commands:end"]},
 )

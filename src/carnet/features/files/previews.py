@@ -61,8 +61,7 @@ def _chosen(part: str | None, parts: list[str], name: str) -> str | None:
 
 
 def _arrays(path: Path, name: str, part: str | None, plane: int) -> View:
-    from carnet.features.files.arrays import list_arrays
-    from carnet.features.files.heatmaps import plane_count, shape_text, show_array
+    from carnet.features.files.arrays import list_arrays, plane_count, shape_text, show_array
 
     listed, metadata = list_arrays(path, name)
     arrays = {array.name: array for array in listed}

@@ -3,6 +3,6 @@
 from carnet.core.features import Feature
 
 FEATURE = Feature(
-    commands={"Agents": {"connect": ".commands.connect:connect", "hook": ".commands.hook:hook"}},
+    commands={"Agents": {"connect": ".commands:connect", "hook": ".hooks.events:hook"}},
     api={"connect": ".setup:connect"},
 )

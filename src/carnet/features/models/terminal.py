@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 from carnet.cli.terminal import inert, styled, table
 
 if TYPE_CHECKING:
-    from carnet.features.models.models import ListedModel
+    from carnet.features.models.models import ListedModel, Suggestion
     from carnet.features.models.pools import ListedPool
     from carnet.features.models.readiness import Readiness
     from carnet.features.models.servers import Log, Server
-    from carnet.features.models.suggestions import Suggestion
 
 _COLOURS = {"running": "green", "ready": "green", "starting": "blue", "failed": "red", "not ready": "red"}
 

@@ -18,8 +18,7 @@ from carnet.features.export.outgoing import Outgoing
 from carnet.features.export.rendering.reading import Options, Reader
 from carnet.features.export.selection import select_records
 from carnet.features.package.gathering import Gathering
-from carnet.features.package.packing import WORDS, Packed, Packer, Standing
-from carnet.features.package.versions import Versions, cited_path, names_of_own_files
+from carnet.features.package.packing import WORDS, Packed, Packer, Standing, Versions, cited_path, names_of_own_files
 from carnet.features.package.withholding import Withholding
 from carnet.features.status.doubts import open_doubts
 from carnet.features.steps.doubts import Doubt, claims_in_doubt

@@ -11,8 +11,7 @@ from carnet.core.entries import Entry, Hypothesis
 from carnet.core.items import Item, a
 from carnet.core.jobs import JobItem
 from carnet.features.package.contents import Contents
-from carnet.features.package.packing import WORDS
-from carnet.features.package.versions import shown_as
+from carnet.features.package.packing import WORDS, shown_as
 from carnet.features.plans.plan import CONCERNS, FROZEN
 from carnet.features.steps.scripts import language_of
 from carnet.features.steps.step import Step

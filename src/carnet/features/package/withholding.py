@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from carnet.core.items import Item
 from carnet.features.export.outgoing import Outgoing, as_json, mapped
-from carnet.features.package.versions import shown_as
+from carnet.features.package.packing import shown_as
 from carnet.features.steps.step import OUTPUT, RERUNS, headline
 from carnet.store.record import OUTCOME, Record
 

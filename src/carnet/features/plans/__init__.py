@@ -8,7 +8,7 @@ FEATURE = Feature(
         "deviation": Kind(".plan:Deviation", template="deviation"),
     },
     relations={"concerns": "Plan history", "departs-from": "Deviation", "after": "Next"},
-    operations=[".revisions", ".freezing", ".deviations"],
+    operations=[".history", ".freezing", ".deviations"],
     reviews={"freeze": ".freezing:FreezeAction", "deviate": ".deviations:DeviateAction"},
     commands={
         "Keeping claims checked": {
@@ -23,7 +23,7 @@ FEATURE = Feature(
                         help="Record a departure from one revision, named by its id.",
                     ),
                     "show": Command(
-                        ".revisions:plan_history",
+                        ".history:plan_history",
                         ".commands:history_text",
                         then=".commands:advise",
                         spelling={"id": "HYPOTHESIS"},
@@ -36,7 +36,7 @@ FEATURE = Feature(
     pages=[".pages"],
     api={
         "draft_plan": ".freezing:draft_plan",
-        "plan_history": ".revisions:plan_history",
+        "plan_history": ".history:plan_history",
         "deviate": ".deviations:deviate",
         "draft_deviation": ".deviations:draft_deviation",
     },

@@ -11,8 +11,8 @@ from carnet.cli.present import in_full, marked, one_line
 from carnet.cli.reviews import decide
 from carnet.cli.terminal import say, styled
 from carnet.features.plans.freezing import draft_plan
-from carnet.features.plans.plan_files import plan_template, read_plan
-from carnet.features.plans.revisions import PlanHistory
+from carnet.features.plans.history import PlanHistory
+from carnet.features.plans.plan import plan_template, read_plan
 from carnet.views.labels import label
 
 

@@ -15,9 +15,8 @@ from carnet.core.items import Item, expect, title_of
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Prose, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
-from carnet.features.plans.history import History
+from carnet.features.plans.history import History, changed_fields, stated_in, statement_of
 from carnet.features.plans.plan import FROZEN, WHAT_FREEZING_IS, FrozenPlan, Plan
-from carnet.features.plans.revisions import changed_fields, stated_in, statement_of
 from carnet.store.record import SUPERSEDES, Citation, Link
 from carnet.views.blocks import Cell, Facts, Note, Table
 from carnet.views.labels import label

@@ -7,8 +7,8 @@ from carnet.base.model import validated
 from carnet.core.reviews import read_review
 from carnet.core.studies import read_study
 from carnet.features.plans.freezing import FreezeAction
+from carnet.features.plans.history import plan_history
 from carnet.features.plans.plan import FrozenPlan, described_fields
-from carnet.features.plans.revisions import plan_history
 from carnet.web.caller import TheNotebook
 from carnet.web.frame import page
 

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from carnet.base import limits
-from carnet.base.model import Input
+from carnet.base.documents import read_document
+from carnet.base.errors import BadInput
+from carnet.base.model import Input, validated
 from carnet.core.description import Shown
 from carnet.core.entries import AnySpelling
 from carnet.core.items import Item, Surroundings
@@ -145,3 +148,21 @@ class Deviation(Item):
     def own_badges(self) -> list[Badge]:
         words = "Not known whether results were seen" if self.timing == "unknown" else label(self.timing)
         return [Badge(words, "plain" if self.timing == "before-results" else "warn")]
+
+
+def read_plan(path: Path) -> Plan:
+    fields = read_document(path)
+    try:
+        return validated(Plan, fields)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}", "`carnet plan template` prints every field.") from None
+
+
+def plan_template() -> str:
+    """Every field, blank, so that none can be frozen unanswered."""
+    lines = ['# No field may stay blank. "unknown" is an answer.']
+    for name, about in described_fields().items():
+        choices = f" One of: {', '.join(about['enum'])}." if about["enum"] else ""
+        blank = {"hypothesis": '# hypothesis = ""', "datasets": "datasets = []"}.get(name, f'{name} = ""')
+        lines += ["", f"# {about['description']}{choices}", blank]
+    return "\n".join(lines)

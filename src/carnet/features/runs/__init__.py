@@ -12,13 +12,13 @@ FEATURE = Feature(
     first_week=["run"],
     commands={
         "Models and runs": {
-            "run": ".commands.runs:run",
+            "run": ".commands:run",
             "wire": Command(
-                ".wire:read_wire", ".commands.runs:wire_text", help="Show a run's exact request and raw response."
+                ".wire:read_wire", ".commands:wire_text", help="Show a run's exact request and raw response."
             ),
             "changes": Command(
                 ".changes:read_changes",
-                ".commands.changes:changes_text",
+                ".commands:changes_text",
                 help="Show a run's lineage, and what it changed from the run before.",
             ),
         }

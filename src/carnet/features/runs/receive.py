@@ -1,5 +1,7 @@
-"""The work of a run: send the request, keep what arrives, and know when to stop waiting."""
+"""The work of a run: send the request, keep what arrives, and check afterwards for a cut prompt or a full context."""
 
+import re
+import shlex
 import time
 from typing import Any
 
@@ -8,13 +10,18 @@ from carnet.base.errors import DiskError
 from carnet.base.progress import Text
 from carnet.base.settings import Settings
 from carnet.core.jobs import POLL_SECONDS, Job, Result, spooled
+from carnet.features.models.endpoints import Target
+from carnet.features.models.identify import context_once_loaded
+from carnet.features.models.identity import Identity
 from carnet.features.models.reply import Reply
 from carnet.features.models.stream import Stream
-from carnet.features.runs.run import MAY_STILL_BE_WORKING, RAW_REPLY, Run, Timings
+from carnet.features.runs.run import MAY_STILL_BE_WORKING, PROMPT_CUT, RAW_REPLY, Run, Timings
 from carnet.features.runs.settings import RunSettings
-from carnet.features.runs.verdict import CLOSED_EARLY, Ending, judge, notices
+from carnet.features.runs.verdict import CLOSED_EARLY, PROBABLY_FULL, Ending, judge, notices
 
 _CANCELLED = Ending("cancelled", f"It was cancelled, and what had arrived is kept. {MAY_STILL_BE_WORKING}")
+_DEATH_SHOWS_WITHIN_SECONDS = 1
+_SAYS_CONTEXT_IS_FULL = re.compile("context (size|length|window)", re.IGNORECASE)
 
 
 class Receiver:
@@ -114,3 +121,69 @@ class Receiver:
         rate = round((reply.tokens - 1) / generating, 1) if reply.tokens > 1 and generating else None
         first = round(self._first_token - self._began, 4)
         return Timings(first_token_seconds=first, total_seconds=total, tokens_per_second=rate)
+
+
+def with_context_checks(result: Result, target: Target, identity: Identity, messages: list[dict[str, Any]]) -> Result:
+    if result.state == "cancelled":
+        return result
+    data, texts = result.content["data"], result.content["texts"]
+    if context := context_once_loaded(target):
+        identity = identity.model_copy(update={"context": context})
+        data["identity"] = identity.known()
+    note_cut_prompt(result, identity.context, messages)
+    if _context_was_full(result, identity.context):
+        data["context_full"] = True
+        cause = texts["error"].removesuffix(PROBABLY_FULL).rstrip(". ")
+        texts["error"] = f"{cause}. The context is full. {_how_to_make_room(target, identity.context)}"
+    elif texts.get("error", "").endswith(PROBABLY_FULL):
+        texts["error"] += f" If so, a higher limit will not help. {_how_to_make_room(target, identity.context)}"
+    service = target.endpoint.service
+    broke_off = result.state in ("incomplete", "failed") and not data.get("finish_reason")
+    if service and broke_off and service.has_ended(_DEATH_SHOWS_WITHIN_SECONDS):
+        texts["error"] = (
+            f"{service.name} ended during this run. What had arrived is kept. {service.why_ended()}".strip()
+        )
+    return result
+
+
+def note_cut_prompt(result: Result, context: int | None, messages: list[dict[str, Any]]) -> Result:
+    data = result.content.get("data", {})
+    if cut := cut_prompt_notice(data.get("usage", {}), context, messages):
+        data["notices"] = [*data.get("notices", []), cut]
+    return result
+
+
+def cut_prompt_notice(usage: dict[str, Any], context: int | None, messages: list[dict[str, Any]]) -> str | None:
+    """Some servers drop the start of a long prompt, or earlier turns, and say nothing. Their counts give them away."""
+    if not isinstance(read := usage.get("prompt_tokens"), int) or read <= 0:
+        return None
+    # A word takes at least one token in the tokenizers in use, so the margin is ample.
+    words = sum(len(message["content"].split()) for message in messages)
+    if words >= 50 and read < 0.9 * words:
+        return f"The server {PROMPT_CUT}: it read {read:,} tokens of {words:,} words."
+    if context and read >= context - 1:
+        return f"The server probably {PROMPT_CUT}: it read {read:,} tokens, its whole context."
+    return None
+
+
+def _context_was_full(result: Result, context: int | None) -> bool:
+    if result.state == "failed":
+        return bool(_SAYS_CONTEXT_IS_FULL.search(result.content["texts"]["error"]))
+    used = [result.content["data"].get("usage", {}).get(name) for name in ("prompt_tokens", "completion_tokens")]
+    total = sum(count for count in used if isinstance(count, int))
+    return result.state == "truncated" and context is not None and total >= context - 1
+
+
+def _how_to_make_room(target: Target, context: int | None) -> str:
+    from carnet.features.models import library
+
+    if not (context and target.endpoint.service and (model := library.find(target.model))):
+        return "Shorten the conversation, or give the server a larger context size."
+    most = model.weights.trained_context
+    if most and context >= most:
+        return f"Shorten the conversation, as {model.name} was trained on no more than {most:,} tokens."
+    larger = min(4 * context, most or 4 * context)
+    if target.endpoint.origin == "pool":
+        return f"Shorten the conversation, or remove the pool and create it again with `--context {larger}`."
+    command = f"carnet models context {shlex.quote(model.name)} {larger}"
+    return f"Shorten the conversation, or raise the context size with `{command}`, and stop and start the model."

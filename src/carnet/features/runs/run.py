@@ -1,7 +1,7 @@
 """A run as it is read: the prompt's record and its outcome as one item."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import Field, computed_field
@@ -13,7 +13,6 @@ from carnet.core.jobs import JobItem, spooled
 from carnet.features.models.identity import Identity
 from carnet.features.models.reply import Reply
 from carnet.features.runs.settings import RunSettings, Turn, call_text
-from carnet.features.runs.warnings import warnings_in
 from carnet.store.record import OUTCOME, Record
 
 REVISES = "revises"
@@ -21,6 +20,17 @@ FOLLOWS = "follows"
 RAW_REPLY = "reply.txt"
 CHAT_TEMPLATE = "chat-template.txt"
 MAY_STILL_BE_WORKING = "The server may still be working on it."
+# A run stores its notices as text, so these words are a part of the format.
+PROMPT_CUT = "cut the prompt without saying so"
+THINKING_NOT_OFF = "Thinking was asked to be off"
+THINKING_NOT_ON = "Thinking was asked to be on"
+LIMIT_IGNORED = "The server did not honour the output limit"
+_CODES = {
+    PROMPT_CUT: "prompt_cut",
+    THINKING_NOT_OFF: "thinking_not_off",
+    THINKING_NOT_ON: "thinking_not_on",
+    LIMIT_IGNORED: "limit_ignored",
+}
 
 
 class Timings(Model):
@@ -157,3 +167,10 @@ def _changes(earlier: Record, record: Record) -> Iterator[str]:
         yield f"It went to {after.place()}, and the run it {relation} went to {before.place()}."
     elif was and url and not before.is_same_endpoint(was, after, url):
         yield f"It went to {after.served_at(url)}, and the run it {relation} went to {before.served_at(was)}."
+
+
+def warnings_in(outcome: Mapping[str, Any]) -> tuple[str, ...]:
+    """From the data of a run's outcome."""
+    notices = str(outcome.get("notices", ""))
+    codes = tuple(code for words, code in _CODES.items() if words in notices)
+    return (*codes, "tool_call") if outcome.get("tool_calls") else codes

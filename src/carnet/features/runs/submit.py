@@ -1,6 +1,7 @@
 """Submitting a prompt: afresh, as a revision of a run, or as a follow-up to one."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 import httpx2
@@ -8,24 +9,22 @@ from pydantic import Field
 from pydantic_core import PydanticSerializationError, to_json
 
 from carnet.base import limits
-from carnet.base.errors import BadInput, Conflict
+from carnet.base.errors import BadInput, CarnetError, Conflict
 from carnet.base.model import Input, validated
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import Settings, load_settings
 from carnet.base.wording import opening
 from carnet.core.items import expect, read_as
-from carnet.core.jobs import Job, Result
-from carnet.core.notebook import Study
+from carnet.core.jobs import Job, Result, interrupted_jobs, record_outcome, spooled
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, OneOrMany, Prose, Ref, Tag, Title, operation
 from carnet.features.models.endpoints import Target, named_endpoint, ready_target
 from carnet.features.models.http import server_root
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
 from carnet.features.models.stream import Stream
-from carnet.features.runs.context_checks import with_hindsight
-from carnet.features.runs.interrupted import record_interrupted_runs
-from carnet.features.runs.receive import Receiver
-from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, REVISES, Run
+from carnet.features.runs.receive import Receiver, with_context_checks
+from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, RAW_REPLY, REVISES, Run
 from carnet.features.runs.settings import Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode, Turn
 from carnet.store.record import File, Link, Record
 
@@ -135,7 +134,7 @@ def run_job(
 
     def work(job: Job[Run]) -> Result:
         with target.endpoint.in_use():
-            return with_hindsight(receiver(job), target, to.identity, sent["messages"])
+            return with_context_checks(receiver(job), target, to.identity, sent["messages"])
 
     return Job(study, intent, Run, work)
 
@@ -185,3 +184,14 @@ def _encoded(request: dict[str, Any]) -> bytes:
         return to_json(request)
     except PydanticSerializationError as error:
         raise BadInput(f"The request cannot be written as JSON in UTF-8: {error}.") from None
+
+
+def record_interrupted_runs(notebook: Notebook) -> None:
+    """Each gets an outcome that says only what was known already: it was interrupted, and this text had arrived."""
+    # Whatever fails here, the spool stays and the run reads as before. The caller's own write will name the cause.
+    with suppress(CarnetError, OSError), interrupted_jobs(notebook, "run", Run) as runs:
+        for run in runs:
+            study = notebook.study(run.study)
+            texts = {name: text for name, text in [("thinking", run.thinking), ("error", run.error)] if text}
+            raw = study.retain(RAW_REPLY, spooled(notebook, run.id))
+            record_outcome(study, run.id, Result("interrupted", {"body": run.answer, "texts": texts, "files": [raw]}))

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from carnet.core.jobs import State
 from carnet.features.models.reply import Reply
-from carnet.features.runs.run import MAY_STILL_BE_WORKING
+from carnet.features.runs.run import LIMIT_IGNORED, MAY_STILL_BE_WORKING, THINKING_NOT_OFF, THINKING_NOT_ON
 from carnet.features.runs.settings import RunSettings
-from carnet.features.runs.warnings import LIMIT_IGNORED, THINKING_NOT_OFF, THINKING_NOT_ON
 
 CLOSED_EARLY = f"The server closed the connection before the answer ended. {MAY_STILL_BE_WORKING}"
 PROBABLY_FULL = "Its context is probably full."

@@ -10,7 +10,7 @@ FEATURE = Feature(
         "Keeping claims checked": {
             "status": ".commands.status:status",
             "diff": Command(
-                "carnet.core.files.cited_diff:diff",
+                "carnet.core.files.diffs:diff",
                 ".commands.citations:diff_text",
                 then=".commands.citations:advise_on_diff",
                 help="Show how a file differs now from when a record cited it.",

@@ -10,7 +10,7 @@ from carnet.base.errors import CarnetError, Conflict
 from carnet.base.progress import Watcher, unwatched
 from carnet.core import kinds
 from carnet.core.files.citations import Citer
-from carnet.core.files.cited_diff import diff
+from carnet.core.files.diffs import diff
 from carnet.core.files.freshness import Checker
 from carnet.core.files.paths import Places
 from carnet.core.files.staleness import stale_among, with_what_they_rest_on

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
-from carnet.core.files.cited_diff import diff
+from carnet.core.files.diffs import diff
 from carnet.core.files.opening import named_file
 from carnet.core.files.pruning import usage
 from carnet.core.files.roots import list_roots

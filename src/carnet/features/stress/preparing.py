@@ -24,10 +24,9 @@ from carnet.features.plans.history import History
 from carnet.features.steps.scripts import language_of
 from carnet.features.stress.backend import backend_for
 from carnet.features.stress.design import SPECIFICATIONS, Choices, Design, Specification, StressRequest, read_choices
-from carnet.features.stress.interpreters import interpreter_for, versions_of
 from carnet.features.stress.record import STRESS_TEST, StressTest
 from carnet.features.stress.running import run_all
-from carnet.features.stress.snapshot import identify
+from carnet.features.stress.snapshot import identify, interpreter_for, versions_of
 from carnet.store.record import Citation, Id, Link, Record
 from carnet.views.blocks import Code, Facts, Note, Table
 

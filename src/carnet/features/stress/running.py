@@ -1,29 +1,40 @@
-"""The job of a stress test: each specification is handed to one slot, once, and its ending is put on record."""
+"""The job of a stress test: each specification is run once, and its result.json is checked and recorded."""
 
+import json
+import re
 import time
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from queue import SimpleQueue
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
 
 from carnet.base import disk, limits
 from carnet.base.errors import Unavailable
+from carnet.base.model import Model, describe
+from carnet.base.processes import how_it_ended
 from carnet.base.progress import Progress
-from carnet.base.secrets import known_keys
+from carnet.base.secrets import Keys, known_keys, scrubbed
 from carnet.core.fan_out import FanOut, StopWorker
 from carnet.core.jobs import POLL_SECONDS, Job, Result, State
 from carnet.core.kinds import CARD
 from carnet.core.privacy import Privacy
+from carnet.features.steps.excerpt import readable
 from carnet.features.steps.printed import has_data, printed
 from carnet.features.stress.backend import Backend, Slot, backend_for
-from carnet.features.stress.contract import judged, spec_json
 from carnet.features.stress.design import Design, Specification
 from carnet.features.stress.record import ATTEMPT, ATTEMPTS, StressTest, card_of
 from carnet.features.stress.snapshot import copy_into
 from carnet.features.stress.workbench import Ending, Workbench
 from carnet.store.record import PART_OF, Link, Record
+from carnet.views.curve import Qc
 
 _PATIENCE_SECONDS = 3
+_REASON_CHARACTERS = 300
+_AFTER_AN_R_ERROR = re.compile(r"^(Calls:|In addition:|Backtrace:|Execution halted)", re.MULTILINE)
 
 
 def run_all(design: Design, specifications: Sequence[Specification], job: Job[StressTest]) -> Result:
@@ -109,3 +120,85 @@ class _Dispatch:
             files=log["files"],
             data={name: value for name, value in data.items() if value is not None},
         )
+
+
+class _Strict(Model):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, alias_generator=to_camel)
+
+
+class _Interval(_Strict):
+    low: float
+    high: float
+    level: float = Field(gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _is_in_order(self) -> Self:
+        if self.low > self.high:
+            raise ValueError("low is above high")
+        return self
+
+
+class _Result(_Strict):
+    schema_version: Literal[1]
+    metric: str
+    unit: str | None = None
+    estimate: float
+    interval: _Interval | None = None
+    # R and NumPy often write a count as 235.0.
+    sample_size: Annotated[float, Field(ge=0, le=2**53, multiple_of=1)] | None = None
+    qc: Qc
+    notes: str | None = None
+
+
+def spec_json(design: Design, specification: Specification) -> str:
+    return json.dumps(
+        {
+            "schemaVersion": 1,
+            "key": specification.key,
+            "seed": specification.seed,
+            "metric": design.metric,
+            "unit": design.unit,
+            "nullValue": design.null_value,
+            "parameters": specification.parameters,
+        }
+    )
+
+
+def judged(design: Design, ending: Ending, keys: Keys, *, quotes_log: bool) -> tuple[str, dict[str, Any]]:
+    """An attempt's state, and the data of its record. With `quotes_log`, a failure's reason has its last words."""
+    log = readable(ending.get("log", "").encode(), keys)
+    kept = {"seconds": ending.get("seconds"), "worker": ending.get("worker"), "log": log}
+    try:
+        result = _result_of(design, ending, _last_words(log.strip()) if quotes_log else "See its log.")
+    except ValueError as error:
+        reason = describe(error.errors()) if isinstance(error, ValidationError) else str(error)
+        opening = "result.json is malformed. " * isinstance(error, ValidationError)
+        return ending.get("state", "failed"), kept | {"reason": scrubbed(opening + reason, keys)[:_REASON_CHARACTERS]}
+    size = None if result.sample_size is None else int(result.sample_size)
+    measured = result.model_dump(include={"estimate", "interval", "qc"})
+    return "completed", kept | measured | {"sample_size": size, "notes": result.notes and scrubbed(result.notes, keys)}
+
+
+def _last_words(log: str) -> str:
+    """The last line, except that R gives its error first and always ends with the same words."""
+    errors = list(re.finditer(r"^Error\b", log, re.MULTILINE))
+    if errors and log.endswith("Execution halted"):
+        return " ".join(_AFTER_AN_R_ERROR.split(log[errors[-1].start() :])[0].split())
+    return log.rpartition("\n")[2]
+
+
+def _result_of(design: Design, ending: Ending, last_words: str) -> _Result:
+    if "reason" in ending:
+        raise ValueError(ending["reason"])
+    if status := ending["status"]:
+        raise ValueError(f"The script {how_it_ended(status)}. {last_words}".strip())
+    if "result" not in ending:
+        raise ValueError("The script wrote no result.json.")
+    if len(raw := ending["result"].encode("latin-1")) > limits.STRESS_RESULT_BYTES:
+        raise ValueError(f"result.json is over {limits.STRESS_RESULT_BYTES // 1024} KiB.")
+    result = _Result.model_validate_json(raw.decode("utf-8-sig"))
+    if result.metric != design.metric:
+        raise ValueError(f"It reports the metric {result.metric!r}, and not {design.metric!r}.")
+    if (result.unit or None) != design.unit:
+        raise ValueError(f"It reports the unit {result.unit!r}, and the test has {design.unit or 'none'}.")
+    return result

@@ -1,22 +1,29 @@
-"""The script and the inputs of a stress test: their identities, and a checked copy of their bytes."""
+"""The script of a stress test: its interpreter, its inputs' digests, and a checked copy of their bytes."""
 
 import hashlib
 import os
+import shutil
+import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from carnet.base import disk, limits
-from carnet.base.errors import BadInput, Conflict, NotAllowed, TooLarge
+from carnet.base.errors import BadInput, Conflict, NotAllowed, NotFound, TooLarge
 from carnet.base.progress import Progress, Watcher
 from carnet.core.files.citations import Citer, has_copy, is_credential
 from carnet.core.files.manifests import members, read_manifest
 from carnet.core.files.paths import Places, ProjectFile
-from carnet.features.stress.workbench import RESULT, SPEC
+from carnet.features.steps.environment import describe, untraced_r
+from carnet.features.stress.design import Design
+from carnet.features.stress.workbench import PYTHON, RESULT, SPEC
 from carnet.store.record import Citation
 
 if TYPE_CHECKING:
     from carnet.core.notebook import Study
+
+_BY_EXTENSION = {".py": PYTHON, ".r": "Rscript", ".jl": "julia", ".sh": "bash"}
+_ENVIRONMENTS = (".venv", "venv", ".pixi/envs/default")
 
 
 def identify(study: "Study", names: Sequence[str], watch: Watcher, *, retain: bool) -> list[Citation]:
@@ -66,3 +73,31 @@ def _sources(study: "Study", cited: Citation) -> Iterator[tuple[str, str, str]]:
         yield cited.path, str(notebook.store.layout.stored_file(study.id, cited.stored_as)), cited.sha256 or ""
     else:
         yield cited.path, places.find(cited.path).path, cited.sha256 or ""
+
+
+def is_here(design: Design) -> bool:
+    return design.on != "modal" and not design.scheduler
+
+
+def interpreter_for(design: Design, project: Path) -> str:
+    """On this machine a whole path, so that the review means the same to whichever process approves it."""
+    name = design.interpreter or _BY_EXTENSION.get(PurePosixPath(design.script).suffix.lower())
+    if not name:
+        raise BadInput(f"It is not clear what runs {design.script}.", "Name its interpreter, such as Rscript.")
+    if not is_here(design):
+        return name
+    own = [project / name] if "/" in name else [project / folder / "bin" / name for folder in _ENVIRONMENTS]
+    for candidate in (*map(str, own), sys.executable if name == PYTHON else name):
+        if found := shutil.which(candidate):
+            return str(Path(found).absolute())
+    raise NotFound(f"There is no program {name} in the project's environment or on PATH.")
+
+
+def versions_of(design: Design, project: Path) -> dict[str, str]:
+    program = Path(design.interpreter or "")
+    if not is_here(design):
+        return {}
+    if not program.name.startswith(PYTHON):
+        return describe(r).versions if (r := untraced_r(str(program), project)) else {}
+    folders = [str(folder) for folder in program.parent.parent.glob("lib/python*/site-packages")]
+    return describe({("Python", str(program)): folders}).versions

@@ -24,7 +24,7 @@ from carnet.core.studies import StudyItem, create_study, read_study
 from carnet.features.agents.conversation import Conversation
 from carnet.features.agents.tools.replies import fitting, shortened, stated
 from carnet.features.agents.tools.tool import brief_schema, fields_of, signature, tool
-from carnet.features.drafts.proposals import proposing
+from carnet.features.drafts import proposing
 from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.http import is_loopback
 from carnet.features.package.packaging import PackageRequest, prepare_package

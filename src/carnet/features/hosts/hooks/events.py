@@ -6,13 +6,17 @@ import os
 import re
 import shlex
 import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import click
+
 from carnet.base import limits
 from carnet.base.errors import BadInput
 from carnet.base.model import strings_in
+from carnet.cli.command import Call, command
 from carnet.core.notebook import Notebook
 from carnet.features.agents.conversation import Conversation, chat_name
 from carnet.features.hosts.table import HOSTS, SESSION_START, STUDY_TOOL
@@ -24,6 +28,17 @@ _PREFACE = (
     "This project keeps a Carnet research notebook. Use its tools to record your work and to recall earlier work. "
     "Run an analysis as `carnet exec -- COMMAND`, which sees exactly what it reads and writes.\n\n"
 )
+
+
+@command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+@click.argument("host", default="")
+def hook(call: Call, host: str) -> None:
+    """Take one of a host's hook events from standard input.
+
+    `carnet connect` sets this up. Whatever goes wrong, it prints one JSON object and exits 0.
+    """
+
+    click.echo(answer(host, sys.stdin.buffer))
 
 
 class _OutOfTime(BaseException):

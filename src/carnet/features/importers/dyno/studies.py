@@ -1,25 +1,90 @@
-"""Finding Dyno's studies, and bringing each in."""
+"""Finding and importing Dyno's studies and sharing packages."""
 
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from pydantic import Field
+
 from carnet.base import disk
+from carnet.base.model import given
 from carnet.base.progress import Progress
 from carnet.core.studies import FIRST_HYPOTHESIS
 from carnet.core.working_copies import Form, save_working_copy
 from carnet.features.importers.documents import Damaged
-from carnet.features.importers.dyno.package import is_package, unpack
-from carnet.features.importers.dyno.shapes import DYNO, USER, Draft, Entry, StudyFile, kind_of_note
+from carnet.features.importers.dyno.shapes import DYNO, USER, Draft, Entry, Iteration, StudyFile, kind_of_note
 from carnet.features.importers.dyno.timeline import Head, Timeline
-from carnet.features.importers.fields import as_title, derived_id, moment, origin, shaped
+from carnet.features.importers.fields import Foreign, as_title, derived_id, moment, origin, shaped
 from carnet.features.importers.intake import Arrival, Intake
 from carnet.features.importers.readers import Reading
 from carnet.features.importers.source import Source
-from carnet.store.record import File, Link, Record
+from carnet.store.record import File, Link, Record, now
 
 _STUDY_FILE = "study.json"
 _PACKAGE_FILE = "source-package.json"
+
+
+class Package(Foreign):
+    title: str
+    question: str = ""
+    hypothesis: str = ""
+    method: str = ""
+    finding: str = ""
+    limitations: str = ""
+    entries: list[Any]
+
+
+class Shared(Foreign):
+    id: str
+    parent: str | None = None
+    kind: str
+    title: str = ""
+    prompt: str | None = None
+    answer: str | None = None
+    thinking: str | None = None
+    note: str | None = None
+    model: str | None = None
+    system: str | None = None
+    context: list[Any] | None = None
+    settings: dict[str, Any] | None = Field(None, description="Temperature, seed, limit and thinking mode.")
+    finish_reason: str | None = None
+
+
+def is_package(document: dict[str, Any]) -> bool:
+    return document.keys() >= {"schemaVersion", "title", "entries"}
+
+
+def unpack(intake: Intake, document: dict[str, Any]) -> tuple[StudyFile, dict[str, Entry]]:
+    """The study, and its entries by their place. A package has no id, so what it says is its identity."""
+    package, began = shaped(Package, document), now().timestamp() * 1000
+    about = {"title": package.title, "question": package.question, "hypothesis": package.hypothesis}
+    model = package.unknown.get("model")
+    model_name = model.get("name") if isinstance(model, dict) else None
+    shared: dict[str, Shared] = {}
+    for number, entry in enumerate(package.entries, 1):
+        with intake.item(where := f"entry {number}"):
+            shared[where] = shaped(Shared, entry)
+    summary = {"Method": package.method, "Conclusion": package.finding, "Limitations": package.limitations}
+    shared |= {title: Shared(id=title, kind="note", title=title, note=text) for title, text in given(summary).items()}
+    # Two packages of one study may give one id to different entries.
+    ids = {entry.id: f"{entry.id} {derived_id(entry.model_dump())}" for entry in shared.values()}
+    entries = {}
+    for place, (where, entry) in enumerate(shared.items(), 1):
+        with intake.item(where):
+            head = {"id": ids[entry.id], "parent": ids.get(entry.parent or ""), "created": began + place}
+            entries[where] = shaped(Entry, entry.unknown | _stored(entry, model_name) | head)
+    return shaped(StudyFile, package.unknown | about | {"id": derived_id(about), "created": began}), entries
+
+
+def _stored(entry: Shared, model: object) -> dict[str, Any]:
+    fields = entry.model_dump(include={"kind", "title", "answer", "thinking"})
+    asked = entry.model_dump(include={"prompt", "model", "system", "context"}, exclude_none=True)
+    if asked or entry.settings:
+        named = {"model": model} if isinstance(model, str) else {}
+        fields["iteration"] = shaped(Iteration, named | (entry.settings or {}) | asked)
+    if entry.kind == "result":
+        return fields | {"body": entry.finish_reason or ""} | given({"note": entry.note})
+    return fields | {"body": entry.note or ""} | given({"finishReason": entry.finish_reason})
 
 
 def recognise(source: Source) -> Reading | None:

@@ -1,4 +1,4 @@
-"""Commands that run a prompt, and show its bytes."""
+"""Commands that run a prompt, and show its bytes and what it changed."""
 
 import json
 import sys
@@ -12,14 +12,16 @@ from carnet.base.model import validated
 from carnet.base.progress import Progress, Text
 from carnet.cli.command import Call, command, given, text_or_stdin
 from carnet.cli.options import key_env_option, tag_option
-from carnet.cli.present import flags, one_line, short
-from carnet.cli.terminal import inert, say, styled
+from carnet.cli.present import flags, marked, one_line, short
+from carnet.cli.terminal import inert, say, styled, table
 from carnet.core.jobs import Job
 from carnet.features.models.endpoints import NoEndpoint
+from carnet.features.runs.changes import Changes
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import ThinkingMode, call_text
 from carnet.features.runs.submit import RunRequest, submit_run
 from carnet.features.runs.wire import Wire
+from carnet.views.labels import label
 
 
 def _extra_fields(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any] | None:
@@ -168,3 +170,19 @@ def wire_text(wire: Wire) -> str:
     return "\n".join(
         [styled("Request", "bold"), inert(wire.request or ""), styled("\nResponse", "bold"), inert(wire.raw)]
     )
+
+
+def changes_text(found: Changes) -> str:
+    if not found.lineage:
+        say("This run neither revises nor follows another.")
+    blocks = [
+        table(
+            [
+                [short(run.id), styled(run.title), styled(f"(the next {run.leads_on_by} it)", "dim")]
+                for run in found.lineage
+            ]
+        ),
+        table([[label(c.name), styled(f"{json.dumps(c.before)} → {json.dumps(c.after)}")] for c in found.settings]),
+        *(f"{styled(label(name), 'bold')}\n{marked(spans)}" for name, spans in found.texts.items()),
+    ]
+    return "\n\n".join(filter(None, blocks))

@@ -16,9 +16,8 @@ from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, Ref, operation
 from carnet.core.reviews import Review, prepare
 from carnet.features.drafts.drafting import Call, DraftAction, ModelName, Url, form_of, list_of, text_of
-from carnet.features.drafts.methods.checking import source_named
-from carnet.features.drafts.methods.draft import METHODS_DRAFT
-from carnet.features.drafts.proposals.proposal import PREFERENCE, PROPOSAL, Choice, Options, Proposal, pin_of
+from carnet.features.drafts.methods_draft import METHODS_DRAFT, source_named
+from carnet.features.drafts.proposal import PREFERENCE, PROPOSAL, Choice, Options, Proposal, pin_of
 from carnet.features.drafts.sources import SOURCE
 from carnet.features.plans.plan import CONCERNS
 from carnet.store.record import PART_OF, SUPERSEDES, Link

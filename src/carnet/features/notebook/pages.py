@@ -1,17 +1,21 @@
-"""The pages that show records: a study, all studies, one record, a saved result and a review."""
+"""The pages of the core: timelines, records, results, reviews, jobs, settings and redaction."""
 
+import shlex
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from pydantic import BaseModel, Field
 
+from carnet.base.settings import Settings, settings_path
 from carnet.core.cards.saving import CardItem, view_result
 from carnet.core.features import provided
 from carnet.core.items import Item, expect, read_items
+from carnet.core.jobs import list_jobs
 from carnet.core.kinds import COMMENT
 from carnet.core.notebook import Notebook, Scope
+from carnet.core.preferences import list_notebooks, read_settings
 from carnet.core.reviews import read_review
 from carnet.core.studies import read_study
 from carnet.store.record import STUDY
@@ -118,3 +122,31 @@ def _timeline(scope: Scope, filters: Filters, on_top: Sequence[Item] = ()) -> di
 def _extras(notebook: Notebook, items: Sequence[Item], *, full: bool) -> dict[str, Any]:
     """What features' templates need besides the records, read for all of them at once."""
     return {name: value for read in provided("page_variables") for name, value in read(notebook, items, full).items()}
+
+
+@router.get("/execution")
+def execution(request: Request, notebook: TheNotebook, last: Annotated[int, Query(ge=1, le=1000)] = 30) -> HTMLResponse:
+    return page(request, "execution.html", jobs=list_jobs(notebook, limit=last), last=last)
+
+
+@router.get("/settings")
+def settings(request: Request, notebook: TheNotebook) -> HTMLResponse:
+    values = read_settings(notebook).model_dump(mode="json")
+    fields = Settings.model_fields
+    choices = {name: _choices(field.annotation) for name, field in fields.items()}
+    return page(request, "settings.html", values=values, fields=fields, choices=choices, path=settings_path())
+
+
+def _choices(annotation: object) -> tuple[str, ...]:
+    return get_args(annotation) if get_origin(annotation) is Literal else ()
+
+
+@router.get("/notebooks")
+def notebooks(request: Request, notebook: TheNotebook) -> HTMLResponse:
+    return page(request, "notebooks.html", notebooks=list_notebooks(notebook), quoted=shlex.quote)
+
+
+@router.get("/records/{id}/redact")
+def redaction(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
+    item = notebook.get(id)
+    return page(request, "redaction.html", item=item, study=read_study(notebook.study(item.study)))

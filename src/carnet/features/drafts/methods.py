@@ -17,8 +17,7 @@ from carnet.core.operations import Filled, operation
 from carnet.core.reviews import Review, prepare
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.drafts.drafting import Call, DraftAction, ModelName, Url, form_of, list_of, text_of
-from carnet.features.drafts.methods.checking import flags_of, source_named
-from carnet.features.drafts.methods.draft import METHODS_DRAFT, UNREVIEWED, checked
+from carnet.features.drafts.methods_draft import METHODS_DRAFT, UNREVIEWED, checked, flags_of, source_named
 from carnet.features.drafts.sources import work_of
 from carnet.features.plans.history import History, hypothesis_of
 from carnet.features.plans.plan import FROZEN

@@ -1,1 +1,0 @@
-"""What next? Competing explanations, the experiments that would tell them apart, and a person's preferences."""
