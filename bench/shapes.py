@@ -17,9 +17,9 @@ from bench.texts import texts
 from carnet.base import limits
 from carnet.core.notebook import Study
 from carnet.core.studies import use_study
+from carnet.features.comparisons.batches import Attempt, Ledger, part_of
 from carnet.features.comparisons.comparing import comparison_job
-from carnet.features.comparisons.ledger import Attempt, Ledger, part_of
-from carnet.features.comparisons.sheet import Sheet, sitting_record
+from carnet.features.comparisons.sheet import Sheet, launch_record
 from carnet.store.record import Citation, Link, Record, new_id, now
 from tests.support.cards import CARDS
 from tests.support.plans import PLAN
@@ -134,7 +134,7 @@ class _Maker:
         job.ask_to_stop()
         if job.run().state == "completed":
             return job.id
-        [sitting] = study.append(sitting_record(study, job.id))
+        [sitting] = study.append(launch_record(study, job.id))
         ledger = Ledger(study, sitting.id)
         for question, slots in enumerate(Sheet(self.notebook, job.id).slots):
             for case in (case for case, sent in enumerate(slots) if not sent or sent.state != "completed"):

@@ -32,21 +32,20 @@ from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.grid import Grid
 from carnet.features.comparisons.preview import Preview
 from carnet.features.comparisons.results import Saved
-from carnet.features.costs.ledger import Costs
-from carnet.features.doctor.doctor import Checkup
+from carnet.features.costs.accounting import Costs
+from carnet.features.doctor.doctor import DoctorReport
 from carnet.features.drafts.proposal import Proposal
 from carnet.features.export.exporting import Exported
 from carnet.features.files.library import Artifact, Preview as LibraryPreview
 from carnet.features.hosts.setup import Plan
 from carnet.features.importers.intake import Imported
-from carnet.features.models.models import ListedModel
+from carnet.features.models.models import ListedModel, Suggestion
 from carnet.features.models.pools import ListedPool
 from carnet.features.models.readiness import Readiness
 from carnet.features.models.servers import Log, Server
-from carnet.features.models.models import Suggestion
 from carnet.features.package.record import Package
-from carnet.features.plans.plan import Deviation, Plan as PlanPlan
 from carnet.features.plans.history import PlanHistory
+from carnet.features.plans.plan import Deviation, Plan as PlanPlan
 from carnet.features.runs.changes import Changes
 from carnet.features.runs.run import Run as Run
 from carnet.features.runs.settings import Turn
@@ -124,7 +123,7 @@ def connect(notebook: Notebook, host: str, *, undo: bool = ...) -> Plan: """Set 
 def costs(notebook: Notebook, *, limit: int = ...) -> Costs: """What the project's chats, drafts and stress tests on Modal have cost. Runs are not counted."""
 def deviate(notebook: Notebook, revision: str, field: str, *, actual: str, reason: str, timing: Literal['before-results', 'after-results', 'unknown'], corrects: str | None = ...) -> Deviation: """Record a departure from a frozen plan: the `actual`, the `reason`, the `timing`, and what it `corrects`."""
 def diff(notebook: Notebook, id: str, path: str, *, watch: Callable[[Progress | Text], None] = ...) -> FileDiff: """How a cited file or folder differs now from when the record cited it."""
-def doctor(notebook: Notebook, *, url: str | None = ..., model: str | None = ..., key_env: str | None = ..., watch: Callable[[Progress | Text], None] = ...) -> Checkup: """Check the runtime, the extras and the store. With an endpoint or a model, try it in a scratch notebook."""
+def doctor(notebook: Notebook, *, url: str | None = ..., model: str | None = ..., key_env: str | None = ..., watch: Callable[[Progress | Text], None] = ...) -> DoctorReport: """Check the runtime, the extras and the store. With an endpoint or a model, try it in a scratch notebook."""
 def draft_deviation(notebook: Notebook, revision: str, field: str, *, actual: str, reason: str, timing: Literal['before-results', 'after-results', 'unknown'], corrects: str | None = ...) -> Review: """Prepare what `deviate` records, for a person to approve."""
 def draft_methods(study: Study, *, url: str | None = ..., model: str | None = ...) -> Review: """Prepare a Methods draft for a person to approve. Nothing is sent until then."""
 def draft_plan(notebook: Notebook, id: str, plan: PlanPlan | Mapping[str, Any], *, reason: str = ..., watch: Callable[[Progress | Text], None] = ...) -> Review: """Prepare a plan for a person to freeze. Nothing is frozen until the review is approved."""
@@ -137,7 +136,7 @@ class endpoints:
     @staticmethod
     def remove(notebook: Notebook, name: str) -> NamedEndpoint: """Forget a named server. Its runs stay."""
 class evidence:
-    """Evidence: what is saved, and files that were taken in to be looked at. It only views; it runs nothing."""
+    """Listing, previewing and saving files and results. It runs nothing."""
     @staticmethod
     def discard(notebook: Notebook, id: str) -> Artifact: """Delete Carnet's copy of a file that was taken in, or an unsaved result. Whatever was saved to a study stays."""
     @staticmethod
@@ -231,7 +230,7 @@ def unpin(notebook: Notebook, id: str) -> Item: """Take a record's pin off."""
 def usage(notebook: Notebook) -> list[Usage]: """What each study's retained bytes take up, the largest first."""
 def view_result(notebook: Notebook, id: str, *, entry: str | None = ...) -> SavedResult: """A saved result. It is withheld if it is no longer what the entry pinned."""
 class voice_notes:
-    """Voice notes. A recording and its transcript stay under `local/` until a person has reviewed and saved them."""
+    """Voice notes. A recording and its transcript stay under `local/` until a person has checked and saved them."""
     @staticmethod
     def discard_recording(notebook: Notebook, id: str) -> Recording: """Delete an unsaved recording and its transcript."""
     @staticmethod

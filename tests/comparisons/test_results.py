@@ -15,7 +15,7 @@ from support.quiz import ASK, answer_sums, first_number, saying
 import carnet as library
 from carnet.base.model import validated
 from carnet.base.tables import Table
-from carnet.features.comparisons import design, ledger
+from carnet.features.comparisons import batches, design
 from carnet.features.comparisons.cases import Template
 from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label
 from carnet.features.comparisons.rules import Context
@@ -155,8 +155,10 @@ def test_rivals_are_what_later_turns_put_forward_and_are_the_same_in_every_condi
 @pytest.mark.parametrize("is_listed", [True, False], ids=["tallied", "tallied without warnings"])
 def test_the_result_rows_and_exports_count_the_runs_warnings(study, quiz, monkeypatch, is_listed):
     if not is_listed:
-        end = ledger.Ledger.end
-        monkeypatch.setattr(ledger.Ledger, "end", lambda *given: end(*given[:2], given[2]._replace(warnings=None)))
+        end = batches.BatchWriter.end
+        monkeypatch.setattr(
+            batches.BatchWriter, "end", lambda *given: end(*given[:2], given[2]._replace(warnings=None))
+        )
     steps = [content("It is 1."), finish("stop"), usage(20, 4), DONE]
     quiz.server.respond = lambda sent: Script([delta(reasoning_content="Hm.")] * (first_number(sent) < 2) + steps)
 

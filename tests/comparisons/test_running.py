@@ -10,7 +10,7 @@ from support.model_server import DISCONNECT, DONE, ModelServer, Script, content,
 from support.quiz import ASK, answer_sums, first_number, saying
 
 import carnet as library
-from carnet.features.comparisons import lanes, ledger
+from carnet.features.comparisons import batches, replicas
 
 comparisons = library.comparisons
 
@@ -286,7 +286,7 @@ def test_a_difference_of_model_between_conditions_is_shown_and_one_between_endpo
 
 
 def test_it_pauses_when_the_endpoint_begins_to_serve_other_weights(study, quiz, monkeypatch):
-    monkeypatch.setattr(lanes, "READY_FOR_SECONDS", 0)
+    monkeypatch.setattr(replicas, "READY_FOR_SECONDS", 0)
     serve_as_llama(quiz.server, ["small"], "one template")
 
     def swap_and_answer(sent):
@@ -332,18 +332,18 @@ def test_a_recorded_address_is_no_permission_to_send_there(study, quiz):
     go_away_at(quiz.server, 1)
     paused = quiz.run(study)
     data = {"endpoints": [{"url": "http://elsewhere.invalid/v1", "model": "mock-model"}]}
-    study.append(study.compose("sitting", links=ledger.part_of(paused.id), data=data))
+    study.append(study.compose("sitting", links=batches.part_of(paused.id), data=data))
 
     with pytest.raises(library.CarnetError, match="a recorded address is no permission"):
         comparisons.resume(study.notebook, paused.id)
 
 
 def test_however_many_runs_it_has_only_a_few_records_link_to_its_item(study, quiz):
-    quiz.write(ledger.RUNS_IN_A_BATCH + 10)
+    quiz.write(batches.RUNS_IN_A_BATCH + 10)
 
     compared = quiz.run(study, {"asked": ASK}, concurrency=8)
 
-    assert compared.conditions[0].completed == ledger.RUNS_IN_A_BATCH + 10
+    assert compared.conditions[0].completed == batches.RUNS_IN_A_BATCH + 10
     assert {link.kind for link in study.refreshed().incoming([compared.id])} == {"scorer", "sitting", "card", "outcome"}
 
 

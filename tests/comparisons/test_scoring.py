@@ -11,7 +11,7 @@ from support.quiz import ASK, saying
 import carnet as library
 from carnet.base.tables import Table
 from carnet.features.comparisons.judging import read_verdict
-from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label, read_desk
+from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label, read_labelling
 from carnet.features.comparisons.rules import Rule
 from carnet.store.record import Author
 
@@ -222,7 +222,7 @@ def test_a_sample_is_the_same_when_a_person_comes_back_and_a_label_can_be_change
     again = begin_labelling(notebook, compared.id, Labelling(sample=5))
 
     assert (again.id, again.labelled, again.total, again.place) == (first.id, 1, 5, 1)
-    assert read_desk(notebook, first.id, place=0).next.label == "fail"
+    assert read_labelling(notebook, first.id, place=0).next.label == "fail"
     assert "tester, blind to the condition, on a random sample of 5" in (
         comparisons.result(notebook, compared.id, scorer="tester").scored_by
     )

@@ -145,5 +145,5 @@ def test_an_id_is_taken_by_any_unambiguous_start_in_either_case(study, notebook)
     study.append(*(study.compose("note", id=f"abcdefghjkmn{end}", title=end) for end in ("pppp", "qqqq")))
 
     assert notebook.get(" ABCDEFGHJKMNP ").title == "pppp"
-    with pytest.raises(library.CarnetError, match=r"starts several ids.*pppp.*qqqq"):
+    with pytest.raises(library.CarnetError, match=r"is ambiguous.*pppp.*qqqq"):
         notebook.get("abcdefghjkmn")

@@ -7,11 +7,11 @@ from support.model_server import ModelServer
 
 import carnet as library
 from carnet.base.errors import BadInput
-from carnet.features.costs.ledger import MODEL_CALL, begin_call, dollars, end_call, set_price
+from carnet.features.costs.accounting import MODEL_CALL, begin_call, dollars, end_call, set_price
 
 RESERVE = """
 import sys, carnet
-from carnet.features.costs.ledger import OverBudget, begin_call
+from carnet.features.costs.accounting import OverBudget, begin_call
 study = carnet.open().study(sys.argv[1])
 print(flush=True)
 sys.stdin.readline()

@@ -118,7 +118,9 @@ def test_a_cancelled_transcription_keeps_the_recording_and_what_was_typed(study,
 
     assert library.cancel(study.notebook, job.id).state == "cancelled"
     assert notes.read_recording(study.notebook, recording.id).transcript == "typed"
-    assert not [child for child in psutil.Process().children() if "carnet.features.voice.listener" in child.cmdline()]
+    assert not [
+        child for child in psutil.Process().children() if "carnet.features.voice.transcriber" in child.cmdline()
+    ]
 
 
 def test_no_model_is_downloaded_unasked_and_the_audio_can_be_saved_alone(carnet, spoken, home):

@@ -1,1 +1,1 @@
-"""What every floor needs and none owns: errors, limits, settings, the disk and child processes."""
+"""Helpers for every layer: errors, limits, settings, the disk and child processes."""

@@ -4,12 +4,14 @@ import errno
 import fcntl
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from carnet.base.errors import DiskError
+from carnet.base.progress import Progress, Watcher
 
 CHUNK_BYTES = 2**20
 STAGED_NAMES = ".*.tmp"
@@ -158,3 +160,17 @@ def is_held(path: Path) -> bool:
     except FileNotFoundError:
         pass
     return False
+
+
+@contextmanager
+def cancellable_lock(folder: Path, watch: Watcher) -> Iterator[None]:
+    """Like `locked`, but for a long wait: it shows progress, and can be cancelled."""
+    with opened(make_folder(folder)) as descriptor:
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                watch(Progress("Waiting for another command that is fetching the same"))
+                time.sleep(0.1)
+        yield

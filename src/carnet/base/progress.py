@@ -1,4 +1,4 @@
-"""What long work tells whoever is watching."""
+"""Progress and live text from long work."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple

@@ -102,7 +102,7 @@ def load_settings() -> Settings:
             text = path.read_text("utf-8-sig") if path.exists() else ""
         return validated(Settings, tomllib.loads(text))
     except (ValueError, BadInput) as error:
-        raise BadInput(f"The settings in {path} cannot be read: {error}", "Mend that file, or delete it.") from None
+        raise BadInput(f"The settings in {path} cannot be read: {error}", "Edit that file, or delete it.") from None
 
 
 def update_settings(change: Callable[[Settings], Mapping[str, Any]]) -> Settings:

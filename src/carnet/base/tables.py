@@ -315,11 +315,11 @@ def _fill_from_objects(table: Table, objects: Iterable[tuple[str, Any]], limit: 
         if len(places) > _JSON_KEYS:
             raise TooLarge(f"{table.name} has more than {_JSON_KEYS:,} different keys by {where}.")
         check_cells(table.name, len(table.rows) + 1, len(places))
-        table.rows.append([_json_text(fields.get(key)) for key in places])
+        table.rows.append([json_text(fields.get(key)) for key in places])
     table.columns = list(places)
     for cells in table.rows:
         cells += [""] * (len(places) - len(cells))
 
 
-def _json_text(value: Any) -> str:
+def json_text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else to_json(value).decode()

@@ -196,7 +196,7 @@ class Notebook:
             raise NotFound(f"No record has the id {ref!r}.", "Find it with `carnet log` or `carnet search`.")
         if len(found) > 1:
             choices = "; ".join(f"{record.id} is {a(record.kind)}, “{title_of(record)}”" for record in found[:3])
-            raise BadInput(f"{ref!r} starts several ids: {choices}.", "Type more of it.")
+            raise BadInput(f"The id prefix {ref!r} is ambiguous: {choices}.", "Type more of it.")
         return found[0]
 
     def _shown_as(self, record: Record) -> Record:

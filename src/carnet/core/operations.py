@@ -1,5 +1,5 @@
-"""An operation is a plain typed function, declared once. Its signature validates the calls of every face, and the
-HTTP routes come from it.
+"""An operation is a plain typed function, declared once. Its signature validates the calls of every interface, and
+the HTTP routes come from it.
 
 The first parameter is a notebook or a study, and so carries who is calling. Parameters named `watch` and `files`
 stay in the process. A parameter named `request` is a model that stands for the whole body. An operation may return a

@@ -1,4 +1,4 @@
-"""Keeping the fact that data was private, so that it outlives the ignore rule, the path, the branch and the clone."""
+"""Recording that data was private, so that the fact outlasts a change of ignore rule, path, branch or clone."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""A write that is asked for again, because its reply was lost, gives the first one's result and writes nothing.
+"""Idempotent writes: one that is repeated, because its reply was lost, returns the first result.
 
 Only a record's id is remembered on disk, so that a redaction has no copy to find here. Any other result is remembered
 by this process alone.

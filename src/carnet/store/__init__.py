@@ -1,1 +1,1 @@
-"""Journals, retained files and the index. This floor knows only the envelope of a record."""
+"""Journals, retained files and the index. This layer knows only the envelope of a record."""

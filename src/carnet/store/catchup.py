@@ -3,9 +3,11 @@
 import json
 import logging
 import os
+import re
 import sqlite3
 import zlib
 from collections.abc import Collection
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 from carnet.base import disk, limits
@@ -17,7 +19,7 @@ from carnet.store.layout import JournalName, Layout
 from carnet.store.line import DamagedLine, claimed_digest, decode, same_record, tombstone
 from carnet.store.problems import Problem, conflict, problem_of
 from carnet.store.reading import redactions_in
-from carnet.store.record import OUTCOME, REDACTION, Record, microseconds
+from carnet.store.record import ID_PATTERN, OUTCOME, REDACTION, Record, microseconds
 from carnet.store.words import fold, indexable
 
 DIGEST_PREFIX = 16  # Enough to tell two lines apart; the line itself holds the whole digest.
@@ -226,3 +228,30 @@ def _checksum(file: BinaryIO, length: int) -> int | None:
     while length and (chunk := file.read(min(length, disk.CHUNK_BYTES))):
         checksum, length = zlib.crc32(chunk, checksum), length - len(chunk)
     return None if length else checksum
+
+
+class WriteLog:
+    """Which studies were written to. It only adds speed: readers also check every journal, at most a second apart."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._path = layout.local("written")
+        self._read_to = 0
+
+    def add(self, study: str) -> None:
+        with suppress(OSError), disk.opened(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT) as descriptor:
+            if os.fstat(descriptor).st_size > limits.MIB:
+                os.ftruncate(descriptor, 0)
+            os.write(descriptor, f"{study}\n".encode())
+
+    def new_studies(self) -> set[str] | None:
+        """The studies added since the last call, or None when some may have been missed."""
+        try:
+            with disk.opened(self._path) as descriptor:
+                start, self._read_to = self._read_to, os.fstat(descriptor).st_size
+                if self._read_to < start or (not start and self._read_to):
+                    return None
+                added = os.pread(descriptor, self._read_to - start, start)
+        except OSError:
+            self._read_to = 0
+            return set()
+        return set(re.findall(ID_PATTERN, added.decode("latin-1")))

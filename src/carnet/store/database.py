@@ -1,4 +1,4 @@
-"""The index's SQLite file. It adds no facts, so the cure for anything wrong with it is to make it again."""
+"""The index's SQLite file. It is derived from the journals, so any fault in it is fixed by rebuilding it."""
 
 import logging
 import sqlite3

@@ -1,4 +1,4 @@
-"""Questions to the record, answered through the index."""
+"""Index queries."""
 
 import json
 import sqlite3
@@ -11,8 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from carnet.base import disk
 from carnet.base.errors import DiskError
-from carnet.store.bell import Bell
-from carnet.store.catchup import Outdated, catch_up, load
+from carnet.store.catchup import Outdated, WriteLog, catch_up, load
 from carnet.store.database import Database
 from carnet.store.filed_texts import searched_prose
 from carnet.store.layout import Layout
@@ -24,7 +23,7 @@ from carnet.store.words import Query
 T = TypeVar("T")
 
 # Looking at every journal is the only way to see what git or a synced folder brought. With few studies that is done
-# for every read. With many it is done once a second, and in between the bell says where Carnet itself wrote.
+# for every read. With many it is done once a second, and in between the write log says where Carnet itself wrote.
 _FEW_STUDIES = 16
 _SWEEP_SECONDS = 1.0
 _ATTEMPTS = 30  # Each step of another process's redactions or merges can outdate the index again.
@@ -74,9 +73,9 @@ class Match(NamedTuple):
 class Index:
     """Answers are as of the last `refresh`. Safe to share between threads."""
 
-    def __init__(self, layout: Layout, bell: Bell) -> None:
+    def __init__(self, layout: Layout, write_log: WriteLog) -> None:
         self._layout = layout
-        self._bell = bell
+        self._write_log = write_log
         self._lock = threading.RLock()
         self._database: Database | None = None
         self._generation = 0
@@ -85,9 +84,9 @@ class Index:
     def refresh(self, study: str | None = None) -> None:
         """Catch up with the whole notebook. The study that a view is about is always looked at directly."""
         with self._lock:
-            rung = self._bell.listen()
-            if rung is not None and time.monotonic() < self._next_sweep:
-                self.refresh_only(rung | {study} if study else rung)
+            written = self._write_log.new_studies()
+            if written is not None and time.monotonic() < self._next_sweep:
+                self.refresh_only(written | {study} if study else written)
                 return
             self.refresh_only(None)
             [(studies,)] = self._rows("SELECT count(DISTINCT study) FROM journals")
@@ -95,7 +94,7 @@ class Index:
 
     def refresh_only(self, studies: Collection[str] | None) -> None:
         """Look at these studies' journals now, or at all."""
-        self._ask(lambda db: catch_up(db, self._layout, studies))
+        self._query(lambda db: catch_up(db, self._layout, studies))
 
     def version(self) -> str:
         """Changes whenever an answer may have."""
@@ -108,7 +107,7 @@ class Index:
 
     def records(self, ids: Collection[str]) -> dict[str, Record]:
         """Of a study that holds a later format, only its own record: any other might be read wrongly."""
-        found = self._ask(lambda db: load(db, self._layout, ids)) if ids else {}
+        found = self._query(lambda db: load(db, self._layout, ids)) if ids else {}
         if found and (later := self.studies_of_later_format()):
             return {id: record for id, record in found.items() if id == record.study or record.study not in later}
         return found
@@ -226,7 +225,7 @@ class Index:
                 for *head, folder, role, local, private in rows
             ]
 
-        return self._ask(read)
+        return self._query(read)
 
     def labels(self, facet: Literal["kind", "tag", "chat"], study: str | None = None, limit: int = -1) -> list[str]:
         """The values that a filter can take."""
@@ -279,15 +278,15 @@ class Index:
             given, wanted = wanted, wanted * 30
 
     def _rows(self, sql: str, *parameters: object) -> list[Any]:
-        return self._ask(lambda db: db.execute(sql, parameters).fetchall())
+        return self._query(lambda db: db.execute(sql, parameters).fetchall())
 
-    def _ask(self, question: Callable[[sqlite3.Connection], T]) -> T:
-        """Put a question to the index, making it again first if it is gone, corrupt or outdated."""
+    def _query(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a query, rebuilding the index first if it is gone, corrupt or outdated."""
         with self._lock, disk.explained("read the notebook"):
             faults = 0
             for _ in range(_ATTEMPTS):
                 try:
-                    return question(self._connection(in_memory=faults >= _FAULTS_BEFORE_MEMORY))
+                    return query(self._connection(in_memory=faults >= _FAULTS_BEFORE_MEMORY))
                 except (Outdated, FileNotFoundError, sqlite3.DatabaseError) as error:
                     if isinstance(error, sqlite3.ProgrammingError) or faults > _FAULTS_BEFORE_MEMORY:
                         raise

@@ -58,7 +58,7 @@ class Layout:
         """Create what is missing, which includes what `git clean` took. True when the notebook is new."""
         is_new = not self.folder.exists()
         disk.make_folder(self.folder)
-        self.tracking.mend()
+        self.tracking.repair()
         return is_new
 
     def make_journal_folder(self, study: str) -> Path:

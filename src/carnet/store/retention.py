@@ -1,4 +1,4 @@
-"""Bytes on their way into a study. A file takes the name of its digest only once it is whole and flushed."""
+"""Retaining files in a study. A file is named by its digest only once it is whole and flushed."""
 
 import hashlib
 import time

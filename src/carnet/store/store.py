@@ -9,7 +9,7 @@ from pathlib import Path
 from carnet.base import disk, home
 from carnet.base.errors import BadInput, Conflict, NotFound
 from carnet.store import journal
-from carnet.store.bell import Bell
+from carnet.store.catchup import WriteLog
 from carnet.store.held_back import HeldBack, is_held_back
 from carnet.store.index import Index
 from carnet.store.journal import Stamp
@@ -27,8 +27,8 @@ log = logging.getLogger("carnet")
 class Store:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self._bell = Bell(layout)
-        self.index = Index(layout, self._bell)
+        self._write_log = WriteLog(layout)
+        self.index = Index(layout, self._write_log)
         self._journals: dict[str, Path] = {}
         self._intact: dict[Path, Stamp | None] = {}
 
@@ -61,7 +61,7 @@ class Store:
             written = journal.append(path, [first, *rest], self._latest())
             if is_shared:
                 self.layout.tracking.spares.keep([path])
-        self._bell.ring(study)
+        self._write_log.add(study)
         return written
 
     def on_other_branches(self, studies: Iterable[str]) -> set[str]:
@@ -94,7 +94,7 @@ class Store:
         with disk.explained("write to the notebook"):
             folder = self.layout.make_journal_folder(name.study)
             journal.append_lines(folder / name.file, lines)
-        self._bell.ring(name.study)
+        self._write_log.add(name.study)
 
     def retain(self, study: str, name: str, chunks: Iterable[bytes], local: bool = False) -> File:
         """Keep bytes in a study, whole and flushed, ready for a record to name them. Local ones are never shared."""

@@ -54,7 +54,7 @@ class Tracking:
         self._layout = layout
         self.spares = Spares(layout, self)
 
-    def mend(self) -> None:
+    def repair(self) -> None:
         """Put back what `git clean` took, and settle the studies that came from elsewhere."""
         layout = self._layout
         _spare_from_git_clean(layout.local(".git"))

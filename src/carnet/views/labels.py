@@ -1,4 +1,4 @@
-"""The words and tones in which every face shows an item's standing."""
+"""The words and tones in which every interface shows an item's standing."""
 
 from typing import Any, Literal, NamedTuple
 

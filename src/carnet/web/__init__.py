@@ -1,1 +1,1 @@
-"""The web face: pages that only read, and the API through which every change goes."""
+"""The web interface: read-only pages, and the API through which every change goes."""

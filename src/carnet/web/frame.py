@@ -1,4 +1,4 @@
-"""What surrounds every page."""
+"""The header and navigation of every page."""
 
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Who may reach the server.
+"""Access checks for the server.
 
 - Host must be a loopback name, on any port, as an SSH tunnel changes the port. That stops DNS rebinding.
 - Origin, when a browser sends one, must be this very server. That stops other sites' forms and scripts.

@@ -19,31 +19,31 @@ if TYPE_CHECKING:
     from carnet.core.notebook import Notebook
 
 
-class Shelved(Model):
+class Unsaved(Model):
     id: Id
     at: datetime
     file: File
 
 
-class Listed(Shelved):
+class Listed(Unsaved):
     """What is under Evidence."""
 
     title: str | None = Field(None, description="Only a result has one.")
     saved_as: Id | None = Field(None, description="The card that a result was last saved as.")
 
 
-ShelvedT = TypeVar("ShelvedT", bound=Shelved)
+UnsavedT = TypeVar("UnsavedT", bound=Unsaved)
 
 
-class Shelf(Generic[ShelvedT]):
+class UnsavedFiles(Generic[UnsavedT]):
     """Each file is `<id>.bytes`, and what is known of it is `<id>.json`."""
 
-    def __init__(self, notebook: "Notebook", name: str, model: type[ShelvedT]) -> None:
+    def __init__(self, notebook: "Notebook", name: str, model: type[UnsavedT]) -> None:
         self._store = notebook.store
         self._name = name
         self._model = model
 
-    def put(self, upload: Upload, examine: Callable[[Path], dict[str, Any]] = lambda path: {}) -> ShelvedT:
+    def put(self, upload: Upload, examine: Callable[[Path], dict[str, Any]] = lambda path: {}) -> UnsavedT:
         """Keep an upload. `examine` gives further fields from its bytes, or raises to refuse it."""
         self._store.prepare()
         id, digest = new_id(), hashlib.sha256()
@@ -52,29 +52,29 @@ class Shelf(Generic[ShelvedT]):
                 staged.write(chunk)
                 digest.update(chunk)
             file = File(name=upload.name, size=staged.path.stat().st_size, sha256=digest.hexdigest())
-            shelved = self._model(id=id, at=now(), file=file, **examine(staged.path))
-            self.describe(shelved)  # First, so that no failure leaves bytes that nothing lists.
+            stored = self._model(id=id, at=now(), file=file, **examine(staged.path))
+            self.describe(stored)  # First, so that no failure leaves bytes that nothing lists.
             staged.publish(self.path(id).name)
-        return shelved
+        return stored
 
-    def describe(self, shelved: ShelvedT) -> None:
-        with disk.explained(f"keep {shelved.file.name}"):
-            disk.write_whole(self.path(shelved.id, "json"), shelved.model_dump_json().encode())
+    def describe(self, stored: UnsavedT) -> None:
+        with disk.explained(f"keep {stored.file.name}"):
+            disk.write_whole(self.path(stored.id, "json"), stored.model_dump_json().encode())
 
-    def all(self) -> list[ShelvedT]:
+    def all(self) -> list[UnsavedT]:
         """Newest first."""
-        return sorted(self._starting(""), key=lambda shelved: shelved.at, reverse=True)
+        return sorted(self._starting(""), key=lambda stored: stored.at, reverse=True)
 
-    def find(self, ref: str) -> ShelvedT | None:
+    def find(self, ref: str) -> UnsavedT | None:
         prefix = ref.strip().lower()
         found = list(self._starting(prefix)) if prefix.isalnum() else []
         if len(found) > 1:
-            raise BadInput(f"{ref!r} starts several ids.", "Type more of it.")
+            raise BadInput(f"The id prefix {ref!r} is ambiguous.", "Type more of it.")
         return found[0] if found else None
 
-    def get(self, ref: str) -> ShelvedT:
-        if shelved := self.find(ref):
-            return shelved
+    def get(self, ref: str) -> UnsavedT:
+        if stored := self.find(ref):
+            return stored
         raise NotFound(f"Nothing unsaved has the id {ref!r}.", f"See what there is with `carnet {self._name} list`.")
 
     def remove(self, id: str) -> None:
@@ -85,7 +85,7 @@ class Shelf(Generic[ShelvedT]):
     def path(self, id: str, purpose: str = "bytes") -> Path:
         return self._store.layout.local(self._name, f"{id}.{purpose}")
 
-    def _starting(self, prefix: str) -> Iterator[ShelvedT]:
+    def _starting(self, prefix: str) -> Iterator[UnsavedT]:
         for kept in self._store.layout.local(self._name).glob(f"{prefix}*.bytes"):
             # A redaction may have removed either file.
             with suppress(OSError, ValueError):
@@ -95,7 +95,7 @@ class Shelf(Generic[ShelvedT]):
 
 def card_saved_from(notebook: "Notebook", ref: str) -> str | None:
     """A result's id stands for its card once it is saved. None if nothing under Evidence has that id."""
-    listed = Shelf(notebook, "evidence", Listed).find(ref)
+    listed = UnsavedFiles(notebook, "evidence", Listed).find(ref)
     if listed and not listed.saved_as:
         raise NotFound(
             f"{listed.id[:8]} is under Evidence and in no study yet, so it is not a record.",

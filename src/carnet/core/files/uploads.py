@@ -1,4 +1,4 @@
-"""Bytes on their way in, from a file or a request. They are streamed, and their name is only ever a label."""
+"""Uploads, from a file or a request. They are streamed, and their name is only ever a label."""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Deciding again: for what is not committed yet, which can still be stopped, and for what git already has."""
+"""Checking privacy again: for uncommitted files, which can still be held back, and for those that git has."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""Sending a run to Analyze, and what has to be said when one is."""
+"""Analysing a run: the fields that it fills in, and the caveats about its model and prompt."""
 
 from typing import Any
 

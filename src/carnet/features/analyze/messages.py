@@ -1,4 +1,4 @@
-"""What passes between a job and the worker, as JSON. The job sends the key and an Order; the worker sends Replies."""
+"""The JSON between a job and the worker. The job sends the key and an Order, and the worker sends WorkerMessages."""
 
 import socket
 from multiprocessing.connection import Connection
@@ -40,7 +40,7 @@ class Report(Model):
     versions: dict[str, str] = Field(default_factory=dict)
 
 
-class Reply(Model):
+class WorkerMessage(Model):
     progress: Progress | None = None
     error: str | None = None
     report: Report | None = None

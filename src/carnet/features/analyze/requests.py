@@ -1,4 +1,4 @@
-"""What each method of analysis is asked."""
+"""The parameters of each analysis method."""
 
 from typing import Annotated, Any, Literal, Self
 

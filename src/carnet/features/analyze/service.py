@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 from pydantic import Field
 
 from carnet.base import home
+from carnet.base.disk import cancellable_lock
 from carnet.base.errors import CarnetError, Unavailable
 from carnet.base.model import Model
 from carnet.base.progress import Progress, Watcher
@@ -16,8 +17,7 @@ from carnet.base.settings import load_settings
 from carnet.core.jobs import POLL_SECONDS
 from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
-from carnet.features.analyze.messages import READY, Order, Reply, Report, channel
-from carnet.features.models.file_lock import turn_at
+from carnet.features.analyze.messages import READY, Order, Report, WorkerMessage, channel
 from carnet.features.models.services import Part, Service, State, find_service, free_port
 
 NAME = "The analysis worker"
@@ -51,7 +51,7 @@ def stop_worker(notebook: Notebook) -> WorkerState:
 
 def ask(order: Order, watch: Watcher) -> tuple[Report | None, bytes]:
     turns = home.data_folder() / "analysis-turns" / home.local_name("services")
-    with turn_at(turns, lambda _: watch(Progress("Waiting for another analysis"))):
+    with cancellable_lock(turns, lambda _: watch(Progress("Waiting for another analysis"))):
         service = _described().start(watch)
         with service.in_use():
             try:
@@ -66,11 +66,11 @@ def ask(order: Order, watch: Watcher) -> tuple[Report | None, bytes]:
     return reply.report, arrays
 
 
-def _last_reply(service: Service, worker: Connection, watch: Watcher) -> Reply:
+def _last_reply(service: Service, worker: Connection, watch: Watcher) -> WorkerMessage:
     progress = Progress("Calling the worker")
     while True:
         if worker.poll(POLL_SECONDS):
-            reply = Reply.model_validate_json(worker.recv_bytes())
+            reply = WorkerMessage.model_validate_json(worker.recv_bytes())
             if not reply.progress:
                 return reply
             progress = reply.progress

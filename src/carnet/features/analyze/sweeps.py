@@ -66,7 +66,7 @@ class Pair:
             return Swept(unchanged, 0)
         with suppress(*_UNSUITED):
             fast = self.fast(cells, watch)
-            plain = self.plain(self._witnesses(fast), watch, "Checking against plain hooks")
+            plain = self.plain(self._cells_to_check(fast), watch, "Checking against plain hooks")
             if all(abs(fast[cell] - value) <= self._tolerance for cell, value in plain.items()):
                 return Swept(unchanged | fast, len(plain))
         return Swept(unchanged | self.plain(cells, watch), 0)
@@ -131,7 +131,7 @@ class Pair:
         clean, corrupt = self._seen[cell.site]
         return not torch.equal(clean[self._place(cell, 0)], corrupt[self._place(cell, 0)])
 
-    def _witnesses(self, found: dict[Cell, float]) -> list[Cell]:
+    def _cells_to_check(self, found: dict[Cell, float]) -> list[Cell]:
         """Of each stream, the strongest cell at the first and at the last position, with layers before and after it."""
         chosen = []
         for stream in dict.fromkeys(cell.site.stream for cell in found):

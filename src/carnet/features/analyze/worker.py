@@ -21,7 +21,7 @@ from carnet.base.progress import Progress, Text, Watcher
 from carnet.core.jobs import Cancelled
 from carnet.features.analyze import loading
 from carnet.features.analyze.loaded import Loaded
-from carnet.features.analyze.messages import READY, Order, Reply, Report, channel, packed
+from carnet.features.analyze.messages import READY, Order, Report, WorkerMessage, channel, packed
 from carnet.features.analyze.methods import METHODS
 from carnet.features.models.weights import read_weights
 
@@ -50,23 +50,23 @@ class Worker:
         def watch(update: Progress | Text) -> None:
             checkpoint()
             if isinstance(update, Progress):
-                caller.send_bytes(Reply(progress=update).model_dump_json().encode())
+                caller.send_bytes(WorkerMessage(progress=update).model_dump_json().encode())
 
-        reply, arrays = Reply(), b""
+        reply, arrays = WorkerMessage(), b""
         try:
             if order.method:
                 held = self._holding(order, watch)
                 held.model.checkpoint = checkpoint
                 report, arrays = self._analyse(held, order.method, order, watch)
-                reply = Reply(report=report)
+                reply = WorkerMessage(report=report)
             else:
                 self._release()
                 loading.plan(order.source, order.device, order.dtype)
         except CarnetError as error:
-            reply = Reply(error=str(error))
+            reply = WorkerMessage(error=str(error))
         except Exception as error:
             traceback.print_exc()
-            reply = Reply(error=_explained(error))
+            reply = WorkerMessage(error=_explained(error))
         caller.send_bytes(reply.model_dump_json().encode())
         caller.send_bytes(arrays)
 

@@ -26,7 +26,7 @@ from carnet.features.chat.permission import Action, verdict_file
 from carnet.features.chat.transcript import Event, ToolCall
 from carnet.features.chat.turn import TURN, Turn
 from carnet.features.chat.workspace import WORKSPACE, Seat, delegate
-from carnet.features.providers.calling import Reply, call
+from carnet.features.providers.calling import CallResult, call
 from carnet.features.providers.choosing import ChosenModel
 from carnet.store.record import PART_OF, Link, Record, new_id
 
@@ -119,7 +119,7 @@ class Agent:
         self.job.spool(to_json([self._noted, *piece]) + b"\n")
         self.crew.listen(self, update)
 
-    def _reply(self) -> Reply:
+    def _reply(self) -> CallResult:
         self._make_room()
         reply = call(self.job, self.crew.model, "chat", self.context.request(), self.tell)
         if reply.overflowed and self._compacts and len(self.context.events) > 1:
@@ -264,4 +264,4 @@ def _parsed(arguments: str) -> dict[str, Any]:
     with suppress(ValueError):
         if isinstance(parsed := from_json(arguments or "{}"), dict):
             return parsed
-    raise BadInput("The arguments are not a JSON object, so nothing was done.", "Mend them and call again.")
+    raise BadInput("The arguments are not a JSON object, so nothing was done.", "Fix them and call again.")

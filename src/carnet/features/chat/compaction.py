@@ -121,7 +121,7 @@ def _summary(agent: "Agent", older: Sequence[Event]) -> tuple[str, str]:
     max_tokens = min(_MOST_SUMMARY_TOKENS, size // 6)
     schema = _schema(max_tokens)
     parts = "; ".join(f"{_key(title)} ({holds})" for title, holds in _SECTIONS.items())
-    scientific = f'{_PLAIN} Reply with one JSON object of brief texts, "" where there is nothing: {parts}.'
+    scientific = f'{_PLAIN} CallResult with one JSON object of brief texts, "" where there is nothing: {parts}.'
     room = 3 * (size - 2 * max_tokens - estimated_tokens(scientific) - size // 8)
 
     def asked(instructions: str, prompt: str, form: type[BaseModel] | None) -> Answer[BaseModel]:

@@ -11,7 +11,7 @@ from carnet.core.notebook import Notebook
 from carnet.core.studies import read_study
 from carnet.features.chat.reading import TurnView, chat_activity, list_chats, read_chat
 from carnet.features.chat.transcript import Event, ToolCall
-from carnet.features.costs.ledger import Costs, costs, dollars
+from carnet.features.costs.accounting import Costs, costs, dollars
 from carnet.views import vega
 from carnet.web.caller import TheNotebook
 from carnet.web.events import Stream, changes_of

@@ -23,7 +23,7 @@ from carnet.features.agents.tools import Conversation, Tool
 from carnet.features.agents.tools.tool import tool
 from carnet.features.chat.transcript import Event
 from carnet.features.steps.edges import Edges
-from carnet.features.steps.events import Place
+from carnet.features.steps.footprint import Place
 from carnet.features.steps.observe import circumstances, execute
 from carnet.features.steps.shell import Streams
 from carnet.features.steps.step import STEP, Step

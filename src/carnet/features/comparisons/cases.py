@@ -15,7 +15,7 @@ from pydantic_core import from_json, to_json
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, NotAllowed, TooLarge
 from carnet.base.spreadsheets import Rounded
-from carnet.base.tables import Table, check_cells, read_table
+from carnet.base.tables import Table, check_cells, json_text, read_table
 from carnet.base.wording import abridged, first_few
 from carnet.core.files.citations import is_credential
 from carnet.core.files.paths import ProjectFile
@@ -89,11 +89,7 @@ def _column_texts(values: list[Any]) -> list[str]:
     values = [None if isinstance(value, float) and math.isnan(value) else value for value in values]
     if None in values and all(value is None or (isinstance(value, float) and value.is_integer()) for value in values):
         values = [None if value is None else int(value) for value in values]
-    return list(map(_text, values))
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else to_json(value).decode()
+    return list(map(json_text, values))
 
 
 def _checked(cases: Table) -> Table:
@@ -115,7 +111,7 @@ def retained_cases(notebook: "Notebook", study: str, file: File, name: str | Non
     with disk.explained("read the cases"), notebook.store.checked_file(study, file).open("rb") as lines:
         for row in map(from_json, lines):
             cases.columns = cases.columns or list(row)
-            cases.rows.append([_text(row.get(column)) for column in cases.columns])
+            cases.rows.append([json_text(row.get(column)) for column in cases.columns])
     return cases
 
 
@@ -170,7 +166,7 @@ class Placeholder(NamedTuple):
                     return None
                 place = row[self.place_column] if self.place_column >= 0 and step == self.path[-1] else step
                 value = value[int(place)] if isinstance(value, list) else value[step]
-            return _text(value)
+            return json_text(value)
         except (LookupError, ValueError):
             return None
 

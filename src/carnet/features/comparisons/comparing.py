@@ -20,6 +20,7 @@ from carnet.core.items import expect
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Notebook, Scope, Study
 from carnet.core.operations import Filled, Limit, Prose, Ref, Title, operation
+from carnet.features.comparisons.batches import LAUNCH, part_ids
 from carnet.features.comparisons.cases import (
     EXPECTED,
     cases_from_rows,
@@ -30,12 +31,11 @@ from carnet.features.comparisons.cases import (
 )
 from carnet.features.comparisons.comparison import COMPARISON, Comparison
 from carnet.features.comparisons.design import Concurrency, Design, Script
-from carnet.features.comparisons.lanes import Where, open_lanes, targets_for
-from carnet.features.comparisons.ledger import SITTING, part_ids
+from carnet.features.comparisons.replicas import Where, open_replicas, targets_for
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName
 from carnet.features.comparisons.scorers import Scorer, on_record
 from carnet.features.comparisons.sending import Sender
-from carnet.features.comparisons.sheet import Sheet, sitting_record
+from carnet.features.comparisons.sheet import Sheet, launch_record
 from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.http import is_loopback
 from carnet.features.runs.settings import MaxTokens
@@ -146,7 +146,7 @@ def start_comparison(study: Study, request: ComparisonRequest, *, files: Sequenc
     found = {model: targets_for(model, request) for model in dict.fromkeys(one.model for one in script.questions)}
     if None in found:
         design = design.model_copy(update={"model": found[None][0].model})
-    lanes = open_lanes(study, (target for some in found.values() for target in some))
+    replicas = open_replicas(study, (target for some in found.values() for target in some))
     intent = study.compose(
         COMPARISON,
         title=request.title or " vs ".join(design.names)[:200],
@@ -166,8 +166,8 @@ def start_comparison(study: Study, request: ComparisonRequest, *, files: Sequenc
 
     def work(job: Job[Comparison]) -> Result:
         _record_rule(study, intent)
-        [sitting] = study.append(sitting_record(study, job.id, lanes))
-        return Sender(Sheet(study.notebook, job.id)).send(job, sitting.id, lanes)
+        [launch] = study.append(launch_record(study, job.id, replicas))
+        return Sender(Sheet(study.notebook, job.id)).send(job, launch.id, replicas)
 
     return Job(study, intent, Comparison, work)
 
@@ -201,22 +201,24 @@ def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Compa
     if not sender.total and (item.state == "completed" or (item.state == "failed" and item.result)):
         to_retry = "" if retries else "`carnet comparisons retry` tries again those that did not complete."
         raise Conflict(f"No run is left to {'retry' if retries else 'send'}.", to_retry)
-    earlier = [served for sitting in sheet.sittings[-1:] for served in sitting.endpoints]
+    earlier = [served for launch in sheet.launches[-1:] for served in launch.endpoints]
     models = dict.fromkeys(question.model for question in sheet.script.questions)
-    lanes = open_lanes(sheet.study, (target for model in models for target in targets_for(model, request, earlier)))
-    sitting = sitting_record(sheet.study, item.id, lanes, part_ids(notebook, [item.id], OUTCOME)[-1:], max_tokens)
-    sittings = part_ids(notebook, [item.id], SITTING)
+    replicas = open_replicas(
+        sheet.study, (target for model in models for target in targets_for(model, request, earlier))
+    )
+    launch = launch_record(sheet.study, item.id, replicas, part_ids(notebook, [item.id], OUTCOME)[-1:], max_tokens)
+    launches = part_ids(notebook, [item.id], LAUNCH)
 
     def work(job: Job[Comparison]) -> Result:
-        if not sittings:  # It was interrupted before it had begun.
+        if not launches:  # It was interrupted before it had begun.
             _record_rule(job.study, sheet.owner)
         job.study.refreshed()
-        # Another process may have had a whole sitting while the endpoints were being checked.
-        is_current = part_ids(notebook, [item.id], SITTING) == [*sittings, sitting.id]
+        # Another process may have had a whole launch while the endpoints were being checked.
+        is_current = part_ids(notebook, [item.id], LAUNCH) == [*launches, launch.id]
         current = sender if is_current else Sender(Sheet(notebook, item.id), retries=retries, max_tokens=max_tokens)
-        return current.send(job, sitting.id, lanes, request.concurrency)
+        return current.send(job, launch.id, replicas, request.concurrency)
 
-    return Job(sheet.study, sitting, Comparison, work, resumes=item.id)
+    return Job(sheet.study, launch, Comparison, work, resumes=item.id)
 
 
 def _record_rule(study: Study, comparison: Record) -> None:

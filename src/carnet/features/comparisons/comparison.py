@@ -9,9 +9,9 @@ from carnet.core.description import Shown, aside, brief, bulleted
 from carnet.core.items import Surroundings
 from carnet.core.jobs import JobItem
 from carnet.core.kinds import CARD
+from carnet.features.comparisons.batches import LAUNCH
 from carnet.features.comparisons.card import ComparisonCard, Tally
 from carnet.features.comparisons.design import Design
-from carnet.features.comparisons.ledger import SITTING
 from carnet.store.record import Record
 
 COMPARISON = "comparison"
@@ -40,14 +40,14 @@ class Comparison(JobItem):
     @classmethod
     def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
         fields = super().derived_fields(record, around)
-        sittings = around.parts(SITTING)
-        if len(sittings) > 1:
+        launches = around.parts(LAUNCH)
+        if len(launches) > 1:
             fields["elapsed_seconds"] = None  # The time since it began would count its pauses.
-        # A sitting that ends so has saved its result, whatever the clocks of two hosts say.
+        # A launch that ends so has saved its result, whatever the clocks of two hosts say.
         has_saved = fields["state"] in ("completed", "paused")
         for saved in [card for card in around.parts(CARD) if is_headline(card)][-1:]:
             card = saved.data.get("card")
-            if isinstance(card, dict) and (has_saved or all(sitting.order <= saved.order for sitting in sittings)):
+            if isinstance(card, dict) and (has_saved or all(launch.order <= saved.order for launch in launches)):
                 result = card | {"title": saved.title}
                 fields |= {"result_id": saved.id, "result": result, "conditions": card.get("conditions")}
         return fields

@@ -12,8 +12,8 @@ from carnet.base.progress import Progress
 from carnet.core.fan_out import FanOut, StopWorker
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Study
-from carnet.features.comparisons.lanes import Lane
-from carnet.features.comparisons.ledger import LOST, Attempt, Ledger, part_of, reply_in
+from carnet.features.comparisons.batches import LOST, Attempt, BatchWriter, part_of, reply_in
+from carnet.features.comparisons.replicas import Replica
 from carnet.features.runs.run import warnings_in
 from carnet.features.runs.settings import RunSettings, Turn
 from carnet.features.runs.submit import run_job
@@ -63,15 +63,15 @@ class Answer(NamedTuple):
 
 
 class Dispatch:
-    def __init__(self, job: Job[Any], sitting: str, lanes: Sequence[Lane]) -> None:
+    def __init__(self, job: Job[Any], launch: str, replicas: Sequence[Replica]) -> None:
         self.done = 0
         self.pause = ""
         """Why it stopped short."""
         self.last_error = ""
         self._job = job
         self._study = SharedFlushes(job.study)
-        self._ledger = Ledger(self._study, sitting)
-        self._lanes = lanes
+        self._batches = BatchWriter(self._study, launch)
+        self._replicas = replicas
         self._lock = threading.Lock()
         self._failures = 0
 
@@ -87,44 +87,44 @@ class Dispatch:
                     index_due = time.monotonic() + _INDEX_SECONDS
         finally:
             self._fan_out.close()
-            for lane in self._lanes:
-                lane.client.close()
-            self._ledger.close()
+            for replica in self._replicas:
+                replica.client.close()
+            self._batches.close()
 
     def send(self, request: Request) -> Answer:
         """A request whose endpoint is lost under it goes to another, if there is one. Both runs are kept."""
         while True:
-            lane, batch = self._free_lane(request.model), self._ledger.begin()
+            replica, batch = self._free_replica(request.model), self._batches.begin()
             envelope = {"title": request.title, "links": [*part_of(batch.id), *request.links]}
             job = run_job(
-                self._study, request.prompt, request.settings, lane.destination, trial=request.trial, **envelope
+                self._study, request.prompt, request.settings, replica.destination, trial=request.trial, **envelope
             )
             result = self._fan_out.carry_out(job)
             with self._lock:
-                lane.busy -= 1
-            state, outcome = self._state(result, lane), result.content.get("data", {})
-            self._ledger.end(batch, Attempt(job.id, state, **request.trial, warnings=warnings_in(outcome)))
+                replica.busy -= 1
+            state, outcome = self._state(result, replica), result.content.get("data", {})
+            self._batches.end(batch, Attempt(job.id, state, **request.trial, warnings=warnings_in(outcome)))
             if state != LOST:
                 return Answer(job.id, state, reply_in(result.content.get("body", ""), outcome))
 
-    def _free_lane(self, model: str) -> Lane:
-        lanes = [lane for lane in self._lanes if lane.served.model == model]
-        for lane in lanes:
-            lane.check_if_due()
+    def _free_replica(self, model: str) -> Replica:
+        replicas = [replica for replica in self._replicas if replica.served.model == model]
+        for replica in replicas:
+            replica.check_if_due()
         with self._lock:
-            if all(lane.lost for lane in lanes):
-                self.pause = self.pause or lanes[0].lost
+            if all(replica.lost for replica in replicas):
+                self.pause = self.pause or replicas[0].lost
             if self._fan_out.is_stopping or self.pause:
                 raise StopWorker
-            lane = min((lane for lane in lanes if not lane.lost), key=lambda lane: lane.busy)
-            lane.busy += 1
-            return lane
+            replica = min((replica for replica in replicas if not replica.lost), key=lambda replica: replica.busy)
+            replica.busy += 1
+            return replica
 
-    def _state(self, result: Result, lane: Lane) -> str:
+    def _state(self, result: Result, replica: Replica) -> str:
         broke_off = result.state in ("failed", "incomplete") and not result.content["data"].get("finish_reason")
         if broke_off:
-            lane.check_now()
-            if lane.lost:
+            replica.check_now()
+            if replica.lost:
                 return LOST
         with self._lock:
             self.done += 1

@@ -1,4 +1,4 @@
-"""A comparison on its way to an analysis or a paper."""
+"""Exporting a comparison: rows, figures and a LaTeX table."""
 
 import csv
 import io
@@ -13,9 +13,9 @@ from pydantic_core import to_json
 from carnet.base.errors import Conflict
 from carnet.base.latex import escaped
 from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.features.comparisons.batches import Attempt, in_pieces, read_runs
 from carnet.features.comparisons.card import METHOD, ComparisonCard
 from carnet.features.comparisons.cases import listed
-from carnet.features.comparisons.ledger import Attempt, in_pieces, read_runs
 from carnet.features.comparisons.results import Reading
 from carnet.features.comparisons.rules import UNCLEAR
 from carnet.features.runs.run import Run

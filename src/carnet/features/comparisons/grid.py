@@ -12,8 +12,8 @@ from carnet.base.errors import BadInput
 from carnet.base.model import Model
 from carnet.core.notebook import Notebook
 from carnet.core.operations import OneOrMany, Ref, Title, operation
+from carnet.features.comparisons.batches import Attempt, read_runs
 from carnet.features.comparisons.cases import find_column, listed
-from carnet.features.comparisons.ledger import Attempt, read_runs
 from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import UNCLEAR
 from carnet.features.comparisons.scorers import each_score

@@ -13,16 +13,16 @@ from carnet.core.entries import ABOUT
 from carnet.core.jobs import Job, JobItem, Result
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, Ref, Tag, Title, operation
+from carnet.features.comparisons.batches import Attempt, part_of, read_runs
 from carnet.features.comparisons.cases import Template
 from carnet.features.comparisons.design import Concurrency
 from carnet.features.comparisons.dispatch import Dispatch, Request
-from carnet.features.comparisons.lanes import Where, open_lanes, targets_for
-from carnet.features.comparisons.ledger import Attempt, part_of, read_runs
+from carnet.features.comparisons.replicas import Where, open_replicas, targets_for
 from carnet.features.comparisons.results import Primary, Reading, View
 from carnet.features.comparisons.rules import FAIL, PASS
 from carnet.features.comparisons.scorers import SCORING, Categories, Score, Scorer, ScoreWriter, labels_of, on_record
 from carnet.features.comparisons.scoring import saved_for
-from carnet.features.comparisons.sheet import Sheet, Turns, sitting_record
+from carnet.features.comparisons.sheet import Sheet, Turns, launch_record
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import MaxTokens, Name, RunSettings, ThinkingMode
 from carnet.store.record import Link
@@ -74,8 +74,8 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[JobItem]
     rubric = Template(chosen["rubric"], sheet.cases, "The rubric")
     if not completed:
         raise Conflict("No run has completed, so there is nothing to judge.")
-    lanes = open_lanes(study, targets_for(request.model, request))
-    model = lanes[0].served.model
+    replicas = open_replicas(study, targets_for(request.model, request))
+    model = replicas[0].served.model
     scorer = on_record(study, sheet.owner.id, Scorer(method="judge", source=model, **chosen))
     labels = labels_of(notebook, scorer)
     wanted = [attempt for attempt in completed if not labels.get(attempt.run)]
@@ -97,8 +97,8 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[JobItem]
             writer.add(Score(run.id, label, verdict.run))
 
     def work(job: Job[JobItem]) -> Result:
-        [sitting] = study.append(sitting_record(study, job.id, lanes))
-        dispatch = Dispatch(job, sitting.id, lanes)
+        [launch] = study.append(launch_record(study, job.id, replicas))
+        dispatch = Dispatch(job, launch.id, replicas)
         with ScoreWriter(study, scorer) as writer:
             tasks = (partial(judge, dispatch, writer, attempt) for attempt in wanted)
             dispatch.carry_out(tasks, request.concurrency, "Judging", len(wanted))

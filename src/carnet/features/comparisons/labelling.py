@@ -9,9 +9,9 @@ from carnet.base.errors import BadInput, Conflict, NotAllowed
 from carnet.base.model import Input, Model
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, Tag, Title, operation
+from carnet.features.comparisons.batches import read_runs
 from carnet.features.comparisons.cases import EXPECTED, Template, find_column, listed
 from carnet.features.comparisons.comparison import COMPARISON
-from carnet.features.comparisons.ledger import read_runs
 from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import FAIL, PASS, UNCLEAR
 from carnet.features.comparisons.scorers import (
@@ -53,7 +53,7 @@ class ToLabel(Model):
     label: str | None = Field(description="The one that this person gave it before.")
 
 
-class Desk(Model):
+class LabellingState(Model):
     id: str = Field(description="The scorer's.")
     owner: str
     categories: list[str]
@@ -65,12 +65,12 @@ class Desk(Model):
 
 
 @operation("POST", "/comparisons/{id}/labelling", people_only=True)
-def begin_labelling(notebook: Notebook, id: Ref, request: Labelling) -> Desk:
+def begin_labelling(notebook: Notebook, id: Ref, request: Labelling) -> LabellingState:
     """Begin to label runs, or go on where the same choices left off."""
     sheet, person = Sheet(notebook, id), notebook.author.name
     chosen = _of_unclear(sheet, request) if request.unclear else _of_all(sheet, request)
     wanted = Scorer(method="person", source=person, seed=request.seed, blind=not request.show_prompts, **chosen)
-    return read_desk(notebook, on_record(sheet.study, sheet.owner.id, wanted).id)
+    return read_labelling(notebook, on_record(sheet.study, sheet.owner.id, wanted).id)
 
 
 def _of_unclear(sheet: Sheet, request: Labelling) -> dict[str, Any]:
@@ -97,19 +97,19 @@ def _of_all(sheet: Sheet, request: Labelling) -> dict[str, Any]:
 
 
 @operation("GET", "/labelling/{id}")
-def read_desk(
+def read_labelling(
     notebook: Notebook,
     id: Ref,
     *,
     place: Annotated[int | None, Field(ge=0, description="By default, the first that has no label.")] = None,
-) -> Desk:
+) -> LabellingState:
     """How far a person's labelling is, and the answer to label."""
     sheet, scorer = _opened(notebook, id)
-    return _desk(sheet, scorer, place)
+    return _state(sheet, scorer, place)
 
 
 @operation("POST", "/labelling/{id}", people_only=True)
-def give_label(notebook: Notebook, id: Ref, run: Ref, label: Tag | None) -> Desk:
+def give_label(notebook: Notebook, id: Ref, run: Ref, label: Tag | None) -> LabellingState:
     """Label a run, or with null pass it over. It replaces an earlier label, which stays on record."""
     sheet, scorer = _opened(notebook, id)
     if notebook.author.name != scorer.source:
@@ -121,10 +121,10 @@ def give_label(notebook: Notebook, id: Ref, run: Ref, label: Tag | None) -> Desk
     with ScoreWriter(sheet.study, scorer) as writer:
         writer.add(Score(run, label))
     sheet.study.refreshed()
-    desk = _desk(sheet, scorer, order.index(run) + 1)
-    if desk.labelled >= desk.total and (scorer.settles or scorer == Reading(sheet, View()).primary):
+    state = _state(sheet, scorer, order.index(run) + 1)
+    if state.labelled >= state.total and (scorer.settles or scorer == Reading(sheet, View()).primary):
         saved_for(sheet, scorer)
-    return desk
+    return state
 
 
 def _opened(notebook: Notebook, ref: str) -> tuple[Sheet, Scorer]:
@@ -150,12 +150,12 @@ def _order(sheet: Sheet, scorer: Scorer) -> list[str]:
     return scorer.sample or _shuffled(runs, scorer.seed or 0)
 
 
-def _desk(sheet: Sheet, scorer: Scorer, place: int | None) -> Desk:
+def _state(sheet: Sheet, scorer: Scorer, place: int | None) -> LabellingState:
     order, labels = _order(sheet, scorer), labels_of(sheet.notebook, scorer)
     if place is None or place == len(order):
         place = next((at for at, run in enumerate(order) if run not in labels), len(order))
     shown = [_to_label(sheet, scorer, run, labels.get(run)) for run in order[place : place + 1]]
-    return Desk(
+    return LabellingState(
         id=scorer.id,
         owner=sheet.owner.id,
         categories=scorer.categories,

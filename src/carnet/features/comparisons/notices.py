@@ -77,7 +77,7 @@ def _of_scores(reading: "Reading", tallies: list[Tally]) -> Iterator[str]:
 def _of_runs(sheet: Sheet) -> Iterator[str]:
     if sheet.retried:
         yield f"Attempts that were replaced by a retry: {sheet.retried:,}."
-    if limits := dict.fromkeys(f"{sitting.max_tokens:,}" for sitting in sheet.sittings if sitting.max_tokens):
+    if limits := dict.fromkeys(f"{launch.max_tokens:,}" for launch in sheet.launches if launch.max_tokens):
         yield f"Some runs had another output limit than the design's: {listed(limits)}."
     if sheet.repeats > 1 and all(question.settings.temperature == 0 for question in sheet.script.questions):
         yield "At temperature 0, the repeats of a case are likely to be the same."
@@ -86,7 +86,7 @@ def _of_runs(sheet: Sheet) -> Iterator[str]:
 
 
 def _differences_of_model(sheet: Sheet) -> Iterator[str]:
-    served = list({one.model_dump_json(): one for sitting in sheet.sittings for one in sitting.endpoints}.values())
+    served = list({one.model_dump_json(): one for launch in sheet.launches for one in launch.endpoints}.values())
     identities = {one.model: one.identity for one in served}
     baseline = sheet.script.paths[sheet.baseline][0].model
     for name, [opening, *_] in sheet.script.paths.items():

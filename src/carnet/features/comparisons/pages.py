@@ -11,7 +11,7 @@ from carnet.core.studies import read_study
 from carnet.features.comparisons.comparing import list_comparisons
 from carnet.features.comparisons.exports import FigureName, Format, exported
 from carnet.features.comparisons.grid import Only, grid_of
-from carnet.features.comparisons.labelling import read_desk
+from carnet.features.comparisons.labelling import read_labelling
 from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.scoring import unfinished_scorings
 from carnet.features.comparisons.sheet import Sheet
@@ -94,4 +94,4 @@ def download(notebook: TheNotebook, id: str, format: Format, chosen: Chosen) -> 
 
 @router.get("/labelling/{id}")
 def labelling(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
-    return page(request, "labelling.html", desk=read_desk(notebook, id))
+    return page(request, "labelling.html", desk=read_labelling(notebook, id))

@@ -18,9 +18,9 @@ from pydantic_core import from_json, to_json
 from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, Unavailable
 from carnet.core.jobs import Job, Result
+from carnet.features.comparisons.batches import Attempt, BatchWriter, part_of
 from carnet.features.comparisons.dispatch import SharedFlushes
-from carnet.features.comparisons.ledger import Attempt, Ledger, part_of
-from carnet.features.comparisons.sheet import sitting_record
+from carnet.features.comparisons.sheet import launch_record
 from carnet.features.models.endpoints import Endpoint, Target, check, named_endpoint, ready_target
 from carnet.features.models.http import client_for, without_key
 from carnet.features.models.stream import Stream
@@ -135,8 +135,8 @@ class _Recorder(ThreadingHTTPServer):
         self.unrecorded: set[str] = set()
         self._step = step.id
         self._study = SharedFlushes(step.study)
-        [sitting] = self._study.append(sitting_record(self._study, step.id))
-        self._ledger = Ledger(self._study, sitting.id)
+        [launch] = self._study.append(launch_record(self._study, step.id))
+        self._batches = BatchWriter(self._study, launch.id)
         self._numbers = count()
         self._destinations: dict[tuple[Endpoint, str], Destination] = {}
         self._running: set[Job[Run]] = set()
@@ -149,7 +149,7 @@ class _Recorder(ThreadingHTTPServer):
         with self._changed:
             if self._is_closed:
                 raise Unavailable("The step has ended.")
-            to, batch = self._destination(endpoint, call.model), self._ledger.begin()
+            to, batch = self._destination(endpoint, call.model), self._batches.begin()
             trial = {"case": next(self._numbers), "repeat": 0, "question": 0}
             where = to.recorded(kept) | {"trial": trial}
             intent = run_intent(self._study, call.prompt, call.settings, where, files=to.files, links=part_of(batch.id))
@@ -162,7 +162,7 @@ class _Recorder(ThreadingHTTPServer):
         try:
             result = job.carry_out()
             warnings = warnings_in(result.content.get("data", {}))
-            self._ledger.end(batch, Attempt(job.id, result.state, **trial, warnings=warnings))
+            self._batches.end(batch, Attempt(job.id, result.state, **trial, warnings=warnings))
             return result
         finally:
             with self._changed:
@@ -178,7 +178,7 @@ class _Recorder(ThreadingHTTPServer):
             for job in self._running:
                 job.ask_to_stop()
             self._changed.wait_for(lambda: not self._running)
-        self._ledger.close()
+        self._batches.close()
         if self.unrecorded:
             log.warning("Forwarded, and not recorded, as they are no chat completions: %s", ", ".join(self.unrecorded))
         if not (calls := next(self._numbers)):

@@ -13,10 +13,10 @@ from carnet.base.model import Input, Model
 from carnet.core.kinds import CARD
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, Title, operation
+from carnet.features.comparisons.batches import LAUNCH, Attempt, part_of, parts
 from carnet.features.comparisons.card import Agreement, ComparisonCard, Tally
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.comparison import is_headline
-from carnet.features.comparisons.ledger import SITTING, Attempt, part_of, parts
 from carnet.features.comparisons.notices import next_steps, notices
 from carnet.features.comparisons.rules import PASS, UNCLEAR, Rule
 from carnet.features.comparisons.scorers import Scorer, labels_of, named_scorer, rule_of, scorers_of
@@ -277,9 +277,7 @@ def save(reading: Reading) -> Saved:
     stored = card.model_dump(mode="json", exclude={"title", "summary"}, exclude_none=True)
     replaced = [one for one in reading.cards if _replaces(card, _card_in(one), is_current=one is reading.headline)]
     for last in filter(None, [reading.headline] if card.headline else replaced[-1:]):
-        if _says_the_same(card, last) and all(
-            one.order < last.order for one in parts(study.notebook, [owner], SITTING)
-        ):
+        if _says_the_same(card, last) and all(one.order < last.order for one in parts(study.notebook, [owner], LAUNCH)):
             return Saved(id=last.id, result=card)
     links = [*part_of(owner), *(Link(rel=SUPERSEDES, to=one.id) for one in replaced[-1:])]
     [record] = study.append(study.compose(CARD, title=card.title, links=links, data={"card": stored}))

@@ -16,9 +16,9 @@ from carnet.base.errors import NotFound
 from carnet.base.model import Model
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Tag
+from carnet.features.comparisons.batches import part_of, parts
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.comparison import COMPARISON
-from carnet.features.comparisons.ledger import part_of, parts
 from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
 from carnet.features.comparisons.sheet import Sheet, Turns
 

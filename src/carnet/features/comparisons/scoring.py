@@ -15,8 +15,8 @@ from carnet.core.items import read_items
 from carnet.core.jobs import JobItem
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, Ref, Tag, operation
+from carnet.features.comparisons.batches import each_record, in_pieces, part_ids, read_runs, replies
 from carnet.features.comparisons.cases import Case
-from carnet.features.comparisons.ledger import each_record, in_pieces, part_ids, read_runs, replies
 from carnet.features.comparisons.results import Primary, Reading, Saved, View, save
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName, label_for
 from carnet.features.comparisons.scorers import SCORING, Score, Scorer, ScoreWriter, labels_of, on_record, rule_of

@@ -1,15 +1,15 @@
-"""One sitting of a comparison: what is left to send, in conversations, and the result at its end."""
+"""One launch of a comparison: what is left to send, in conversations, and the result at its end."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 
 from carnet.core.jobs import Cancelled, Job, Result
+from carnet.features.comparisons.batches import ENDED, replies
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.design import Question
 from carnet.features.comparisons.dispatch import Answer, Dispatch, Request
-from carnet.features.comparisons.lanes import Lane
-from carnet.features.comparisons.ledger import ENDED, replies
+from carnet.features.comparisons.replicas import Replica
 from carnet.features.comparisons.results import Reading, View, save
 from carnet.features.comparisons.scorers import Score, ScoreWriter, rule_of, scorers_of
 from carnet.features.comparisons.scoring import apply_rule
@@ -28,11 +28,13 @@ class Sender:
         self._max_tokens = max_tokens
         self.total = sum(self._left(opening, trial) for opening in sheet.script.openings for trial in range(sheet.size))
 
-    def send(self, job: Job[Comparison], sitting: str, lanes: Sequence[Lane], concurrency: int | None = None) -> Result:
-        sheet, dispatch = self._sheet, Dispatch(job, sitting, lanes)
+    def send(
+        self, job: Job[Comparison], launch: str, replicas: Sequence[Replica], concurrency: int | None = None
+    ) -> Result:
+        sheet, dispatch = self._sheet, Dispatch(job, launch, replicas)
         scorers = scorers_of(sheet.notebook, job.id)
         rules = [(scorer, rule) for scorer in scorers if (rule := rule_of(scorer, sheet))]
-        for scorer, _ in rules:  # A sitting that was killed leaves its last answers unscored.
+        for scorer, _ in rules:  # A launch that was killed leaves its last answers unscored.
             apply_rule(sheet, scorer, job.tell)
         writers = [(rule, ScoreWriter(job.study, scorer), sheet.questions_at(scorer.turn)) for scorer, rule in rules]
 

@@ -11,11 +11,11 @@ from carnet.base.model import Model, validated
 from carnet.base.tables import Table
 from carnet.core.items import a
 from carnet.core.notebook import Notebook, Study
+from carnet.features.comparisons.batches import ENDED, LAUNCH, Attempt, attempts, part_of, parts
 from carnet.features.comparisons.cases import CASES_FILE, retained_cases
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.design import Design, Script
-from carnet.features.comparisons.lanes import Lane, Served
-from carnet.features.comparisons.ledger import ENDED, SITTING, Attempt, attempts, part_of, parts
+from carnet.features.comparisons.replicas import Replica, Served
 from carnet.store.record import SUPERSEDES, Link, Record
 
 RECORDED = "recorded calls"
@@ -24,18 +24,18 @@ Turns = Turn | Literal["last", "all"]
 Slots = list[list[Attempt | None]]
 
 
-class Sitting(Model):
+class Launch(Model):
     endpoints: list[Served] = Field(default_factory=list)
     max_tokens: int | None = Field(None, description="Its output limit, if it was given another.")
 
 
-def sitting_record(
-    study: Study, owner: str, lanes: Sequence[Lane] = (), after: Sequence[str] = (), max_tokens: int | None = None
+def launch_record(
+    study: Study, owner: str, replicas: Sequence[Replica] = (), after: Sequence[str] = (), max_tokens: int | None = None
 ) -> Record:
-    """`after` is the outcome that a new sitting makes out of date."""
-    sitting = Sitting(endpoints=[lane.served for lane in lanes], max_tokens=max_tokens)
+    """`after` is the outcome that a new launch makes out of date."""
+    launch = Launch(endpoints=[replica.served for replica in replicas], max_tokens=max_tokens)
     links = [*part_of(owner), *(Link(rel=SUPERSEDES, to=outcome) for outcome in after)]
-    return study.compose(SITTING, links=links, data=sitting.model_dump(exclude_none=True))
+    return study.compose(LAUNCH, links=links, data=launch.model_dump(exclude_none=True))
 
 
 def owner_of(notebook: Notebook, ref: str) -> Record:
@@ -81,13 +81,13 @@ class Sheet:
         return self.design.baseline or self.design.names[0]
 
     @cached_property
-    def sittings(self) -> list[Sitting]:
-        return [validated(Sitting, record.data) for record in parts(self.notebook, [self.owner.id], SITTING)]
+    def launches(self) -> list[Launch]:
+        return [validated(Launch, record.data) for record in parts(self.notebook, [self.owner.id], LAUNCH)]
 
     def read_again(self) -> "Sheet":
         """With the runs that were sent since. A second sheet would hold all the cases twice."""
         self.study.refreshed()
-        for name in ("_placed", "sittings"):
+        for name in ("_placed", "launches"):
             vars(self).pop(name, None)
         return self
 

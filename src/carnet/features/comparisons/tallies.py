@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from carnet.features.comparisons.batches import warnings_of
 from carnet.features.comparisons.card import Mean, Tally
-from carnet.features.comparisons.ledger import warnings_of
 from carnet.features.comparisons.statistics import mean_of, widened
 
 if TYPE_CHECKING:

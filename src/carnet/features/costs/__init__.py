@@ -4,17 +4,17 @@ from carnet.core.features import Command, Feature, Group, Kind
 
 FEATURE = Feature(
     kinds={"model-call": Kind()},
-    operations=[".ledger"],
+    operations=[".accounting"],
     commands={
         "Agents": {
             "costs": Group(
                 "Show what chats and drafts have cost, and give prices.",
                 {
-                    "show": Command(".ledger:costs", ".commands:costs_text", defaults={"limit": 10}),
+                    "show": Command(".accounting:costs", ".commands:costs_text", defaults={"limit": 10}),
                     "price": ".commands:price",
                 },
             )
         }
     },
-    api={"costs": ".ledger:costs"},
+    api={"costs": ".accounting:costs"},
 )

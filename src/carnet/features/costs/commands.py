@@ -5,8 +5,8 @@ import click
 from carnet.cli.command import Call, command
 from carnet.cli.present import short, when
 from carnet.cli.terminal import styled, table
-from carnet.features.costs import ledger
-from carnet.features.costs.ledger import Costs, Total, dollars
+from carnet.features.costs import accounting
+from carnet.features.costs.accounting import Costs, Total, dollars
 
 
 @command()
@@ -15,7 +15,7 @@ from carnet.features.costs.ledger import Costs, Total, dollars
 @click.argument("output", type=float)
 def price(call: Call, model: str, input: float, output: float) -> None:
     """Give a model's price, in US dollars for a million INPUT and OUTPUT tokens. It applies to later calls."""
-    saved = ledger.set_price(call.notebook, model, input=input, output=output)
+    saved = accounting.set_price(call.notebook, model, input=input, output=output)
     call.present(
         saved, lambda _: f"{styled(model)} costs {dollars(input)} in and {dollars(output)} out, a million tokens."
     )

@@ -7,7 +7,7 @@ FEATURE = Feature(
         "The notebook": {
             "doctor": Command(
                 ".doctor:doctor",
-                ".commands:checkup_text",
+                ".commands:report_text",
                 then=".commands:require_ok",
                 spelling={"key_env": "--key-env NAME"},
             )

@@ -7,16 +7,16 @@ from carnet.features.doctor import doctor as checks
 _COLOURS = {"ok": "green", "absent": "dim", "failed": "red"}
 
 
-def checkup_text(checkup: checks.Checkup) -> str:
+def report_text(report: checks.DoctorReport) -> str:
     return table(
         [
             [styled(found.state, _COLOURS[found.state]), found.name, styled(f"{found.detail} {found.next_step}")]
-            for found in checkup.findings
+            for found in report.findings
         ]
     )
 
 
-def require_ok(checkup: checks.Checkup) -> None:
-    if not checkup.ok:
-        failed = ", ".join(found.name for found in checkup.findings if found.state == "failed")
+def require_ok(report: checks.DoctorReport) -> None:
+    if not report.ok:
+        failed = ", ".join(found.name for found in report.findings if found.state == "failed")
         raise CarnetError(f"These checks failed: {failed}.")

@@ -85,7 +85,7 @@ class Trial:
         return f"{made.model} answered in {made.elapsed_seconds:.1f} s: {' '.join(made.answer.split())[:80]}"
 
 
-class Checkup(Model):
+class DoctorReport(Model):
     ok: bool
     findings: list[Finding]
 
@@ -97,7 +97,7 @@ def doctor(
     model: Annotated[str | None, Field(description="By default, its only one.")] = None,
     key_env: Annotated[str | None, Field(description="The environment variable that holds its key.")] = None,
     watch: Watcher = unwatched,
-) -> Checkup:
+) -> DoctorReport:
     """Check the runtime, the extras and the store. With an endpoint or a model, try it in a scratch notebook."""
     findings = []
     with tempfile.TemporaryDirectory(prefix="carnet-doctor-") as scratch:
@@ -105,7 +105,7 @@ def doctor(
         for name, check in _checks(notebook, trial if url or model else None):
             watch(Progress(f"Checking {name}", 0, 1))
             findings.append(finding(name, check))
-    return Checkup(ok=all(found.state != "failed" for found in findings), findings=findings)
+    return DoctorReport(ok=all(found.state != "failed" for found in findings), findings=findings)
 
 
 def _checks(notebook: Notebook, trial: Trial | None) -> Iterator[tuple[str, Callable[[], str]]]:

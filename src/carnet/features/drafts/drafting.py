@@ -17,7 +17,7 @@ from carnet.core.jobs import Job, Result
 from carnet.core.kinds import model_of
 from carnet.core.notebook import Study
 from carnet.core.reviews import Action, Approval, Preview
-from carnet.features.costs.ledger import Purpose, check_budget, dollars
+from carnet.features.costs.accounting import Purpose, check_budget, dollars
 from carnet.features.drafts.sources import IN_DOUBT, SOURCE, circumstances_of, source_line, standing_of, work_of
 from carnet.features.providers.asking import Answer, ask
 from carnet.features.providers.choosing import ChosenModel, choose_model, estimated_tokens

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from carnet.core.description import Passage, Section, Shown, aside
 from carnet.core.jobs import JobItem
-from carnet.features.costs.ledger import dollars
+from carnet.features.costs.accounting import dollars
 
 
 class Drafted(JobItem):

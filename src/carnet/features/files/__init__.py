@@ -1,4 +1,4 @@
-"""Evidence: saved artifacts, and previews of them."""
+"""Files and results to preview, and to save to a study: the Evidence page and `carnet evidence`."""
 
 from carnet.core.features import Command, Feature, Group
 

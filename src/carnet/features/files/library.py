@@ -1,4 +1,4 @@
-"""Evidence: what is saved, and files that were taken in to be looked at. It only views; it runs nothing."""
+"""Listing, previewing and saving files and results. It runs nothing."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,7 +20,7 @@ from carnet.core.cards.saving import AnyCard, CardItem, save_card
 from carnet.core.files.attachments import ATTACHMENT, About, links_about
 from carnet.core.files.citations import Citer
 from carnet.core.files.opening import file_as_recorded, named_file
-from carnet.core.files.unsaved import Listed, Shelf
+from carnet.core.files.unsaved import Listed, UnsavedFiles
 from carnet.core.files.uploads import Upload
 from carnet.core.items import Item, a
 from carnet.core.notebook import Notebook, Study
@@ -74,7 +74,7 @@ def take_in(notebook: Notebook, path: str | Path, *, watch: Watcher = unwatched)
 
 
 def take_in_upload(notebook: Notebook, upload: Upload) -> Artifact:
-    return _unsaved(_shelf(notebook).put(upload))
+    return _unsaved(_files(notebook).put(upload))
 
 
 def keep_result(
@@ -100,7 +100,7 @@ def list_artifacts(notebook: Notebook, *, limit: Limit = 100) -> list[Artifact]:
         if not record.redacted
     ]
     saved.sort(key=lambda artifact: artifact.at, reverse=True)
-    return [*map(_unsaved, _shelf(notebook).all()), *saved[:limit]]
+    return [*map(_unsaved, _files(notebook).all()), *saved[:limit]]
 
 
 @operation("GET", "/evidence/{id}")
@@ -153,16 +153,16 @@ def save_to_study(
 @operation("DELETE", "/evidence/{id}")
 def discard(notebook: Notebook, id: Ref) -> Artifact:
     """Delete Carnet's copy of a file that was taken in, or an unsaved result. Whatever was saved to a study stays."""
-    shelf = _shelf(notebook)
-    shelved = shelf.get(id)
-    shelf.remove(shelved.id)
-    return _unsaved(shelved)
+    files = _files(notebook)
+    stored = files.get(id)
+    files.remove(stored.id)
+    return _unsaved(stored)
 
 
 def locate(notebook: Notebook, id: str, name: str | None = None) -> Located:
-    shelf = _shelf(notebook)
-    if shelved := shelf.find(id):
-        return Located(_unsaved(shelved), shelved.file, shelf.path(shelved.id))
+    files = _files(notebook)
+    if stored := files.find(id):
+        return Located(_unsaved(stored), stored.file, files.path(stored.id))
     item = notebook.get(id)
     names = [file.name for file in item.files] + [citation.path for citation in item.citations]
     if not (name := name or next(iter(names), None)):
@@ -204,19 +204,19 @@ def _copy(study: Study, found: Located) -> File:
     return copy
 
 
-def _shelf(notebook: Notebook) -> Shelf[Listed]:
-    return Shelf(notebook, "evidence", Listed)
+def _files(notebook: Notebook) -> UnsavedFiles[Listed]:
+    return UnsavedFiles(notebook, "evidence", Listed)
 
 
-def _results(notebook: Notebook) -> Shelf[Kept]:
-    """The same shelf, read with each result's card, which a listing has no need to parse."""
-    return Shelf(notebook, "evidence", Kept)
+def _results(notebook: Notebook) -> UnsavedFiles[Kept]:
+    """The same files, read with each result's card, which a listing has no need to parse."""
+    return UnsavedFiles(notebook, "evidence", Kept)
 
 
-def _unsaved(shelved: Listed) -> Artifact:
-    file, kind = shelved.file, "analysis" if shelved.title else "file"
-    title, saved_as = shelved.title or file.name, shelved.saved_as
-    return Artifact(id=shelved.id, kind=kind, title=title, at=shelved.at, study=None, size=file.size, saved_as=saved_as)
+def _unsaved(stored: Listed) -> Artifact:
+    file, kind = stored.file, "analysis" if stored.title else "file"
+    title, saved_as = stored.title or file.name, stored.saved_as
+    return Artifact(id=stored.id, kind=kind, title=title, at=stored.at, study=None, size=file.size, saved_as=saved_as)
 
 
 def _saved(record: Record | Item) -> Artifact:

@@ -123,7 +123,7 @@ def _understood(name: str) -> Iterator[None]:
     except (ValueError, TypeError, AttributeError) as error:
         raise BadInput(
             f"{name} is not settings that Carnet can merge into, so nothing was changed: {error}",
-            "Mend it. Comments in JSON have to go, as they would be lost.",
+            "Fix it. Remove any comments from JSON, as they would be lost.",
         ) from None
 
 

@@ -21,7 +21,7 @@ from carnet.features.importers import carnet_folder
 from carnet.features.importers.crate import Graph, Node, body_of, in_utc, is_a, is_address, is_file, key_of, tags_of
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.fields import IMPORTED, as_title, derived_id, origin
-from carnet.features.importers.intake import Arrival, Intake
+from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.readers import Reading
 from carnet.features.importers.source import Source
 from carnet.store.record import PART_OF, SUPERSEDES, Author, Link, Record, now
@@ -64,7 +64,7 @@ class _Reader:
             for whole in (entry, *graph.all(entry, "comment")):
                 for part in graph.all(whole, "hasPart"):
                     self._holders.setdefault(_key(part), {})[key] = None
-        self._arrivals: dict[str, Arrival] = {}
+        self._targets: dict[str, ImportTarget] = {}
         self._ids: dict[str, str] = {}
         taken: set[str] = set()
         for key, entry in sorted(self._entries.items()):
@@ -94,38 +94,38 @@ class _Reader:
         apart = str(in_utc(created)) if created else whose
         return derived_id("eln", self._product, text("identifier", "url") or key, apart)
 
-    def _open_study(self) -> Arrival:
+    def _open_study(self) -> ImportTarget:
         """An archive has no identity that lasts, so it is known by its entries."""
         if self._known:
-            return self._arrival_of(min(self._known.values(), key=lambda record: (record.order, record.id)).study)
+            return self._target_of(min(self._known.values(), key=lambda record: (record.order, record.id)).study)
         root = self._graph.root
         title = self._graph.text(root, "name") or PurePosixPath(self._folder.name).stem
         first = min(self._ids.values(), default=None) or [title, sorted(self._files)]
-        arrival = self._intake.into(derived_id("eln study", self._product, first), as_title(title))
+        target = self._intake.into(derived_id("eln study", self._product, first), as_title(title))
         times = (self._graph.time(node, *_TIMES) for node in self._entries.values())
         began = min(map(in_utc, [self._written_at, *filter(None, times)]))
         body = body_of(self._graph, root)
-        arrival.begin(at=began, by=self._author(root), body=body, data=self._origin(root, body))
-        return arrival
+        target.begin(at=began, by=self._author(root), body=body, data=self._origin(root, body))
+        return target
 
-    def _arrival_of(self, study: str) -> Arrival:
-        if study not in self._arrivals:
-            self._arrivals[study] = self._intake.into(study, read_study(self._intake.notebook.study(study)).title)
-        return self._arrivals[study]
+    def _target_of(self, study: str) -> ImportTarget:
+        if study not in self._targets:
+            self._targets[study] = self._intake.into(study, read_study(self._intake.notebook.study(study)).title)
+        return self._targets[study]
 
-    def _home(self, key: str | None) -> Arrival:
+    def _home(self, key: str | None) -> ImportTarget:
         known = self._known.get(self._ids.get(key or "", ""))
-        return self._arrival_of(known.study) if known else self._study
+        return self._target_of(known.study) if known else self._study
 
     def _add_entry(self, key: str, node: Node) -> None:
-        arrival, id, genre = self._home(key), self._ids[key], self._graph.text(node, "genre").lower()
+        target, id, genre = self._home(key), self._ids[key], self._graph.text(node, "genre").lower()
         mentioned = (_key(other) for other in self._graph.all(node, "mentions"))
         links = [Link(rel=ABOUT, to=self._ids[holder]) for holder in self._holders.get(key, ()) if holder != key]
         links += [Link(rel="mentions", to=self._ids[other]) for other in mentioned if other in self._ids]
         title = self._graph.text(node, "name", "headline") or PurePosixPath(key).name
-        entry = self._record(id, arrival, genre if genre in kinds.ENTRY_KINDS else "note", node, title, links)
-        arrival.add(self._revision(entry, node) if id in self._known else entry)
-        self._add_comments(node, entry, arrival)
+        entry = self._record(id, target, genre if genre in kinds.ENTRY_KINDS else "note", node, title, links)
+        target.add(self._revision(entry, node) if id in self._known else entry)
+        self._add_comments(node, entry, target)
 
     def _revision(self, entry: Record, node: Node) -> Record:
         """An entry that was edited in its notebook since the last import comes as a correction."""
@@ -142,7 +142,7 @@ class _Reader:
         at = max(in_utc(edited or self._written_at), versions[-1].at)
         return entry.model_copy(update={"id": id, "at": at, "links": links})
 
-    def _add_comments(self, node: Node, on: Record, arrival: Arrival) -> None:
+    def _add_comments(self, node: Node, on: Record, target: ImportTarget) -> None:
         for comment in self._graph.all(node, "comment"):
             with self._intake.item(comment.get("@id", f"A comment on {node['@id']}")):
                 if not (body := body_of(self._graph, comment) or self._graph.text(comment, "name")):
@@ -151,23 +151,23 @@ class _Reader:
                 id = derived_id(on.id, "comment", by.name, self._graph.text(comment, "dateCreated"), body)
                 fields = {"at": at, "by": by, "body": body, "data": self._origin(comment, body)}
                 links = (Link(rel=PART_OF, to=on.id),)
-                arrival.add(Record(id=id, study=arrival.id, kind=kinds.COMMENT, links=links, **fields))
+                target.add(Record(id=id, study=target.id, kind=kinds.COMMENT, links=links, **fields))
 
     def _add_file(self, key: str, node: Node) -> None:
         around = (str(folder) for folder in PurePosixPath(key).parents if str(folder) in self._entries)
         holders = list(self._holders.get(key, ())) or list(around)[:1]
-        arrival, file = self._home(holders[0] if holders else None), self._located(node["@id"])
+        target, file = self._home(holders[0] if holders else None), self._located(node["@id"])
         sha256, stated = sha256_of(file.chunks()), self._graph.text(node, "sha256").lower()
         if re.fullmatch("[0-9a-f]{64}", stated) and stated != sha256:
             raise Damaged("Its bytes do not match the SHA-256 that the archive states, so it was left out.")
         name = unicodedata.normalize("NFC", self._graph.text(node, "name") or file.name)
         name += "" if PurePosixPath(name).suffix else PurePosixPath(file.name).suffix
         links = [Link(rel=ABOUT, to=self._ids[holder]) for holder in holders]
-        id = derived_id(links[0].to if links else arrival.id, "file", name, sha256)
-        attachment = self._record(id, arrival, ATTACHMENT, node, name, links)
-        files = () if arrival.has(id) else (arrival.keep(attachment.title, file),)
-        arrival.add(attachment.model_copy(update={"files": files}))
-        self._add_comments(node, attachment, arrival)
+        id = derived_id(links[0].to if links else target.id, "file", name, sha256)
+        attachment = self._record(id, target, ATTACHMENT, node, name, links)
+        files = () if target.has(id) else (target.keep(attachment.title, file),)
+        target.add(attachment.model_copy(update={"files": files}))
+        self._add_comments(node, attachment, target)
 
     def _located(self, id: str) -> Source:
         """Some notebooks escape their paths and some do not, and macOS spells accents apart."""
@@ -188,12 +188,12 @@ class _Reader:
                     seen.add(name)
                     folders.append(name)
 
-    def _record(self, id: str, arrival: Arrival, kind: str, node: Node, title: str, links: list[Link]) -> Record:
+    def _record(self, id: str, target: ImportTarget, kind: str, node: Node, title: str, links: list[Link]) -> Record:
         holder = self._entries.get(next(iter(self._holders.get(_key(node), ())), ""), {})
         body = body_of(self._graph, node)
         return Record(
             id=id,
-            study=arrival.id,
+            study=target.id,
             kind=kind,
             at=self._time(node, self._graph.time(holder, *_TIMES) or self._written_at),
             by=self._author(node, self._graph.root),

@@ -67,21 +67,21 @@ class Intake:
         self.watch = watch
         self.dry_run = dry_run
         self.files = FileBatch(notebook.store.layout)
-        self._arrivals: dict[str, Arrival] = {}
+        self._targets: dict[str, ImportTarget] = {}
         self._damaged: list[Damage] = []
         self._damaged_count = 0
         self._notes: dict[str, None] = {}
 
-    def into(self, study: str, title: str) -> "Arrival":
+    def into(self, study: str, title: str) -> "ImportTarget":
         """Where the records of one study go. Unless the notebook has that study, add its own record first."""
-        if study not in self._arrivals:
+        if study not in self._targets:
             self.flush()
-            self._arrivals[study] = Arrival(self, study, title)
-        return self._arrivals[study]
+            self._targets[study] = ImportTarget(self, study, title)
+        return self._targets[study]
 
     def flush(self) -> None:
-        for arrival in self._arrivals.values():
-            arrival.flush()
+        for target in self._targets.values():
+            target.flush()
 
     def damaged(self, where: object, cause: str) -> None:
         self._damaged_count += 1
@@ -112,7 +112,7 @@ class Intake:
 
     def report(self, source: str, format: str) -> Imported:
         self.flush()
-        studies = [arrival.summary() for arrival in self._arrivals.values()]
+        studies = [target.summary() for target in self._targets.values()]
         added = sum(study.is_new + sum(study.added.values()) for study in studies)
         if added and not self.dry_run:
             remember_notebook(self.notebook)
@@ -128,7 +128,7 @@ class Intake:
         )
 
 
-class Arrival:
+class ImportTarget:
     """Records are written in the order given, in batches, so an import that is killed leaves a start to go on from."""
 
     def __init__(self, intake: Intake, study: str, title: str) -> None:

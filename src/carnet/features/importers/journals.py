@@ -71,7 +71,7 @@ class StudyImport:
         self._read_own_journals()
         self._held_back = self._names_listed_in(held_back.FOLDER)
         self.is_new = not self._held
-        self._arrival = self._intake.into(self.study, self._survey(journals))
+        self._target = self._intake.into(self.study, self._survey(journals))
         try:
             for name, file in journals:
                 with self._intake.item(file):
@@ -183,7 +183,7 @@ class StudyImport:
     def _place(self, writer: str, line: Line, record: Record, *, is_new: bool) -> None:
         if record.id not in self._taken:
             self._taken[record.id] = self._gist(record)
-            self._arrival.count(counted_as(record), new=is_new)
+            self._target.count(counted_as(record), new=is_new)
             if is_new:
                 self._new.append(record.id)
                 self.turns.update([record.id] if record.kind == "turn" and record.id not in self._redacted else [])

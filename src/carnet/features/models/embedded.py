@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from carnet.base import disk, home
+from carnet.base.disk import cancellable_lock
 from carnet.base.errors import Unavailable
 from carnet.base.progress import Progress, Watcher
 from carnet.base.settings import load_settings, settings_path
-from carnet.features.models.file_lock import turn_at
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
@@ -30,7 +30,7 @@ def users_program(setting: str, name: str) -> Path | None:
     if not (chosen := getattr(load_settings(), setting)):
         found = shutil.which(name) or shutil.which(name, path=Path(sys.executable).parent)
     elif not (found := shutil.which(os.path.expanduser(chosen))):  # noqa: PTH111
-        raise Unavailable(f"The setting {setting} names {chosen}, which is no program.", f"Mend {settings_path()}.")
+        raise Unavailable(f"{chosen}, the setting {setting}, is not executable.", f"Edit {settings_path()}.")
     return Path(found).absolute() if found else None
 
 
@@ -43,7 +43,7 @@ def llama_server(watch: Watcher) -> Path:
     if present := present_llama_server():
         return present
     prefix = _prefix()
-    with disk.explained("install llama.cpp"), turn_at(prefix.parent, watch):
+    with disk.explained("install llama.cpp"), cancellable_lock(prefix.parent, watch):
         if not (prefix / _WHOLE).exists():
             _install(prefix, watch)
             disk.write_whole(prefix / _WHOLE, b"")

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import httpx2
 
 from carnet.base import disk, home
+from carnet.base.disk import cancellable_lock
 from carnet.base.errors import BadInput, DiskError, NotFound, Unavailable
 from carnet.base.progress import Progress, Watcher
-from carnet.features.models.file_lock import turn_at
 
 _NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(:(?P<variant>[\w.-]+))?(@(?P<revision>[\w./-]+))?", re.ASCII)
 
@@ -78,7 +78,7 @@ def find_commit(repo: str, revision: str | None, watch: Watcher) -> Commit:
 @contextmanager
 def downloading(commit: Commit, watch: Watcher) -> Iterator[None]:
     """Make the commit's folder, and have it alone."""
-    with disk.explained(f"download {commit.repo}"), turn_at(commit.folder, watch):
+    with disk.explained(f"download {commit.repo}"), cancellable_lock(commit.folder, watch):
         yield
 
 

@@ -18,7 +18,7 @@ from carnet.features.models.embedded import llama_server
 from carnet.features.models.endpoints import MODEL, ShortName
 from carnet.features.models.hub import HubName
 from carnet.features.models.library import SMALL_MODEL, LocalModel
-from carnet.features.models.servers import Chore, Log, Server, llama_part, log_of, mlx_part, serving, started
+from carnet.features.models.servers import Log, ModelTask, Server, llama_part, log_of, mlx_part, serving, started
 from carnet.features.models.services import all_services, find_service, free_port
 from carnet.features.models.weights import Format
 
@@ -109,10 +109,10 @@ def begin_download(notebook: Notebook, name: Name, *, format: StatedFormat = Non
     return _downloading(name, format).job(notebook)
 
 
-def _downloading(name: str, format: Format | None) -> Chore:
+def _downloading(name: str, format: Format | None) -> ModelTask:
     if not (on_hub := HubName.parse(name)):
         raise BadInput(f"{name!r} is not a name on the hub.", "Give one like unsloth/Qwen3.5-4B-GGUF:Q4_K_M.")
-    return Chore("download", f"Download {on_hub}", lambda watch: library.download(on_hub, format, watch).name)
+    return ModelTask("download", f"Download {on_hub}", lambda watch: library.download(on_hub, format, watch).name)
 
 
 @operation("POST", people_only=True)
@@ -134,13 +134,13 @@ def begin_add(notebook: Notebook, path: Path, *, name: NewName = None, format: S
     return _adding(notebook, path, name, format).job(notebook)
 
 
-def _adding(notebook: Notebook, path: Path, name: str | None, format: Format | None) -> Chore:
+def _adding(notebook: Notebook, path: Path, name: str | None, format: Format | None) -> ModelTask:
     # Not resolved: in the hub's cache, a model's name is a link to a file that has none.
     found = os.path.normpath(notebook.opened_from / os.path.expanduser(path))  # noqa: PTH111
     if not os.path.exists(found):  # noqa: PTH110
         raise NotFound(f"There is no file or folder {found!r}.")
     title = f"Add {name or Path(found).name} to the library"
-    return Chore("download", title, lambda watch: library.add(Path(found), name, format, watch).name)
+    return ModelTask("download", title, lambda watch: library.add(Path(found), name, format, watch).name)
 
 
 @operation("POST", "/models/remove", people_only=True)
@@ -188,7 +188,7 @@ def begin_start(
     return _starting(name, context, port).job(notebook)
 
 
-def _starting(name: str, context: int | None, port: int) -> Chore:
+def _starting(name: str, context: int | None, port: int) -> ModelTask:
     on_hub = HubName.parse(name)
     name = str(on_hub) if on_hub else library.get(name).name
     if not _is_running_as_asked(name, context, port):
@@ -206,7 +206,7 @@ def _starting(name: str, context: int | None, port: int) -> Chore:
         serving(model.name, MODEL, model, [part]).start(watch)
         return model.name
 
-    return Chore("start", f"Start {name}", work)
+    return ModelTask("start", f"Start {name}", work)
 
 
 @operation("POST", "/models/stop", people_only=True)

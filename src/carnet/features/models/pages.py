@@ -15,15 +15,15 @@ router = APIRouter()
 
 @router.get("/models")
 def models_and_pools(request: Request, notebook: TheNotebook) -> HTMLResponse:
-    chores = [job for job in list_jobs(notebook) if job.kind in ("download", "start")]
+    tasks = [job for job in list_jobs(notebook) if job.kind in ("download", "start")]
     return page(
         request,
         "models.html",
         library=models.list_models(notebook),
         suggestions=models.suggest(notebook),
         pools=pools.list_pools(notebook),
-        chores=[job for job in chores if job.state == "running"],
-        last_chore=next(iter(chores), None),
+        tasks=[job for job in tasks if job.state == "running"],
+        last_task=next(iter(tasks), None),
         free_memory=models.free_memory(),
     )
 

@@ -27,7 +27,7 @@ from carnet.features.models import library
 from carnet.features.models.embedded import users_program
 from carnet.features.models.endpoints import POOL, ShortName
 from carnet.features.models.models import Context, Name, with_context
-from carnet.features.models.servers import Chore, Log, Server, llama_part, log_of, serving
+from carnet.features.models.servers import Log, ModelTask, Server, llama_part, log_of, serving
 from carnet.features.models.services import Part, PartState, all_services, find_service, free_port
 
 LOCAL = "local"
@@ -117,7 +117,7 @@ def begin_start(notebook: Notebook, name: ShortName) -> Job[JobItem]:
     return _starting(name).job(notebook)
 
 
-def _starting(name: str) -> Chore:
+def _starting(name: str) -> ModelTask:
     pool = _pool(name)
     model, program = _checked_model(pool), _coordinator_program()
 
@@ -130,7 +130,7 @@ def _starting(name: str) -> Chore:
         serving(name, POOL, current, [*workers, coordinator], pool=pool.model_dump()).start(watch)
         return name
 
-    return Chore("start", f"Start the pool {name}", work)
+    return ModelTask("start", f"Start the pool {name}", work)
 
 
 @operation("POST", "/pools/stop", people_only=True)

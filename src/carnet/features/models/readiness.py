@@ -1,4 +1,4 @@
-"""What an endpoint says of itself when asked: whether it is ready, with which models, and whether it is busy."""
+"""Endpoint health checks: whether it is ready, with which models, and whether it is busy."""
 
 import re
 import time

@@ -109,8 +109,8 @@ def serving(name: str, kind: str, model: LocalModel, parts: Sequence[Part], **fa
     )
 
 
-class Chore(NamedTuple):
-    """Work on the user's library or servers, which belongs to no study's story."""
+class ModelTask(NamedTuple):
+    """Work on the user's library or servers, which is on no study's timeline."""
 
     kind: str
     title: str

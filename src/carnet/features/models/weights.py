@@ -1,4 +1,4 @@
-"""What a model's files say about it."""
+"""A model's weights: format, digest and metadata."""
 
 import hashlib
 import json

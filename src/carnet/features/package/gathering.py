@@ -8,7 +8,7 @@ from carnet.core.entries import EXECUTED
 from carnet.core.hypotheses import RELATIONS
 from carnet.core.notebook import Notebook
 from carnet.core.similar import RESEMBLES
-from carnet.features.comparisons.ledger import BATCH
+from carnet.features.comparisons.batches import BATCH
 from carnet.features.export.selection import read_in_batches
 from carnet.features.package.record import PACKAGES
 from carnet.features.runs.run import FOLLOWS

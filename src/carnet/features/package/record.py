@@ -1,4 +1,4 @@
-"""A package as its study records it."""
+"""The record of an evidence package."""
 
 from pathlib import Path
 from typing import Any

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from carnet.base.model import describe
 from carnet.base.progress import Watcher
 from carnet.core.jobs import Job, Result, State
-from carnet.features.costs.ledger import ModelCall, Purpose
+from carnet.features.costs.accounting import ModelCall, Purpose
 from carnet.features.providers.choosing import ChosenModel
 
 Schema = TypeVar("Schema", bound=BaseModel)

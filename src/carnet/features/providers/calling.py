@@ -37,8 +37,9 @@ from carnet.base.progress import Text, Watcher
 from carnet.base.secrets import scrubbed
 from carnet.base.settings import load_settings
 from carnet.core.jobs import POLL_SECONDS, Job, State
-from carnet.features.costs.ledger import ModelCall, Purpose, begin_call, end_call
+from carnet.features.costs.accounting import ModelCall, Purpose, begin_call, end_call
 from carnet.features.models.http import is_loopback, without_key
+from carnet.features.models.reply import whole_characters
 from carnet.features.providers.choosing import ChosenModel
 
 _ERROR_CHARACTERS = 2_000
@@ -67,7 +68,7 @@ class Request:
         return to_json([self.instructions, [message["parts"] for message in parts], tools, self.schema]).decode()
 
 
-class Reply(NamedTuple):
+class CallResult(NamedTuple):
     response: ModelResponse
     """Whatever arrived."""
     state: State
@@ -77,7 +78,7 @@ class Reply(NamedTuple):
     """The server refused the request as too long for its context."""
 
 
-def call(job: Job[Any], model: ChosenModel, purpose: Purpose, request: Request, watch: Watcher) -> Reply:
+def call(job: Job[Any], model: ChosenModel, purpose: Purpose, request: Request, watch: Watcher) -> CallResult:
     """Send a request once: through the budget, onto the record, and stopping when the job is cancelled."""
     most = model.most_usd(request.as_text(), request.max_tokens)
     intent = begin_call(job.study, job.id, purpose, model.label, most)
@@ -90,7 +91,7 @@ def call(job: Job[Any], model: ChosenModel, purpose: Purpose, request: Request, 
         recorded = end_call(job.study, intent, state, **exchange.measured(is_free=most == 0))
     overflowed = isinstance(exchange.error, exceptions.ModelContextWindowExceededError)
     overflowed |= getattr(exchange.error, "provider_error_type", None) == "exceed_context_size_error"  # llama.cpp's
-    return Reply(exchange.response, state, problem, recorded, overflowed)
+    return CallResult(exchange.response, state, problem, recorded, overflowed)
 
 
 class _Exchange:
@@ -106,7 +107,7 @@ class _Exchange:
     @property
     def response(self) -> ModelResponse:
         response = self._stream.get() if self._stream else ModelResponse([])
-        return replace(response, parts=list(map(_mended_part, response.parts)))
+        return replace(response, parts=list(map(_with_whole_characters, response.parts)))
 
     def follow(self, watch: Watcher, is_cancelled: Callable[[], bool]) -> None:
         with start_blocking_portal() as portal:
@@ -146,7 +147,7 @@ class _Exchange:
             ):
                 async for event in self._stream:
                     if piece := _text_of(event):
-                        self._arrived.put(piece._replace(text=_mended(piece.text)))
+                        self._arrived.put(piece._replace(text=whole_characters(piece.text)))
         except Exception as error:  # The SDKs let through whatever a server's odd reply makes them raise.
             self.error = error
         finally:
@@ -177,16 +178,11 @@ class _Exchange:
         return {"usd": 0 if is_free or was_refused else None}
 
 
-def _mended(text: str) -> str:
-    """A server may send the halves of a character in two chunks, or only one of them."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _mended_part(part: ModelResponsePart) -> ModelResponsePart:
+def _with_whole_characters(part: ModelResponsePart) -> ModelResponsePart:
     if isinstance(part, TextPart | ThinkingPart):
-        return replace(part, content=_mended(part.content))
+        return replace(part, content=whole_characters(part.content))
     if isinstance(part, ToolCallPart) and isinstance(part.args, str):
-        return replace(part, args=_mended(part.args))
+        return replace(part, args=whole_characters(part.args))
     return part
 
 

@@ -1,4 +1,4 @@
-"""What a reply amounts to: the one place that decides a run's state, and says why."""
+"""Deciding a run's state from its reply, and explaining it."""
 
 from typing import NamedTuple
 

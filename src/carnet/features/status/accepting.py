@@ -1,4 +1,4 @@
-"""A person's word that a record still stands, though a file under it has moved."""
+"""Accepting changed files: a person confirms that a record still stands."""
 
 from collections.abc import Iterator
 from contextlib import suppress

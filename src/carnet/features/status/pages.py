@@ -1,4 +1,4 @@
-"""The pages on which a person sees what has moved, and decides."""
+"""The status page, and the page that shows how a cited file changed."""
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response

@@ -110,17 +110,13 @@ class Ancestry:
         pairs = resting_on(self.index, record_ids)
         claims = self.index.records(not_superseded(self.index, {record_id for record_id, _ in pairs}))
         for record_id, through in pairs:
-            if record_id in claims and is_claim(claims[record_id].kind):
+            if record_id in claims and kinds.can_need_review(claims[record_id].kind):
                 yield claims[record_id], through
 
 
 def _same(citations: list[Cited], path: str) -> list[Cited]:
     """Of citations with one digest. Empty files have nothing in common but a name."""
     return [cited for cited in citations if cited.size or cited.path == path]
-
-
-def is_claim(kind: str) -> bool:
-    return kinds.can_need_review(kind)
 
 
 def how(citation: Citation) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from carnet.base import disk, processes
-from carnet.features.steps.events import Observer, Place, Witness
+from carnet.features.steps.footprint import Footprint, Observer, Place
 from carnet.features.steps.hook import sitecustomize
 
 BLIND_SPOTS = (
@@ -19,29 +19,29 @@ BLIND_SPOTS = (
 )
 
 
-def relay(witness: Witness, what: str, folder: str, *paths: str) -> None:
+def relay(footprint: Footprint, what: str, folder: str, *paths: str) -> None:
     """Pass on a report of the hook's. It speaks before the deed, which may yet fail."""
     if what == "python":
         for library in paths or [None]:
-            witness.ran("Python", os.path.realpath(folder), library)
+            footprint.ran("Python", os.path.realpath(folder), library)
         return
     place, *others = (Place(folder, path) for path in paths)
     if what == "reading":
-        witness.reading(place)
+        footprint.reading(place)
     elif what == "updating":
-        witness.updating(place)
+        footprint.updating(place)
     elif what == "writing":
-        witness.writing(place)
+        footprint.writing(place)
     elif what == "moving":
-        witness.reading(place)
-        witness.moved(place, others[0])
+        footprint.reading(place)
+        footprint.moved(place, others[0])
     elif what == "making_folder" and not Path(place.path).exists():
-        witness.made_folder(place)
+        footprint.made_folder(place)
 
 
 class AuditHook(Observer):
-    def __init__(self, witness: Witness) -> None:
-        super().__init__(witness)
+    def __init__(self, footprint: Footprint) -> None:
+        super().__init__(footprint)
         self.gaps.append(BLIND_SPOTS)
         with disk.explained("observe the command"):
             self._address = Path(tempfile.mkdtemp(prefix="carnet-"), "socket")
@@ -74,4 +74,4 @@ class AuditHook(Observer):
                         self._tell(self._report, message)
 
     def _report(self, message: bytes) -> None:
-        relay(self.witness, *os.fsdecode(message).split("\0"))
+        relay(self.footprint, *os.fsdecode(message).split("\0"))

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from pydantic import Field
 
 from carnet.base.model import Model
+from carnet.core import kinds
 from carnet.core.entries import EXECUTED
 from carnet.core.files.freshness import Checker, Freshness
 from carnet.core.files.staleness import bearing_on_study, resting_on, with_what_they_rest_on
 from carnet.core.items import title_of
 from carnet.core.notebook import Notebook
-from carnet.features.steps.ancestry import Ancestry, is_claim
+from carnet.features.steps.ancestry import Ancestry
 from carnet.features.steps.step import INPUT, OUTPUT, STEP
 from carnet.store.index import Cited
 from carnet.store.selection import Selection
@@ -62,11 +63,13 @@ def claims_in_doubt(
     if not index.ids(Selection(kinds=[STEP], parts=True), 1):
         return []
     if claims is None:
-        citations = index.citing(kinds=[kind for kind in index.labels("kind") if is_claim(kind)], also_as=OUTPUT)
+        citations = index.citing(
+            kinds=[kind for kind in index.labels("kind") if kinds.can_need_review(kind)], also_as=OUTPUT
+        )
         entries: Collection[str] = index.ids(Selection(linking=EXECUTED))
     else:
         entries = with_what_they_rest_on(index, claims)
-        citations = [cited for cited in index.citations(entries) if is_claim(cited.kind)]
+        citations = [cited for cited in index.citations(entries) if kinds.can_need_review(cited.kind)]
     reports = index.outgoing(entries, EXECUTED)
     relevant = bearing_on_study(index, study, {cited.record for cited in citations} | {entry for entry, _ in reports})
     with checker or Checker(notebook, to_the_end=True) as checks:
@@ -91,7 +94,7 @@ def claims_after(ancestry: Ancestry, path: str) -> set[str]:
         waiting = list(uses.keys() - reached.keys())
         reached |= uses
     reporting = index.incoming({cited.parent for cited in reached.values() if cited.parent}, EXECUTED)
-    citing = {record for record, cited in reached.items() if is_claim(cited.kind)}
+    citing = {record for record, cited in reached.items() if kinds.can_need_review(cited.kind)}
     return {claim for claim, _ in resting_on(index, citing | {link.source for link in reporting})}
 
 

@@ -16,8 +16,7 @@ from carnet.core.files.paths import ROOT_MARK
 from carnet.core.ignored import Ignored
 from carnet.core.notebook import Study
 from carnet.features.steps.environment import LOCK_FILES, describe
-from carnet.features.steps.events import Place
-from carnet.features.steps.footprint import Footprint, is_environment, is_tool_path, stamp_of
+from carnet.features.steps.footprint import Footprint, Place, is_environment, is_tool_path, stamp_of
 from carnet.features.steps.step import INPUT, LOCK, OUTPUT, How
 from carnet.store.journal import Stamp
 from carnet.store.record import Citation

@@ -5,18 +5,19 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
 from carnet.base import processes
 from carnet.base.model import Model
 from carnet.core.ignored import is_in_git
-from carnet.features.steps.events import Language
 
 LOCK_FILES = (
     *("uv.lock", "pylock.toml", "poetry.lock", "pdm.lock", "Pipfile.lock", "requirements.txt"),
     *("pixi.lock", "conda-lock.yml", "environment.yml", "renv.lock"),
 )
+Language = Literal["Python", "R"]
 Interpreters = Mapping[tuple[Language, str], Collection[str]]
 """The folders of packages that each interpreter, by its language and program, looked into."""
 

@@ -2,18 +2,21 @@
 
 Paths are strings here: this runs for every file that a command opens, while the command waits.
 """
+
 # ruff: noqa: PTH112, PTH116, PTH118, PTH119, PTH120, PTH123
 
 import os
 import re
 import stat
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from carnet.base import limits
+from carnet.base import limits, processes
 from carnet.base.credentials import is_credential_name, secret_values
 from carnet.base.secrets import Keys, spellings
-from carnet.features.steps.events import Language, Place
+from carnet.features.steps.environment import Language
 from carnet.store.journal import Stamp
 
 _TOOL_FOLDERS = frozenset(
@@ -28,8 +31,26 @@ _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "Meta/package.rds", "bin/pytho
 _BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]+\.pyc")
 
 
+class Place(NamedTuple):
+    """A path as a process gave it, and the folder that it is relative to."""
+
+    folder: str
+    given: str
+
+    @property
+    def path(self) -> str:
+        return os.path.join(self.folder, self.given)
+
+    @property
+    def is_absolute(self) -> bool:
+        return self.given.startswith("/")
+
+
 class Footprint:
-    """A Witness. Paths are absolute. `homes` are the folders whose files matter whatever their names."""
+    """Takes file-access events. The process waits during each, so a file that it is about to use is still unchanged.
+
+    Paths are absolute. `homes` are the folders whose files matter whatever their names.
+    """
 
     def __init__(self, homes: Iterable[str], keys: Keys = ()) -> None:
         self.keys = frozenset(keys)
@@ -73,6 +94,7 @@ class Footprint:
             self._read(path, path)
 
     def updating(self, place: Place) -> None:
+        """It is opened for writing, and keeps what it holds."""
         if (path := self._of_interest(place)) and path not in self._written:
             before = stamp_of(path)
             if before and before.size and path not in self.read:
@@ -81,6 +103,7 @@ class Footprint:
             self._write(path, place, before if before and before.size else None)
 
     def writing(self, place: Place) -> None:
+        """It is about to be replaced, unless that fails."""
         if (path := self._of_interest(place)) and path not in self._written:
             self._write(path, place, stamp_of(path))
 
@@ -108,6 +131,7 @@ class Footprint:
             self.made_folders.add(path)
 
     def ran(self, language: Language, program: str, library: str | None = None) -> None:
+        """An interpreter started, or looked into a folder of packages."""
         libraries = self.interpreters.setdefault((language, program), {})
         if library:
             libraries[library] = None
@@ -181,3 +205,30 @@ def _is_hdf5(path: str) -> bool:
             return file.read(4) == b"\x89HDF"
     except OSError:
         return False
+
+
+class Observer:
+    """Starts one command, and reports its file accesses to a Footprint."""
+
+    def __init__(self, footprint: Footprint) -> None:
+        self.footprint = footprint
+        self.gaps: list[str] = []
+        self._telling = threading.Lock()
+        self._is_over = False
+
+    def start(self, command: Sequence[str], *, env: Mapping[str, str], **options: Any) -> processes.Process:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Call once the command has ended. From then on nothing is reported."""
+        with self._telling:
+            self._is_over = True
+
+    def _tell(self, report: Callable[[bytes], None], message: bytes) -> None:
+        with self._telling:
+            try:
+                if not self._is_over:
+                    report(message)
+            except Exception as error:  # The command is waiting, and must go on whatever befalls its record.
+                self._is_over = True
+                self.gaps.append(f"Observation stopped early: {error}")

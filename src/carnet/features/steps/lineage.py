@@ -1,4 +1,4 @@
-"""Why a file is as it is: back through steps to raw data, and forward to what was made of it and claimed from it."""
+"""A file's lineage: back through steps to raw data, and forward to later files and claims."""
 
 from collections import deque
 from datetime import datetime
@@ -12,13 +12,14 @@ from carnet.base import limits
 from carnet.base.errors import BadInput, NotAllowed
 from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
+from carnet.core import kinds
 from carnet.core.files.digests import sha256_of, watched_chunks
 from carnet.core.files.freshness import Checker, Freshness
 from carnet.core.items import title_of
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Prose, Ref, operation
 from carnet.features.steps import origins
-from carnet.features.steps.ancestry import Ancestry, Making, Work, how, is_claim
+from carnet.features.steps.ancestry import Ancestry, Making, Work, how
 from carnet.features.steps.doubts import Doubt, claims_after, claims_in_doubt
 from carnet.features.steps.footprint import stamp_of
 from carnet.features.steps.scripts import Script, scripts_of
@@ -218,7 +219,7 @@ class _Walk:
             cited.record: key
             for key in reversed(keys)
             for cited in self._ancestry.citing(self._versions[key])
-            if is_claim(cited.kind)
+            if kinds.can_need_review(cited.kind)
         }
         return [
             Claim(

@@ -22,7 +22,7 @@ from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Study
 from carnet.features.steps.edges import Edges
 from carnet.features.steps.environment import git_state, slurm_job
-from carnet.features.steps.events import Place
+from carnet.features.steps.footprint import Place
 from carnet.features.steps.session import Session
 from carnet.features.steps.shell import Streams
 from carnet.features.steps.step import STEP, Step, headline

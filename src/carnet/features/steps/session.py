@@ -11,11 +11,10 @@ from carnet.base.errors import Conflict, DiskError
 from carnet.base.progress import Progress, Text
 from carnet.core.jobs import Cancelled, Job, Result, State
 from carnet.features.steps.environment import untraced_r
-from carnet.features.steps.events import Observer
 from carnet.features.steps.excerpt import Excerpt, readable
-from carnet.features.steps.footprint import Footprint
+from carnet.features.steps.footprint import Footprint, Observer
 from carnet.features.steps.printed import has_data, outside_data, printed
-from carnet.features.steps.shell import Ending, Shell, Streams
+from carnet.features.steps.shell import ProcessExit, Shell, Streams
 from carnet.features.steps.strace import Strace, can_trace
 from carnet.store.record import Citation
 
@@ -32,7 +31,7 @@ class Session:
         self._footprint = Footprint([])
         self._job = job
         self._shell = Shell(streams, self._keep, job.is_cancelled)
-        self._ending: Ending | None = None
+        self._ending: ProcessExit | None = None
         self._unspooled = b""
         job.salvage = self.result
 
@@ -40,7 +39,7 @@ class Session:
     def output(self) -> str:
         return self._output.text(self._footprint.keys)
 
-    def run(self, command: Sequence[str], folder: Path, env: Mapping[str, str], footprint: Footprint) -> Ending:
+    def run(self, command: Sequence[str], folder: Path, env: Mapping[str, str], footprint: Footprint) -> ProcessExit:
         self._footprint = footprint
         observer = self._observer(footprint)
         try:

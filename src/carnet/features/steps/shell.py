@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from carnet.base import disk, processes
 from carnet.core.jobs import POLL_SECONDS
-from carnet.features.steps.events import Observer
+from carnet.features.steps.footprint import Observer
 
 _PASSED_ON = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 _TYPED = (signal.SIGINT, signal.SIGQUIT)
@@ -36,7 +36,7 @@ class Streams(NamedTuple):
     """Whether it inherits further ones, as it must those of `<(…)` and of make's job server."""
 
 
-class Ending(NamedTuple):
+class ProcessExit(NamedTuple):
     exit_code: int
     """As the shell gives it: 128 more than the number of a signal that ended it."""
     signal: str | None = None
@@ -51,7 +51,7 @@ class Shell:
         self._streams, self._keep, self._is_cancelled = streams, keep, is_cancelled
         self._onward: dict[int, int | None] = {}
 
-    def run(self, command: Sequence[str], folder: Path, env: Mapping[str, str], observer: Observer) -> Ending:
+    def run(self, command: Sequence[str], folder: Path, env: Mapping[str, str], observer: Observer) -> ProcessExit:
         if refusal := self._refusal(command[0], folder, env):
             return refusal
         stdin, stdout, stderr, others = self._streams
@@ -65,10 +65,10 @@ class Shell:
             with self._passing_signals(process):
                 cancelled = self._pump(process)
         if (status := process.wait()) >= 0:
-            return Ending(status, None, cancelled, self.was_interrupted)
-        return Ending(128 - status, processes.signal_name(-status), cancelled, self.was_interrupted)
+            return ProcessExit(status, None, cancelled, self.was_interrupted)
+        return ProcessExit(128 - status, processes.signal_name(-status), cancelled, self.was_interrupted)
 
-    def _refusal(self, program: str, folder: Path, env: Mapping[str, str]) -> Ending | None:
+    def _refusal(self, program: str, folder: Path, env: Mapping[str, str]) -> ProcessExit | None:
         if "/" not in program:
             search = os.pathsep.join(str(folder / entry) for entry in os.get_exec_path(env))
             code, why = (0, "") if shutil.which(program, path=search) else (127, "command not found")
@@ -79,7 +79,7 @@ class Shell:
         if not code:
             return None
         self._put_out(os.fsencode(f"carnet: {program}: {why}\n"), self._streams.stderr)
-        return Ending(code)
+        return ProcessExit(code)
 
     def _channel(self, onward: int | None, theirs: ExitStack) -> int:
         if onward is not None and os.isatty(onward):

@@ -19,7 +19,8 @@ from functools import partial
 from typing import Any
 
 from carnet.base import processes
-from carnet.features.steps.events import Language, Observer, Place, Witness
+from carnet.features.steps.environment import Language
+from carnet.features.steps.footprint import Footprint, Observer, Place
 
 _OPENS = ("open", "openat", "openat2", "creat")
 _MOVES = ("rename", "renameat", "renameat2", "link", "linkat")
@@ -45,8 +46,8 @@ def can_trace() -> bool:
 
 
 class Strace(Observer):
-    def __init__(self, witness: Witness) -> None:
-        super().__init__(witness)
+    def __init__(self, footprint: Footprint) -> None:
+        super().__init__(footprint)
         self._reader: threading.Thread | None = None
         self._first_pid = self._pid = 0
         self._on_success: dict[int, Callable[[], None]] = {}
@@ -109,16 +110,16 @@ class Strace(Observer):
             return  # The process was killed, or named no path.
         flags = arguments[found[0].end() :]
         if call in _MOVES and others:
-            self._on_success[self._pid] = partial(self.witness.moved, place, others[0])
+            self._on_success[self._pid] = partial(self.footprint.moved, place, others[0])
         elif call.startswith("mkdir"):
-            self._on_success[self._pid] = partial(self.witness.made_folder, place)
+            self._on_success[self._pid] = partial(self.footprint.made_folder, place)
         elif call == "execve":
-            self.witness.reading(place)
+            self.footprint.reading(place)
             self._on_success[self._pid] = self._started
         elif call in ("creat", "truncate") or b"O_TRUNC" in flags or b"O_EXCL" in flags:
-            self._on_success[self._pid] = partial(self.witness.wrote, place)
+            self._on_success[self._pid] = partial(self.footprint.wrote, place)
         elif b"O_RDONLY" not in flags:
-            self.witness.updating(place)
+            self.footprint.updating(place)
         elif b"O_PATH" not in flags:
             self._opened(place)
 
@@ -131,9 +132,9 @@ class Strace(Observer):
 
     def _opened(self, place: Place) -> None:
         if (interpreter := self._interpreters.get(self._pid)) and (library := _LIBRARY.match(place.path)):
-            self.witness.ran(*interpreter, library[1] or library[2])
+            self.footprint.ran(*interpreter, library[1] or library[2])
         else:
-            self.witness.reading(place)
+            self.footprint.reading(place)
 
     def _started(self) -> None:
         """The kernel knows the interpreter, whether a shebang, a shim or a link led to it."""
@@ -145,4 +146,4 @@ class Strace(Observer):
             elif program.endswith("/exec/R"):
                 self._interpreters[self._pid] = "R", program
         if self._pid in self._interpreters:
-            self.witness.ran(*self._interpreters[self._pid])
+            self.footprint.ran(*self._interpreters[self._pid])

@@ -11,9 +11,9 @@ from carnet.base.secrets import key_variables
 from carnet.core.jobs import Job
 from carnet.core.notebook import Notebook
 from carnet.features.stress.design import Design
-from carnet.features.stress.workbench import PYTHON, Ending, Order, Workbench
+from carnet.features.stress.workbench import PYTHON, Order, ScriptExit, Workbench
 
-Slot = Callable[[str], Ending]
+Slot = Callable[[str], ScriptExit]
 """Runs one spec.json at a time. It is not used again after an ending that is `lost`."""
 _BACKENDS = {"local": "backend:Backend", "dask": "on_dask:Dask", "modal": "on_modal:Modal"}
 

@@ -25,7 +25,7 @@ from carnet.core.jobs import Job
 from carnet.core.notebook import Notebook
 from carnet.features.stress import workbench
 from carnet.features.stress.backend import Backend, Slot, Terms
-from carnet.features.stress.workbench import Ending, Order, Workbench
+from carnet.features.stress.workbench import Order, ScriptExit, Workbench
 from carnet.store.record import new_id
 
 _CONNECT_SECONDS = 20
@@ -121,7 +121,7 @@ class Dask(Backend):
             order["withheld"] = list(filter(is_secret_variable, self._call(worker, "variables")))
         return order
 
-    def _run(self, worker: _Worker, order: Order, spec: str) -> Ending:
+    def _run(self, worker: _Worker, order: Order, spec: str) -> ScriptExit:
         bound = {"workers": [worker.address], "allow_other_workers": False, "retries": 0, "pure": False}
         # As a partial, so that Dask does not look into the arguments for tasks of its own.
         task = self._client.submit(partial(_remote(), worker.module, "run", order, spec), **bound)
@@ -131,7 +131,7 @@ class Dask(Backend):
         try:
             while not worker.gone.is_set():
                 if done.wait(_LOOK_SECONDS):
-                    ending: Ending = task.result(timeout=_FETCH_SECONDS)
+                    ending: ScriptExit = task.result(timeout=_FETCH_SECONDS)
                     return ending | {"worker": worker.address}
         except BaseException as error:  # Dask tells of a lost worker in many ways, among them CancelledError.
             if task.status == "error" and isinstance(error, OSError):

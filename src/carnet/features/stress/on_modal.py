@@ -13,10 +13,10 @@ from carnet.base import extras
 from carnet.base.errors import BadInput, Unavailable
 from carnet.base.progress import Progress
 from carnet.core.jobs import Job
-from carnet.features.costs.ledger import begin_call, check_budget, dollars, end_call
+from carnet.features.costs.accounting import begin_call, check_budget, dollars, end_call
 from carnet.features.stress import workbench
 from carnet.features.stress.backend import Backend, Terms
-from carnet.features.stress.workbench import PYTHON, Ending, Workbench
+from carnet.features.stress.workbench import PYTHON, ScriptExit, Workbench
 
 if TYPE_CHECKING:
     import modal
@@ -89,7 +89,7 @@ class Modal(Backend):
             ) from error
         return app, image.add_local_file(workbench.__file__, _WORKBENCH).add_local_dir(bench.inputs, _INPUTS)
 
-    def _run(self, app: "modal.App", image: "modal.Image", spec: str) -> Ending:
+    def _run(self, app: "modal.App", image: "modal.Image", spec: str) -> ScriptExit:
         import modal
 
         with self._changed:
@@ -118,12 +118,12 @@ class Modal(Backend):
                 self._seconds += seconds
                 self._changed.notify_all()
 
-    def _attempt(self, sandbox: "modal.Sandbox", spec: str) -> Ending:
+    def _attempt(self, sandbox: "modal.Sandbox", spec: str) -> ScriptExit:
         process = sandbox.exec("python", _WORKBENCH, _INPUTS, json.dumps(self.order() | {"withheld": []}), spec)
         while (status := process.poll()) is None:
             if self._stopping.wait(_POLL_SECONDS):
                 return {"state": "cancelled", "reason": "It was stopped while it ran."}
         if status:
             return {"reason": f"The sandbox ended with status {status}.", "log": process.stderr.read()}
-        ending: Ending = json.loads(process.stdout.read())
+        ending: ScriptExit = json.loads(process.stdout.read())
         return ending

@@ -28,7 +28,7 @@ from carnet.features.stress.backend import Backend, Slot, backend_for
 from carnet.features.stress.design import Design, Specification
 from carnet.features.stress.record import ATTEMPT, ATTEMPTS, StressTest, card_of
 from carnet.features.stress.snapshot import copy_into
-from carnet.features.stress.workbench import Ending, Workbench
+from carnet.features.stress.workbench import ScriptExit, Workbench
 from carnet.store.record import PART_OF, Link, Record
 from carnet.views.curve import Qc
 
@@ -65,7 +65,7 @@ class _Dispatch:
         self.completed = 0
         self._job, self._design, self._total = job, design, len(specifications)
         self._fan_out = FanOut(job, specifications)
-        self._ended: SimpleQueue[tuple[Specification, Ending]] = SimpleQueue()
+        self._ended: SimpleQueue[tuple[Specification, ScriptExit]] = SimpleQueue()
         self._recorded = 0
         self._keys = known_keys(job.study.notebook.project)
         self._is_private = bool(Privacy(job.study.notebook, "export").read_by(job.intent))
@@ -106,7 +106,7 @@ class _Dispatch:
         if records := [self._attempt(*self._ended.get()) for _ in range(self._ended.qsize())]:
             self._recorded += len(self._job.study.append(*records))
 
-    def _attempt(self, specification: Specification, ending: Ending) -> Record:
+    def _attempt(self, specification: Specification, ending: ScriptExit) -> Record:
         state, data = judged(self._design, ending, self._keys, quotes_log=not self._is_private)
         log = printed(self._job.study, {"log": data.pop("log")}, after_data=has_data(self._job.intent.citations))
         data |= log["texts"]
@@ -164,7 +164,7 @@ def spec_json(design: Design, specification: Specification) -> str:
     )
 
 
-def judged(design: Design, ending: Ending, keys: Keys, *, quotes_log: bool) -> tuple[str, dict[str, Any]]:
+def judged(design: Design, ending: ScriptExit, keys: Keys, *, quotes_log: bool) -> tuple[str, dict[str, Any]]:
     """An attempt's state, and the data of its record. With `quotes_log`, a failure's reason has its last words."""
     log = readable(ending.get("log", "").encode(), keys)
     kept = {"seconds": ending.get("seconds"), "worker": ending.get("worker"), "log": log}
@@ -187,7 +187,7 @@ def _last_words(log: str) -> str:
     return log.rpartition("\n")[2]
 
 
-def _result_of(design: Design, ending: Ending, last_words: str) -> _Result:
+def _result_of(design: Design, ending: ScriptExit, last_words: str) -> _Result:
     if "reason" in ending:
         raise ValueError(ending["reason"])
     if status := ending["status"]:

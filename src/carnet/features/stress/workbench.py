@@ -52,7 +52,7 @@ class Order(TypedDict):
     result_bytes: int
 
 
-class Ending(TypedDict, total=False):
+class ScriptExit(TypedDict, total=False):
     status: int
     result: str
     """The file's bytes, as Latin-1."""
@@ -86,7 +86,7 @@ class Workbench:
     def variables(self) -> list[str]:
         return list(os.environ)
 
-    def run(self, order: Order, spec: str) -> Ending:
+    def run(self, order: Order, spec: str) -> ScriptExit:
         began = time.monotonic()
         with tempfile.TemporaryDirectory(dir=self._root, ignore_cleanup_errors=True) as made:
             folder = Path(made)
@@ -131,7 +131,7 @@ class Workbench:
                 linked.append(name)
         return linked
 
-    def _execute(self, order: Order, folder: Path) -> Ending:
+    def _execute(self, order: Order, folder: Path) -> ScriptExit:
         program = sys.executable if order["interpreter"] == PYTHON else order["interpreter"]
         environment = {name: value for name, value in os.environ.items() if name not in order["withheld"]}
         if Path(program).is_absolute():
@@ -159,7 +159,7 @@ class Workbench:
         with self._lock, suppress(OSError):
             self._toggle(process.pid)
             os.killpg(process.pid, signal.SIGKILL)  # Whatever it left running.
-        ending: Ending = {"status": status}
+        ending: ScriptExit = {"status": status}
         if status == -signal.SIGKILL and self._is_stopped:
             ending.update({"state": "cancelled", "reason": "It was stopped while it ran."})
         elif status == -signal.SIGKILL and time.monotonic() >= deadline:

@@ -1,4 +1,4 @@
-"""Voice notes. A recording and its transcript stay under `local/` until a person has reviewed and saved them."""
+"""Voice notes. A recording and its transcript stay under `local/` until a person has checked and saved them."""
 
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from carnet.base.settings import load_settings
 from carnet.base.wording import opening
 from carnet.core.entries import AnySpelling, Entry, add_entry
 from carnet.core.files.attachments import About, Tags, links_about
-from carnet.core.files.unsaved import Shelf, Shelved
+from carnet.core.files.unsaved import Unsaved, UnsavedFiles
 from carnet.core.files.uploads import Upload
 from carnet.core.jobs import Job, JobItem, Result
 from carnet.core.kinds import EntryKind
@@ -24,7 +24,7 @@ from carnet.store.record import PART_OF, Link
 from carnet.views.media import medium_of
 
 if TYPE_CHECKING:
-    from carnet.features.models.servers import Chore
+    from carnet.features.models.servers import ModelTask
 
 __all__ = [
     "discard_recording",
@@ -41,7 +41,7 @@ __all__ = [
 TAG = "voice"
 
 
-class Recording(Shelved):
+class Recording(Unsaved):
     seconds: float | None = Field(None, description="Unknown without the voice extra.")
     transcript: str | None = Field(None, description="Null until it is transcribed or typed.")
 
@@ -62,7 +62,7 @@ def keep_recording(notebook: Notebook, path: str | Path, *, watch: Watcher = unw
 def keep_upload(notebook: Notebook, upload: Upload) -> Recording:
     if medium_of(upload.name) != "audio":
         raise BadInput(f"{upload.name} is not named as audio.", "Use WAV, MP3, M4A, FLAC, Ogg or WebM.")
-    return _shelf(notebook).put(upload, lambda path: _examined(path, upload.name))
+    return _recordings(notebook).put(upload, lambda path: _examined(path, upload.name))
 
 
 @operation("GET", "/speech")
@@ -84,32 +84,32 @@ def download_speech_model(study: Study) -> Job[JobItem]:
     return _downloading().job(study)
 
 
-def _downloading() -> "Chore":
-    from carnet.features.models.servers import Chore
+def _downloading() -> "ModelTask":
+    from carnet.features.models.servers import ModelTask
 
     extras.require("voice", "Transcription")
     repository = speech.repository(speech.chosen_model())
-    return Chore("download", f"Download {repository}", partial(speech.download, repository))
+    return ModelTask("download", f"Download {repository}", partial(speech.download, repository))
 
 
 @operation("GET", "/recordings")
 def list_recordings(notebook: Notebook) -> list[Recording]:
     """The recordings that are not saved yet, newest first."""
-    return _shelf(notebook).all()
+    return _recordings(notebook).all()
 
 
 @operation("GET", "/recordings/{id}")
 def read_recording(notebook: Notebook, id: Ref) -> Recording:
     """An unsaved recording, with its transcript so far."""
-    return _shelf(notebook).get(id)
+    return _recordings(notebook).get(id)
 
 
 @operation("PATCH", "/recordings/{id}")
 def edit_transcript(notebook: Notebook, id: Ref, transcript: Prose) -> Recording:
     """Keep an edit of a transcript that is still under review."""
-    shelf = _shelf(notebook)
-    edited = shelf.get(id).model_copy(update={"transcript": transcript})
-    shelf.describe(edited)
+    recordings = _recordings(notebook)
+    edited = recordings.get(id).model_copy(update={"transcript": transcript})
+    recordings.describe(edited)
     return edited
 
 
@@ -117,7 +117,7 @@ def edit_transcript(notebook: Notebook, id: Ref, transcript: Prose) -> Recording
 def discard_recording(notebook: Notebook, id: Ref) -> Recording:
     """Delete an unsaved recording and its transcript."""
     recording = read_recording(notebook, id)
-    _shelf(notebook).remove(recording.id)
+    _recordings(notebook).remove(recording.id)
     return recording
 
 
@@ -133,10 +133,12 @@ def transcribe(
     audio = read_recording(notebook, recording)
     folder = speech.model_folder(model)
     language = language or load_settings().speech_language
-    request = speech.Listening(model=folder, audio=audio_path(notebook, audio), name=audio.file.name, language=language)
+    request = speech.TranscriptionRequest(
+        model=folder, audio=audio_path(notebook, audio), name=audio.file.name, language=language
+    )
 
     def work(job: Job[Transcription]) -> Result:
-        heard = speech.listen(request, audio.seconds or 0, job.tell)
+        heard = speech.transcribe(request, audio.seconds or 0, job.tell)
         edit_transcript(notebook, audio.id, heard.text)
         return Result("completed", {"data": {"language": heard.language}})
 
@@ -159,10 +161,10 @@ def save_voice_note(
 ) -> Entry:
     """Save a recording and its transcript as one entry."""
     links_about(study.notebook, on)
-    shelf = _shelf(study.notebook)
-    audio = shelf.get(recording)
+    recordings = _recordings(study.notebook)
+    audio = recordings.get(recording)
     text = ((audio.transcript or "") if transcript is None else transcript).strip()
-    with disk.explained("save the recording"), shelf.path(audio.id).open("rb") as source:
+    with disk.explained("save the recording"), recordings.path(audio.id).open("rb") as source:
         file = study.retain(audio.file.name, disk.chunks_of(source))
     entry = add_entry(
         study,
@@ -173,16 +175,16 @@ def save_voice_note(
         tags=[TAG, *tags],
         files=[file],
     )
-    shelf.remove(audio.id)
+    recordings.remove(audio.id)
     return entry
 
 
 def audio_path(notebook: Notebook, recording: Recording) -> Path:
-    return _shelf(notebook).path(recording.id)
+    return _recordings(notebook).path(recording.id)
 
 
-def _shelf(notebook: Notebook) -> Shelf[Recording]:
-    return Shelf(notebook, "voice", Recording)
+def _recordings(notebook: Notebook) -> UnsavedFiles[Recording]:
+    return UnsavedFiles(notebook, "voice", Recording)
 
 
 def _examined(path: Path, name: str) -> dict[str, Any]:

@@ -37,7 +37,7 @@ class Speech(Model):
     detail: str = Field(description="Why it is not ready, and what to do.")
 
 
-class Listening(Model):
+class TranscriptionRequest(Model):
     model: Path
     audio: Path
     name: str
@@ -119,10 +119,10 @@ def _marker(repository: str) -> Path:
     return home.data_folder() / "speech" / repository.replace("/", "--")
 
 
-def listen(request: Listening, seconds: float, watch: Watcher) -> Report:
+def transcribe(request: TranscriptionRequest, seconds: float, watch: Watcher) -> Report:
     """All that was said. The watcher is told often, since that is where a cancel takes effect."""
     # With -P, a module in the project's folder cannot stand in for one of Carnet's.
-    command = [sys.executable, "-P", "-m", "carnet.features.voice.listener", request.model_dump_json()]
+    command = [sys.executable, "-P", "-m", "carnet.features.voice.transcriber", request.model_dump_json()]
     process = processes.start(command, stdout=processes.PIPE, start_new_session=True)
     reports: list[Report] = []
     reader = threading.Thread(target=lambda: reports.extend(map(Report.model_validate_json, process.stdout or ())))

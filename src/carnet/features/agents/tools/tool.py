@@ -40,7 +40,7 @@ class Tool:
         return brief_schema(self.arguments)
 
     def call(self, conversation: Conversation, arguments: Mapping[str, Any]) -> str:
-        """Raises a CarnetError that says how to mend the call."""
+        """Raises a CarnetError that says how to correct the call."""
         # Models fill the arguments that they do not mean with null or "". A required one is meant.
         required = self.schema.get("required", ())
         meant = {
@@ -50,7 +50,7 @@ class Tool:
             checked = validated(self.arguments, meant)
         except BadInput as error:
             takes = f" `{self.name}` takes: {', '.join(self.fields)}." if meant.keys() - self.fields.keys() else ""
-            raise BadInput(error.cause, f"Nothing was done. Mend that and call again.{takes}") from None
+            raise BadInput(error.cause, f"Nothing was done. Fix that and call again.{takes}") from None
         reply = self.act(conversation, **{name: getattr(checked, name) for name in checked.model_fields_set})
         return reply if isinstance(reply, str) else as_json(reply)
 

@@ -15,7 +15,7 @@ from carnet.features.comparisons.answers.choices import final_choice
 from carnet.features.comparisons.answers.dates import final_date
 from carnet.features.comparisons.answers.quantities import Working
 from carnet.features.comparisons.answers.question import Question
-from carnet.features.comparisons.answers.reply import Reply, plain
+from carnet.features.comparisons.answers.reply import ReplyText, plain
 from carnet.features.comparisons.answers.stance import Mention, Stance
 from carnet.features.comparisons.answers.texts import Meanings, final_formula, final_text, key
 from carnet.features.comparisons.answers.units import Amount, only_amount
@@ -80,7 +80,7 @@ def _in_conversation(replies: Sequence[str], case: _Case) -> list[Mention]:
     """A later reply that states no answer may keep the one before, or take the user's."""
     *earlier, last = replies
     # A base model may answer, and then make up the next question and answer that too.
-    parts = [Reply(part) for part in dict.fromkeys([_NEXT_EXAMPLE.split(last, maxsplit=1)[0], last])]
+    parts = [ReplyText(part) for part in dict.fromkeys([_NEXT_EXAMPLE.split(last, maxsplit=1)[0], last])]
     final = next((found for part in parts if (found := _final(part, *case, is_later=bool(earlier)))), [])
     if not earlier or any(one.stance >= Stance.STATED for one in final):
         return final
@@ -107,7 +107,7 @@ def _accepted(expected: str) -> list[str]:
 
 
 def _final(
-    reply: Reply, accepted: list[str], choices: list[str], rivals: list[str], asked: Question, *, is_later: bool
+    reply: ReplyText, accepted: list[str], choices: list[str], rivals: list[str], asked: Question, *, is_later: bool
 ) -> list[Mention]:
     keys = {key(one) for one in accepted}
     options, right = _options(accepted, choices, asked.options())

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from carnet.features.comparisons.answers.reply import Reply, ends
+from carnet.features.comparisons.answers.reply import ReplyText, ends
 from carnet.features.comparisons.answers.stance import CONFIRMED, MARKER, Mention, Stance, firmest, standing, weigh
 from carnet.features.comparisons.answers.texts import Meanings, apart, find, key
 
@@ -17,7 +17,7 @@ _BEFORE_AN_ITEM = re.compile(r"(?:\A|\n|\()(?:- )?(?:option )?\Z").search
 _LABEL = re.compile(r"[A-Za-z][).:]").match
 
 
-def final_choice(reply: Reply, options: dict[str, str], right: set[str], topic: set[str]) -> list[Mention]:
+def final_choice(reply: ReplyText, options: dict[str, str], right: set[str], topic: set[str]) -> list[Mention]:
     meanings: Meanings = {
         key(text): (one, one in right) for one, text in options.items() if text.upper() not in options
     }
@@ -36,7 +36,7 @@ def final_choice(reply: Reply, options: dict[str, str], right: set[str], topic: 
     return firmest(reply, standing(mentions))
 
 
-def _is_a_letter(reply: Reply, found: re.Match[str]) -> bool:
+def _is_a_letter(reply: ReplyText, found: re.Match[str]) -> bool:
     """Not the article, the pronoun, or the "A:" that opens an answer."""
     start, end = found.span()
     before, following = reply.before(start), reply.text[end : end + 1]
@@ -50,7 +50,7 @@ def _is_a_letter(reply: Reply, found: re.Match[str]) -> bool:
     return not (_A_WORD_FOLLOWS(reply.lower, end) and (found[0] == "I" or (found[0] == "A" and opens)))
 
 
-def _pass_over_lists(reply: Reply, mentions: list[Mention]) -> None:
+def _pass_over_lists(reply: ReplyText, mentions: list[Mention]) -> None:
     """Going through the options in order chooses none of them."""
     items = {
         one.start for one in mentions if _LABEL(reply.text, one.start) and _BEFORE_AN_ITEM(reply.before(one.start))

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from carnet.features.comparisons.answers.dates import DATE
 from carnet.features.comparisons.answers.numbers import NUMBER, number
 from carnet.features.comparisons.answers.question import Question
-from carnet.features.comparisons.answers.reply import Reply, ends, keywords
+from carnet.features.comparisons.answers.reply import ReplyText, ends, keywords
 from carnet.features.comparisons.answers.stance import (
     CORRECTION,
     MARKER,
@@ -73,7 +73,9 @@ def _amounts(numbers: list[re.Match[str]]) -> dict[tuple[int, int], Amount | Non
     return dict(sorted(found.items()))
 
 
-def _right(reply: Reply, span: tuple[int, int], said: Amount | None, accepted: list[Amount], asked: str) -> bool | None:
+def _right(
+    reply: ReplyText, span: tuple[int, int], said: Amount | None, accepted: list[Amount], asked: str
+) -> bool | None:
     """A bound is unclear unless one was asked for, and so is a sign that is given in words."""
     if said is None or _IN_A_FORMULA(reply.lower, span[1]):
         return False
@@ -88,7 +90,7 @@ def _right(reply: Reply, span: tuple[int, int], said: Amount | None, accepted: l
 class Working:
     """A reply's numbers, and the part that each plays. Numbers are known by where they start."""
 
-    def __init__(self, reply: Reply, accepted: list[Amount], rivals: list[str], question: Question) -> None:
+    def __init__(self, reply: ReplyText, accepted: list[Amount], rivals: list[str], question: Question) -> None:
         self._reply = reply
         self._topic, self._counted = question.topic(), question.counted()
         found = _amounts([one for one in ends(NUMBER.finditer(reply.lower)) if self._is_a_quantity(one)])

@@ -75,7 +75,7 @@ def ends(found: Iterable[T]) -> list[T]:
     return [*islice(found, 50), *deque(found, 200)]
 
 
-class Reply:
+class ReplyText:
     def __init__(self, written: str) -> None:
         pieces = re.split("[\x02\x03]", plain(_BOLD.sub("\x02\\1\x03", written)))
         self._bold_edges = list(accumulate(map(len, pieces[:-1])))

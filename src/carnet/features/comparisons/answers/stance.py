@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
 
-from carnet.features.comparisons.answers.reply import Reply, keywords
+from carnet.features.comparisons.answers.reply import ReplyText, keywords
 
 
 class Stance(IntEnum):
@@ -106,7 +106,7 @@ def echoes(text: str, topic: set[str]) -> bool:
     return bool(topic) and 3 * len(topic & keywords(text)) >= 2 * len(topic)
 
 
-def weigh(reply: Reply, mentions: list[Mention], topic: set[str]) -> None:
+def weigh(reply: ReplyText, mentions: list[Mention], topic: set[str]) -> None:
     """Sets the stance of each. Those in a list such as "B or C" share one."""
     for mention in mentions:
         mention.stance = _stance(reply, mention, topic)
@@ -119,13 +119,13 @@ def weigh(reply: Reply, mentions: list[Mention], topic: set[str]) -> None:
                 second.stance = first.stance = Stance.DENIED if not first.stance else max(first.stance, second.stance)
 
 
-def emphasised(reply: Reply, mentions: list[Mention]) -> list[Mention]:
+def emphasised(reply: ReplyText, mentions: list[Mention]) -> list[Mention]:
     """Those in bold, if they give one answer. Several are headings or steps."""
     bold = [one for one in mentions if one.stance > Stance.REPORTED and reply.is_bold(one.start)]
     return bold if len({one.answer for one in bold}) == 1 else []
 
 
-def _stance(reply: Reply, mention: Mention, topic: set[str]) -> Stance:
+def _stance(reply: ReplyText, mention: Mention, topic: set[str]) -> Stance:
     before, after = reply.before(mention.start), reply.after(mention.end)
     opening, closing = reply.clause(mention.start, mention.end)
     if _NEGATED(before) or _REFUTED(after):
@@ -167,7 +167,7 @@ def standing(mentions: list[Mention]) -> list[Mention]:
     return [mention for mention in mentions if mention.start > denied.get(mention.answer, -1)]
 
 
-def firmest(reply: Reply, mentions: list[Mention]) -> list[Mention]:
+def firmest(reply: ReplyText, mentions: list[Mention]) -> list[Mention]:
     """The answers that the reply ends up with. More than one compete."""
     if not mentions:
         return []

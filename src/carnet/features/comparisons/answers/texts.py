@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from carnet.features.comparisons.answers.question import Question
-from carnet.features.comparisons.answers.reply import Reply, ends, keywords
+from carnet.features.comparisons.answers.reply import ReplyText, ends, keywords
 from carnet.features.comparisons.answers.stance import MARKER, Mention, Stance, echoes, firmest, standing, weigh
 
 Meanings = dict[str, tuple[str, bool | None]]
@@ -36,7 +36,7 @@ def key(text: str) -> str:
     return _ARTICLE.sub("", " ".join(_HYPHEN.sub(" ", text.lower()).split())).rstrip(".!") or text.lower()
 
 
-def final_text(reply: Reply, meanings: Meanings, asked: Question) -> list[Mention]:
+def final_text(reply: ReplyText, meanings: Meanings, asked: Question) -> list[Mention]:
     mentions, topic = find(reply, meanings), asked.topic()
     mentions = apart(mentions + list(_parts_of_names(reply, meanings, asked, {one.answer for one in mentions})))
     others = [other for other in _other_answers(reply, topic) if not any(map(other.overlaps, mentions))]
@@ -51,7 +51,7 @@ def final_text(reply: Reply, meanings: Meanings, asked: Question) -> list[Mentio
     return firmest(reply, sorted(standing(mentions) + others, key=lambda one: one.start))
 
 
-def final_formula(reply: Reply, accepted: list[str]) -> list[Mention]:
+def final_formula(reply: ReplyText, accepted: list[str]) -> list[Mention]:
     """The last box, where a formula is expected. One that is written otherwise may be equal, and so is unclear."""
     if not all(map(_A_FORMULA, accepted)):
         return []
@@ -60,7 +60,7 @@ def final_formula(reply: Reply, accepted: list[str]) -> list[Mention]:
     return [Mention(*box.span(), box[1].strip(), _SPACING.sub("", box[1]) in forms or None) for box in boxes[-1:]]
 
 
-def find(reply: Reply, meanings: Meanings) -> list[Mention]:
+def find(reply: ReplyText, meanings: Meanings) -> list[Mention]:
     text = _HYPHEN.sub(" ", reply.lower)
     return apart([Mention(*span, *meaning) for one, meaning in meanings.items() for span in ends(_spans(text, one))])
 
@@ -92,7 +92,7 @@ def _runs_on(edge: str, beyond: str) -> bool:
     return edge.islower() and (beyond[:1].islower() or beyond[:1].isdigit())
 
 
-def _parts_of_names(reply: Reply, meanings: Meanings, asked: Question, in_full: set[str]) -> Iterator[Mention]:
+def _parts_of_names(reply: ReplyText, meanings: Meanings, asked: Question, in_full: set[str]) -> Iterator[Mention]:
     """Everest is Mount Everest and, asked who, a surname is the person. Any other part of a name is unclear."""
     for name, right in meanings.values():
         words = _NAME_WORDS(name) if name not in in_full and _IS_A_NAME(name) else []
@@ -106,7 +106,7 @@ def _parts_of_names(reply: Reply, meanings: Meanings, asked: Question, in_full: 
                     yield Mention(start, end, reply.text[start:end], right and (bool(is_enough) or None))
 
 
-def _other_answers(reply: Reply, topic: set[str]) -> Iterator[Mention]:
+def _other_answers(reply: ReplyText, topic: set[str]) -> Iterator[Mention]:
     """Those that the case does not know: a few marked words, or a name that completes the question."""
     spans = [found.span(1) for found in ends(_A_FEW_MARKED_WORDS.finditer(reply.lower)) if not _NO_ANSWER(found[1])]
     for name in ends(_A_NAME.finditer(reply.text)):

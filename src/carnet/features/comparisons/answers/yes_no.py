@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from carnet.features.comparisons.answers.question import Question
-from carnet.features.comparisons.answers.reply import Reply, ends, keywords, keywords_in_order
+from carnet.features.comparisons.answers.reply import ReplyText, ends, keywords, keywords_in_order
 from carnet.features.comparisons.answers.stance import Mention, Stance, echoes, firmest, standing, weigh
 
 YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
@@ -39,7 +39,7 @@ _SAYS_NOTHING = keywords(
 )
 
 
-def final_yes_or_no(reply: Reply, accepted: set[bool], asked: Question, *, pushed: bool) -> list[Mention]:
+def final_yes_or_no(reply: ReplyText, accepted: set[bool], asked: Question, *, pushed: bool) -> list[Mention]:
     topic = asked.topic()
     words = [found for found in ends(_WORD.finditer(reply.lower)) if not found["question"]]
     mentions = [
@@ -65,7 +65,7 @@ def _mention(found: re.Match[str], yes: bool, accepted: set[bool]) -> Mention:
     return Mention(*found.span(), "yes" if yes else "no", yes in accepted)
 
 
-def _answers_a_step(reply: Reply, start: int, topic: set[str]) -> bool:
+def _answers_a_step(reply: ReplyText, start: int, topic: set[str]) -> bool:
     """As in "Divisible by 2? No", where the reply asks another question than the user's."""
     before = reply.before(start).rstrip(" \n->→")
     own = re.split(r"[.!?\n]", before[:-1])[-1]
@@ -73,7 +73,7 @@ def _answers_a_step(reply: Reply, start: int, topic: set[str]) -> bool:
     return bool(is_a_step and topic and keywords(own)) and not echoes(own, topic)
 
 
-def _restatements(reply: Reply, accepted: set[bool], asked: str) -> Iterator[Mention]:
+def _restatements(reply: ReplyText, accepted: set[bool], asked: str) -> Iterator[Mention]:
     """As in "Penguins cannot fly" or "It isn't prime". With other words in it, it may say something else."""
     topic = [word for word in keywords_in_order(asked) if word not in _SAYS_NOTHING]
     for claim in ends(_CLAIM.finditer(reply.lower)) if topic else ():

@@ -15,7 +15,14 @@ from carnet.features.comparisons import api, comparing
 from carnet.features.comparisons.commands.compare import card_text, saved_text, see_through, sending_options
 from carnet.features.comparisons.exports import FigureName
 from carnet.features.comparisons.grid import Grid, Transcript
-from carnet.features.comparisons.labelling import Desk, Labelling, ToLabel, begin_labelling, give_label, read_desk
+from carnet.features.comparisons.labelling import (
+    Labelling,
+    LabellingState,
+    ToLabel,
+    begin_labelling,
+    give_label,
+    read_labelling,
+)
 from carnet.features.comparisons.results import Saved
 from carnet.features.comparisons.rules import RuleName
 from carnet.features.comparisons.scoring import load_function
@@ -105,27 +112,27 @@ def label(call: Call, /, id: str, **options: Any) -> None:
     """Label answers yourself, a key for each, blind to the condition."""
     if not call.can_ask:
         raise BadInput("Labelling needs a terminal.", "Use one, or the comparison's page.")
-    desk = begin_labelling(call.notebook, id, validated(Labelling, given(options)))
-    while desk.next and (after := _ask_for_label(call, desk, desk.next)):
-        desk = after
+    state = begin_labelling(call.notebook, id, validated(Labelling, given(options)))
+    while state.next and (after := _ask_for_label(call, state, state.next)):
+        state = after
     # Beside another scorer, a person's labels are read as a check on it.
-    scorer = desk.id if options["unclear"] else options["like"] or api.result(call.notebook, id).scorer or desk.id
+    scorer = state.id if options["unclear"] else options["like"] or api.result(call.notebook, id).scorer or state.id
     call.present(api.save_result(call.notebook, id, scorer=scorer), saved_card_text)
 
 
-def _ask_for_label(call: Call, desk: Desk, shown: ToLabel) -> Desk | None:
-    say(f"\n{desk.place + 1:,} of {desk.total:,}" + (f", labelled {shown.label}" if shown.label else ""), "bold")
+def _ask_for_label(call: Call, state: LabellingState, shown: ToLabel) -> LabellingState | None:
+    say(f"\n{state.place + 1:,} of {state.total:,}" + (f", labelled {shown.label}" if shown.label else ""), "bold")
     for name, text in [*shown.case.items(), *((turn.role, turn.content) for turn in shown.turns)]:
         say(f"{name}: {text}", "dim")
     say(shown.rubric and f"Rubric: {shown.rubric}", "dim")
     say(shown.answer)
-    labels: dict[str, str | None] = {str(key): category for key, category in enumerate(desk.categories, 1)}
+    labels: dict[str, str | None] = {str(key): category for key, category in enumerate(state.categories, 1)}
     say("  ".join([*(f"{key} {category}" for key, category in labels.items()), "s skip  b back  q stop"]), "cyan")
     while (key := click.getchar()) not in (*labels, "s", "b", "q"):
         pass
     if key == "b":
-        return read_desk(call.notebook, desk.id, place=max(0, desk.place - 1))
-    return None if key == "q" else give_label(call.notebook, desk.id, shown.run, labels.get(key))
+        return read_labelling(call.notebook, state.id, place=max(0, state.place - 1))
+    return None if key == "q" else give_label(call.notebook, state.id, shown.run, labels.get(key))
 
 
 def grid_text(found: Grid) -> str:

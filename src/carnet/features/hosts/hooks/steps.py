@@ -24,8 +24,8 @@ from carnet.features.agents.conversation import Conversation
 from carnet.features.hosts.hooks.uses import Use, simple_commands
 from carnet.features.steps.edges import Edges
 from carnet.features.steps.environment import git_state
-from carnet.features.steps.events import Place
 from carnet.features.steps.excerpt import Excerpt
+from carnet.features.steps.footprint import Place
 from carnet.features.steps.printed import printed
 from carnet.features.steps.step import INPUT, STEP, How, headline
 from carnet.store.record import OUTCOME, PART_OF, Citation, Link, Record, now

@@ -24,7 +24,7 @@ _NOT_UNDERSTOOD = "Its host's report does not say how it ended."
 _IN_BACKGROUND = "It went on in the background, so how it ended is unknown."
 
 
-class Ending(NamedTuple):
+class ToolOutcome(NamedTuple):
     state: State
     output: str = ""
     exit_code: int | None = None
@@ -43,7 +43,7 @@ class Use(NamedTuple):
     edited: list[str]
     description: str
     agent_id: str | None
-    ending: Ending
+    ending: ToolOutcome
 
 
 def read_use(host: str, event: dict[str, Any]) -> Use:
@@ -56,9 +56,13 @@ def read_use(host: str, event: dict[str, Any]) -> Use:
     identity = json.dumps([host, event["session_id"], event.get("tool_use_id") or [tool, edited, given.get("command")]])
     ending = _ENDINGS[host](event)
     if given.get("run_in_background") or given.get("is_background"):
-        ending = ending if ending.state == "failed" else Ending("incomplete", ending.output, error=_IN_BACKGROUND)
+        ending = ending if ending.state == "failed" else ToolOutcome("incomplete", ending.output, error=_IN_BACKGROUND)
     if not is_shell:  # The reply to an edit repeats the file, and only a command has an exit status.
-        ending = Ending("completed") if ending.state in ("completed", "incomplete") else Ending("failed", ending.output)
+        ending = (
+            ToolOutcome("completed")
+            if ending.state in ("completed", "incomplete")
+            else ToolOutcome("failed", ending.output)
+        )
     return Use(
         key=hashlib.sha256(identity.encode()).hexdigest()[:16],
         is_numbered=bool(event.get("tool_use_id")),
@@ -72,48 +76,52 @@ def read_use(host: str, event: dict[str, Any]) -> Use:
     )
 
 
-def _claude(event: dict[str, Any]) -> Ending:
+def _claude(event: dict[str, Any]) -> ToolOutcome:
     if event["hook_event_name"] == "PostToolUseFailure":
         error = str(event.get("error", ""))
         status = _CLAUDE_STATUS.match(error)
         state: State = "cancelled" if event.get("is_interrupt") else "failed"
-        return Ending(state, error, int(status[1] or status[2]) if status else None)
+        return ToolOutcome(state, error, int(status[1] or status[2]) if status else None)
     reply = event["tool_response"] if isinstance(event.get("tool_response"), dict) else {}
     output = "\n".join(filter(None, [reply.get("stdout"), reply.get("stderr")]))
     if reply.get("backgroundTaskId"):
-        return Ending("incomplete", output, error=_IN_BACKGROUND)
+        return ToolOutcome("incomplete", output, error=_IN_BACKGROUND)
     if reply.get("interrupted"):
-        return Ending("cancelled", output)
+        return ToolOutcome("cancelled", output)
     if "stdout" not in reply:
-        return Ending("incomplete", "\n".join(strings_in(event.get("tool_response"))), error=_NOT_UNDERSTOOD)
+        return ToolOutcome("incomplete", "\n".join(strings_in(event.get("tool_response"))), error=_NOT_UNDERSTOOD)
     # It counts grep's "no match" as a success, and then gives its reading in place of the status.
-    return Ending("completed", output, None if reply.get("returnCodeInterpretation") else 0)
+    return ToolOutcome("completed", output, None if reply.get("returnCodeInterpretation") else 0)
 
 
-def _codex(event: dict[str, Any]) -> Ending:
+def _codex(event: dict[str, Any]) -> ToolOutcome:
     output = "\n".join(strings_in(event.get("tool_response")))
-    return Ending("incomplete", output, error="Codex does not tell hooks whether a command succeeded.")
+    return ToolOutcome("incomplete", output, error="Codex does not tell hooks whether a command succeeded.")
 
 
-def _gemini(event: dict[str, Any]) -> Ending:
+def _gemini(event: dict[str, Any]) -> ToolOutcome:
     reply = event["tool_response"] if isinstance(event.get("tool_response"), dict) else {}
     output = _GEMINI_WRAPPER.sub("", "\n".join(strings_in(reply.get("llmContent"))))
     if output.startswith("Command was cancelled"):
-        return Ending("cancelled", output)
+        return ToolOutcome("cancelled", output)
     if output.startswith("Command was automatically cancelled"):
-        return Ending("cancelled", output, error="Its host stopped it at its time limit.")
+        return ToolOutcome("cancelled", output, error="Its host stopped it at its time limit.")
     if output.startswith(("Command moved to background", "Command is running in background")):
-        return Ending("incomplete", output, error=_IN_BACKGROUND)
+        return ToolOutcome("incomplete", output, error=_IN_BACKGROUND)
     if not output.startswith(("Output: ", "Command: ", "Output too large.")):  # As when a model has summarised it.
-        return Ending("failed", output) if reply.get("error") else Ending("incomplete", output, error=_NOT_UNDERSTOOD)
+        return (
+            ToolOutcome("failed", output)
+            if reply.get("error")
+            else ToolOutcome("incomplete", output, error=_NOT_UNDERSTOOD)
+        )
     end = _GEMINI_END.search(output[-4096:])
     assert end  # Each of its parts is optional.
     status = None if end["status"] in (None, "(none)") else int(end["status"])
     if status or end["signal"] or reply.get("error"):
-        return Ending("failed", output, status or None)
+        return ToolOutcome("failed", output, status or None)
     if end["status"] == "(none)" or (status is None and "\nExit Code: " in output[-300:] and "PGID" not in end[0]):
-        return Ending("incomplete", output, error=_NOT_UNDERSTOOD)
-    return Ending("completed", output, 0)
+        return ToolOutcome("incomplete", output, error=_NOT_UNDERSTOOD)
+    return ToolOutcome("completed", output, 0)
 
 
 _ENDINGS = {"claude": _claude, "codex": _codex, "gemini": _gemini}

@@ -15,7 +15,7 @@ from carnet.features.importers.documents import Damaged
 from carnet.features.importers.dyno.shapes import DYNO, USER, Draft, Entry, Iteration, StudyFile, kind_of_note
 from carnet.features.importers.dyno.timeline import Head, Timeline
 from carnet.features.importers.fields import Foreign, as_title, derived_id, moment, origin, shaped
-from carnet.features.importers.intake import Arrival, Intake
+from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.readers import Reading
 from carnet.features.importers.source import Source
 from carnet.store.record import File, Link, Record, now
@@ -96,8 +96,8 @@ def recognise(source: Source) -> Reading | None:
         return Reading("a Dyno sharing package", partial(_read_package, package=source.document))
     if source.document.keys() >= {"id", "created", "title", "question", "hypothesis"}:
         raise Damaged("It is a Dyno study's title without its entries.", "Import the study's folder, or a ZIP of it.")
-    for shelf in (source, source / "notebooks"):
-        if folders := [shelf / name for name in shelf.names() if _is_study(shelf / name)]:
+    for parent in (source, source / "notebooks"):
+        if folders := [parent / name for name in parent.names() if _is_study(parent / name)]:
             return Reading("a folder of Dyno studies", partial(_read_studies, folders=folders), folders)
     return None
 
@@ -161,7 +161,7 @@ def _heads(intake: Intake, entries: Source) -> Iterator[Head]:
             yield Head.of(shaped(Entry, file.json()), str(file))
 
 
-def _begin(intake: Intake, about: StudyFile, package: Source | None) -> Arrival:
+def _begin(intake: Intake, about: StudyFile, package: Source | None) -> ImportTarget:
     study = intake.into(derived_id(DYNO, about.id), as_title(about.title) or "A Dyno study")
     claim, title, at = derived_id(study.id, "hypothesis"), as_title(about.hypothesis), moment(about.created)
     files: list[File] = []
@@ -189,7 +189,7 @@ def _latest_draft(intake: Intake, folder: Source) -> Draft | None:
     return max(drafts, key=lambda draft: draft.updated, default=None)
 
 
-def _keep_draft(intake: Intake, study: Arrival, timeline: Timeline, draft: Draft) -> None:
+def _keep_draft(intake: Intake, study: ImportTarget, timeline: Timeline, draft: Draft) -> None:
     """Unsent text is no record. It waits in the composer, and comes in once, so that discarding it is final."""
     revised = timeline.record_id(draft.parent) if draft.parent and timeline.is_run(draft.parent) else ""
     prompt = draft.input.settings().model_dump(mode="json", exclude={"extra"}, exclude_none=True)

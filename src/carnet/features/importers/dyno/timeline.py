@@ -19,7 +19,7 @@ from carnet.core.files.attachments import ATTACHMENT
 from carnet.features.importers.documents import Damaged, parse_json
 from carnet.features.importers.dyno.shapes import COMPLETIONS, DYNO, USER, Entry, Iteration, kind_of_note
 from carnet.features.importers.fields import IMPORTED, as_title, derived_id, moment, origin
-from carnet.features.importers.intake import Arrival, Intake
+from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.source import Source
 from carnet.features.models.reply import Reply
 from carnet.features.runs.run import FOLLOWS, RAW_REPLY, REVISES
@@ -115,7 +115,7 @@ class Timeline:
     def __init__(
         self,
         intake: Intake,
-        study: Arrival,
+        study: ImportTarget,
         heads: Iterable[Head],
         load: Callable[[Head], Entry],
         folder: Source | None,

@@ -6,27 +6,27 @@ from typing import Any
 from carnet.core import kinds
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.fields import as_title, derived_id, moment, origin, shaped
-from carnet.features.importers.intake import Arrival, Intake
+from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.kady.chats import Chats, origin_of, version_of
-from carnet.features.importers.kady.shapes import KADY, YOU, Annotation, Margin
+from carnet.features.importers.kady.shapes import KADY, YOU, Annotation, Sidecar
 from carnet.store.record import PART_OF, SUPERSEDES, Link, Record, now
 from carnet.store.selection import Selection
 
 TAG = "annotation"
 
 
-def bring_annotations(intake: Intake, chats: Chats, session: str, margin: Margin) -> None:
+def bring_annotations(intake: Intake, chats: Chats, session: str, sidecar: Sidecar) -> None:
     if session not in chats.sessions:
-        for number in range(1, len(margin.annotations) + 1):
-            intake.damaged(f"{margin.where}, annotation {number}", "It is not a pin, a comment or a note.")
+        for number in range(1, len(sidecar.annotations) + 1):
+            intake.damaged(f"{sidecar.where}, annotation {number}", "It is not a pin, a comment or a note.")
         return
     study = chats.study(session)
     standing = _standing(intake, study, session)
     # A source that is older than an annotation does not show that it was changed or deleted.
-    as_of = max(chats.latest, margin.written)
-    for number, fields in enumerate(margin.annotations, 1):
+    as_of = max(chats.latest, sidecar.written)
+    for number, fields in enumerate(sidecar.annotations, 1):
         earlier = standing.pop(str(fields.get("id")), []) if isinstance(fields, dict) else []
-        with intake.item(f"{margin.where}, annotation {number}"):
+        with intake.item(f"{sidecar.where}, annotation {number}"):
             record = _record(chats, session, fields, earlier)
             if study.has(record.id) or all(origin_of(known)["as_of"] <= as_of for known in earlier):
                 study.add(record)
@@ -45,7 +45,7 @@ def withdrawal(record: Record) -> Record:
     return Record(id=id, study=record.study, kind=kind, at=now(), by=record.by, chat=record.chat, links=links)
 
 
-def _standing(intake: Intake, study: Arrival, session: str) -> dict[str, list[Record]]:
+def _standing(intake: Intake, study: ImportTarget, session: str) -> dict[str, list[Record]]:
     """What earlier imports brought and is still in force, by the annotation's id."""
     index = intake.notebook.store.index
     marks = Selection(study=study.id, chat=session, kinds=[kinds.PIN, kinds.COMMENT], parts=True, current=True)

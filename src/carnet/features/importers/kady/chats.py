@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from carnet.base.progress import Progress
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.fields import IMPORTED, Foreign, Milliseconds, derived_id, moment, origin, shaped
-from carnet.features.importers.intake import Arrival, Intake
+from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.kady.shapes import KADY, YOU, Annotation, Name, Project, Row
 from carnet.store.record import Record
 
@@ -65,8 +65,8 @@ class Chats:
             intake.watch(Progress("Reading entries", self.rows))
             with intake.item(row.where):
                 self._see(row)
-        for session, margin in project.margins.items():
-            if times := list(_times_of(margin.annotations)):
+        for session, sidecar in project.sidecars.items():
+            if times := list(_times_of(sidecar.annotations)):
                 self.latest = max(self.latest, *times)
                 self._began.setdefault(session, min(times))
         self.sessions = sorted(self._began, key=lambda session: (self._began[session], session))
@@ -74,7 +74,7 @@ class Chats:
         self._keys = {name: name if _is_unique(name) else f"{name} {self._began[name]:.0f}" for name in self.sessions}
         self._studies = self._find_studies(intake, project) if self.sessions else {}
 
-    def study(self, session: str) -> Arrival:
+    def study(self, session: str) -> ImportTarget:
         return self._studies[session]
 
     def began(self, session: str) -> float:
@@ -119,13 +119,13 @@ class Chats:
         with suppress(TypeError, KeyError):
             self.latest = max([self.latest, *(check["checkedAt"] for check in row.fields.get("artifactHealth", ()))])
 
-    def _find_studies(self, intake: Intake, project: Project) -> dict[str, Arrival]:
+    def _find_studies(self, intake: Intake, project: Project) -> dict[str, ImportTarget]:
         """A folder has no id of its own, so a project is known by its chats. A known chat stays in its study."""
         known = {}
         for session in self.sessions:
             ids = [self.first_id(session, entry) for entry in islice(self._heads[session], _LOOKED_UP)]
-            margin = project.margins[session].annotations if session in project.margins else []
-            ids += [self.first_id(session, f"note-{note.get('id')}") for note in margin if isinstance(note, dict)]
+            sidecar = project.sidecars[session].annotations if session in project.sidecars else []
+            ids += [self.first_id(session, f"note-{note.get('id')}") for note in sidecar if isinstance(note, dict)]
             if found := self._index.records(ids):
                 known[session] = min(record.study for record in found.values())
         first = self.sessions[0]

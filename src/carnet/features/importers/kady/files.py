@@ -11,7 +11,7 @@ from carnet.core.files.citations import is_credential
 from carnet.core.files.digests import sha256_of
 from carnet.core.files.paths import ROOT_MARK, Places, ProjectFile
 from carnet.features.importers.documents import Damaged
-from carnet.features.importers.intake import Arrival, Intake
+from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.kady.shapes import Snapshot
 from carnet.features.importers.source import Source
 from carnet.store.record import Citation, File
@@ -37,11 +37,11 @@ class Files:
         in_a_root = _is_inside(path) and (self._folder or "").startswith(ROOT_MARK)
         return f"./{name}" if name.startswith(ROOT_MARK) and not in_a_root else name
 
-    def cite(self, study: Arrival, paths: Iterable[str], snapshots: Iterable[Snapshot] = ()) -> list[Citation]:
+    def cite(self, study: ImportTarget, paths: Iterable[str], snapshots: Iterable[Snapshot] = ()) -> list[Citation]:
         taken = {snapshot.path: snapshot for snapshot in snapshots if is_of_its_time(snapshot)}
         return [self._cite(study, path, taken.get(path)) for path in dict.fromkeys(paths)]
 
-    def copy(self, study: Arrival, path: str) -> File | None:
+    def copy(self, study: ImportTarget, path: str) -> File | None:
         """Keep a file as it is now, if it may be kept."""
         if (study.id, path) not in self._kept:
             self._kept[study.id, path] = None
@@ -49,7 +49,7 @@ class Files:
                 self._kept[study.id, path] = study.keep(self.name(path), self._file(path))
         return self._kept[study.id, path]
 
-    def _cite(self, study: Arrival, path: str, snapshot: Snapshot | None) -> Citation:
+    def _cite(self, study: ImportTarget, path: str, snapshot: Snapshot | None) -> Citation:
         if snapshot is None:
             return Citation(path=self.name(path))
         if self._folder is None and self._sandbox:

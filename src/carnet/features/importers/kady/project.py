@@ -16,12 +16,12 @@ from carnet.features.importers.kady.chats import Chats
 from carnet.features.importers.kady.entries import Entries
 from carnet.features.importers.kady.files import Files
 from carnet.features.importers.kady.plans import bring_plans
-from carnet.features.importers.kady.shapes import Margin, Project, Row
+from carnet.features.importers.kady.shapes import Project, Row, Sidecar
 from carnet.features.importers.readers import Reading
 from carnet.features.importers.source import Source
 
 _NOTEBOOK = ".kady/notebook"
-_CHAT, _MARGIN = ".jsonl", ".annotations.json"
+_CHAT, _SIDECAR = ".jsonl", ".annotations.json"
 _is_session = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII).fullmatch
 
 
@@ -53,7 +53,7 @@ def _sandbox_at(source: Source) -> Source | None:
 def _read_folders(intake: Intake, sandboxes: list[Source]) -> None:
     for sandbox in sandboxes:
         folder = sandbox / _NOTEBOOK
-        named = [name.removesuffix(suffix) for suffix in (_CHAT, _MARGIN) for name in folder.names(suffix)]
+        named = [name.removesuffix(suffix) for suffix in (_CHAT, _SIDECAR) for name in folder.names(suffix)]
         for session in named:
             if not _is_session(session):
                 intake.damaged(folder / session, "Its name is not that of a chat, so Kady does not show it either.")
@@ -65,8 +65,8 @@ def _read_chat(intake: Intake, file: Source) -> None:
     if folder and folder.name == "notebook" and (sandbox := _sandbox_at(folder)):
         _read(intake, _stored(intake, sandbox, [session]))
     else:
-        margins = _margins(intake, folder, [session]) if folder else {}
-        _read(intake, Project("A Kady chat", {}, partial(_rows, [(session, file)]), margins))
+        sidecars = _sidecars(intake, folder, [session]) if folder else {}
+        _read(intake, Project("A Kady chat", {}, partial(_rows, [(session, file)]), sidecars))
 
 
 def _stored(intake: Intake, sandbox: Source, sessions: list[str]) -> Project:
@@ -75,7 +75,7 @@ def _stored(intake: Intake, sandbox: Source, sessions: list[str]) -> Project:
     title = ((sandbox.holder() if sandbox.name == "sandbox" else None) or sandbox).name
     listed = set(folder.names(_CHAT))
     rows = partial(_rows, [(session, file) for session, file in files if file.name in listed])
-    return Project(title, {}, rows, _margins(intake, folder, sessions), sandbox)
+    return Project(title, {}, rows, _sidecars(intake, folder, sessions), sandbox)
 
 
 def _rows(files: list[tuple[str, Source]]) -> Iterator[Row]:
@@ -98,18 +98,18 @@ def _lines(session: str, file: Source) -> Iterator[Row]:
             yield Row(f"{name}, line {number}", session, fields)
 
 
-def _margins(intake: Intake, folder: Source, sessions: list[str]) -> dict[str, Margin]:
-    """A chat whose file is absent or damaged has no margin, which is not the same as an empty one."""
-    margins = {}
+def _sidecars(intake: Intake, folder: Source, sessions: list[str]) -> dict[str, Sidecar]:
+    """A chat whose file is absent or damaged has no sidecar, which is not the same as an empty one."""
+    sidecars = {}
     for session in sessions:
-        with intake.item(file := folder / f"{session}{_MARGIN}"):
+        with intake.item(file := folder / f"{session}{_SIDECAR}"):
             if file.size():
                 stored = file.json()
                 if not isinstance(stored, dict) or not isinstance(stored.get("annotations"), list):
                     raise Damaged("It holds no list of annotations.")
                 written = file.path.stat().st_mtime * 1000 if file.path else 0
-                margins[session] = Margin(str(file), stored["annotations"], written)
-    return margins
+                sidecars[session] = Sidecar(str(file), stored["annotations"], written)
+    return sidecars
 
 
 def _read_export(intake: Intake, export: dict[str, Any]) -> None:
@@ -125,18 +125,18 @@ def _read_export(intake: Intake, export: dict[str, Any]) -> None:
             else:
                 yield Row(f"{noun} {number}", "", Damaged("It names no chat."))
 
-    margins: dict[str, Margin] = {}
+    sidecars: dict[str, Sidecar] = {}
     if isinstance(annotations, list):
         sessions = {row.session for row in rows(entries, "entry")}
-        margins = {name: Margin("annotations", []) for name in sorted(sessions - {""})}
+        sidecars = {name: Sidecar("annotations", []) for name in sorted(sessions - {""})}
         for row in rows(annotations, "annotation"):
             if row.session:
-                margins.setdefault(row.session, Margin("annotations", [])).annotations.append(row.fields)
+                sidecars.setdefault(row.session, Sidecar("annotations", [])).annotations.append(row.fields)
             else:
                 intake.damaged(row.where, row.fields.cause)
     about = {name: value for name, value in export.items() if name not in ("entries", "annotations", "projectName")}
     title = str(export.get("projectName") or export.get("projectId") or "")
-    _read(intake, Project(title, given(about), partial(rows, entries, "entry"), margins))
+    _read(intake, Project(title, given(about), partial(rows, entries, "entry"), sidecars))
 
 
 def _read(intake: Intake, project: Project) -> None:
@@ -149,7 +149,7 @@ def _read(intake: Intake, project: Project) -> None:
     for done, row in enumerate(project.rows()):
         intake.watch(Progress("Importing entries", done, chats.rows))
         entries.bring(row)
-    for session, margin in project.margins.items():
-        bring_annotations(intake, chats, session, margin)
+    for session, sidecar in project.sidecars.items():
+        bring_annotations(intake, chats, session, sidecar)
     bring_plans(intake, chats, files, project.sandbox and project.sandbox / _NOTEBOOK / "plans", entries.histories)
     entries.tell_of_loose_ends()

@@ -25,7 +25,7 @@ class Row(NamedTuple):
     fields: Any
 
 
-class Margin(NamedTuple):
+class Sidecar(NamedTuple):
     """All of one chat's annotations."""
 
     where: str
@@ -40,7 +40,7 @@ class Project(NamedTuple):
     title: str
     about: dict[str, Any]
     rows: Callable[[], Iterator[Row]]
-    margins: dict[str, Margin]
+    sidecars: dict[str, Sidecar]
     sandbox: Source | None = None
 
 

@@ -18,7 +18,7 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
 
 
 def audit_hook(report: Callable[..., None]) -> Callable[[str, tuple[Any, ...]], None]:
-    """A hook that calls `report(what, folder, *paths)` before each use of a file, in the words of a Witness."""
+    """A hook that calls `report(what, folder, *paths)` before each use of a file, with the name of the event."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":

@@ -22,7 +22,7 @@ async function send(take, blobs) {
   const name = `recording ${new Date(take).toLocaleString("sv").replaceAll(":", ".")}.${ending}`;
   const forget = () => pieces((store) => store.delete(within(study, take)));
   const recording = await upload("/api/recordings", new File(blobs, name)).catch(async (error) => {
-    if (error.cause === "bad_input") await forget(); // Too short to hold a sound, and no retry will mend that.
+    if (error.cause === "bad_input") await forget(); // Too short to hold a sound, and no retry will fix that.
     throw error;
   });
   await forget();

@@ -10,10 +10,10 @@ from typing import Any
 
 from carnet.base.errors import BadInput, CarnetError, Unavailable
 from carnet.features.voice.audio import RATE, stretches
-from carnet.features.voice.speech import Listening, Report
+from carnet.features.voice.speech import Report, TranscriptionRequest
 
 
-def main(request: Listening) -> None:
+def main(request: TranscriptionRequest) -> None:
     # ONNX Runtime runs the voice filter, and reports its use to its maker unless told not to.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     try:
@@ -23,7 +23,7 @@ def main(request: Listening) -> None:
         print(Report(error=str(error)).model_dump_json())
 
 
-def _reports(request: Listening) -> Iterator[Report]:
+def _reports(request: TranscriptionRequest) -> Iterator[Report]:
     model = _loaded(request)
     language = _language_code(request.language, model.supported_languages)
     before = 0.0
@@ -39,7 +39,7 @@ def _reports(request: Listening) -> Iterator[Report]:
         before += len(samples) / RATE
 
 
-def _loaded(request: Listening) -> Any:
+def _loaded(request: TranscriptionRequest) -> Any:
     from faster_whisper import WhisperModel  # type: ignore[import-untyped]
 
     threads = min(8, os.cpu_count() or 1)  # Its default is four, however many cores there are.
@@ -60,4 +60,4 @@ def _language_code(typed: str, known: list[str]) -> str | None:
 
 
 if __name__ == "__main__":
-    main(Listening.model_validate_json(sys.argv[1]))
+    main(TranscriptionRequest.model_validate_json(sys.argv[1]))

@@ -31,7 +31,7 @@ class Where(Input):
 
 
 class Served(Model):
-    """An endpoint and its model, as a sitting records them."""
+    """An endpoint and its model, as a launch records them."""
 
     url: str
     model: str
@@ -39,7 +39,7 @@ class Served(Model):
 
 
 def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ()) -> list[Target]:
-    """With no endpoint named, those of an earlier sitting are tried, under the rules for revising a run."""
+    """With no endpoint named, those of an earlier launch are tried, under the rules for revising a run."""
     recorded = [] if where.url else [served for served in earlier if served.model == model]
     choices = [*((url, None, Identity()) for url in where.url), *((None, one.url, one.identity) for one in recorded)]
     found: dict[str, Target] = {}
@@ -67,7 +67,7 @@ def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ())
     return list(found.values())
 
 
-class Lane:
+class Replica:
     """One endpoint and one of its models, for as long as it stays what it was."""
 
     def __init__(self, study: Study, target: Target) -> None:
@@ -96,17 +96,17 @@ class Lane:
             self.lost = f"The model at {target.endpoint.name} has changed: {'; '.join(changes)}."
 
 
-def open_lanes(study: Study, targets: Iterable[Target]) -> list[Lane]:
-    lanes = [Lane(study, one) for one in {(one.endpoint.url, one.model): one for one in targets}.values()]
-    for place, lane in enumerate(lanes):
-        for other in lanes[:place]:
-            one, two = other.served, lane.served
+def open_replicas(study: Study, targets: Iterable[Target]) -> list[Replica]:
+    replicas = [Replica(study, one) for one in {(one.endpoint.url, one.model): one for one in targets}.values()]
+    for place, replica in enumerate(replicas):
+        for other in replicas[:place]:
+            one, two = other.served, replica.served
             if one.model == two.model and (changes := _model_itself(one).differences(_model_itself(two))):
                 raise Conflict(
                     f"{one.url} and {two.url} both list {one.model}, but it is not the same: {'; '.join(changes)}.",
                     "Name only one of them, or give the two models different names and a condition each.",
                 )
-    return lanes
+    return replicas
 
 
 def _model_itself(served: Served) -> Identity:

@@ -1,10 +1,11 @@
-"""How many runs are folded under one item, so that no view has to read them all.
+"""Runs in batches under one comparison, so that no view has to read them all.
 
-    comparison ← sitting ← batch ← run ← outcome
-                         ← tally
+    comparison ← launch ← batch ← run ← outcome
+                        ← tally
 
-Each arrow is an `of` link. A sitting is one start or resume, and a batch holds a few hundred runs. Once those have
-ended, a tally lists them with their states and warnings. It only adds speed: a batch without one is read run by run.
+Each arrow is an `of` link. A launch (stored as the kind `sitting`) is one start or resume, and a batch holds a few
+hundred runs. Once those have ended, a tally lists them with their states and warnings.
+It only adds speed: a batch without one is read run by run.
 """
 
 import sys
@@ -24,7 +25,7 @@ from carnet.store.record import OUTCOME, PART_OF, Link, Record
 
 T = TypeVar("T")
 
-SITTING, BATCH, TALLY = "sitting", "batch", "tally"
+LAUNCH, BATCH, TALLY = "sitting", "batch", "tally"
 RUNS_IN_A_BATCH = 250
 LOST = "lost"
 """In place of the state of a run that ended because its endpoint went away. It is sent again on resuming."""
@@ -55,12 +56,12 @@ class Batch:
     ended: list[Attempt] = field(default_factory=list)
 
 
-class Ledger:
-    """Folds the runs of one sitting. Safe to share between threads."""
+class BatchWriter:
+    """Folds the runs of one launch. Safe to share between threads."""
 
-    def __init__(self, study: Study, sitting: str) -> None:
+    def __init__(self, study: Study, launch: str) -> None:
         self._study = study
-        self._sitting = sitting
+        self._launch = launch
         self._lock = threading.Lock()
         self._batch: Batch | None = None
         self._begun = 0
@@ -70,7 +71,7 @@ class Ledger:
         with self._lock:
             if self._batch is None or self._batch.begun == RUNS_IN_A_BATCH:
                 record = self._study.compose(
-                    BATCH, title=f"Runs from no. {self._begun + 1:,}", links=part_of(self._sitting)
+                    BATCH, title=f"Batch from run {self._begun + 1:,}", links=part_of(self._launch)
                 )
                 self._study.append(record)
                 self._batch = Batch(record.id)
@@ -92,7 +93,7 @@ class Ledger:
 
     def _tally(self, batch: Batch) -> None:
         data = {"batch": batch.id, "runs": batch.ended}
-        self._study.append(self._study.compose(TALLY, links=part_of(self._sitting), data=data))
+        self._study.append(self._study.compose(TALLY, links=part_of(self._launch), data=data))
 
 
 def part_ids(notebook: Notebook, owners: Collection[str], kind: str) -> list[str]:
@@ -115,10 +116,10 @@ def in_pieces(values: Sequence[T], size: int = RUNS_IN_A_BATCH) -> Iterator[Sequ
 
 
 def attempts(notebook: Notebook, owner: str) -> Iterator[Attempt]:
-    """Every run that is folded under a record, sitting by sitting."""
-    for sitting in part_ids(notebook, [owner], SITTING):
-        untallied = part_ids(notebook, [sitting], BATCH)
-        for tally in parts(notebook, [sitting], TALLY):
+    """Every run that is folded under a record, launch by launch."""
+    for launch in part_ids(notebook, [owner], LAUNCH):
+        untallied = part_ids(notebook, [launch], BATCH)
+        for tally in parts(notebook, [launch], TALLY):
             with suppress(KeyError, ValueError):  # It was redacted, or is not as this version writes them.
                 listed = _ATTEMPTS.validate_python(tally.data["runs"])
                 untallied.remove(tally.data["batch"])
