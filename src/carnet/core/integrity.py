@@ -1,23 +1,19 @@
 """Verifying the record, and listing what is wrong with it."""
 
-from typing import TYPE_CHECKING
-
 from carnet.base.progress import Watcher, unwatched
+from carnet.core.notebook import Notebook, Scope
 from carnet.core.operations import operation
 from carnet.store.problems import Problem
 from carnet.store.verify import Verdict, verify_store
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Scope
-
 
 @operation("GET", "/verify")
-def verify(notebook: "Notebook", *, watch: Watcher = unwatched) -> Verdict:
+def verify(notebook: Notebook, *, watch: Watcher = unwatched) -> Verdict:
     """Check every line against its digests and its chain, and every retained file against its name."""
     return verify_store(notebook.store.layout, watch)
 
 
 @operation("GET", "/problems", "/studies/{study}/problems")
-def problems(scope: "Scope") -> list[Problem]:
+def problems(scope: Scope) -> list[Problem]:
     """The lines that cannot be read, by file and line."""
     return scope.refreshed().problems(scope.study_id)

@@ -4,7 +4,7 @@ import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field, JsonValue
 
@@ -12,11 +12,9 @@ from carnet.base import disk, home
 from carnet.base.errors import BadInput
 from carnet.base.model import Model
 from carnet.base.settings import Settings, load_settings, update_settings
+from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.store.layout import NOTEBOOK_FOLDER, Layout
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 
 class KnownNotebook(Model):
@@ -26,14 +24,14 @@ class KnownNotebook(Model):
 
 
 @operation("GET", "/settings")
-def read_settings(notebook: "Notebook") -> Settings:
+def read_settings(notebook: Notebook) -> Settings:
     """The user's settings, with the defaults filled in."""
     return load_settings()
 
 
 @operation("PATCH", "/settings", people_only=True)
 def change_settings(
-    notebook: "Notebook", values: Annotated[dict[str, JsonValue], Field(description="Null restores a default.")]
+    notebook: Notebook, values: Annotated[dict[str, JsonValue], Field(description="Null restores a default.")]
 ) -> Settings:
     """Change some settings, and leave the others as they are."""
     if unknown := sorted(values.keys() - Settings.model_fields.keys()):
@@ -44,7 +42,7 @@ def change_settings(
 
 
 @operation("GET", "/notebooks")
-def list_notebooks(notebook: "Notebook") -> list[KnownNotebook]:
+def list_notebooks(notebook: Notebook) -> list[KnownNotebook]:
     """The notebooks that this user has started a study in or opened, the latest first."""
     notes = sorted(_register().glob("*.path"), key=lambda note: note.stat().st_mtime, reverse=True)
     projects = [Path(os.fsdecode(note.read_bytes())) for note in notes]
@@ -59,7 +57,7 @@ def list_notebooks(notebook: "Notebook") -> list[KnownNotebook]:
     ]
 
 
-def remember_notebook(notebook: "Notebook") -> None:
+def remember_notebook(notebook: Notebook) -> None:
     project = os.fsencode(notebook.folder.parent)
     note = _register() / f"{hashlib.sha256(project).hexdigest()[:16]}.path"
     with suppress(OSError):  # The list is a convenience, and no reason to fail a write.

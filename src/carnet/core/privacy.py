@@ -28,16 +28,16 @@ from carnet.base.wording import counted
 from carnet.core.features import Quotes
 from carnet.core.files.paths import Places
 from carnet.core.kinds import kind_named
+from carnet.core.notebook import Notebook
 from carnet.core.private_data import OWN, Held, PrivateData, Reason, is_picture, is_under
 from carnet.store.index import Cited
 from carnet.store.journal import Stamp
 from carnet.store.reading import every_record
 from carnet.store.record import OUTCOME, PART_OF, Citation, File, Record
+from carnet.store.store import Store
 from carnet.views.blocks import Cell, Note, Scalar, Table
 
 if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
-    from carnet.store.store import Store
     from carnet.views.plots import Block
 
 __all__ = ["Destination", "Held", "Judged", "JudgedFile", "Listing", "Privacy", "own_name", "recorded_names", "why"]
@@ -87,7 +87,7 @@ def included_as(places: Places, typed: str | Path) -> str:
         return places.outside_name(typed)
 
 
-def recorded_names(notebook: "Notebook", typed: Iterable[str | Path]) -> list[str]:
+def recorded_names(notebook: Notebook, typed: Iterable[str | Path]) -> list[str]:
     """What a person typed to include, as `Privacy` takes it: paths, `records/…`, or the ids of records."""
     places, names = Places(notebook), []
     for one in map(str, typed):
@@ -105,7 +105,7 @@ def recorded_names(notebook: "Notebook", typed: Iterable[str | Path]) -> list[st
     return names
 
 
-def _uncited_sources(notebook: "Notebook") -> Iterator[str]:
+def _uncited_sources(notebook: Notebook) -> Iterator[str]:
     """The paths that only a mark names. Their files may be long gone."""
     for record in every_record(notebook.store.layout, notebook.store.layout.studies()):
         for file in _files_of(record):
@@ -125,7 +125,7 @@ class Privacy:
 
     def __init__(
         self,
-        notebook: "Notebook",
+        notebook: Notebook,
         destination: Destination,
         include: Collection[str] = (),
         *,

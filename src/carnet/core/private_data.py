@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from carnet.base.credentials import is_credential_name
 from carnet.base.errors import CarnetError
@@ -16,14 +16,12 @@ from carnet.core import kinds
 from carnet.core.files.digests import Digests
 from carnet.core.files.paths import ROOT_MARK, Places
 from carnet.core.ignored import Ignored, files_below
+from carnet.core.notebook import Notebook
 from carnet.store import once_private
 from carnet.store.index import Cited
 from carnet.store.layout import NOTEBOOK_FOLDER
 from carnet.store.record import stored_name
 from carnet.views.media import medium_of
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 Reason = Literal["ignored", "data-root", "was-private", "credential", "secret", "made-from", "quotes", "private-study"]
 _READ = (None, "input")
@@ -54,7 +52,7 @@ def is_picture(name: str) -> bool:
 class PrivateData:
     """It learns only what lies upstream of the citations that it is given, so one record costs little."""
 
-    def __init__(self, notebook: "Notebook", include: Collection[str], *, takes_figures: bool) -> None:
+    def __init__(self, notebook: Notebook, include: Collection[str], *, takes_figures: bool) -> None:
         self._notebook, self._include, self._takes_figures = notebook, include, takes_figures
         self._index, self._layout = notebook.store.index, notebook.store.layout
         self._places, self._ignored = Places(notebook), Ignored(notebook.project)

@@ -1,20 +1,17 @@
 """Recording that data was private, so that the fact outlasts a change of ignore rule, path, branch or clone."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from carnet.core import kinds
+from carnet.core.notebook import Notebook
 from carnet.core.privacy import as_cited
 from carnet.core.private_data import PrivateData
 from carnet.core.shared.watching import watch_rules_for
 from carnet.store.record import Citation, File, Record
 from carnet.store.selection import Selection
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
-
-def marked(notebook: "Notebook", records: Sequence[Record]) -> list[Record]:
+def marked(notebook: Notebook, records: Sequence[Record]) -> list[Record]:
     """About to be written: each of their files that is private now, or may repeat such data, says so."""
     data = PrivateData(notebook, (), takes_figures=False)
     uses = [as_cited(record, file) for record in records for file in _with_own_bytes(record)]
@@ -41,7 +38,7 @@ def marked(notebook: "Notebook", records: Sequence[Record]) -> list[Record]:
     return [record.model_copy(update=marks(record)) for record in records]
 
 
-def remember_what_is_private(notebook: "Notebook") -> None:
+def remember_what_is_private(notebook: Notebook) -> None:
     """Of all that is on record, what git has come to ignore since."""
     index = notebook.refreshed(warn=False)
     attachments = index.select(Selection(kinds=["attachment"], parts=True))

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue, ValidationError, computed_field
 from pydantic_core import PydanticSerializationError
@@ -10,11 +10,9 @@ from pydantic_core import PydanticSerializationError
 from carnet.base import disk
 from carnet.base.errors import BadInput
 from carnet.base.model import Model
+from carnet.core.notebook import Study
 from carnet.core.operations import operation
 from carnet.store.record import Id, new_id, now
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 Form = Literal["prompt", "note"]
 _CHOICES = {"kind", "endpoint", "thinking", "temperature", "seed", "max_tokens"}
@@ -53,7 +51,7 @@ class WorkingCopy(Model):
 
 
 @operation("GET", "/studies/{study}/working-copies")
-def list_working_copies(study: "Study") -> list[WorkingCopy]:
+def list_working_copies(study: Study) -> list[WorkingCopy]:
     """A study's unsent prompts and notes, latest first."""
     with disk.explained("read the working copies"):
         copies = [copy for path in _folder(study).glob("*.json") if (copy := _read(path))]
@@ -62,7 +60,7 @@ def list_working_copies(study: "Study") -> list[WorkingCopy]:
 
 @operation("POST", "/studies/{study}/working-copies")
 def save_working_copy(
-    study: "Study",
+    study: Study,
     form: Form,
     fields: dict[str, JsonValue],
     *,
@@ -96,18 +94,18 @@ def save_working_copy(
 
 
 @operation("DELETE", "/studies/{study}/working-copies/{id}")
-def discard_working_copy(study: "Study", id: Id) -> list[WorkingCopy]:
+def discard_working_copy(study: Study, id: Id) -> list[WorkingCopy]:
     """Throw an unsent text away, and list those that are left."""
     with disk.explained("discard the working copy"):
         _path(study, id).unlink(missing_ok=True)
     return list_working_copies(study)
 
 
-def _folder(study: "Study") -> Path:
+def _folder(study: Study) -> Path:
     return study.notebook.store.layout.local("working-copies", study.id)
 
 
-def _path(study: "Study", copy_id: str) -> Path:
+def _path(study: Study, copy_id: str) -> Path:
     return _folder(study) / f"{copy_id}.json"
 
 

@@ -2,27 +2,25 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
 from carnet.base.errors import BadInput, Conflict, NotFound
 from carnet.base.settings import load_settings, update_settings
+from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, Prose, operation
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 
 @operation("GET", "/roots")
-def list_roots(notebook: "Notebook") -> dict[str, str]:
+def list_roots(notebook: Notebook) -> dict[str, str]:
     """The folders outside projects whose files may be cited, by name."""
     return load_settings().data_roots
 
 
 @operation("POST", "/roots", people_only=True)
 def add_root(
-    notebook: "Notebook",
+    notebook: Notebook,
     folder: Annotated[Filled | Path, Field(description="Files below it are cited as `@name/…`.")],
     *,
     name: Annotated[str | None, Field(pattern=r"^[\w.-]{1,50}$", description="By default, the folder's own.")] = None,
@@ -43,7 +41,7 @@ def add_root(
 
 
 @operation("DELETE", "/roots/{name}", people_only=True)
-def remove_root(notebook: "Notebook", name: Prose) -> dict[str, str]:
+def remove_root(notebook: Notebook, name: Prose) -> dict[str, str]:
     """Forget a data root. Its files are untouched, and citations of them become Unverified."""
     name = name.removeprefix("@")
     if name not in list_roots(notebook):

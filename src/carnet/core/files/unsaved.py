@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
@@ -13,10 +13,8 @@ from carnet.base import disk
 from carnet.base.errors import BadInput, NotFound
 from carnet.base.model import Model
 from carnet.core.files.uploads import Upload
+from carnet.core.notebook import Notebook
 from carnet.store.record import File, Id, new_id, now
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 
 class Unsaved(Model):
@@ -38,7 +36,7 @@ UnsavedT = TypeVar("UnsavedT", bound=Unsaved)
 class UnsavedFiles(Generic[UnsavedT]):
     """Each file is `<id>.bytes`, and what is known of it is `<id>.json`."""
 
-    def __init__(self, notebook: "Notebook", name: str, model: type[UnsavedT]) -> None:
+    def __init__(self, notebook: Notebook, name: str, model: type[UnsavedT]) -> None:
         self._store = notebook.store
         self._name = name
         self._model = model
@@ -93,7 +91,7 @@ class UnsavedFiles(Generic[UnsavedT]):
                     yield self._model.model_validate_json(about.read_bytes())
 
 
-def card_saved_from(notebook: "Notebook", ref: str) -> str | None:
+def card_saved_from(notebook: Notebook, ref: str) -> str | None:
     """A result's id stands for its card once it is saved. None if nothing under Evidence has that id."""
     listed = UnsavedFiles(notebook, "evidence", Listed).find(ref)
     if listed and not listed.saved_as:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, NotAllowed, NotFound, TooLarge
@@ -12,10 +11,8 @@ from carnet.base.progress import Watcher
 from carnet.core.files.citations import is_credential
 from carnet.core.files.digests import watched_chunks
 from carnet.core.files.paths import Places, ProjectFile
+from carnet.core.notebook import Notebook
 from carnet.store.journal import Stamp
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 _NAME_CHARACTERS = 255
 
@@ -35,7 +32,7 @@ class Upload:
             self._check_size(size)
 
     @classmethod
-    def of_file(cls, notebook: "Notebook", typed: str | Path, watch: Watcher, name: str | None = None) -> "Upload":
+    def of_file(cls, notebook: Notebook, typed: str | Path, watch: Watcher, name: str | None = None) -> "Upload":
         """A file that the user names on this machine, in the project or not."""
         path = notebook.opened_from / os.path.expanduser(typed)  # noqa: PTH111
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long

@@ -3,12 +3,12 @@
 import os
 import shlex
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from carnet.base import disk
 from carnet.base.errors import Conflict
 from carnet.base.wording import counted
+from carnet.core.notebook import Notebook, Study
 from carnet.core.privacy import Held, Privacy, why
 from carnet.core.shared import watching
 from carnet.core.shared.decision import Decision, concern
@@ -18,18 +18,15 @@ from carnet.store.layout import JournalName, Layout
 from carnet.store.reading import every_record, lines_of
 from carnet.store.record import Record
 from carnet.store.repository import Repository, ever_committed, git, git_paths
+from carnet.store.store import Store
 from carnet.store.tracking import HELD_JOURNAL
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
-    from carnet.store.store import Store
 
 _NAMED = 20
 # An open page asks every few seconds.
 _last_found: "WeakKeyDictionary[Store, tuple[object, list[str]]]" = WeakKeyDictionary()
 
 
-def decide_again(notebook: "Notebook") -> list[Decision]:
+def decide_again(notebook: Notebook) -> list[Decision]:
     """For the shared studies that differ from the last commit. What was held back stays so until a person shares."""
     layout = notebook.store.layout
     state = watching.present_state(layout)
@@ -44,7 +41,7 @@ def decide_again(notebook: "Notebook") -> list[Decision]:
     return decisions
 
 
-def _decide_uncommitted(study: "Study", privacy: Privacy, *, is_hooked: bool) -> Decision:
+def _decide_uncommitted(study: Study, privacy: Privacy, *, is_hooked: bool) -> Decision:
     layout = study.notebook.store.layout
     files, lines, allowed = committed_files(study), _committed_ids(study), layout.tracking.allowed(study.id)
     leaving = {name.removeprefix("files/") for name in allowed} - files
@@ -61,7 +58,7 @@ def _decide_uncommitted(study: "Study", privacy: Privacy, *, is_hooked: bool) ->
     return decision
 
 
-def check_commit(notebook: "Notebook") -> list[str]:
+def check_commit(notebook: Notebook) -> list[str]:
     """Unstage the copies that are held back by now, and name them. Refuse if a staged record needs acknowledging."""
     layout, unstaged, concerns = notebook.store.layout, list[str](), list[str]()
     if not layout.tracking.shared():
@@ -88,7 +85,7 @@ def check_commit(notebook: "Notebook") -> list[str]:
     return unstaged
 
 
-def exposures(notebook: "Notebook", study: str | None = None, *, secrets: bool = True) -> list[str]:
+def exposures(notebook: Notebook, study: str | None = None, *, secrets: bool = True) -> list[str]:
     """What git tracks and should not, each with the way to take it out."""
     layout = notebook.store.layout
     asked = study, secrets, notebook.refreshed(warn=False).version(), watching.present_state(layout), _staged_at(layout)
@@ -102,7 +99,7 @@ def _staged_at(layout: Layout) -> dict[str, str]:
     return watching.stamps([str(repository.own / "index")] if repository else [])
 
 
-def _exposures(notebook: "Notebook", study: str | None, *, secrets: bool) -> list[str]:
+def _exposures(notebook: Notebook, study: str | None, *, secrets: bool) -> list[str]:
     layout = notebook.store.layout
     studies = layout.tracking.shared().intersection([study] if study else layout.studies())
     privacy = Privacy(notebook, "git")
@@ -142,7 +139,7 @@ def _exposed_records(decision: Decision) -> Iterator[str]:
         yield f"`carnet share` lists {counted(len(rest), 'more such record')}."
 
 
-def waiting(notebook: "Notebook", study: str | None = None) -> list[str]:
+def waiting(notebook: Notebook, study: str | None = None) -> list[str]:
     """The shared studies that have records in a journal which git is not yet shown."""
     layout = notebook.store.layout
     studies = layout.tracking.shared().intersection([study] if study else layout.studies())
@@ -155,13 +152,13 @@ def waiting(notebook: "Notebook", study: str | None = None) -> list[str]:
     ]
 
 
-def committed_files(study: "Study") -> set[str]:
+def committed_files(study: Study) -> set[str]:
     folder = f"studies/{study.id}/files/"
     listed = git_paths(study.notebook.folder, "ls-tree", "--name-only", "HEAD", folder) or ()
     return {path.removeprefix(folder) for path in listed}
 
 
-def _untrack(notebook: "Notebook", path: str) -> str:
+def _untrack(notebook: Notebook, path: str) -> str:
     named = shlex.quote(os.path.relpath(notebook.folder / path, notebook.opened_from))
     return (
         f"Take it out with `git rm --cached {named}`. Earlier commits keep it, until `git filter-repo` rewrites them."
@@ -186,11 +183,11 @@ def _visible_journals(layout: Layout, study: str, tracked: set[str]) -> list[Jou
     ]
 
 
-def _committed_ids(study: "Study") -> set[str]:
+def _committed_ids(study: Study) -> set[str]:
     return _ids_in(study, "HEAD") | _ids_in(study, "MERGE_HEAD")
 
 
-def _ids_in(study: "Study", where: str) -> set[str]:
+def _ids_in(study: Study, where: str) -> set[str]:
     pattern = ("-e", '^{"id":"[0-9a-z]*')
     options = ("--basic-regexp", "--text", "--only-matching", "-h", "--no-color")
     found = git(study.notebook.folder, "grep", *options, *pattern, where, "--", f"studies/{study.id}/journal")

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from carnet.core.kinds import asks_first
+from carnet.core.notebook import Study
 from carnet.core.privacy import Held, Judged, JudgedFile, Listing, Privacy, own_name, why
 from carnet.core.private_data import is_under
 from carnet.core.shared.watching import watch_rules_for
@@ -12,15 +12,12 @@ from carnet.store import held_back
 from carnet.store.record import Citation, Record
 from carnet.store.selection import Selection
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
-
 SHARING = "sharing"
 """Its data names the `released` files and the `acknowledged` records, which go although Privacy would hold them."""
 
 
 class Decision:
-    def __init__(self, study: "Study", records: Iterable[Record], privacy: Privacy, *, secrets: bool = True) -> None:
+    def __init__(self, study: Study, records: Iterable[Record], privacy: Privacy, *, secrets: bool = True) -> None:
         self.study = study
         self._layout = study.notebook.store.layout
         self.judged = [self._less_what_was_let_go(one, privacy) for one in privacy.judge(records, secrets=secrets)]

@@ -4,21 +4,19 @@ import logging
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from carnet.base import disk
 from carnet.core import kinds
+from carnet.core.notebook import Notebook, Study
 from carnet.core.privacy import Privacy
 from carnet.core.shared.commit_hook import CommitHook
 from carnet.core.shared.decision import SHARING, Decision
 from carnet.store.record import Citation, Record, new_id
 from carnet.store.repository import git_paths
+from carnet.store.store import Store
 from carnet.store.tracking import HELD_JOURNAL
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
-    from carnet.store.store import Store
 
 log = logging.getLogger("carnet")
 _TYPED = (*kinds.ENTRY_KINDS, kinds.COMMENT, kinds.RENAME)
@@ -36,7 +34,7 @@ class _Writer:
 _writers: "WeakKeyDictionary[Store, _Writer]" = WeakKeyDictionary()
 
 
-def write(study: "Study", records: Sequence[Record]) -> list[Record]:
+def write(study: Study, records: Sequence[Record]) -> list[Record]:
     """What someone typed is refused, with a review to approve. Other work goes on, in a journal that git ignores."""
     notebook, first = study.notebook, records[0]
     writer = _writers.get(notebook.store) or _writers.setdefault(notebook.store, _Writer(ensure_hook(notebook)))
@@ -92,14 +90,14 @@ def admissible(decision: Decision, *, is_hooked: bool) -> set[str]:
     }
 
 
-def ensure_hook(notebook: "Notebook") -> bool:
+def ensure_hook(notebook: Notebook) -> bool:
     hook = CommitHook(notebook.folder.parent)
     if not hook.is_installed and hook.install():
         log.info("Installed %s, which keeps what is held back out of a commit.", hook.path)
     return hook.is_installed
 
 
-def _hold(study: "Study", writer: _Writer, records: Sequence[Record]) -> list[Record]:
+def _hold(study: Study, writer: _Writer, records: Sequence[Record]) -> list[Record]:
     store, layout = study.notebook.store, study.notebook.store.layout
     file = writer.held_journals.get(study.id)
     if file is None or f"journal/{file}" in layout.tracking.allowed(study.id):

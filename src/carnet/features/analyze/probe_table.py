@@ -4,7 +4,7 @@ import random
 import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 from carnet.base import limits
 from carnet.base.errors import BadInput, NotAllowed, TooLarge
@@ -13,11 +13,9 @@ from carnet.base.tables import Table, read_table
 from carnet.base.wording import clipped, first_few
 from carnet.core.files.citations import is_credential
 from carnet.core.files.paths import typed_file
+from carnet.core.notebook import Study
 from carnet.features.analyze.examples import sentiment_table
 from carnet.features.analyze.requests import Probes
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 TEST = -1
 FOLDS = 5
@@ -38,14 +36,14 @@ class Labelled(TypedDict):
     notes: list[str]
 
 
-def readable_file(study: "Study", typed: str) -> Path:
+def readable_file(study: Study, typed: str) -> Path:
     file = typed_file(study.notebook, typed)
     if is_credential(file):
         raise NotAllowed(f"{file.name} is named like a file of credentials, so it is not read as texts.")
     return file.path
 
 
-def split_table(study: "Study", request: Probes, watch: Watcher) -> dict[str, Any]:
+def split_table(study: Study, request: Probes, watch: Watcher) -> dict[str, Any]:
     if request.table is None:
         return {"rows": split(sentiment_table(), request.model_copy(update={"group_column": "pair"}))}
     table = read_table(

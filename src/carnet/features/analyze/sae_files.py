@@ -3,7 +3,7 @@
 import json
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -12,13 +12,11 @@ from carnet.base.errors import BadInput, NotFound, TooLarge
 from carnet.base.model import Model, validated
 from carnet.base.progress import Watcher
 from carnet.base.tables import TABLES, Table, read_table
+from carnet.core.notebook import Study
 from carnet.features.analyze.examples import toy_texts
 from carnet.features.analyze.probe_table import readable_file
 from carnet.features.analyze.requests import Output, Sandbox
 from carnet.features.models import hub
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 CONFIG, WEIGHTS = "cfg.json", "sae_weights.safetensors"
 FEWEST_TEXTS = 10
@@ -91,7 +89,7 @@ def _flat(saved: dict[str, Any]) -> dict[str, Any]:
     return fields | {"k": None}
 
 
-def gather_inputs(study: "Study", request: Sandbox, watch: Watcher) -> dict[str, Any]:
+def gather_inputs(study: Study, request: Sandbox, watch: Watcher) -> dict[str, Any]:
     table = _table(readable_file(study, request.texts), request) if request.texts else toy_texts()
     cells = table.column(request.text_column) if table.columns != ["text"] else table.column("text")
     # A text that came twice could be both trained on and held out.

@@ -19,12 +19,11 @@ from carnet.base.tables import Table, check_cells, json_text, read_table
 from carnet.base.wording import abridged, first_few
 from carnet.core.files.citations import is_credential
 from carnet.core.files.paths import ProjectFile
+from carnet.core.notebook import Notebook, Study
 from carnet.store.record import File
 
 if TYPE_CHECKING:
     import pandas
-
-    from carnet.core.notebook import Notebook, Study
 
 CASES_FILE = "cases.jsonl"
 EXPECTED = "expected"
@@ -100,13 +99,13 @@ def _checked(cases: Table) -> Table:
     return cases
 
 
-def retain_cases(study: "Study", cases: Table) -> File:
+def retain_cases(study: Study, cases: Table) -> File:
     """The cases as they were read, so that no later reading of the user's file can differ."""
     lines = (to_json(dict(zip(cases.columns, row, strict=True))) + b"\n" for row in cases.rows)
     return study.retain(CASES_FILE, lines)
 
 
-def retained_cases(notebook: "Notebook", study: str, file: File, name: str | None) -> Table:
+def retained_cases(notebook: Notebook, study: str, file: File, name: str | None) -> Table:
     cases = Table(name or _UNNAMED)
     with disk.explained("read the cases"), notebook.store.checked_file(study, file).open("rb") as lines:
         for row in map(from_json, lines):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -11,12 +11,10 @@ from carnet.base import disk
 from carnet.base.errors import NotAllowed
 from carnet.base.model import Model, validated
 from carnet.base.settings import Price, load_settings, update_settings
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Limit, Title, operation
 from carnet.store.record import OUTCOME, PART_OF, Link, Record
 from carnet.store.selection import Selection
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook, Study
 
 MODEL_CALL = "model-call"
 _READ_AT_ONCE = 500
@@ -90,7 +88,7 @@ def dollars(usd: float | None) -> str:
 
 
 @operation("GET", "/costs")
-def costs(notebook: "Notebook", *, limit: Limit = 20) -> Costs:
+def costs(notebook: Notebook, *, limit: Limit = 20) -> Costs:
     """What the project's chats, drafts and stress tests on Modal have cost. Runs are not counted."""
     calls = model_calls(notebook)
 
@@ -111,7 +109,7 @@ def costs(notebook: "Notebook", *, limit: Limit = 20) -> Costs:
 
 
 @operation("PUT", "/prices", people_only=True)
-def set_price(notebook: "Notebook", model: Title, *, input: float, output: float) -> Price:
+def set_price(notebook: Notebook, model: Title, *, input: float, output: float) -> Price:
     """Give a model's price in the user's settings, in US dollars for a million tokens. Past calls keep theirs."""
     price = validated(Price, {"input": input, "output": output})
     update_settings(lambda settings: {"prices": settings.prices | {model: price}})
@@ -122,7 +120,7 @@ def set_price(notebook: "Notebook", model: Title, *, input: float, output: float
 _settled: dict[str, ModelCall] = {}
 
 
-def model_calls(notebook: "Notebook", *, chat: str | None = None) -> list[ModelCall]:
+def model_calls(notebook: Notebook, *, chat: str | None = None) -> list[ModelCall]:
     """Newest first."""
     index = notebook.store.index
     index.refresh_only(None)
@@ -148,7 +146,7 @@ def _read(intent: Record, outcome: Record | None) -> ModelCall:
         return ModelCall.model_validate(head)
 
 
-def check_budget(notebook: "Notebook", model: str, most_usd: float | None) -> None:
+def check_budget(notebook: Notebook, model: str, most_usd: float | None) -> None:
     """Refuse a call that could take the project past its budget. A call of unknown cost counts as its most."""
     if (budget := load_settings().budget_usd) is None or most_usd == 0:
         return
@@ -166,7 +164,7 @@ def check_budget(notebook: "Notebook", model: str, most_usd: float | None) -> No
         )
 
 
-def begin_call(study: "Study", job: str, purpose: Purpose, model: str, most_usd: float | None) -> Record:
+def begin_call(study: Study, job: str, purpose: Purpose, model: str, most_usd: float | None) -> Record:
     """Check the budget and put the call on record, with no other call in between."""
     data = {"purpose": purpose, "model": model, "most_usd": most_usd}
     intent = study.compose(MODEL_CALL, links=[Link(rel=PART_OF, to=job)], data=data)
@@ -175,6 +173,6 @@ def begin_call(study: "Study", job: str, purpose: Purpose, model: str, most_usd:
         return study.append(intent)[0]
 
 
-def end_call(study: "Study", intent: Record, state: str, **measured: Any) -> ModelCall:
+def end_call(study: Study, intent: Record, state: str, **measured: Any) -> ModelCall:
     link = Link(rel=PART_OF, to=intent.id)
     return _read(intent, study.append(study.compose(OUTCOME, links=[link], outcome=state, data=measured))[0])

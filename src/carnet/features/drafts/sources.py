@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import to_json
 
@@ -14,12 +14,10 @@ from carnet.core.files.freshness import Checker
 from carnet.core.hypotheses import RELATIONS
 from carnet.core.items import Item, read_items
 from carnet.core.kinds import kind_named
+from carnet.core.notebook import Notebook
 from carnet.features.status.doubts import open_doubts
 from carnet.features.steps.step import Step
 from carnet.views.labels import Badge, badges, standing
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 SOURCE = "source"
 """The relation of a draft to a record that it was made from."""
@@ -38,7 +36,7 @@ def standing_of(item: Item, marks: Callable[[Item], list[Badge]] = standing) -> 
     return words + ["redacted"] * bool(item.redacted)
 
 
-def circumstances_of(notebook: "Notebook", sources: Sequence[Item]) -> dict[str, dict[str, str]]:
+def circumstances_of(notebook: Notebook, sources: Sequence[Item]) -> dict[str, dict[str, str]]:
     """By source, what other records say of it: the software that carried it out, and what has moved upstream."""
     found: defaultdict[str, dict[str, str]] = defaultdict(dict)
     done_by = {one.id: one.execution.record for one in sources if isinstance(one, Entry) and one.execution}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tomlkit
 from pydantic import Field
@@ -20,10 +20,8 @@ from carnet.base.differences import unified
 from carnet.base.errors import BadInput, Conflict, NotAllowed
 from carnet.base.model import Model
 from carnet.base.secrets import scrubbed
+from carnet.core.notebook import Notebook
 from carnet.features.hosts.table import HOSTS, SESSION_START, STUDY_TOOL
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 Table = MutableMapping[str, Any]
 Edit = Callable[[Table, str, bool], None]
@@ -44,7 +42,7 @@ class Plan(Model):
     summary: str
 
 
-def plan(notebook: "Notebook", host: str, *, undo: bool = False) -> Plan:
+def plan(notebook: Notebook, host: str, *, undo: bool = False) -> Plan:
     """What would change. Nothing does until it is applied."""
     if host not in HOSTS:
         raise BadInput(f"Carnet knows no host {host!r}.", f"Use one of: {', '.join(HOSTS)}.")
@@ -63,7 +61,7 @@ def plan(notebook: "Notebook", host: str, *, undo: bool = False) -> Plan:
     return Plan(host=host, undo=undo, changes=changes, summary=summary)
 
 
-def apply(notebook: "Notebook", planned: Plan) -> None:
+def apply(notebook: Notebook, planned: Plan) -> None:
     if notebook.author.role != "person":
         raise NotAllowed("Only a person may change a host's settings, and the caller is an agent.", "Ask the user.")
     if moved := [change.path for change in planned.changes if _read(notebook, change.path) != change.before]:
@@ -84,13 +82,13 @@ def apply(notebook: "Notebook", planned: Plan) -> None:
                     path.parent.rmdir()
 
 
-def connect(notebook: "Notebook", host: str, *, undo: bool = False) -> Plan:
+def connect(notebook: Notebook, host: str, *, undo: bool = False) -> Plan:
     """Set `claude`, `codex` or `gemini` up to keep this notebook, without asking."""
     apply(notebook, planned := plan(notebook, host, undo=undo))
     return planned
 
 
-def _read(notebook: "Notebook", name: str) -> str:
+def _read(notebook: Notebook, name: str) -> str:
     path = notebook.project / name
     if not path.resolve().is_relative_to(notebook.project):
         raise NotAllowed(

@@ -5,13 +5,14 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
 from carnet.base.errors import BadInput, NotAllowed, NotFound, Unavailable
 from carnet.base.settings import NamedEndpoint, load_settings, update_settings
+from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.features.models.http import base_url, is_loopback, server_root
 from carnet.features.models.readiness import Endpoint as Endpoint
@@ -19,9 +20,6 @@ from carnet.features.models.readiness import Readiness as Readiness
 from carnet.features.models.readiness import check as check
 from carnet.features.models.readiness import is_busy
 from carnet.features.models.services import Service, all_services, find_service
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 MODEL, POOL = "model", "pool"
 """The kinds of service that are endpoints."""
@@ -80,7 +78,7 @@ def started_models() -> list[str]:
 
 @operation("GET", "/endpoints")
 def list_endpoints(
-    notebook: "Notebook", *, busy: Annotated[bool, Field(description="Also ask whether each is at work.")] = False
+    notebook: Notebook, *, busy: Annotated[bool, Field(description="Also ask whether each is at work.")] = False
 ) -> list[Readiness]:
     """Each endpoint that was started or named, and each server found at the usual loopback ports, checked now."""
 
@@ -94,7 +92,7 @@ def list_endpoints(
 
 @operation("POST", "/endpoints", people_only=True)
 def add(
-    notebook: "Notebook",
+    notebook: Notebook,
     name: ShortName,
     url: Annotated[str, Field(max_length=2_000)],
     *,
@@ -112,7 +110,7 @@ def add(
 
 
 @operation("POST", "/endpoints/remove", people_only=True)
-def remove(notebook: "Notebook", name: ShortName) -> NamedEndpoint:
+def remove(notebook: Notebook, name: ShortName) -> NamedEndpoint:
     """Forget a named server. Its runs stay."""
     if not (named := load_settings().endpoints.get(name)):
         raise NotFound(f"You have named no endpoint {name!r}.", "List them with `carnet endpoints`.")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from carnet.base import limits
 from carnet.base.errors import CarnetError, NotFound
@@ -17,15 +17,13 @@ from carnet.core.files.digests import Digests
 from carnet.core.files.freshness import Checker
 from carnet.core.files.manifests import members
 from carnet.core.files.paths import Found, Places
+from carnet.core.notebook import Notebook
 from carnet.core.privacy import Held, Judged, Privacy, name_of, why
 from carnet.core.private_data import is_under
 from carnet.features.export.archive import safe_name
 from carnet.store.filed_texts import text_name
 from carnet.store.journal import Stamp
 from carnet.store.record import OUTCOME, Citation, Record
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Notebook
 
 Standing = Literal["as-cited", "current", "unavailable", "excluded"]
 WORDS: dict[Standing, str] = {
@@ -55,7 +53,7 @@ class Version:
 class Versions:
     """Every file that some records name. Of a folder, that is its list of files, and each file on the list."""
 
-    def __init__(self, notebook: "Notebook", judged: Iterable[Judged], privacy: Privacy) -> None:
+    def __init__(self, notebook: Notebook, judged: Iterable[Judged], privacy: Privacy) -> None:
         self.found: dict[tuple[str, str | None], Version] = {}
         self.unlisted: set[str] = set()
         """The folders whose files cannot be told."""

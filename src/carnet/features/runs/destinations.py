@@ -2,18 +2,16 @@
 
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field
 
 from carnet.base.errors import BadInput
+from carnet.core.notebook import Study
 from carnet.core.operations import operation
 from carnet.features.models.endpoints import Readiness, check, list_endpoints, named_endpoint
 from carnet.features.models.http import server_root
 from carnet.store.selection import Selection
-
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
 
 # A notebook may be a stranger's, so it can suggest a port of this machine to look at, but no host and no path.
 _LOCAL_PORT = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\]):\d+(/v1)?")
@@ -21,7 +19,7 @@ _LOCAL_PORT = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\]):\d+(/v1)?")
 
 @operation("POST", "/studies/{study}/destinations")
 def destinations(
-    study: "Study",
+    study: Study,
     *,
     url: Annotated[str, Field(max_length=2000, description="One more address to check.")] = "",
     recorded: Annotated[str, Field(description="An earlier run's address. Only one on loopback is checked.")] = "",

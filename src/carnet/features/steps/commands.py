@@ -14,10 +14,10 @@ from carnet.base.progress import Progress, Text
 from carnet.cli.command import Call, command
 from carnet.cli.terminal import say, styled, table
 from carnet.core.features import provided
+from carnet.core.items import Item, expect
 
 if TYPE_CHECKING:
     from carnet.core.files.diffs import FileDiff
-    from carnet.core.items import Item
     from carnet.core.reviews import Review
     from carnet.features.steps.lineage import Lineage
     from carnet.features.steps.rerun import Rerun
@@ -81,8 +81,7 @@ def lineage_text(found: "Lineage") -> str:
     return "\n".join("".join(styled(*piece) for piece in line) for line in outline(found))
 
 
-def end_rerun(call: Call, review: "Review", item: "Item") -> None:
-    from carnet.core.items import expect
+def end_rerun(call: Call, review: "Review", item: Item) -> None:
     from carnet.features.steps.rerun import Rerun, rerun_diff
 
     done = expect(Rerun, item)

@@ -13,6 +13,7 @@ from carnet.base import extras
 from carnet.base.errors import BadInput, Unavailable
 from carnet.base.progress import Progress
 from carnet.core.jobs import Job
+from carnet.core.notebook import Notebook
 from carnet.features.costs.accounting import begin_call, check_budget, dollars, end_call
 from carnet.features.stress import workbench
 from carnet.features.stress.backend import Backend, Terms
@@ -20,8 +21,6 @@ from carnet.features.stress.workbench import PYTHON, ScriptExit, Workbench
 
 if TYPE_CHECKING:
     import modal
-
-    from carnet.core.notebook import Notebook
 
 PYTHON_VERSION = "3.12"
 CORES, MEMORY_MIB = 1.0, 4096
@@ -43,7 +42,7 @@ class Modal(Backend):
     def _most_usd(self) -> float:
         return self.specifications * self._lifetime * USD_A_SECOND
 
-    def terms(self, notebook: "Notebook") -> Terms:
+    def terms(self, notebook: Notebook) -> Terms:
         extras.require("modal", "Running on Modal")
         if self.design.interpreter != PYTHON:
             raise BadInput("Only Python scripts run on Modal.", "Run this one on `local` or `dask`.")

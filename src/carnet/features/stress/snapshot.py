@@ -6,7 +6,6 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, Conflict, NotAllowed, NotFound, TooLarge
@@ -14,19 +13,17 @@ from carnet.base.progress import Progress, Watcher
 from carnet.core.files.citations import Citer, has_copy, is_credential
 from carnet.core.files.manifests import members, read_manifest
 from carnet.core.files.paths import Places, ProjectFile
+from carnet.core.notebook import Study
 from carnet.features.steps.environment import describe, untraced_r
 from carnet.features.stress.design import Design
 from carnet.features.stress.workbench import PYTHON, RESULT, SPEC
 from carnet.store.record import Citation
 
-if TYPE_CHECKING:
-    from carnet.core.notebook import Study
-
 _BY_EXTENSION = {".py": PYTHON, ".r": "Rscript", ".jl": "julia", ".sh": "bash"}
 _ENVIRONMENTS = (".venv", "venv", ".pixi/envs/default")
 
 
-def identify(study: "Study", names: Sequence[str], watch: Watcher, *, retain: bool) -> list[Citation]:
+def identify(study: Study, names: Sequence[str], watch: Watcher, *, retain: bool) -> list[Citation]:
     with Citer(study, watch, retain=retain) as citer:
         named = [citer.places.recorded(name, folders=True) for name in names]
         files = [file for one in named for file in _files_in(citer.places, one)]
@@ -40,7 +37,7 @@ def identify(study: "Study", names: Sequence[str], watch: Watcher, *, retain: bo
         return [citer.cite(one) for one in named]
 
 
-def copy_into(folder: Path, study: "Study", citations: Sequence[Citation], watch: Watcher) -> None:
+def copy_into(folder: Path, study: Study, citations: Sequence[Citation], watch: Watcher) -> None:
     """From the retained copies, or else from where they are. Every digest must be the one that was approved."""
     total, done = sum(cited.size or 0 for cited in citations), 0
     sources = {os.path.normpath(name): rest for cited in citations for name, *rest in _sources(study, cited)}
@@ -63,7 +60,7 @@ def _files_in(places: Places, named: ProjectFile) -> list[ProjectFile]:
     return [ProjectFile(member.name, Path(member.found.path)) for member in members(places, named.name)]
 
 
-def _sources(study: "Study", cited: Citation) -> Iterator[tuple[str, str, str]]:
+def _sources(study: Study, cited: Citation) -> Iterator[tuple[str, str, str]]:
     """Each file's name, where its bytes are, and its digest."""
     notebook, places = study.notebook, Places(study.notebook)
     if cited.folder:
