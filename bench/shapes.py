@@ -17,7 +17,7 @@ from bench.texts import texts
 from carnet.base import limits
 from carnet.core.notebook import Study
 from carnet.core.studies import use_study
-from carnet.features.comparisons.batches import Attempt, Ledger, part_of
+from carnet.features.comparisons.batches import Attempt, BatchWriter, part_of
 from carnet.features.comparisons.comparing import comparison_job
 from carnet.features.comparisons.sheet import Sheet, launch_record
 from carnet.store.record import Citation, Link, Record, new_id, now
@@ -135,16 +135,16 @@ class _Maker:
         if job.run().state == "completed":
             return job.id
         [sitting] = study.append(launch_record(study, job.id))
-        ledger = Ledger(study, sitting.id)
+        batches = BatchWriter(study, sitting.id)
         for question, slots in enumerate(Sheet(self.notebook, job.id).slots):
             for case in (case for case, sent in enumerate(slots) if not sent or sent.state != "completed"):
-                batch, trial = ledger.begin(), {"case": case, "repeat": 0, "question": question}
+                batch, trial = batches.begin(), {"case": case, "repeat": 0, "question": question}
                 sent = {"links": part_of(batch.id), "data": self.run[0].data | {"trial": trial}}
                 answer = {"body": next(self.prose)[1] + " answer" * (case % (question + 2) > 0)}
                 run, _ = self.copy(study, self.run, sent | {"body": cases[case]["question"]}, answer)
-                ledger.end(batch, Attempt(run.id, "completed", **trial))
+                batches.end(batch, Attempt(run.id, "completed", **trial))
         self.flush()
-        ledger.close()
+        batches.close()
         return carnet.comparisons.resume(self.notebook, job.id, url=self.url).id
 
     def many_studies(self) -> None:

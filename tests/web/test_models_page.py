@@ -56,7 +56,7 @@ def test_a_corrupt_file_is_refused_in_view(served, page, project):
     page.get_by_label("Path of a GGUF file").fill("<b>page.gguf")
     page.get_by_role("button", name="Add model").click()
 
-    expect(page.locator("#chores")).to_contain_text("<b>page.gguf is not a whole GGUF model")
+    expect(page.locator("#tasks")).to_contain_text("<b>page.gguf is not a whole GGUF model")
 
 
 def test_an_endpoint_is_named_shown_as_it_is_now_and_forgotten(served, page, model_server):

@@ -87,7 +87,7 @@ class _Store(Store):
     def __init__(self, store: Store, outgoing: Outgoing) -> None:
         super().__init__(store.layout)
         self._outgoing = outgoing
-        self.index = _Index(store.layout, self._bell)
+        self.index = _Index(store.layout, self._write_log)
         self.index.edit = outgoing.records
 
     def checked_file(self, study: str, file: File | Citation) -> Path:
