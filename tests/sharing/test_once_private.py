@@ -163,6 +163,17 @@ def test_a_private_study_lends_an_export_only_its_links(study, notebook, tmp_pat
     assert exported(study, include=[mine.id])
 
 
+def test_and_a_package_likewise(study, notebook, tmp_path):
+    mine = notebook.new_study(f"Of {CANARY}")
+    write(notebook.project, {f"{CANARY}.txt": CANARY})
+    mine.add("observation", CANARY, body=CANARY, cite=f"{CANARY}.txt", challenges=study.hypothesis.id)
+
+    for name, include in {"without": [], "with": [mine.id]}.items():
+        library.package(notebook, study.hypothesis.id, output=tmp_path / f"{name}.zip", include=include, yes=True)
+        shutil.unpack_archive(tmp_path / f"{name}.zip", tmp_path / name)
+        assert bool(files_holding(CANARY, tmp_path / name)) == bool(include)
+
+
 def test_the_review_marks_what_goes_and_was_made_from_private_data(study, notebook):
     run(study, "clean.py")
 

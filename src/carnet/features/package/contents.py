@@ -47,7 +47,8 @@ class Contents:
             raise NotFound(f"The finding {lost[0]} can no longer be read.", "Run `carnet verify`.")
         selected = select_records(notebook, records.keys(), title="")
         of_studies = notebook.store.index.records([id for id in selected.ids() if id not in records])
-        privacy = Privacy(notebook, "package", [*include, *names_of_own_files(records.values(), include)])
+        included = [*include, *names_of_own_files(records.values(), include)]
+        privacy = Privacy(notebook, "package", included, studies={records[id].study for id in findings})
         self.outgoing = outgoing = Outgoing(selected, privacy)
         self.versions = Versions(notebook, outgoing.judge(records.values(), lambda *_: False), privacy)
         self.files = Packer(privacy, without_files, watch).pack(self.versions.found.values())
