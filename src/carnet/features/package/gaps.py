@@ -66,11 +66,17 @@ def _files(contents: Contents) -> Iterator[Gap]:
 def _withheld(contents: Contents) -> Iterator[Gap]:
     name = contents.withholding.name
     quoting: dict[str, dict[str, None]] = {}
+    private: dict[str, None] = {}
     for record, held in contents.withheld:
         if held.reason == "secret":
             yield Gap(WITHHELD, f"What looks like {held.detail} is taken out of {name(record)}.", shown_as(record))
+        elif held.reason == "private-study":
+            private[shown_as(record)] = None
         else:
             quoting.setdefault(held.source, {})[shown_as(record)] = None
+    if private:
+        text = f"The text of {counted(len(private), 'record')} in other, private studies is held back."
+        yield Gap(WITHHELD, text, next(iter(private)))
     for source, ids in quoting.items():
         text = f"Text that repeats {source}, such as a prompt or a command’s output, is held back"
         yield Gap(WITHHELD, f"{text} from {counted(len(ids), 'record')}.", next(iter(ids)))

@@ -63,7 +63,9 @@ class Versions:
         self._privacy = privacy
         self._room = limits.PACKAGE_FOLDER_FILES
         self._folders: dict[tuple[str, str | None], list[Citation]] = {}
-        for record, _, files in judged:
+        for record, line, files in judged:
+            if line and line.reason == "private-study":  # The names of its files stay too.
+                continue
             for file, name, copy, held, _ in files:
                 if isinstance(file, Citation):
                     self._cite(record, file, copy, held)
@@ -95,7 +97,9 @@ class Versions:
         try:
             rows = list(islice(self._rows(folder, manifest), self._room + 1))
             listed = [folder.model_dump() | row | {"path": f"{folder.path}/{row['path']}"} for row in rows]
-            files = [Citation.model_validate(row | {"folder": False, "retained": False}) for row in listed]
+            files = [
+                Citation.model_validate(row | {"folder": False, "retained": False, "private": None}) for row in listed
+            ]
         except (CarnetError, OSError, ValueError, KeyError, TypeError):
             self.unlisted.add(folder.path)
             return []
