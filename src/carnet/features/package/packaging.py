@@ -127,7 +127,9 @@ def _with_choices(
     offered = _Offered(notebook, action.findings)
     records, files, forced = set(action.without_records), set(action.without_files), set(action.include)
     for typed in map(str, include):
-        if (path := offered.path(typed)) is None:
+        if study := offered.study(typed):
+            forced.add(f"records/{study[:8]}")
+        elif (path := offered.path(typed)) is None:
             records.discard(offered.record(typed))
         elif folders := [one for one in files if PurePosixPath(path).is_relative_to(one)]:
             files = files.difference(folders) | {other for one in folders for other in offered.under(one, but=path)}
@@ -162,6 +164,11 @@ class _Offered:
         with suppress(CarnetError):
             spellings.append(self._places.name_of(typed))
         return next((spelling for spelling in spellings if spelling in self._paths), None)
+
+    def study(self, typed: str) -> str | None:
+        """One that some of the records are in, by its id or as the review spells it."""
+        start, studies = typed.removeprefix("records/").lower(), {one.study for one in self._records.values()}
+        return next((study for study in studies if len(start) >= 8 and study.startswith(start)), None)
 
     def under(self, folder: str, *, but: str) -> list[str]:
         paths = map(PurePosixPath, self._files)
