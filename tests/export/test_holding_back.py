@@ -24,7 +24,7 @@ PRIVATE = (CANARY, KEY, PASSWORD)
 @pytest.fixture
 def finding(study, project, model_server):
     """An observation that rests on private things of every kind."""
-    write(project, {".env": f"DB_PASS={PASSWORD}", "data/cases.csv": f"a,b,expected\n1,{CANARY},2\n"})
+    write(project, {".env": f"DB_PASS={PASSWORD}", "data/cases.csv": f"a,b,expected\n1,{CANARY},two\n"})
     run(study, "clean.py", "plot.py")
     quiz = Quiz(model_server, project)
     quiz.path = project / "data/cases.csv"
