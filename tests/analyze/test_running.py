@@ -18,8 +18,8 @@ import carnet as library
 from carnet import CarnetError, analyses
 from carnet.features.analyze import service
 from carnet.features.analyze.from_runs import caveats
-from carnet.features.analyze.messages import Report
 from carnet.features.analyze.methods import METHODS
+from carnet.features.analyze.service import Report
 from carnet.features.models.identity import Identity
 from carnet.features.models.services import find_service
 

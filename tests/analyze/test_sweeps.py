@@ -4,7 +4,7 @@ from support.tiny_models import ARCHITECTURES, tiny
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 
 from carnet.base.progress import unwatched  # noqa: E402
-from carnet.features.analyze import batches  # noqa: E402
+from carnet.features.analyze import loaded  # noqa: E402
 from carnet.features.analyze.loaded import Site  # noqa: E402
 from carnet.features.analyze.sweeps import Cell, Pair  # noqa: E402
 
@@ -45,7 +45,7 @@ def test_the_lens_on_the_last_layer_gives_the_models_own_logits(architecture):
 def test_small_batches_give_the_same_grid(monkeypatch):
     pair = pair_in(tiny("gemma2", DEVICE))
     whole = pair.sweep(unwatched)
-    monkeypatch.setattr(batches, "BATCH_TOKENS", 40)
+    monkeypatch.setattr(loaded, "BATCH_TOKENS", 40)
 
     in_parts = pair.sweep(unwatched)
 

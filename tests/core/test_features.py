@@ -37,8 +37,8 @@ import json, sys
 from starlette.testclient import TestClient
 import carnet
 from carnet.cli import main
-from carnet.web.app import create_app
-from carnet.web.launch import Secrets
+from carnet.web.server import create_app
+from carnet.web.guards import Secrets
 
 notebook, secrets = carnet.open(), Secrets()
 headers = {"Authorization": f"Bearer {secrets.token}"}

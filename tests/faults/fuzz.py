@@ -22,7 +22,7 @@ logging.disable()
 with atheris.instrument_imports(include=["carnet"]):
     from faults.parsers import PARSERS, stream_seeds
 
-    from carnet.features.importers.readers import READERS
+    from carnet.features.importers.importer import READERS
 
     PARSERS[name](bytes(3))  # Carnet imports much of itself on first use.
     for reader in READERS:

@@ -50,8 +50,8 @@ def client(notebook):
     """An in-process client that has the token. Its `secrets` are the launch's."""
     from starlette.testclient import TestClient
 
-    from carnet.web.app import create_app
-    from carnet.web.launch import Secrets
+    from carnet.web.guards import Secrets
+    from carnet.web.server import create_app
 
     secrets = Secrets()
     headers = {"Authorization": f"Bearer {secrets.token}"}

@@ -12,8 +12,8 @@ import carnet
 from carnet.cli.app import app
 from carnet.core.studies import use_study
 from carnet.features.agents.tools import TOOLS, Conversation
-from carnet.web.app import create_app
-from carnet.web.launch import Secrets
+from carnet.web.guards import Secrets
+from carnet.web.server import create_app
 
 _OPTIONS = {"tags": "tag"}
 _READABLE_CHARACTERS = 2_000

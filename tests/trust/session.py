@@ -14,8 +14,8 @@ from trust.tour import KEY_VARIABLE, PRINT_KEYS, Tour
 
 import carnet
 from carnet.features.export.exporting import Format
-from carnet.web.app import create_app
-from carnet.web.launch import Secrets
+from carnet.web.guards import Secrets
+from carnet.web.server import create_app
 
 CALLER = """
     import json, os, urllib.error, urllib.request

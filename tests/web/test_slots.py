@@ -17,8 +17,8 @@ carnet.features.NAMES[:] = [name for name in carnet.features.NAMES if name not i
 
 import re
 from starlette.testclient import TestClient
-from carnet.web.app import create_app
-from carnet.web.launch import Secrets
+from carnet.web.server import create_app
+from carnet.web.guards import Secrets
 
 secrets = Secrets()
 app = create_app(carnet.open(folder), secrets)

@@ -8,6 +8,7 @@
 
 import re
 import secrets
+from dataclasses import dataclass, field
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -15,7 +16,6 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from carnet.web.failures import refusal
-from carnet.web.launch import Secrets, new_secret
 
 _LOOPBACK_HOST = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::(?P<port>\d{1,5}))?", re.IGNORECASE)
 _HEADERS = {
@@ -29,6 +29,18 @@ _HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(24)
+
+
+@dataclass
+class Secrets:
+    token: str = field(default_factory=new_secret)
+    cookie: str = field(default_factory=new_secret)
+    ticket: str = field(default_factory=new_secret)
+    """Buys the token, once. It is what the browser is started with, as any user can read a command line."""
 
 
 class Guards:

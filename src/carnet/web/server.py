@@ -1,21 +1,54 @@
-"""Serving a notebook on loopback."""
+"""The web application, and serving it on loopback."""
 
 import errno
 import hashlib
 import socket
+from collections.abc import Callable
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
+
+from fastapi import Depends, FastAPI
+from fastapi.staticfiles import StaticFiles
 
 from carnet.base import disk
 from carnet.base.errors import Unavailable
 from carnet.base.home import data_folder
+from carnet.core.features import folders, resolved
 from carnet.core.files.freshness import check_in_background
 from carnet.core.jobs import cancel_own_jobs
 from carnet.core.notebook import Notebook
 from carnet.core.preferences import remember_notebook
-from carnet.web.launch import Secrets
+from carnet.web import events, files, uploads
+from carnet.web.api import add_operations
+from carnet.web.failures import explain_failures
+from carnet.web.frame import note_version
+from carnet.web.guards import Guards, Secrets
 
 DEFAULT_PORT = 7171
+
+
+def create_app(notebook: Notebook, secrets: Secrets, is_closing: Callable[[], bool] = lambda: False) -> FastAPI:
+    app = FastAPI(
+        title="Carnet",
+        version=version("carnet"),
+        description="Send the token from the server's address as `Authorization: Bearer`.",
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # Both of FastAPI's viewers load from a CDN.
+        redoc_url=None,
+    )
+    app.state.notebook, app.state.is_closing = notebook, is_closing
+    app.add_middleware(Guards, secrets=secrets)
+    explain_failures(app)
+    for module in (events, files, uploads, *resolved(lambda feature: feature.routes)):
+        app.include_router(module.router)
+    add_operations(app)
+    for module in resolved(lambda feature: feature.pages):
+        app.include_router(module.router, include_in_schema=False, dependencies=[Depends(note_version)])
+    static = StaticFiles(packages=[("carnet.web", "static")])
+    static.all_directories += folders("static")
+    app.mount("/static", static)
+    return app
 
 
 class Server:
@@ -47,8 +80,6 @@ class Server:
 
     def _serve(self) -> None:
         import uvicorn
-
-        from carnet.web.app import create_app
 
         app = create_app(self._notebook, self._secrets, lambda: server.should_exit)
         # No access log: an address may hold the token.

@@ -7,9 +7,9 @@ from carnet.base.model import validated
 from carnet.base.progress import Watcher
 from carnet.core.items import expect
 from carnet.core.notebook import Study
-from carnet.features.analyze.messages import Report
 from carnet.features.analyze.method import Method, Request, controls, warnings_that_hold
 from carnet.features.analyze.requests import Activations
+from carnet.features.analyze.service import Report
 from carnet.features.runs.run import Run
 from carnet.views.blocks import Note
 

@@ -18,10 +18,10 @@ from carnet.core.notebook import Scope, Study
 from carnet.core.operations import operation
 from carnet.features.analyze import from_runs, results, service, sources
 from carnet.features.analyze.card import AnalysisCard
-from carnet.features.analyze.messages import Order, Report, packed
 from carnet.features.analyze.method import Method, OnWeights, Request, controls
 from carnet.features.analyze.methods import METHODS, method_named
 from carnet.features.analyze.results import Analysis
+from carnet.features.analyze.service import Order, Report, packed
 from carnet.features.files import library
 from carnet.features.runs.run import Run
 from carnet.store.record import PART_OF, Link

@@ -1,10 +1,11 @@
-"""The worker as a job sees it: started when needed, given one order at a time, and stopped when idle."""
+"""Calling the worker: it is started when needed, sent one Order at a time as JSON, and stopped when idle."""
 
 import socket
 import sys
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from typing import Any
 
 from pydantic import Field
 
@@ -17,12 +18,62 @@ from carnet.base.settings import load_settings
 from carnet.core.jobs import POLL_SECONDS
 from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
-from carnet.features.analyze.messages import READY, Order, Report, WorkerMessage, channel
+from carnet.features.analyze.method import Device, Findings, Precision
+from carnet.features.analyze.sources import Source
 from carnet.features.models.services import Part, Service, State, find_service, free_port
+from carnet.views.plots import Block
 
+READY = "The analysis worker is listening."
 NAME = "The analysis worker"
 _IDLE_MINUTES = 15
 _CANCEL_SECONDS = 2
+
+
+class Order(Model):
+    source: Source
+    device: Device
+    dtype: Precision
+    method: str | None = None
+    """With none, the worker only checks that it could load the model."""
+    request: dict[str, Any] = Field(default_factory=dict)
+    prepared: dict[str, Any] = Field(default_factory=dict)
+
+
+class Report(Model):
+    """Findings without their arrays, which go beside it as safetensors."""
+
+    title: str
+    summary: str
+    blocks: list[Block]
+    values: dict[str, Any]
+    model: str | None
+    revision: str | None
+    weights_sha256: str | None = None
+    device: str | None = None
+    dtype: str | None = None
+    versions: dict[str, str] = Field(default_factory=dict)
+
+
+class WorkerMessage(Model):
+    progress: Progress | None = None
+    error: str | None = None
+    report: Report | None = None
+
+
+def packed(findings: Findings, **known: Any) -> tuple[Report, bytes]:
+    import numpy as np
+    from safetensors.numpy import save
+
+    fields = {name: value for name, value in vars(findings).items() if name != "arrays"}
+    arrays = {name: np.asarray(array, order="C") for name, array in findings.arrays.items()}
+    return Report(**fields | known), save(arrays)
+
+
+def channel(connected: socket.socket) -> Connection:
+    """Only its methods for bytes are used: the others pickle."""
+    connected.setblocking(True)
+    connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return Connection(connected.detach())
 
 
 class WorkerState(Model):

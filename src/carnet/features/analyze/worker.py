@@ -21,8 +21,8 @@ from carnet.base.progress import Progress, Text, Watcher
 from carnet.core.jobs import Cancelled
 from carnet.features.analyze import loading
 from carnet.features.analyze.loaded import Loaded
-from carnet.features.analyze.messages import READY, Order, Report, WorkerMessage, channel, packed
 from carnet.features.analyze.methods import METHODS
+from carnet.features.analyze.service import READY, Order, Report, WorkerMessage, channel, packed
 from carnet.features.models.weights import read_weights
 
 _KEY_SECONDS = 2

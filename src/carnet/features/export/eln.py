@@ -7,10 +7,9 @@ from carnet.core.studies import read_study
 from carnet.features.export.archive import Output, new_zip, safe_name
 from carnet.features.export.crate import SPECIFICATION, Crate, Ref
 from carnet.features.export.folder import FolderExport
-from carnet.features.export.rendering.files import file_name, files_of
 from carnet.features.export.rendering.markdown_form import record_as_markdown
 from carnet.features.export.rendering.outline import Outline, Shown
-from carnet.features.export.rendering.reading import Options, Reader
+from carnet.features.export.rendering.reading import Options, Reader, file_name, files_of
 from carnet.features.export.selection import Selected
 from carnet.store.problems import Problem
 from carnet.views.markup import markdown

@@ -15,7 +15,7 @@ from carnet.core.files.paths import Places
 from carnet.core.privacy import why
 from carnet.features.export.archive import Output, new_zip, safe_name
 from carnet.features.export.rendering import Options, as_json, as_markdown
-from carnet.features.export.rendering.files import file_name, label_of
+from carnet.features.export.rendering.reading import file_name, label_of
 from carnet.features.export.selection import Selected
 from carnet.store.journal import Stamp
 from carnet.store.problems import Problem

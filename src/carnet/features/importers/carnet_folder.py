@@ -7,9 +7,9 @@ from carnet.base.progress import Progress
 from carnet.features.export.folder import MANIFEST, Manifest
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.fields import shaped
+from carnet.features.importers.importer import Reading
 from carnet.features.importers.intake import Intake
 from carnet.features.importers.journals import StudyImport
-from carnet.features.importers.readers import Reading
 from carnet.features.importers.source import Source
 from carnet.store.layout import NOTEBOOK_FOLDER
 from carnet.store.record import REDACTION, is_id

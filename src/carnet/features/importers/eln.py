@@ -21,8 +21,8 @@ from carnet.features.importers import carnet_folder
 from carnet.features.importers.crate import Graph, Node, body_of, in_utc, is_a, is_address, is_file, key_of, tags_of
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.fields import IMPORTED, as_title, derived_id, origin
+from carnet.features.importers.importer import Reading
 from carnet.features.importers.intake import ImportTarget, Intake
-from carnet.features.importers.readers import Reading
 from carnet.features.importers.source import Source
 from carnet.store.record import PART_OF, SUPERSEDES, Author, Link, Record, now
 

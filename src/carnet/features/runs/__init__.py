@@ -8,7 +8,7 @@ _QUOTES = Quotes(("*",), keeps=_KEEPS, files=True, through=("follows", "revises"
 FEATURE = Feature(
     kinds={"run": Kind(".run:Run", template="run", is_job=True, quotes=_QUOTES, shows_work=True, is_numerous=True)},
     relations={"revises": "Revised in", "follows": "Followed up in"},
-    operations=[".submit", ".wire", ".changes", ".destinations"],
+    operations=[".submit", ".wire", ".changes"],
     first_week=["run"],
     commands={
         "Models and runs": {

@@ -7,6 +7,7 @@ from typing import Any
 
 from carnet.base import limits
 from carnet.base.errors import DiskError
+from carnet.base.model import given
 from carnet.base.progress import Text
 from carnet.base.settings import Settings
 from carnet.core.jobs import POLL_SECONDS, Job, Result, spooled
@@ -105,10 +106,8 @@ class Receiver:
         }
         content: dict[str, Any] = {
             "body": reply.answer,
-            "texts": {
-                name: text for name, text in [("thinking", reply.thinking), ("error", ending.explanation)] if text
-            },
-            "data": {name: value for name, value in data.items() if value},
+            "texts": given({"thinking": reply.thinking, "error": ending.explanation}),
+            "data": given(data),
             "files": [job.study.retain(RAW_REPLY, spooled(job.study.notebook, job.id))],
         }
         return Result(ending.state, content)

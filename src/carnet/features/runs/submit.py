@@ -1,5 +1,6 @@
 """Submitting a prompt: afresh, as a revision of a run, or as a follow-up to one."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
@@ -18,7 +19,7 @@ from carnet.core.items import expect, read_as
 from carnet.core.jobs import Job, Result, interrupted_jobs, record_outcome, spooled
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, OneOrMany, Prose, Ref, Tag, Title, operation
-from carnet.features.models.endpoints import Target, named_endpoint, ready_target
+from carnet.features.models.endpoints import Readiness, Target, check, list_endpoints, named_endpoint, ready_target
 from carnet.features.models.http import server_root
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
@@ -27,6 +28,10 @@ from carnet.features.runs.receive import Receiver, with_context_checks
 from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, RAW_REPLY, REVISES, Run
 from carnet.features.runs.settings import Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode, Turn
 from carnet.store.record import File, Link, Record
+from carnet.store.selection import Selection
+
+# A notebook may be a stranger's, so it can suggest a port of this machine to look at, but no host and no path.
+_LOCAL_PORT = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\]):\d+(/v1)?")
 
 
 class RunRequest(Input):
@@ -195,3 +200,26 @@ def record_interrupted_runs(notebook: Notebook) -> None:
             texts = {name: text for name, text in [("thinking", run.thinking), ("error", run.error)] if text}
             raw = study.retain(RAW_REPLY, spooled(notebook, run.id))
             record_outcome(study, run.id, Result("interrupted", {"body": run.answer, "texts": texts, "files": [raw]}))
+
+
+@operation("POST", "/studies/{study}/destinations")
+def destinations(
+    study: Study,
+    *,
+    url: Annotated[str, Field(max_length=2000, description="One more address to check.")] = "",
+    recorded: Annotated[str, Field(description="An earlier run's address. Only one on loopback is checked.")] = "",
+) -> list[Readiness]:
+    """The known endpoints, checked now, and the loopback servers of earlier runs that still answer."""
+    states = list_endpoints(study.notebook)
+
+    def is_listed(address: str) -> bool:
+        return any(server_root(state.url) == server_root(address) for state in states)
+
+    if url and not is_listed((typed := named_endpoint(url)).url):
+        states.insert(0, check(typed))
+    last = study.refreshed().select(Selection(study=study.id, kinds=["run"]), 1)
+    for address in dict.fromkeys([recorded, *(str(run.data.get("url")) for run in last)]):
+        if _LOCAL_PORT.fullmatch(address) and not is_listed(address):
+            with suppress(BadInput):
+                states += [state for state in [check(named_endpoint(address))] if state.ready]
+    return states

@@ -15,9 +15,16 @@ from markupsafe import Markup, escape
 from carnet.base import disk, limits
 from carnet.base.errors import CarnetError
 from carnet.core.description import Passage, Row
-from carnet.features.export.rendering.files import address_of, files_of, is_as_recorded, pictures_of, unplaced_pictures
 from carnet.features.export.rendering.outline import Outline, Shown
-from carnet.features.export.rendering.reading import Options, Reader
+from carnet.features.export.rendering.reading import (
+    Options,
+    Reader,
+    address_of,
+    files_of,
+    is_as_recorded,
+    pictures_of,
+    unplaced_pictures,
+)
 from carnet.features.export.selection import Selected
 from carnet.views.markup import markdown
 from carnet.views.media import media_type

@@ -5,9 +5,16 @@ from typing import assert_never
 
 from carnet.core.description import Row, Section
 from carnet.core.markdown import record_markdown, row_markdown, section_markdown
-from carnet.features.export.rendering.files import address_of, files_of, is_as_recorded, pictures_of, unplaced_pictures
 from carnet.features.export.rendering.outline import Heading, Outline, Remark, Rows, Shown
-from carnet.features.export.rendering.reading import Options, Reader
+from carnet.features.export.rendering.reading import (
+    Options,
+    Reader,
+    address_of,
+    files_of,
+    is_as_recorded,
+    pictures_of,
+    unplaced_pictures,
+)
 from carnet.features.export.selection import Selected
 from carnet.views.markdown import escaped, link
 from carnet.views.plots import Figure

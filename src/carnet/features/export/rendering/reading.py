@@ -1,8 +1,9 @@
-"""Reading the selected records as they stand at the time of the export."""
+"""Reading the selected records and their files as they stand at the time of the export."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import Field, ValidationError
@@ -10,12 +11,16 @@ from pydantic import Field, ValidationError
 from carnet.base import disk
 from carnet.base.model import Model
 from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.core.description import Description, Passage
 from carnet.core.files.freshness import Checker
-from carnet.core.items import Item, Related, read_items
+from carnet.core.items import CheckedCitation, Item, Related, read_items
 from carnet.core.privacy import Listing
 from carnet.core.working_copies import WorkingCopy, list_working_copies
+from carnet.features.export.archive import safe_name
 from carnet.features.export.selection import Selected, read_in_batches
 from carnet.store.record import Citation, File, Record
+from carnet.views.blocks import Media
+from carnet.views.media import medium_of
 
 if TYPE_CHECKING:
     from carnet.features.export.outgoing import Outgoing
@@ -23,6 +28,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 OUTSIDE = "A record that is not included"
+_PICTURES = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,3 +119,49 @@ class Reader:
                     with suppress(ValidationError):  # It is still being written, or was torn by a crash.
                         events.append(self.options.masked(Said.model_validate_json(line)))
             yield Transcript(turn=path.stem, title=self.selected.notebook.record(path.stem).title, events=events)
+
+
+def address_of(item: Item, file: Citation | File | None, options: Options) -> str | None:
+    return options.address(item.study, file) if file and options.address else None
+
+
+def is_as_recorded(file: Citation | File | None) -> bool:
+    """Whether the bytes at its address are those on record. With no copy, they can only be the current ones."""
+    return not isinstance(file, CheckedCitation) or file.retained or file.freshness == "unchanged"
+
+
+def label_of(file: Citation | File) -> str:
+    return file.path if isinstance(file, Citation) else file.name
+
+
+def file_name(file: Citation | File) -> str:
+    """For its copy in an archive. What is kept of a folder is the list of its files."""
+    is_folder = isinstance(file, Citation) and file.folder
+    return safe_name(PurePosixPath(label_of(file).replace("\\", "/")).name + ".manifest.jsonl" * is_folder)
+
+
+def files_of(item: Item) -> dict[str, Citation | File]:
+    """By the names that its texts and blocks use. A citation with no copy gives way to a file of its name."""
+    kept = {file.name: file for file in item.files}
+    return kept | {cited.path: cited for cited in item.citations if cited.retained or cited.path not in kept}
+
+
+def pictures_of(item: Item) -> dict[str, Citation | File]:
+    """Those whose bytes are retained."""
+    return {
+        name: file
+        for name, file in files_of(item).items()
+        if medium_of(file.stored_as) == "image" and (isinstance(file, File) or file.retained)
+    }
+
+
+def unplaced_pictures(item: Item, described: Description) -> list[str]:
+    """The pictures that none of its texts and blocks shows, such as an attachment or the plot that a step drew."""
+    if not (pictures := pictures_of(item)):
+        return []
+    contents = [section.content for section in described.sections]
+    placed = {
+        block.file for blocks in contents if isinstance(blocks, list) for block in blocks if isinstance(block, Media)
+    }
+    texts = "\n".join(content.text for content in contents if isinstance(content, Passage))
+    return [name for name in pictures if name not in placed and f"{name})" not in texts][:_PICTURES]

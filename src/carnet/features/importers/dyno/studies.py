@@ -15,8 +15,8 @@ from carnet.features.importers.documents import Damaged
 from carnet.features.importers.dyno.shapes import DYNO, USER, Draft, Entry, Iteration, StudyFile, kind_of_note
 from carnet.features.importers.dyno.timeline import Head, Timeline
 from carnet.features.importers.fields import Foreign, as_title, derived_id, moment, origin, shaped
+from carnet.features.importers.importer import Reading
 from carnet.features.importers.intake import ImportTarget, Intake
-from carnet.features.importers.readers import Reading
 from carnet.features.importers.source import Source
 from carnet.store.record import File, Link, Record, now
 

@@ -10,8 +10,8 @@ from carnet.core.kinds import COMMENT
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.fields import Foreign, Milliseconds, derived_id, moment, origin, shaped
 from carnet.features.importers.intake import Intake
-from carnet.features.importers.kady.annotations import withdrawal
 from carnet.features.importers.kady.chats import Chats
+from carnet.features.importers.kady.entries import withdrawal
 from carnet.features.importers.kady.files import Files
 from carnet.features.importers.kady.shapes import KADY, YOU, Name, Row, Snapshot, digest
 from carnet.features.importers.source import Source

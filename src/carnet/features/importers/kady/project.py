@@ -9,15 +9,14 @@ from carnet.base.model import given
 from carnet.base.progress import Progress
 from carnet.features.importers.documents import Damaged, StreamedEntries, parse_json
 from carnet.features.importers.fields import as_title
+from carnet.features.importers.importer import Reading
 from carnet.features.importers.intake import Intake
-from carnet.features.importers.kady.annotations import bring_annotations
 from carnet.features.importers.kady.cards import Cards
 from carnet.features.importers.kady.chats import Chats
-from carnet.features.importers.kady.entries import Entries
+from carnet.features.importers.kady.entries import Entries, bring_annotations
 from carnet.features.importers.kady.files import Files
 from carnet.features.importers.kady.plans import bring_plans
 from carnet.features.importers.kady.shapes import Project, Row, Sidecar
-from carnet.features.importers.readers import Reading
 from carnet.features.importers.source import Source
 
 _NOTEBOOK = ".kady/notebook"

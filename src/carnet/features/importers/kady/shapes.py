@@ -105,11 +105,11 @@ class Entry(Foreign):
 
     @property
     def author(self) -> Author:
-        return YOU if self.role == YOU.name else Author(name=self.role, role=_role(self.role))
-
-
-def _role(name: str) -> Literal["agent", "specialist"]:
-    return "agent" if name == "agent" else "specialist"
+        return (
+            YOU
+            if self.role == YOU.name
+            else Author(name=self.role, role="agent" if self.role == "agent" else "specialist")
+        )
 
 
 class Annotation(Foreign):
