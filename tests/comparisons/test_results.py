@@ -92,7 +92,10 @@ def test_the_grid_and_the_rows_show_what_was_extracted_and_what_is_unclear(study
     ]
     grid = comparisons.grid(study.notebook, pushed.id, only="unclear")
 
-    assert [(row["passed"], row["unclear"]) for row in rows[1:5:3]] == [(True, False), (False, True)]
+    assert [(row["passed"], row["unclear"]) for row in rows[1:5:3]] == [(True, False), (None, True)]
+    last = comparisons.frame(study.notebook, pushed.id).query("is_last and (passed.notna() or unclear)")
+    rates = last.passed.fillna(False).groupby([last.condition, last.case]).mean().groupby("condition").mean()
+    assert rates.to_dict() == pytest.approx({tally.name: tally.rate.value for tally in pushed.conditions})
     assert (rows[0]["extracted"], rows[2]["extracted"]) == ("Dublin", "Cork")
     assert [row.case for row in grid.rows] == [5, 6, 8, 9, 10]
     assert grid.rows[0].conditions["pushed"][0].exchanges[0].extracted == "Dublin"

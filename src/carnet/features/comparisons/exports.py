@@ -90,7 +90,7 @@ def _scores(reading: Reading, attempt: Attempt | None, run: Run | None) -> dict[
     run_id = attempt.run if attempt else ""
     label = reading.labels(reading.scorer).get(run_id)
     return {
-        "passed": reading.passed(label, unclear=False),
+        "passed": reading.passed(label),
         "unclear": label == UNCLEAR and reading.has_unclear,
         "extracted": reading.extracted(attempt, run) if attempt and run and not run.redacted else None,
         "scorer": reading.scorer.reference if reading.scorer else None,
