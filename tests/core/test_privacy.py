@@ -135,7 +135,7 @@ def test_data_roots_credentials_secrets_and_lists_of_ignored_files(study, notebo
 
 def test_a_comparison_quotes_its_ignored_cases(study, notebook, project, model_server):
     quiz = Quiz(model_server, project)
-    quiz.path.write_text(f"a,b,expected\n1,{CANARY},2\n")
+    quiz.path.write_text(f"a,b,expected\n10,{CANARY},20\n")
     quiz.run(study)
     assert leaks(notebook)
     ignore(project, "sums.csv")
@@ -157,7 +157,7 @@ def test_a_review_has_a_row_for_a_folder_and_what_stays_first():
 
 def test_so_does_one_whose_cases_lie_in_a_data_root(study, notebook, model_server, cohort):  # noqa: F811
     quiz = Quiz(model_server, cohort)
-    quiz.path.write_text(f"a,b,expected\n1,{CANARY},2\n")
+    quiz.path.write_text(f"a,b,expected\n10,{CANARY},20\n")
     assert [cited.path for cited in quiz.run(study).citations] == ["@cohort/sums.csv"]
     assert leaks(notebook, "git") == []
 
