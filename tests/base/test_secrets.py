@@ -204,3 +204,10 @@ def test_what_cannot_be_unpacked_within_the_limit_is_never_called_clean(monkeypa
 
     for data in (gzip.compress(bytes(10**7)), zipped(bytes(10**7)), zipped(b"x")[:-30], nested):
         assert list(map(str, find_secrets([data], ()))) == [UNSEARCHABLE]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_key_is_found_in_utf_16(encoding):
+    text = "\ufeffUsing ghp_" + "a1B2c3D4e5F6" * 3 + "\r\n"
+
+    assert len(list(find_secrets([text.encode(encoding)]))) == 1

@@ -66,7 +66,9 @@ class _Unpacker:
             head += more
         chunks, signature = chain([head], chunks), _SIGNATURE.match(head)
         if not signature:
-            yield name, chunks
+            # Without its zero bytes, a key in UTF-16, as PowerShell and Excel write it, reads as in UTF-8.
+            is_wide = head.startswith((b"\xff\xfe", b"\xfe\xff"))
+            yield name, filter(None, (chunk.replace(b"\0", b"") for chunk in chunks)) if is_wide else chunks
             return
         if depth == _DEEPEST:
             raise Unsearchable
