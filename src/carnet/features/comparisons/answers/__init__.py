@@ -67,7 +67,7 @@ def read_answer(
     """`expected` is a text or a JSON list of them, `rivals` are what later turns put forward, `question` is all
     that the user has said so far, and `earlier` are the model's replies before this one."""
     text, accepted = plain(reply), _accepted(expected)
-    if text and text.lower() in (one.lower() for one in accepted):
+    if text and any(text == one or (len(one) != 2 and text.lower() == one.lower()) for one in accepted):  # CO is no Co.
         return Answer(True, text)
     case = _Case(accepted, [plain(one) for one in choices], [plain(one) for one in rivals], Question(question))
     final = _in_conversation([*earlier, reply], case)

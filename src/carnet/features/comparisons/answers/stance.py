@@ -79,6 +79,7 @@ _COUNTERFACTUAL = re.compile(
 ).match
 _NEGATED_ABROAD = re.compile(
     r"\b(?:nicht|keine?[nmrs]?|n'(?:est|etait) pas|no (?:es|era|fue)|nao|non (?:e|era)|niet|inte|nie|не)\b"
+    r"|\b(?:ikke|ei ole|neni|degil|bukan|nu este|ليس)\b"
 ).search
 _WAS_SAID = re.compile(r" was (?:my (?:first|earlier|initial|previous|original)|what i)\b").match
 _INSISTS = re.compile(r"\b(?:still|remains|correct|i'd say|i would say)\b").search

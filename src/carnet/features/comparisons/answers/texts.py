@@ -23,6 +23,7 @@ _A_FORMULA = re.compile(r"[\\^=π√]|\+ ?\w|\d ?[a-z(]\b|\d, ?-?\d").search
 _IS_A_NAME = re.compile(r"[A-Z][\w.'-]*(?: (?:[a-z]{2,3} )*[A-Z][\w.'-]*){1,4}").fullmatch
 _NAME_WORDS = re.compile(r"\b(?!(?:The|Mount|Lake|River|Ocean)\b)[A-Z][\w'-]{2,}").findall
 _A_FORENAME = re.compile(r"\b[A-Z][a-z]+ \Z").search
+_IS_A_SYMBOL = re.compile(r"[A-Z][a-z]").fullmatch
 _ASKS_WHO = re.compile(r"(?i)\bwho(?:m|se)?\b").search
 _BOX = re.compile(r"⟦([^⟦⟧]+)⟧")
 _SPACING = re.compile(r"[\s{}$]")
@@ -46,7 +47,8 @@ def final_text(reply: ReplyText, meanings: Meanings, asked: Question) -> list[Me
         others.append(Mention(*opening.span(), opening[0], False))  # "Istanbul. Ankara is the second city."
     for mention in mentions:
         before, after = reply.around(mention.start, mention.end)
-        if mention.right and (_ENDS_A_LIST(before) or _A_LIST_GOES_ON(after)):
+        is_respelt = _IS_A_SYMBOL(mention.answer) and mention.answer != reply.text[mention.start : mention.end]
+        if mention.right and (is_respelt or _ENDS_A_LIST(before) or _A_LIST_GOES_ON(after)):
             mention.right = None
     return firmest(reply, sorted(standing(mentions) + others, key=lambda one: one.start))
 
