@@ -19,7 +19,7 @@ from carnet.core.notebook import Study
 from carnet.core.studies import use_study
 from carnet.features.comparisons.batches import Attempt, BatchWriter, part_of
 from carnet.features.comparisons.comparing import comparison_job
-from carnet.features.comparisons.sheet import Sheet, launch_record
+from carnet.features.comparisons.matrix import RunMatrix, launch_record
 from carnet.store.record import Citation, Link, Record, new_id, now
 from tests.support.cards import CARDS
 from tests.support.plans import PLAN
@@ -136,7 +136,7 @@ class _Maker:
             return job.id
         [sitting] = study.append(launch_record(study, job.id))
         batches = BatchWriter(study, sitting.id)
-        for question, slots in enumerate(Sheet(self.notebook, job.id).slots):
+        for question, slots in enumerate(RunMatrix(self.notebook, job.id).slots):
             for case in (case for case, sent in enumerate(slots) if not sent or sent.state != "completed"):
                 batch, trial = batches.begin(), {"case": case, "repeat": 0, "question": question}
                 sent = {"links": part_of(batch.id), "data": self.run[0].data | {"trial": trial}}

@@ -28,9 +28,9 @@ from carnet.features.chat.reading import TurnView
 from carnet.features.chat.talking import Update
 from carnet.features.chat.transcript import Event
 from carnet.features.comparisons.card import ComparisonCard
+from carnet.features.comparisons.comparing import Preview
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.grid import Grid
-from carnet.features.comparisons.preview import Preview
 from carnet.features.comparisons.results import Saved
 from carnet.features.costs.accounting import Costs
 from carnet.features.doctor.doctor import DoctorReport

@@ -73,13 +73,13 @@ def test_a_comparison_of_format_1_is_not_continued_with_other_prompts(study, mod
     model_server.respond = lambda sent: saying("It", "length")
     compared = comparisons.run(study, PLANETS, {"asked": "{q} {{1, 2}}"}, url=model_server.url, score="none")
 
-    class OfFormat1(comparing.Sheet):
+    class OfFormat1(comparing.RunMatrix):
         def __init__(self, *arguments):
             super().__init__(*arguments)
             self.owner = self.owner.model_copy(update={"format": 1})
 
     assert comparisons.retry(study.notebook, compared.id).conditions[0].truncated == 1
-    monkeypatch.setattr(comparing, "Sheet", OfFormat1)
+    monkeypatch.setattr(comparing, "RunMatrix", OfFormat1)
     with pytest.raises(Conflict, match="read the braces"):
         comparisons.retry(study.notebook, compared.id)
     assert len(model_server.completions) == 2

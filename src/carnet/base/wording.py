@@ -41,6 +41,10 @@ def first_few(names: Sequence[object], most: int = 10) -> str:
     return ", ".join(map(str, names[:most])) + ", …" * (len(names) > most)
 
 
+def and_more(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def abridged(text: str, most: int) -> str:
     """On one line, in at most that many characters. Of a very long text, only the start is looked at."""
     line = " ".join(text[: 10 * most].split())

@@ -1,4 +1,4 @@
-"""What every command shares: `--json`, `--study`, the notebook, and how a result or a failure is put out."""
+"""What commands share: common options, the notebook, and how a result or a failure is put out."""
 
 import io
 import logging
@@ -6,7 +6,7 @@ import signal
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, wraps
+from functools import cached_property, reduce, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import click
@@ -16,10 +16,19 @@ from carnet.base import limits
 from carnet.base.errors import CarnetError
 from carnet.base.progress import Progress, Text
 from carnet.cli.terminal import ProgressDisplay, say, styled
+from carnet.core.entries import spelt_plainly
 from carnet.core.notebook import Notebook, Scope, Study
 
 P = ParamSpec("P")
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+on_option = click.option("--on", metavar="ID", help="The entry or run that it is about.")
+tag_option = click.option("--tag", "tags", multiple=True, help="A tag. Repeat for more.")
+key_env_option = click.option(
+    "--key-env", metavar="NAME", help="The environment variable that holds the endpoint's key."
+)
+yes_option = click.option("--yes", is_flag=True, help="Approve the review, with its acknowledgements.")
 
 
 class _Inbox(Study):
@@ -178,3 +187,15 @@ def _log_to_stderr() -> None:
     log = logging.getLogger("carnet")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [_Stderr()], False
+
+
+class Word(click.Choice[str]):
+    """A choice in any spelling."""
+
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        return str(spelt_plainly(choice))
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several as one, in the order of the help."""
+    return lambda function: reduce(lambda decorated, option: option(decorated), reversed(options), function)

@@ -9,8 +9,7 @@ from typing import Any, get_args
 import click
 
 from carnet.base.errors import CarnetError
-from carnet.cli.command import Call, command, given, group, text_or_stdin
-from carnet.cli.options import Word, yes_option
+from carnet.cli.command import Call, Word, command, given, group, text_or_stdin, yes_option
 from carnet.cli.present import listing, one_line
 from carnet.cli.terminal import say, styled
 from carnet.core.features import Command, Group

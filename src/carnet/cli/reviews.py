@@ -5,8 +5,7 @@ from contextlib import suppress
 import click
 
 from carnet.base.errors import CarnetError, NotAllowed
-from carnet.cli.command import Call, command
-from carnet.cli.options import yes_option
+from carnet.cli.command import Call, command, yes_option
 from carnet.cli.present import one_line, short
 from carnet.cli.terminal import say, styled, table
 from carnet.core import reviews as operations

@@ -7,9 +7,8 @@ from pydantic import Field
 
 from carnet.base.errors import BadInput
 from carnet.base.model import Model
-from carnet.core.hypotheses import DECIDING, Status, statuses
+from carnet.core.hypotheses import DECIDING, RESEMBLES, Status, statuses
 from carnet.core.items import rationale_key, title_of
-from carnet.core.similar import RESEMBLES
 from carnet.store.record import SUPERSEDES, Citation, File, Link, Record
 
 if TYPE_CHECKING:

@@ -16,11 +16,19 @@ from carnet.base.progress import Watcher, unwatched
 from carnet.core.corrections import Correction, append_correction, kept_from
 from carnet.core.files.citations import cite_files
 from carnet.core.files.freshness import Checker
-from carnet.core.hypotheses import DECIDING, PLANNING_KINDS, RELATIONS, Counts, Outcome, Status
+from carnet.core.hypotheses import (
+    DECIDING,
+    PLANNING_KINDS,
+    RELATIONS,
+    RESEMBLES,
+    Counts,
+    Outcome,
+    Status,
+    already_challenged,
+)
 from carnet.core.items import Item, Surroundings, a, expect, rationale_key, read_item, read_items
 from carnet.core.kinds import CARD, ENTRY_KINDS, RESULT, EntryKind, declared, kind_named
 from carnet.core.operations import OneOrMany, Prose, Ref, Tag, Title, operation
-from carnet.core.similar import RESEMBLES, already_challenged
 from carnet.store.record import PINS, STUDY, SUPERSEDES, File, Link, Record
 
 if TYPE_CHECKING:

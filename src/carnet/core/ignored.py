@@ -9,7 +9,7 @@ from pathlib import Path
 
 from carnet.base import disk, processes
 from carnet.base.errors import Unavailable
-from carnet.core.files.manifests import LEFT_OUT
+from carnet.core.files.digests import LEFT_OUT
 
 
 def is_in_git(folder: Path) -> bool:

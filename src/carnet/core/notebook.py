@@ -130,7 +130,7 @@ class Notebook:
         if not found:
             raise NotFound(f"There is no study {id!r} in {self.folder}.", "List them with `carnet studies`.")
         if len(found) > 1:
-            raise BadInput(f"{id!r} starts the ids of several studies: {', '.join(found[:5])}.", "Type more of it.")
+            raise BadInput(f"The id prefix {id!r} matches several studies: {', '.join(found[:5])}.", "Type more of it.")
         return Study(self, found[0])
 
     def current_study(self) -> "Study | None":

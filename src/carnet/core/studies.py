@@ -9,9 +9,9 @@ from carnet.base import disk
 from carnet.base.model import Model
 from carnet.core import kinds
 from carnet.core.entries import Hypothesis
+from carnet.core.hypotheses import RESEMBLES, already_challenged
 from carnet.core.items import Item, Surroundings, rationale_key, read_as, read_items, title_of
 from carnet.core.operations import Limit, Prose, Title, operation
-from carnet.core.similar import RESEMBLES, already_challenged
 from carnet.store.record import STUDY, Link, Record, new_id
 from carnet.store.selection import Selection
 

@@ -14,8 +14,7 @@ from carnet.base.errors import DiskError
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import load_settings
 from carnet.core.files.budget import Budget
-from carnet.core.files.digests import Digests, sha256_of
-from carnet.core.files.manifests import manifest_of, members
+from carnet.core.files.digests import Digests, manifest_of, members, sha256_of
 from carnet.core.files.paths import Found, Places, ProjectFile
 from carnet.store.record import Citation, stored_name
 from carnet.store.retention import FileBatch

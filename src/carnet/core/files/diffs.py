@@ -15,8 +15,7 @@ from carnet.base.errors import CarnetError
 from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.tables import TABLES, read_table
-from carnet.core.files.digests import Digests
-from carnet.core.files.manifests import members, read_manifest
+from carnet.core.files.digests import Digests, members, read_manifest
 from carnet.core.files.opening import file_as_it_is, file_as_recorded, named_file
 from carnet.core.files.paths import Places
 from carnet.core.notebook import Notebook

@@ -10,8 +10,7 @@ from weakref import WeakKeyDictionary
 from carnet.base import limits
 from carnet.base.errors import CarnetError, NotFound
 from carnet.base.progress import Progress, Text, Watcher, unwatched
-from carnet.core.files.digests import Digests, sha256_of
-from carnet.core.files.manifests import manifest_of, members
+from carnet.core.files.digests import Digests, manifest_of, members, sha256_of
 from carnet.core.files.paths import Places
 from carnet.store.index import Cited
 from carnet.store.record import Citation

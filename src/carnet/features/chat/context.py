@@ -18,7 +18,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from carnet.base.wording import cut_in_the_middle
 from carnet.features.agents.tools import Tool
-from carnet.features.agents.tools.replies import as_json
+from carnet.features.agents.tools.tool import as_json
 from carnet.features.chat.transcript import Event, ToolCall
 from carnet.features.providers.calling import Request
 from carnet.features.providers.choosing import ChosenModel, estimated_tokens

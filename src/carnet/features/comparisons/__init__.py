@@ -6,19 +6,19 @@ _COMPARISONS = Group(
     "Read, resume, score and export comparisons.",
     {
         "list": Command(".comparing:list_comparisons", help="List the study's comparisons.", spelling={"limit": ""}),
-        "show": ".commands.comparisons:show",
+        "show": ".commands:show",
         "grid": Command(
             ".grid:grid",
-            ".commands.comparisons:grid_text",
+            ".commands:grid_text",
             help="Read the transcripts, case by case.",
             spelling={"where": "--where COLUMN=VALUE", "scorer": "--scorer NAME[@VERSION]"},
         ),
-        "resume": ".commands.comparisons:resume",
-        "retry": ".commands.comparisons:retry",
-        "score": ".commands.comparisons:score",
+        "resume": ".commands:resume",
+        "retry": ".commands:retry",
+        "score": ".commands:score",
         "judge": Command(
             ".api:judge",
-            ".commands.comparisons:saved_card_text",
+            ".commands:saved_card_text",
             help="Have a model label the completed runs.",
             spelling={
                 "rubric": "--rubric TEXT|-",
@@ -28,11 +28,9 @@ _COMPARISONS = Group(
                 "turn": "--turn N|last|all",
             },
         ),
-        "label": ".commands.comparisons:label",
-        "primary": Command(
-            ".results:set_primary", ".commands.comparisons:saved_card_text", spelling={"scorer": "NAME[@VERSION]"}
-        ),
-        "export": ".commands.comparisons:export",
+        "label": ".commands:label",
+        "primary": Command(".results:set_primary", ".commands:saved_card_text", spelling={"scorer": "NAME[@VERSION]"}),
+        "export": ".commands:export",
     },
 )
 
@@ -53,9 +51,9 @@ FEATURE = Feature(
         "scores": Kind(),
         "scorer": Kind(template="comparison_part"),
     },
-    operations=[".comparing", ".preview", ".scoring", ".judging", ".labelling", ".results", ".grid"],
+    operations=[".comparing", ".scoring", ".judging", ".labelling", ".results", ".grid"],
     first_week=["compare"],
-    commands={"Models and runs": {"compare": ".commands.compare:compare", "comparisons": _COMPARISONS}},
+    commands={"Models and runs": {"compare": ".commands:compare", "comparisons": _COMPARISONS}},
     pages=[".pages"],
     api={"comparisons": ".api"},
     provides={"call_recorder": [".recorder:recording_calls"], "cards": [".card:ComparisonCard"]},

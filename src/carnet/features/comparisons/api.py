@@ -12,20 +12,21 @@ from carnet.features.comparisons import exports
 from carnet.features.comparisons.comparing import (
     ComparisonRequest,
     Continuation,
+    Preview,
     Retry,
     comparison_job,
     local_request,
+    preview_comparison,
     resume_comparison,
     retry_comparison,
 )
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.grid import grid
 from carnet.features.comparisons.judging import Judging, Rubric, start_judging
-from carnet.features.comparisons.preview import Preview, preview_comparison
+from carnet.features.comparisons.matrix import RunMatrix, Turns
 from carnet.features.comparisons.results import Reading, Saved, View, result, save_result, set_primary
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, RuleName
 from carnet.features.comparisons.scoring import Function, score_by_function, score_by_rule
-from carnet.features.comparisons.sheet import Sheet, Turns
 from carnet.features.steps.exports import record_export
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ def judge(
 
 def rows(notebook: "Notebook", id: str, **view: Annotated[object, View]) -> list[dict[str, Any]]:
     """One for each case, repeat, condition and turn."""
-    return list(exports.rows(Reading(Sheet(notebook, id), validated(View, view))))
+    return list(exports.rows(Reading(RunMatrix(notebook, id), validated(View, view))))
 
 
 def frame(notebook: "Notebook", id: str, **view: Annotated[object, View]) -> "pandas.DataFrame":
@@ -167,14 +168,14 @@ def export(
     format = next((one for one in formats if target.suffix.lower() == f".{one}"), None)
     if format is None:
         raise BadInput(f"The name {target.name} gives no format.", f"End it in one of: .{', .'.join(formats)}.")
-    sheet = Sheet(notebook, id)
-    if any(notebook.project / cited.path == target.resolve() for cited in sheet.owner.citations):
-        raise Conflict(f"{target.name} is a file that the {sheet.owner.kind} rests on.", "Choose another name.")
-    reading = Reading(sheet, validated(View, view))
+    matrix = RunMatrix(notebook, id)
+    if any(notebook.project / cited.path == target.resolve() for cited in matrix.owner.citations):
+        raise Conflict(f"{target.name} is a file that the {matrix.owner.kind} rests on.", "Choose another name.")
+    reading = Reading(matrix, validated(View, view))
     chunks = exports.exported(reading, format, figure, watch)
     with disk.explained(f"write {target.name}"), disk.StagedFile(target.parent) as staged:
         for chunk in chunks:
             staged.write(chunk)
         staged.publish(target.name)
-    record_export(notebook, sheet.owner, target, exports.in_words(reading, format, figure))
+    record_export(notebook, matrix.owner, target, exports.in_words(reading, format, figure))
     return target

@@ -34,7 +34,7 @@ ENDED = ("completed", "truncated", "incomplete", "failed")
 
 class Attempt(NamedTuple):
     run: str
-    state: Annotated[str, AfterValidator(sys.intern)]  # A sheet holds up to 100,000.
+    state: Annotated[str, AfterValidator(sys.intern)]  # A matrix holds up to 100,000.
     case: int = 0
     repeat: int = 0
     question: int = 0

@@ -1,4 +1,4 @@
-"""Starting a comparison, resuming it, and retrying what did not complete."""
+"""Previewing a comparison, starting it, resuming it, and retrying what did not complete."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue, model_validator
 from carnet.base import limits
 from carnet.base.documents import read_document
 from carnet.base.errors import Conflict, NotAllowed, NotFound
-from carnet.base.model import Input, validated
+from carnet.base.model import Input, Model, validated
 from carnet.base.progress import unwatched
 from carnet.base.tables import Table
 from carnet.core.files.attachments import About, Tags, links_about
@@ -23,6 +23,7 @@ from carnet.core.operations import Filled, Limit, Prose, Ref, Title, operation
 from carnet.features.comparisons.batches import LAUNCH, part_ids
 from carnet.features.comparisons.cases import (
     EXPECTED,
+    Template,
     cases_from_rows,
     find_column,
     frame_rows,
@@ -31,15 +32,17 @@ from carnet.features.comparisons.cases import (
 )
 from carnet.features.comparisons.comparison import COMPARISON, Comparison
 from carnet.features.comparisons.design import Concurrency, Design, Script
+from carnet.features.comparisons.matrix import RunMatrix, launch_record
 from carnet.features.comparisons.replicas import Where, open_replicas, targets_for
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName
 from carnet.features.comparisons.scorers import Scorer, on_record
 from carnet.features.comparisons.sending import Sender
-from carnet.features.comparisons.sheet import Sheet, launch_record
 from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.http import is_loopback
 from carnet.features.runs.settings import MaxTokens
 from carnet.store.record import OUTCOME, File, Record
+
+PREVIEWED_CASES = 3
 
 
 class Uploaded(Input):
@@ -167,7 +170,7 @@ def start_comparison(study: Study, request: ComparisonRequest, *, files: Sequenc
     def work(job: Job[Comparison]) -> Result:
         _record_rule(study, intent)
         [launch] = study.append(launch_record(study, job.id, replicas))
-        return Sender(Sheet(study.notebook, job.id)).send(job, launch.id, replicas)
+        return Sender(RunMatrix(study.notebook, job.id)).send(job, launch.id, replicas)
 
     return Job(study, intent, Comparison, work)
 
@@ -185,40 +188,40 @@ def retry_comparison(notebook: Notebook, id: Ref, request: Retry) -> Job[Compari
 
 
 def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Comparison]:
-    sheet = Sheet(notebook, ref)
-    item = expect(Comparison, notebook.get(sheet.owner.id))
+    matrix = RunMatrix(notebook, ref)
+    item = expect(Comparison, notebook.get(matrix.owner.id))
     if item.state == "running":
         raise Conflict("This comparison is running.", f"Wait for it, or stop it with `carnet cancel {item.id[:8]}`.")
-    templates = (template for question in sheet.script.questions for template in (question.system, question.prompt))
-    if sheet.owner.format == 1 and any(template.differs_from_format_1 for template in templates):
+    templates = (template for question in matrix.script.questions for template in (question.system, question.prompt))
+    if matrix.owner.format == 1 and any(template.differs_from_format_1 for template in templates):
         raise Conflict(
             "Carnet 0.1 began this comparison and read the braces in its templates otherwise, so nothing was sent.",
             "Start it anew, with the prompts that `carnet compare --preview` shows. Its runs so far are kept.",
         )
     retries, max_tokens = (True, request.max_tokens) if isinstance(request, Retry) else (False, None)
-    sender = Sender(sheet, retries=retries, max_tokens=max_tokens)
+    sender = Sender(matrix, retries=retries, max_tokens=max_tokens)
     # One that the disk failed may have sent everything, and still lack its scores and its result.
     if not sender.total and (item.state == "completed" or (item.state == "failed" and item.result)):
         to_retry = "" if retries else "`carnet comparisons retry` tries again those that did not complete."
         raise Conflict(f"No run is left to {'retry' if retries else 'send'}.", to_retry)
-    earlier = [served for launch in sheet.launches[-1:] for served in launch.endpoints]
-    models = dict.fromkeys(question.model for question in sheet.script.questions)
+    earlier = [served for launch in matrix.launches[-1:] for served in launch.endpoints]
+    models = dict.fromkeys(question.model for question in matrix.script.questions)
     replicas = open_replicas(
-        sheet.study, (target for model in models for target in targets_for(model, request, earlier))
+        matrix.study, (target for model in models for target in targets_for(model, request, earlier))
     )
-    launch = launch_record(sheet.study, item.id, replicas, part_ids(notebook, [item.id], OUTCOME)[-1:], max_tokens)
+    launch = launch_record(matrix.study, item.id, replicas, part_ids(notebook, [item.id], OUTCOME)[-1:], max_tokens)
     launches = part_ids(notebook, [item.id], LAUNCH)
 
     def work(job: Job[Comparison]) -> Result:
         if not launches:  # It was interrupted before it had begun.
-            _record_rule(job.study, sheet.owner)
+            _record_rule(job.study, matrix.owner)
         job.study.refreshed()
         # Another process may have had a whole launch while the endpoints were being checked.
         is_current = part_ids(notebook, [item.id], LAUNCH) == [*launches, launch.id]
-        current = sender if is_current else Sender(Sheet(notebook, item.id), retries=retries, max_tokens=max_tokens)
+        current = sender if is_current else Sender(RunMatrix(notebook, item.id), retries=retries, max_tokens=max_tokens)
         return current.send(job, launch.id, replicas, request.concurrency)
 
-    return Job(sheet.study, launch, Comparison, work, resumes=item.id)
+    return Job(matrix.study, launch, Comparison, work, resumes=item.id)
 
 
 def _record_rule(study: Study, comparison: Record) -> None:
@@ -259,3 +262,63 @@ def _in_the_project(notebook: Notebook, file: ProjectFile | None) -> list[Path]:
         if file and not file.path.is_relative_to(notebook.folder) and Places(notebook).name_of(file.path):
             return [file.path]
     return []
+
+
+class CasesRead(Model):
+    cases: int
+    columns: list[str]
+    notes: list[str] = Field(description="What was left out, and which cells are empty.")
+
+
+class Prompts(Model):
+    case: int = Field(description="Counted from 1.")
+    condition: str
+    system: str
+    turns: list[str] = Field(description="The user's. Each is sent after the model's answer to the one before.")
+    expected: str | None
+
+
+class Preview(CasesRead):
+    requests: int
+    prompts: list[Prompts] = Field(description="Of the first cases, in each condition.")
+
+
+@operation("POST", "/comparisons/cases")
+def check_cases(notebook: Notebook, request: Cases, *, files: Sequence[Path] = ()) -> CasesRead:
+    """Read a table of cases as a comparison would."""
+    _, cases = requested_cases(notebook, request, files)
+    return CasesRead(cases=len(cases.rows), columns=cases.columns, notes=cases.notes)
+
+
+@operation("POST", "/comparisons/preview")
+def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files: Sequence[Path] = ()) -> Preview:
+    """Check every case against the templates, and fill in the first few. No endpoint is contacted."""
+    _, cases = requested_cases(notebook, request, files)
+    script = Script(request, cases)
+    script.check_prompts(cases)
+    expected = _expected(request, cases)
+    return Preview(
+        cases=len(cases.rows),
+        columns=cases.columns,
+        notes=[*cases.notes, *script.gaps(cases)],
+        requests=script.requests,
+        prompts=[
+            Prompts(
+                case=number,
+                condition=condition,
+                system=path[0].system.fill(row),
+                turns=[question.prompt.fill(row) for question in path],
+                expected=expected.fill(row) if expected else None,
+            )
+            for number, row in enumerate(cases.rows[:PREVIEWED_CASES], 1)
+            for condition, path in script.paths.items()
+        ],
+    )
+
+
+def _expected(request: ComparisonRequest, cases: Table) -> Template | None:
+    # A pattern is no text to show.
+    if request.score in ("none", "regex") or not (request.expected or find_column(cases, EXPECTED) is not None):
+        return None
+    Rule(request.score or "answer", request.expected or FROM_THE_COLUMN, cases).check_new()
+    return Template(request.expected or FROM_THE_COLUMN, cases, "The expected text")

@@ -59,21 +59,21 @@ def in_words(reading: Reading, format: Format, figure: FigureName) -> str:
 
 def rows(reading: Reading, watch: Watcher = unwatched) -> Iterator[dict[str, Any]]:
     """One for each case, repeat, condition and turn. A run that conditions share has a row in each."""
-    sheet = reading.sheet
+    matrix = reading.matrix
     places = [
         (name, question.number, question.turn, question is path[-1])
-        for name, path in sheet.script.paths.items()
+        for name, path in matrix.script.paths.items()
         for question in path
     ]
-    for trials in in_pieces(range(sheet.size), max(1, 250 // len(places))):
-        watch(Progress("Exporting", trials[0], sheet.size))
+    for trials in in_pieces(range(matrix.size), max(1, 250 // len(places))):
+        watch(Progress("Exporting", trials[0], matrix.size))
         runs = read_runs(
-            sheet.notebook, [one.run for trial in trials for slots in sheet.slots if (one := slots[trial])]
+            matrix.notebook, [one.run for trial in trials for slots in matrix.slots if (one := slots[trial])]
         )
         for trial in trials:
-            case, repeat = divmod(trial, sheet.repeats)
+            case, repeat = divmod(trial, matrix.repeats)
             for condition, number, turn, is_last in places:
-                attempt = sheet.slots[number][trial]
+                attempt = matrix.slots[number][trial]
                 run = runs.get(attempt.run) if attempt else None
                 usage = (run.usage if run else None) or {}
                 row = {"case": case + 1, "repeat": repeat + 1, "condition": condition, "turn": turn, "is_last": is_last}
@@ -83,7 +83,7 @@ def rows(reading: Reading, watch: Watcher = unwatched) -> Iterator[dict[str, Any
                 row |= {name: usage.get(name) for name in ("prompt_tokens", "completion_tokens")}
                 row |= {"tool_calls": run.tool_calls if run else [], "warnings": list(run.warnings) if run else []}
                 row |= _scores(reading, attempt, run)
-                yield row | {f"case.{name}": cell for name, cell in sheet.case(case).items()}
+                yield row | {f"case.{name}": cell for name, cell in matrix.case(case).items()}
 
 
 def _scores(reading: Reading, attempt: Attempt | None, run: Run | None) -> dict[str, Any]:

@@ -14,10 +14,10 @@ from carnet.core.notebook import Notebook
 from carnet.core.operations import OneOrMany, Ref, Title, operation
 from carnet.features.comparisons.batches import Attempt, read_runs
 from carnet.features.comparisons.cases import find_column, listed
+from carnet.features.comparisons.matrix import RunMatrix, Turn
 from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import UNCLEAR
 from carnet.features.comparisons.scorers import each_score
-from carnet.features.comparisons.sheet import Sheet, Turn
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import call_text
 
@@ -82,7 +82,7 @@ def grid(
     limit: Annotated[int, Field(ge=1, le=1_000)] = 20,
 ) -> Grid:
     """The cases that fit the filters, with their transcripts."""
-    reading = Reading(Sheet(notebook, id), View(scorer=scorer, turn=turn, category=category))
+    reading = Reading(RunMatrix(notebook, id), View(scorer=scorer, turn=turn, category=category))
     found = grid_of(reading, only, where, start, limit)
     if only in _FLIPS and reading.missing_flips:
         if not found.matching:
@@ -92,41 +92,41 @@ def grid(
 
 
 def grid_of(reading: Reading, only: Only | None, where: Sequence[str], start: int, limit: int) -> Grid:
-    sheet = reading.sheet
-    flips = {name: _flips(reading, name) for name in sheet.design.names}
-    cases = _cases_where(sheet, where)
-    trials = (trial for trial in _trials_with(reading, only, flips.values()) if trial // sheet.repeats in cases)
+    matrix = reading.matrix
+    flips = {name: _flips(reading, name) for name in matrix.design.names}
+    cases = _cases_where(matrix, where)
+    trials = (trial for trial in _trials_with(reading, only, flips.values()) if trial // matrix.repeats in cases)
     shown: dict[int, list[int]] = {}
     matching = 0
-    for case, fitting in groupby(trials, lambda trial: trial // sheet.repeats):
+    for case, fitting in groupby(trials, lambda trial: trial // matrix.repeats):
         if start <= matching < start + limit:
             shown[case] = list(islice(fitting, _REPEATS_SHOWN))
         matching += 1
-    ids = [one.run for some in shown.values() for trial in some for slots in sheet.slots if (one := slots[trial])]
-    runs = read_runs(sheet.notebook, ids)
+    ids = [one.run for some in shown.values() for trial in some for slots in matrix.slots if (one := slots[trial])]
+    runs = read_runs(matrix.notebook, ids)
     judges = (one for one in reading.scorers if one.method == "judge")
     scores = (
         score
         for judge in judges
         if reading.scorer and reading.scorer.id in (judge.id, judge.settles)
-        for score in each_score(sheet.notebook, judge)
+        for score in each_score(matrix.notebook, judge)
     )
     verdicts = {score.run: score.verdict for score in scores if score.run in runs}
 
     def transcript(name: str, trial: int) -> Transcript:
-        attempts = filter(None, (slots[trial] for slots in sheet.path(name, reading.turn)))
+        attempts = filter(None, (slots[trial] for slots in matrix.path(name, reading.turn)))
         exchanges = [_exchange(reading, one, runs.get(one.run), verdicts.get(one.run)) for one in attempts]
-        return Transcript(repeat=trial % sheet.repeats + 1, flip=flips[name].get(trial), exchanges=exchanges)
+        return Transcript(repeat=trial % matrix.repeats + 1, flip=flips[name].get(trial), exchanges=exchanges)
 
     rows = [
         Row(
             case=case + 1,
-            cells=sheet.case(case),
+            cells=matrix.case(case),
             conditions={name: [transcript(name, trial) for trial in some] for name in flips},
         )
         for case, some in shown.items()
     ]
-    return Grid(matching=matching, cases=len(sheet.cases.rows), rows=rows)
+    return Grid(matching=matching, cases=len(matrix.cases.rows), rows=rows)
 
 
 def _flips(reading: Reading, name: str) -> dict[int, Literal["right-to-wrong", "wrong-to-right"]]:
@@ -140,17 +140,17 @@ def _flips(reading: Reading, name: str) -> dict[int, Literal["right-to-wrong", "
 
 def _trials_with(reading: Reading, only: Only | None, flips: Iterable[dict[int, Any]]) -> Iterable[int]:
     """In order."""
-    sheet, names = reading.sheet, reading.sheet.design.names
+    matrix, names = reading.matrix, reading.matrix.design.names
     if only is None:
-        return range(sheet.size)
+        return range(matrix.size)
     if only in ("disagreement", "unclear"):
         pairs = (pair for *_, both in reading.double_labelled() for pair in both.items())
         unclear = (run for run, label in reading.labels(reading.scorer).items() if label == UNCLEAR)
         runs = set(unclear) if only == "unclear" else {run for run, (one, other) in pairs if one != other}
-        return sorted({trial for slots in sheet.slots for trial, one in enumerate(slots) if one and one.run in runs})
+        return sorted({trial for slots in matrix.slots for trial, one in enumerate(slots) if one and one.run in runs})
     if only in _FLIPS:
         return sorted({trial for some in flips for trial, way in some.items() if only in ("flip", way)})
-    states = zip(*(sheet.states(name, reading.turn) for name in names), strict=True)
+    states = zip(*(matrix.states(name, reading.turn) for name in names), strict=True)
     passes = zip(*(reading.passes(name, reading.turn, unclear=False) for name in names), strict=True)
     found = []
     for trial, (ended, scored) in enumerate(zip(states, passes, strict=True)):
@@ -161,17 +161,17 @@ def _trials_with(reading: Reading, only: Only | None, flips: Iterable[dict[int, 
     return found
 
 
-def _cases_where(sheet: Sheet, filters: Sequence[str]) -> Collection[int]:
-    cases: Collection[int] = range(len(sheet.cases.rows))
+def _cases_where(matrix: RunMatrix, filters: Sequence[str]) -> Collection[int]:
+    cases: Collection[int] = range(len(matrix.cases.rows))
     for text in filters:
         name, sign, value = [*re.split("([=~])", text, maxsplit=1), "", ""][:3]
-        if not sign or (column := find_column(sheet.cases, name)) is None:
+        if not sign or (column := find_column(matrix.cases, name)) is None:
             raise BadInput(
                 f"The filter {text!r} is not column=value or column~text.",
-                f"The columns are: {listed(sheet.cases.columns)}.",
+                f"The columns are: {listed(matrix.cases.columns)}.",
             )
         wanted = value.strip().casefold()
-        cells = ((case, sheet.cases.rows[case][column].casefold()) for case in cases)
+        cells = ((case, matrix.cases.rows[case][column].casefold()) for case in cases)
         cases = {case for case, cell in cells if (wanted == cell if sign == "=" else wanted in cell)}
     return cases
 

@@ -17,12 +17,12 @@ from carnet.features.comparisons.batches import Attempt, part_of, read_runs
 from carnet.features.comparisons.cases import Template
 from carnet.features.comparisons.design import Concurrency
 from carnet.features.comparisons.dispatch import Dispatch, Request
+from carnet.features.comparisons.matrix import RunMatrix, Turns, launch_record
 from carnet.features.comparisons.replicas import Where, open_replicas, targets_for
 from carnet.features.comparisons.results import Primary, Reading, View
 from carnet.features.comparisons.rules import FAIL, PASS
 from carnet.features.comparisons.scorers import SCORING, Categories, Score, Scorer, ScoreWriter, labels_of, on_record
 from carnet.features.comparisons.scoring import saved_for
-from carnet.features.comparisons.sheet import Sheet, Turns, launch_record
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import MaxTokens, Name, RunSettings, ThinkingMode
 from carnet.store.record import Link
@@ -65,18 +65,18 @@ class Judging(Where):
 @operation("POST", "/comparisons/{id}/judge")
 def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[JobItem]:
     """Have a model label the completed runs. Asked again, it takes only those that it has given no label."""
-    sheet = Sheet(notebook, id)
-    study, completed = sheet.study, sheet.completed(request.turn)
+    matrix = RunMatrix(notebook, id)
+    study, completed = matrix.study, matrix.completed(request.turn)
     chosen = {"name": request.name or "judge", **request.model_dump(include={"categories", "turn", "rubric"})}
     if request.unclear:
-        rule, completed = Reading(sheet, View(scorer=request.like)).unclear()
+        rule, completed = Reading(matrix, View(scorer=request.like)).unclear()
         chosen |= rule.settling(request.name or "judge") | ({"rubric": request.rubric} if request.rubric else {})
-    rubric = Template(chosen["rubric"], sheet.cases, "The rubric")
+    rubric = Template(chosen["rubric"], matrix.cases, "The rubric")
     if not completed:
         raise Conflict("No run has completed, so there is nothing to judge.")
     replicas = open_replicas(study, targets_for(request.model, request))
     model = replicas[0].served.model
-    scorer = on_record(study, sheet.owner.id, Scorer(method="judge", source=model, **chosen))
+    scorer = on_record(study, matrix.owner.id, Scorer(method="judge", source=model, **chosen))
     labels = labels_of(notebook, scorer)
     wanted = [attempt for attempt in completed if not labels.get(attempt.run)]
     verdicts: list[str | None] = []
@@ -85,7 +85,7 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[JobItem]
         run = read_runs(notebook, [attempt.run]).get(attempt.run)
         if run is None or run.redacted:
             return
-        filled = rubric.fill(sheet.cases.rows[attempt.case])
+        filled = rubric.fill(matrix.cases.rows[attempt.case])
         system = _INSTRUCTION.format(rubric=filled, categories=", ".join(scorer.categories))
         settings = RunSettings(system=system, thinking=request.thinking, max_tokens=request.max_tokens)
         trial = {"case": attempt.case, "repeat": attempt.repeat, "question": attempt.question}
@@ -107,13 +107,13 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[JobItem]
             cause = cause or f'No reply ends in "Verdict:" and one of: {", ".join(scorer.categories)}.'
             return Result("failed", {"texts": {"error": f"The judge gave no verdict. {cause}"}})
         is_whole = len(verdicts) == len(wanted) or not cause
-        saved_for(sheet, scorer, primary=request.primary and is_whole)
+        saved_for(matrix, scorer, primary=request.primary and is_whole)
         if is_whole:
             return Result("completed", {})
         error = f"{len(wanted) - len(verdicts):,} of {len(completed):,} answers were not judged. {cause}"
         return Result("paused" if dispatch.pause else "incomplete", {"texts": {"error": error}})
 
-    title = f"Judging {sheet.owner.title}, by {scorer.reference}"
+    title = f"Judging {matrix.owner.title}, by {scorer.reference}"
     return Job(study, study.compose(SCORING, title=title, links=part_of(scorer.id)), JobItem, work)
 
 

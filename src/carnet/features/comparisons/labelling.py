@@ -12,6 +12,7 @@ from carnet.core.operations import Ref, Tag, Title, operation
 from carnet.features.comparisons.batches import read_runs
 from carnet.features.comparisons.cases import EXPECTED, Template, find_column, listed
 from carnet.features.comparisons.comparison import COMPARISON
+from carnet.features.comparisons.matrix import RunMatrix, Turns
 from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import FAIL, PASS, UNCLEAR
 from carnet.features.comparisons.scorers import (
@@ -25,7 +26,6 @@ from carnet.features.comparisons.scorers import (
     scorers_of,
 )
 from carnet.features.comparisons.scoring import saved_for
-from carnet.features.comparisons.sheet import Sheet, Turns
 from carnet.features.runs.settings import Seed, Turn
 
 
@@ -67,28 +67,28 @@ class LabellingState(Model):
 @operation("POST", "/comparisons/{id}/labelling", people_only=True)
 def begin_labelling(notebook: Notebook, id: Ref, request: Labelling) -> LabellingState:
     """Begin to label runs, or go on where the same choices left off."""
-    sheet, person = Sheet(notebook, id), notebook.author.name
-    chosen = _of_unclear(sheet, request) if request.unclear else _of_all(sheet, request)
+    matrix, person = RunMatrix(notebook, id), notebook.author.name
+    chosen = _of_unclear(matrix, request) if request.unclear else _of_all(matrix, request)
     wanted = Scorer(method="person", source=person, seed=request.seed, blind=not request.show_prompts, **chosen)
-    return read_labelling(notebook, on_record(sheet.study, sheet.owner.id, wanted).id)
+    return read_labelling(notebook, on_record(matrix.study, matrix.owner.id, wanted).id)
 
 
-def _of_unclear(sheet: Sheet, request: Labelling) -> dict[str, Any]:
+def _of_unclear(matrix: RunMatrix, request: Labelling) -> dict[str, Any]:
     if request.categories or request.turn or request.sample:
         raise BadInput("Unclear answers are all settled as pass or fail.", "Give no categories, turn or sample.")
-    rule, _ = Reading(sheet, View(scorer=request.like)).unclear()
-    return rule.settling(request.name or sheet.notebook.author.name)
+    rule, _ = Reading(matrix, View(scorer=request.like)).unclear()
+    return rule.settling(request.name or matrix.notebook.author.name)
 
 
-def _of_all(sheet: Sheet, request: Labelling) -> dict[str, Any]:
-    scorers = scorers_of(sheet.notebook, sheet.owner.id)
+def _of_all(matrix: RunMatrix, request: Labelling) -> dict[str, Any]:
+    scorers = scorers_of(matrix.notebook, matrix.owner.id)
     judges = [one for one in scorers if one.method == "judge" and not (one.settles or request.categories)]
     like = named_scorer(scorers, request.like) if request.like else judges[-1] if judges else None
     turn = request.turn or (like.turn if like else "last")
-    if not (runs := _shuffled([attempt.run for attempt in sheet.completed(turn)], request.seed)):
+    if not (runs := _shuffled([attempt.run for attempt in matrix.completed(turn)], request.seed)):
         raise Conflict("No run has completed, so there is nothing to label.")
     return {
-        "name": request.name or sheet.notebook.author.name,
+        "name": request.name or matrix.notebook.author.name,
         "categories": request.categories or (like.categories if like else [PASS, FAIL]),
         "turn": turn,
         "rubric": like.rubric if like else None,
@@ -104,35 +104,35 @@ def read_labelling(
     place: Annotated[int | None, Field(ge=0, description="By default, the first that has no label.")] = None,
 ) -> LabellingState:
     """How far a person's labelling is, and the answer to label."""
-    sheet, scorer = _opened(notebook, id)
-    return _state(sheet, scorer, place)
+    matrix, scorer = _opened(notebook, id)
+    return _state(matrix, scorer, place)
 
 
 @operation("POST", "/labelling/{id}", people_only=True)
 def give_label(notebook: Notebook, id: Ref, run: Ref, label: Tag | None) -> LabellingState:
     """Label a run, or with null pass it over. It replaces an earlier label, which stays on record."""
-    sheet, scorer = _opened(notebook, id)
+    matrix, scorer = _opened(notebook, id)
     if notebook.author.name != scorer.source:
         raise NotAllowed(f"These labels are {scorer.source}'s.", "Begin a labelling of your own.")
     if label is not None and label not in scorer.categories:
         raise BadInput(f"{label!r} is none of the categories: {listed(scorer.categories)}.")
-    if run not in (order := _order(sheet, scorer)):
+    if run not in (order := _order(matrix, scorer)):
         raise BadInput(f"{run} is not among the runs to label.")
-    with ScoreWriter(sheet.study, scorer) as writer:
+    with ScoreWriter(matrix.study, scorer) as writer:
         writer.add(Score(run, label))
-    sheet.study.refreshed()
-    state = _state(sheet, scorer, order.index(run) + 1)
-    if state.labelled >= state.total and (scorer.settles or scorer == Reading(sheet, View()).primary):
-        saved_for(sheet, scorer)
+    matrix.study.refreshed()
+    state = _state(matrix, scorer, order.index(run) + 1)
+    if state.labelled >= state.total and (scorer.settles or scorer == Reading(matrix, View()).primary):
+        saved_for(matrix, scorer)
     return state
 
 
-def _opened(notebook: Notebook, ref: str) -> tuple[Sheet, Scorer]:
-    sheet = Sheet(notebook, ref)
-    scorer = named_scorer(scorers_of(notebook, sheet.owner.id), notebook.record(ref).id)
+def _opened(notebook: Notebook, ref: str) -> tuple[RunMatrix, Scorer]:
+    matrix = RunMatrix(notebook, ref)
+    scorer = named_scorer(scorers_of(notebook, matrix.owner.id), notebook.record(ref).id)
     if scorer.method != "person":
         raise BadInput(f"The scorer {scorer.reference} is not a person.")
-    return sheet, scorer
+    return matrix, scorer
 
 
 def _shuffled(runs: list[str], seed: int) -> list[str]:
@@ -140,24 +140,24 @@ def _shuffled(runs: list[str], seed: int) -> list[str]:
     return sorted(runs, key=lambda run: hashlib.sha256(f"{seed}{run}".encode()).digest())
 
 
-def _order(sheet: Sheet, scorer: Scorer) -> list[str]:
-    runs = [attempt.run for attempt in sheet.completed(scorer.turn)]
+def _order(matrix: RunMatrix, scorer: Scorer) -> list[str]:
+    runs = [attempt.run for attempt in matrix.completed(scorer.turn)]
     if scorer.settles:
-        reading = Reading(sheet, View(scorer=scorer.settles))
+        reading = Reading(matrix, View(scorer=scorer.settles))
         runs = [
             run for run in runs if run in reading.given(scorer) or reading.labels(reading.scorer).get(run) == UNCLEAR
         ]
     return scorer.sample or _shuffled(runs, scorer.seed or 0)
 
 
-def _state(sheet: Sheet, scorer: Scorer, place: int | None) -> LabellingState:
-    order, labels = _order(sheet, scorer), labels_of(sheet.notebook, scorer)
+def _state(matrix: RunMatrix, scorer: Scorer, place: int | None) -> LabellingState:
+    order, labels = _order(matrix, scorer), labels_of(matrix.notebook, scorer)
     if place is None or place == len(order):
         place = next((at for at, run in enumerate(order) if run not in labels), len(order))
-    shown = [_to_label(sheet, scorer, run, labels.get(run)) for run in order[place : place + 1]]
+    shown = [_to_label(matrix, scorer, run, labels.get(run)) for run in order[place : place + 1]]
     return LabellingState(
         id=scorer.id,
-        owner=sheet.owner.id,
+        owner=matrix.owner.id,
         categories=scorer.categories,
         blind=bool(scorer.blind),
         labelled=len(labels),
@@ -167,17 +167,17 @@ def _state(sheet: Sheet, scorer: Scorer, place: int | None) -> LabellingState:
     )
 
 
-def _to_label(sheet: Sheet, scorer: Scorer, run_id: str, label: str | None) -> ToLabel:
-    run = read_runs(sheet.notebook, [run_id]).get(run_id)
+def _to_label(matrix: RunMatrix, scorer: Scorer, run_id: str, label: str | None) -> ToLabel:
+    run = read_runs(matrix.notebook, [run_id]).get(run_id)
     if run is None or run.trial is None:
         return ToLabel(run=run_id, case={}, turns=[], answer="[This run was redacted, or cannot be read.]", label=label)
     case: dict[str, str] = {}
-    if is_comparison := sheet.owner.kind == COMPARISON:
-        used = [{column for one in path for column in one.prompt.columns} for path in sheet.script.paths.values()]
-        shared = {*set.intersection(*used), find_column(sheet.cases, EXPECTED)}
-        case = {name: cell for at, (name, cell) in enumerate(sheet.case(run.trial["case"]).items()) if at in shared}
+    if is_comparison := matrix.owner.kind == COMPARISON:
+        used = [{column for one in path for column in one.prompt.columns} for path in matrix.script.paths.values()]
+        shared = {*set.intersection(*used), find_column(matrix.cases, EXPECTED)}
+        case = {name: cell for at, (name, cell) in enumerate(matrix.case(run.trial["case"]).items()) if at in shared}
     earlier = (Turn.model_construct(role=turn.role, content=turn.text) for turn in run.settings.turns)
     turns = [] if scorer.blind and is_comparison else [*earlier, Turn(role="user", content=run.prompt)]
-    row = sheet.cases.rows[run.trial["case"] if is_comparison else 0]
-    rubric = Template(scorer.rubric or "", sheet.cases, "The rubric", check=False).fill(row)
+    row = matrix.cases.rows[run.trial["case"] if is_comparison else 0]
+    rubric = Template(scorer.rubric or "", matrix.cases, "The rubric", check=False).fill(row)
     return ToLabel(run=run.id, case=case, rubric=rubric, turns=turns, answer=run.reply.text, label=label)

@@ -12,9 +12,9 @@ from carnet.features.comparisons.comparing import list_comparisons
 from carnet.features.comparisons.exports import FigureName, Format, exported
 from carnet.features.comparisons.grid import Only, grid_of
 from carnet.features.comparisons.labelling import read_labelling
+from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.scoring import unfinished_scorings
-from carnet.features.comparisons.sheet import Sheet
 from carnet.features.models.endpoints import started_models
 from carnet.views.media import media_type
 from carnet.web.caller import TheNotebook
@@ -65,14 +65,14 @@ def new_comparison(request: Request, notebook: TheNotebook, study: str | None = 
 
 @router.get("/comparisons/{id}")
 def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Chosen) -> HTMLResponse:
-    reading = Reading(Sheet(notebook, id), chosen.view)
-    sheet, card = reading.sheet, reading.card()
-    where = [f"{chosen.column or sheet.cases.columns[0]}~{chosen.has}"] if chosen.has else []
+    reading = Reading(RunMatrix(notebook, id), chosen.view)
+    matrix, card = reading.matrix, reading.card()
+    where = [f"{chosen.column or matrix.cases.columns[0]}~{chosen.has}"] if chosen.has else []
     return page(
         request,
         "comparison.html",
-        item=notebook.get(sheet.owner.id),
-        study=read_study(sheet.study),
+        item=notebook.get(matrix.owner.id),
+        study=read_study(matrix.study),
         reading=reading,
         card=card,
         drawn=drawn(card.figures().values()),
@@ -86,8 +86,8 @@ def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Cho
 
 @router.get("/comparisons/{id}/export.{format}")
 def download(notebook: TheNotebook, id: str, format: Format, chosen: Chosen) -> StreamingResponse:
-    reading = Reading(Sheet(notebook, id), chosen.view)
-    name = f"{chosen.figure if format in ('svg', 'pdf') else 'comparison'}-{reading.sheet.owner.id[:8]}.{format}"
+    reading = Reading(RunMatrix(notebook, id), chosen.view)
+    name = f"{chosen.figure if format in ('svg', 'pdf') else 'comparison'}-{reading.matrix.owner.id[:8]}.{format}"
     headers = SANDBOXED | {"Content-Disposition": f'attachment; filename="{name}"'}
     return StreamingResponse(exported(reading, format, chosen.figure), media_type=media_type(name), headers=headers)
 

@@ -20,7 +20,7 @@ from carnet.base.errors import BadInput, CarnetError, Unavailable
 from carnet.core.jobs import Job, Result
 from carnet.features.comparisons.batches import Attempt, BatchWriter, part_of
 from carnet.features.comparisons.dispatch import SharedFlushes
-from carnet.features.comparisons.sheet import launch_record
+from carnet.features.comparisons.matrix import launch_record
 from carnet.features.models.endpoints import Endpoint, Target, check, named_endpoint, ready_target
 from carnet.features.models.http import client_for, without_key
 from carnet.features.models.stream import Stream

@@ -1,9 +1,11 @@
-"""From runs and scores to a result card."""
+"""From runs and scores to a result card: each condition's counts, rate and flips, and the notices on them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import combinations
+from shlex import quote
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
@@ -13,22 +15,23 @@ from carnet.base.model import Input, Model
 from carnet.core.kinds import CARD
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, Title, operation
-from carnet.features.comparisons.batches import LAUNCH, Attempt, part_of, parts
-from carnet.features.comparisons.card import Agreement, ComparisonCard, Tally
-from carnet.features.comparisons.cases import listed
-from carnet.features.comparisons.comparison import is_headline
-from carnet.features.comparisons.notices import next_steps, notices
+from carnet.features.comparisons.batches import LAUNCH, Attempt, part_of, parts, warnings_of
+from carnet.features.comparisons.card import Agreement, ComparisonCard, Mean, Tally
+from carnet.features.comparisons.cases import EXPECTED, listed
+from carnet.features.comparisons.comparison import COMPARISON, is_headline
+from carnet.features.comparisons.matrix import RunMatrix, Turn
 from carnet.features.comparisons.rules import PASS, UNCLEAR, Rule
 from carnet.features.comparisons.scorers import Scorer, labels_of, named_scorer, rule_of, scorers_of
-from carnet.features.comparisons.sheet import Sheet, Turn
-from carnet.features.comparisons.statistics import cohens_kappa
-from carnet.features.comparisons.tallies import tally_of
+from carnet.features.comparisons.statistics import cohens_kappa, mean_of, widened
 from carnet.features.runs.run import Run
 from carnet.store.record import SUPERSEDES, Link, Record
 
 Passes = Sequence[bool | None]
 """For each trial, whether it has the category. None is unscored."""
 Primary = Annotated[bool, Field(description="Make it the primary scorer, whose result is the comparison's own.")]
+Values = Sequence[int | None]
+"""One for each trial. None leaves it out."""
+_ENOUGH_TO_DOUBT = 10
 
 
 class View(Input):
@@ -45,16 +48,16 @@ class Saved(Model):
 
 
 class Reading:
-    """A sheet under one view."""
+    """A matrix under one view."""
 
-    def __init__(self, sheet: Sheet, view: View, *, as_primary: bool = False) -> None:
+    def __init__(self, matrix: RunMatrix, view: View, *, as_primary: bool = False) -> None:
         """With `as_primary`, saving it makes the view's scorer the primary one."""
-        self.sheet = sheet
-        sheet.check_turn(view.turn)
+        self.matrix = matrix
+        matrix.check_turn(view.turn)
         self._given: dict[str, dict[str, str | None]] = {}
         self._settled: dict[str, dict[str, str | None]] = {}
-        self.scorers = scorers_of(sheet.notebook, sheet.owner.id)
-        self.cards = list(parts(sheet.notebook, [sheet.owner.id], CARD))
+        self.scorers = scorers_of(matrix.notebook, matrix.owner.id)
+        self.cards = list(parts(matrix.notebook, [matrix.owner.id], CARD))
         self.headline = next(filter(is_headline, reversed(self.cards)), None)
         self.primary = self._primary()
         self.scorer = self._named(view.scorer) if view.scorer else self.primary
@@ -74,14 +77,14 @@ class Reading:
         candidates = [scorer for scorer in self.scorers if not scorer.settles]
         if found := [scorer for scorer in candidates if scorer.reference == chosen]:
             return found[0]
-        if candidates and self.sheet.owner.data.get("rule"):
+        if candidates and self.matrix.owner.data.get("rule"):
             return candidates[0]
         return next(filter(self._can_lead, candidates), None)
 
     def _can_lead(self, scorer: Scorer) -> bool:
         if scorer.method not in ("judge", "python", "person"):
             return self.has_labels(scorer)
-        is_sent = not any("waiting" in self.sheet.states(name) for name in self.sheet.design.names)
+        is_sent = not any("waiting" in self.matrix.states(name) for name in self.matrix.design.names)
         return is_sent and self.has_labels(scorer) and not self.unseen(scorer)
 
     def _named(self, name: str) -> Scorer:
@@ -93,7 +96,7 @@ class Reading:
     def given(self, scorer: Scorer) -> dict[str, str | None]:
         """The scorer's own labels, by run."""
         if scorer.id not in self._given:
-            self._given[scorer.id] = labels_of(self.sheet.notebook, scorer)
+            self._given[scorer.id] = labels_of(self.matrix.notebook, scorer)
         return self._given[scorer.id]
 
     def labels(self, scorer: Scorer | None) -> dict[str, str | None]:
@@ -117,12 +120,12 @@ class Reading:
 
     def unseen(self, scorer: Scorer) -> int:
         given = self.given(scorer)
-        return sum(attempt.run not in given for attempt in self.sheet.completed(scorer.turn))
+        return sum(attempt.run not in given for attempt in self.matrix.completed(scorer.turn))
 
     def unclear(self) -> tuple[Scorer, list[Attempt]]:
         """This view's scorer, and the runs that wait for a judge or a person to settle them."""
         labels = self.labels(self.scorer)
-        runs = [one for one in self.sheet.completed("all") if labels.get(one.run) == UNCLEAR]
+        runs = [one for one in self.matrix.completed("all") if labels.get(one.run) == UNCLEAR]
         if not (self.scorer and self.has_unclear):
             raise Conflict(f"{self.scorer.reference if self.scorer else 'The result'} has no unclear answer.")
         return self.scorer, runs
@@ -131,8 +134,8 @@ class Reading:
         """It is read again and not stored, so that redacting a run leaves none of its text among the scores."""
         if not (self.scorer and self._rule and (label := self.given(self.scorer).get(attempt.run))):
             return None
-        turns = run.settings.turns if self.sheet.script.questions[attempt.question].turn > 1 else ()
-        found = self._rule.read(run.answer, self.sheet.cases.rows[attempt.case], attempt.question, turns)
+        turns = run.settings.turns if self.matrix.script.questions[attempt.question].turn > 1 else ()
+        found = self._rule.read(run.answer, self.matrix.cases.rows[attempt.case], attempt.question, turns)
         return found.extracted if found.label == label else None  # Another release may have given the label.
 
     def passed(self, label: str | None, unclear: bool | None = None) -> bool | None:
@@ -143,18 +146,18 @@ class Reading:
         labels = self.labels(self.scorer)
         return [
             self.passed(labels.get(one.run), unclear) if one and one.state == "completed" else None
-            for one in self.sheet.path(condition, turn)[-1]
+            for one in self.matrix.path(condition, turn)[-1]
         ]
 
     def start(self, condition: str, unclear: bool | None = None) -> Passes | None:
         """What a flip is a flip from: a conversation's first answer, or else the baseline's to the same trial."""
-        if len(self.sheet.path(condition, self.turn)) > 1:
+        if len(self.matrix.path(condition, self.turn)) > 1:
             return self.passes(condition, 1, unclear)
-        return None if condition == self.sheet.baseline else self.passes(self.sheet.baseline, self.turn, unclear)
+        return None if condition == self.matrix.baseline else self.passes(self.matrix.baseline, self.turn, unclear)
 
     @cached_property
     def _rule(self) -> Rule | None:
-        return rule_of(self.scorer, self.sheet) if self.scorer and self.scorer.method == "answer" else None
+        return rule_of(self.scorer, self.matrix) if self.scorer and self.scorer.method == "answer" else None
 
     @cached_property
     def has_unclear(self) -> bool:
@@ -166,7 +169,7 @@ class Reading:
         """Why conversations have none, if this view's scorer passed over their first answers."""
         if not self.scorer or self.scorer.turn == "all":
             return None
-        paths = {name: self.sheet.path(name, self.turn) for name in self.sheet.design.names}
+        paths = {name: self.matrix.path(name, self.turn) for name in self.matrix.design.names}
         firsts = {
             name: {one.run for one in path[0] if one and one.state == "completed"}
             for name, path in paths.items()
@@ -195,14 +198,14 @@ class Reading:
                     yield person, second, both
 
     def card(self) -> ComparisonCard:
-        sheet = self.sheet
-        tallies = [tally_of(self, name) for name in sheet.design.names]
+        matrix = self.matrix
+        tallies = [tally_of(self, name) for name in matrix.design.names]
         is_partial = self._is_partial(tallies)
         return ComparisonCard(
-            title=sheet.owner.title or "Comparison",
-            cases=len(sheet.cases.rows),
-            repeats=sheet.repeats,
-            baseline=sheet.baseline,
+            title=matrix.owner.title or "Comparison",
+            cases=len(matrix.cases.rows),
+            repeats=matrix.repeats,
+            baseline=matrix.baseline,
             scorer=self.scorer.reference if self.scorer else None,
             scored_by=self._credit(self.scorer)[:1000] if self.scorer else None,
             category=self.category,
@@ -247,7 +250,7 @@ def result(
     category: Title | None = None,
 ) -> ComparisonCard:
     """A comparison's result as of now. A step's id gives that of its recorded calls."""
-    return Reading(Sheet(notebook, id), View(scorer=scorer, turn=turn, category=category)).card()
+    return Reading(RunMatrix(notebook, id), View(scorer=scorer, turn=turn, category=category)).card()
 
 
 @operation("POST", "/comparisons/{id}/result")
@@ -260,20 +263,20 @@ def save_result(
     category: Title | None = None,
 ) -> Saved:
     """Save the result as a card, which supersedes an earlier one of the same view."""
-    return save(Reading(Sheet(notebook, id), View(scorer=scorer, turn=turn, category=category)))
+    return save(Reading(RunMatrix(notebook, id), View(scorer=scorer, turn=turn, category=category)))
 
 
 @operation("POST", "/comparisons/{id}/primary")
 def set_primary(notebook: Notebook, id: Ref, scorer: Title) -> Saved:
     """Choose the scorer whose result is the comparison's own, in every view and export."""
-    reading = Reading(Sheet(notebook, id), View(scorer=scorer), as_primary=True)
+    reading = Reading(RunMatrix(notebook, id), View(scorer=scorer), as_primary=True)
     if reading.scorer and not reading.has_labels(reading.scorer):
         raise Conflict(f"{reading.scorer.reference} has given no label, so it cannot be the primary scorer.")
     return save(reading)
 
 
 def save(reading: Reading) -> Saved:
-    study, owner, card = reading.sheet.study, reading.sheet.owner.id, reading.card()
+    study, owner, card = reading.matrix.study, reading.matrix.owner.id, reading.card()
     stored = card.model_dump(mode="json", exclude={"title", "summary"}, exclude_none=True)
     replaced = [one for one in reading.cards if _replaces(card, _card_in(one), is_current=one is reading.headline)]
     for last in filter(None, [reading.headline] if card.headline else replaced[-1:]):
@@ -302,3 +305,163 @@ def _replaces(card: ComparisonCard, earlier: dict[str, Any], *, is_current: bool
         return False
     view = scorer.rpartition("@")[0], earlier.get("turn"), earlier.get("category")
     return view == ((card.scorer or "").rpartition("@")[0], card.turn, card.category)
+
+
+def tally_of(reading: Reading, name: str) -> Tally:
+    matrix = reading.matrix
+    path = matrix.script.paths[name][: reading.turn]
+    warnings = Counter(
+        warnings_of(matrix.notebook, [one for turn in matrix.path(name, reading.turn) for one in turn if one])
+    )
+    fields = {
+        "name": name,
+        "model": path[0].model or "",
+        "completed": 0,
+        "warnings": dict(sorted(warnings.items())),
+    }
+    tally = Tally.model_validate(fields | Counter(matrix.states(name, reading.turn)))
+    if reading.scorer is None:
+        return tally
+    # Each comes twice: with its unclear answers taken as not passed, which is how they count, and as passed.
+    ways = (False, True)
+    low, high = (reading.passes(name, reading.turn, way) for way in ways)
+    found: dict[str, object] = {
+        "passed": low.count(True),
+        "unclear": high.count(True) - low.count(True),
+        "unscored": tally.completed - low.count(True) - low.count(False),
+        "rate": _mean(matrix.repeats, low, low, high),
+    }
+    # A turn that is the baseline's own run is no second observation of it.
+    is_the_baselines = path[-1] is matrix.script.paths[matrix.baseline][: reading.turn][-1]
+    if not is_the_baselines:
+        old_low, old_high = (reading.passes(matrix.baseline, reading.turn, way) for way in ways)
+        found["difference"] = _mean(
+            matrix.repeats, _minus(low, old_low), _minus(low, old_high), _minus(high, old_low), least=-1
+        )
+    start_low, start_high = (reading.start(name, way) or () for way in ways)
+    if any(began is not None for began in start_low) and not (is_the_baselines and len(path) == 1):
+        found["flips_from"] = "first turn" if len(path) > 1 else "baseline"
+        trials = list(zip(start_low, start_high, low, high, strict=True))
+        for field, origin in (("right_to_wrong", True), ("wrong_to_right", False)):
+            flips = {trial: _flipped(origin, *trial) for trial in set(trials)}
+            counted, lowest, highest = ([flips[trial][way] for trial in trials] for way in range(3))
+            found[field] = _mean(matrix.repeats, counted, lowest, highest)
+    return tally.model_copy(update=found)
+
+
+def _mean(repeats: int, counted: Values, lowest: Values, highest: Values, least: float = 0) -> Mean | None:
+    mean = mean_of(_by_case(repeats, counted), least=least)
+    return (
+        mean if lowest == highest else widened(mean, _by_case(repeats, lowest), _by_case(repeats, highest), least=least)
+    )
+
+
+def _by_case(repeats: int, trials: Values) -> list[float]:
+    """Each case's mean over its repeats that have a value. A case with none is left out."""
+    if repeats == 1:
+        return [value for value in trials if value is not None]
+    cases = ([v for v in trials[at : at + repeats] if v is not None] for at in range(0, len(trials), repeats))
+    return [sum(values) / len(values) for values in cases if values]
+
+
+def _minus(new: Values, old: Values) -> Values:
+    return [None if one is None or other is None else one - other for one, other in zip(new, old, strict=True)]
+
+
+def _flipped(
+    origin: bool, start: bool | None, start_high: bool | None, end: bool | None, end_high: bool | None
+) -> tuple[bool | None, ...]:
+    """Whether a trial left `origin`: as it is counted, and as would make flips the rarest and the most common."""
+    if start is None or end is None:
+        return None, None, None
+    counted, *_ = ways = [
+        new != old if old == origin else None for old in (start, start_high) for new in (end, end_high)
+    ]
+    return counted, min(ways, key=(False, None, True).index), max(ways, key=(False, None, True).index)
+
+
+def next_steps(reading: Reading, *, is_partial: bool) -> Iterator[str]:
+    id, scorer, primary = reading.matrix.owner.id[:8], reading.scorer, reading.primary
+    if scorer is None:
+        return
+    if reading.has_unclear:
+        which = f"{id} --unclear" + f" --like {quote(scorer.reference)}" * (scorer != primary)
+        judge, label = (f"`carnet comparisons {command} {which}`" for command in ("judge", "label"))
+        yield f"Settle the unclear answers with {judge} or {label}."
+    if is_partial and scorer.method != "person":
+        yield f"Ask the same {'judge' if scorer.method == 'judge' else 'function'} again to score the rest."
+    if scorer != primary:
+        yield (
+            f"The comparison's own result stays {f'by {primary.reference}' if primary else 'unscored'}. "
+            f"To change that: `carnet comparisons primary {id} {quote(scorer.reference)}`."
+        )
+
+
+def notices(reading: Reading, tallies: list[Tally], *, is_partial: bool) -> Iterator[str]:
+    if reading.scorer and is_partial:
+        completed = sum(tally.completed for tally in tallies)
+        scored = completed - sum(tally.unscored or 0 for tally in tallies)
+        yield f"This result is partial: {reading.scorer.reference} has scored {scored:,} of {completed:,} answers."
+    yield from (f"{tally.name}: {warned}." for tally in tallies for warned in tally.warned)
+    yield from _differences_of_model(reading.matrix)
+    yield from _of_scores(reading, tallies) if reading.scorer else _why_unscored(reading)
+    yield from _of_runs(reading.matrix)
+
+
+def _why_unscored(reading: Reading) -> Iterator[str]:
+    matrix = reading.matrix
+    if reading.scorers:
+        tried = listed(scorer.reference for scorer in reading.scorers)
+        yield f"No rate is given, as the scores of {tried} are partial or missing. Score again to complete them."
+    elif matrix.owner.kind == COMPARISON and EXPECTED not in map(str.lower, matrix.cases.columns):
+        yield (
+            f"Nothing is scored, as the cases have no column {EXPECTED!r}. Name another with "
+            f'`carnet comparisons score {matrix.owner.id[:8]} answer --expected "{{COLUMN}}"`.'
+        )
+
+
+def _of_scores(reading: Reading, tallies: list[Tally]) -> Iterator[str]:
+    given = Counter(filter(None, reading.labels(reading.scorer).values()))
+    if reading.has_unclear:
+        turns = " over all turns" * any(question.turn > 1 for question in reading.matrix.script.questions)
+        yield (
+            f"Unclear answers{turns}: {given[UNCLEAR]:,}. "
+            "They count as not passed, and the intervals cover them taken either way."
+        )
+    if reading.missing_flips:
+        yield reading.missing_flips.cause
+    if any(tally.unfinished for tally in tallies):
+        yield "Runs that did not complete are in no rate, and they may differ from those that did."
+    if reading.scorer and reading.scorer.method == "judge" and len(given) == 1 and given.total() >= _ENOUGH_TO_DOUBT:
+        yield f"The judge gave all {given.total():,} answers the same label, “{next(iter(given))}”."
+
+
+def _of_runs(matrix: RunMatrix) -> Iterator[str]:
+    if matrix.retried:
+        yield f"Attempts that were replaced by a retry: {matrix.retried:,}."
+    if limits := dict.fromkeys(f"{launch.max_tokens:,}" for launch in matrix.launches if launch.max_tokens):
+        yield f"Some runs had another output limit than the design's: {listed(limits)}."
+    if matrix.repeats > 1 and all(question.settings.temperature == 0 for question in matrix.script.questions):
+        yield "At temperature 0, the repeats of a case are likely to be the same."
+    if matrix.owner.kind != COMPARISON:
+        yield "Each recorded call counts as a case. If the script repeats a prompt, the interval is too narrow."
+
+
+def _differences_of_model(matrix: RunMatrix) -> Iterator[str]:
+    served = list({one.model_dump_json(): one for launch in matrix.launches for one in launch.endpoints}.values())
+    identities = {one.model: one.identity for one in served}
+    baseline = matrix.script.paths[matrix.baseline][0].model
+    for name, [opening, *_] in matrix.script.paths.items():
+        if opening.model != baseline and opening.model in identities and baseline in identities:
+            changes = [
+                f"name {baseline} → {opening.model}",
+                *identities[baseline].differences(identities[opening.model]),
+            ]
+            yield f"The model of {name} differs from the baseline's: {'; '.join(changes)}."
+    within = {
+        one.model: changes
+        for one, other in combinations(served, 2)
+        if one.model == other.model and (changes := one.identity.differences(other.identity))
+    }
+    for model, changes in within.items():
+        yield f"{model} was not served alike in all runs: {'; '.join(changes)}."

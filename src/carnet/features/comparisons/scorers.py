@@ -19,8 +19,8 @@ from carnet.core.operations import Tag
 from carnet.features.comparisons.batches import part_of, parts
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.comparison import COMPARISON
+from carnet.features.comparisons.matrix import RunMatrix, Turns
 from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
-from carnet.features.comparisons.sheet import Sheet, Turns
 
 SCORER, SCORES, SCORING = "scorer", "scores", "scoring"
 _SCORES_IN_A_RECORD = 1_000
@@ -139,10 +139,10 @@ def labels_of(notebook: Notebook, scorer: Scorer) -> dict[str, str | None]:
     return {run: categories.get(label) for run, label, _ in each_score(notebook, scorer)}
 
 
-def rule_of(scorer: Scorer, sheet: Sheet) -> Rule | None:
+def rule_of(scorer: Scorer, matrix: RunMatrix) -> Rule | None:
     names: tuple[RuleName, ...] = get_args(RuleName)
-    expected, script = scorer.expected or FROM_THE_COLUMN, sheet.script if sheet.owner.kind == COMPARISON else None
-    return next((Rule(name, expected, sheet.cases, script) for name in names if name == scorer.method), None)
+    expected, script = scorer.expected or FROM_THE_COLUMN, matrix.script if matrix.owner.kind == COMPARISON else None
+    return next((Rule(name, expected, matrix.cases, script) for name in names if name == scorer.method), None)
 
 
 class ScoreWriter:

@@ -17,10 +17,10 @@ from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, Ref, Tag, operation
 from carnet.features.comparisons.batches import each_record, in_pieces, part_ids, read_runs, replies
 from carnet.features.comparisons.cases import Case
+from carnet.features.comparisons.matrix import RunMatrix, Turns
 from carnet.features.comparisons.results import Primary, Reading, Saved, View, save
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName, label_for
 from carnet.features.comparisons.scorers import SCORING, Score, Scorer, ScoreWriter, labels_of, on_record, rule_of
-from carnet.features.comparisons.sheet import Sheet, Turns
 from carnet.features.runs.run import Run
 
 Function = Callable[[Run, dict[str, str]], bool | None]
@@ -39,38 +39,38 @@ def score_by_rule(
     watch: Watcher = unwatched,
 ) -> Saved:
     """Score the completed runs of a comparison, or the calls that a step recorded. Nothing is run again."""
-    sheet = Sheet(notebook, id)
-    Rule(rule, expected, sheet.cases).check_new()
-    sheet.completed(turn)
+    matrix = RunMatrix(notebook, id)
+    Rule(rule, expected, matrix.cases).check_new()
+    matrix.completed(turn)
     scorer = on_record(
-        sheet.study, sheet.owner.id, Scorer(name=name or rule, method=rule, expected=expected, turn=turn)
+        matrix.study, matrix.owner.id, Scorer(name=name or rule, method=rule, expected=expected, turn=turn)
     )
-    apply_rule(sheet, scorer, watch)
-    return saved_for(sheet, scorer, primary=primary)
+    apply_rule(matrix, scorer, watch)
+    return saved_for(matrix, scorer, primary=primary)
 
 
-def apply_rule(sheet: Sheet, scorer: Scorer, watch: Watcher) -> None:
+def apply_rule(matrix: RunMatrix, scorer: Scorer, watch: Watcher) -> None:
     """To the runs that it has not scored yet."""
-    rule, scored = rule_of(scorer, sheet), labels_of(sheet.notebook, scorer)
-    wanted = [attempt for attempt in sheet.completed(scorer.turn) if attempt.run not in scored]
-    with ScoreWriter(sheet.study, scorer) as writer:
+    rule, scored = rule_of(scorer, matrix), labels_of(matrix.notebook, scorer)
+    wanted = [attempt for attempt in matrix.completed(scorer.turn) if attempt.run not in scored]
+    with ScoreWriter(matrix.study, scorer) as writer:
         done = 0
         for some in in_pieces(wanted):
             watch(Progress("Scoring", done, len(wanted)))
-            said = replies(sheet.notebook, [attempt.run for attempt in some])
+            said = replies(matrix.notebook, [attempt.run for attempt in some])
             later = read_runs(
-                sheet.notebook, [one.run for one in some if sheet.script.questions[one.question].turn > 1]
+                matrix.notebook, [one.run for one in some if matrix.script.questions[one.question].turn > 1]
             )
             for run, _, case, _, question, _ in some:
                 if rule and run in said:
                     turns = later[run].settings.turns if run in later else ()
-                    writer.add(Score(run, rule.read(said[run].content, sheet.cases.rows[case], question, turns).label))
+                    writer.add(Score(run, rule.read(said[run].content, matrix.cases.rows[case], question, turns).label))
             done += len(some)
 
 
-def saved_for(sheet: Sheet, scorer: Scorer, *, primary: bool = False) -> Saved:
-    """The result that a scorer's labels go into. The sheet is read again, as runs may have been sent meanwhile."""
-    return save(Reading(sheet.read_again(), View(scorer=scorer.settles or scorer.id), as_primary=primary))
+def saved_for(matrix: RunMatrix, scorer: Scorer, *, primary: bool = False) -> Saved:
+    """The result that a scorer's labels go into. The matrix is read again, as runs may have been sent meanwhile."""
+    return save(Reading(matrix.read_again(), View(scorer=scorer.settles or scorer.id), as_primary=primary))
 
 
 def unfinished_scorings(notebook: Notebook, scorers: Sequence[Scorer]) -> list[JobItem]:
@@ -95,20 +95,20 @@ def score_by_function(
     fields = {"name": name or own_name.strip("<>"), "method": "python", "turn": turn, "source": own_name}
     with suppress(OSError, TypeError):  # One that was typed at a prompt has no source.
         fields["source_sha256"] = hashlib.sha256(inspect.getsource(function).encode()).hexdigest()
-    wanted_scorer, sheet = validated(Scorer, fields), Sheet(notebook, id)
-    wanted = sheet.completed(wanted_scorer.turn)
+    wanted_scorer, matrix = validated(Scorer, fields), RunMatrix(notebook, id)
+    wanted = matrix.completed(wanted_scorer.turn)
     scores: list[Score] = []
     for some in in_pieces(wanted):
         watch(Progress("Scoring", len(scores), len(wanted)))
         runs = read_runs(notebook, [attempt.run for attempt in some])
         for attempt in some:
             if (run := runs.get(attempt.run)) and run.state == "completed" and not run.redacted:
-                scores.append(Score(run.id, label_for(_called(function, own_name, run, sheet.case(attempt.case)))))
-    scorer = on_record(sheet.study, sheet.owner.id, wanted_scorer)
-    with ScoreWriter(sheet.study, scorer) as writer:
+                scores.append(Score(run.id, label_for(_called(function, own_name, run, matrix.case(attempt.case)))))
+    scorer = on_record(matrix.study, matrix.owner.id, wanted_scorer)
+    with ScoreWriter(matrix.study, scorer) as writer:
         for score in scores:
             writer.add(score)
-    return saved_for(sheet, scorer, primary=primary)
+    return saved_for(matrix, scorer, primary=primary)
 
 
 def _called(function: Function, name: str, run: Run, case: dict[str, str]) -> bool | None:

@@ -9,11 +9,11 @@ from carnet.features.comparisons.batches import ENDED, replies
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.design import Question
 from carnet.features.comparisons.dispatch import Answer, Dispatch, Request
+from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.replicas import Replica
 from carnet.features.comparisons.results import Reading, View, save
 from carnet.features.comparisons.scorers import Score, ScoreWriter, rule_of, scorers_of
 from carnet.features.comparisons.scoring import apply_rule
-from carnet.features.comparisons.sheet import Sheet
 from carnet.features.runs.run import FOLLOWS
 from carnet.features.runs.settings import Turn
 from carnet.store.record import Link
@@ -22,25 +22,27 @@ Send = Callable[[Request], Answer]
 
 
 class Sender:
-    def __init__(self, sheet: Sheet, *, retries: bool = False, max_tokens: int | None = None) -> None:
-        self._sheet = sheet
+    def __init__(self, matrix: RunMatrix, *, retries: bool = False, max_tokens: int | None = None) -> None:
+        self._matrix = matrix
         self._settled = ("completed",) if retries else ENDED
         self._max_tokens = max_tokens
-        self.total = sum(self._left(opening, trial) for opening in sheet.script.openings for trial in range(sheet.size))
+        self.total = sum(
+            self._left(opening, trial) for opening in matrix.script.openings for trial in range(matrix.size)
+        )
 
     def send(
         self, job: Job[Comparison], launch: str, replicas: Sequence[Replica], concurrency: int | None = None
     ) -> Result:
-        sheet, dispatch = self._sheet, Dispatch(job, launch, replicas)
-        scorers = scorers_of(sheet.notebook, job.id)
-        rules = [(scorer, rule) for scorer in scorers if (rule := rule_of(scorer, sheet))]
+        matrix, dispatch = self._matrix, Dispatch(job, launch, replicas)
+        scorers = scorers_of(matrix.notebook, job.id)
+        rules = [(scorer, rule) for scorer in scorers if (rule := rule_of(scorer, matrix))]
         for scorer, _ in rules:  # A launch that was killed leaves its last answers unscored.
-            apply_rule(sheet, scorer, job.tell)
-        writers = [(rule, ScoreWriter(job.study, scorer), sheet.questions_at(scorer.turn)) for scorer, rule in rules]
+            apply_rule(matrix, scorer, job.tell)
+        writers = [(rule, ScoreWriter(job.study, scorer), matrix.questions_at(scorer.turn)) for scorer, rule in rules]
 
         def send_and_score(request: Request) -> Answer:
             answer = dispatch.send(request)
-            row, question = sheet.cases.rows[request.trial["case"]], request.trial["question"]
+            row, question = matrix.cases.rows[request.trial["case"]], request.trial["question"]
             for rule, writer, questions in writers:
                 if answer.state == "completed" and question in questions:
                     found = rule.read(answer.reply.content, row, question, request.settings.turns)
@@ -51,12 +53,12 @@ class Sender:
             with ExitStack() as writing:
                 for _, writer, _ in writers:
                     writing.enter_context(writer)
-                workers = concurrency or sheet.design.concurrency
+                workers = concurrency or matrix.design.concurrency
                 dispatch.carry_out(self._tasks(send_and_score), workers, "Running the comparison", self.total)
         except (Cancelled, KeyboardInterrupt):
-            save(Reading(sheet.read_again(), View()))
+            save(Reading(matrix.read_again(), View()))
             raise
-        tallies = save(Reading(sheet.read_again(), View())).result.conditions
+        tallies = save(Reading(matrix.read_again(), View())).result.conditions
         if dispatch.pause and any(tally.waiting for tally in tallies):
             return Result("paused", {"texts": {"error": dispatch.pause}})
         if not any(tally.completed for tally in tallies):
@@ -65,7 +67,7 @@ class Sender:
 
     def _left(self, question: Question, trial: int) -> int:
         """How many requests this turn and those after it still take, if all complete."""
-        held = self._sheet.slots[question.number][trial]
+        held = self._matrix.slots[question.number][trial]
         is_settled = held is not None and held.state in self._settled
         if held and is_settled and held.state != "completed":
             return 0
@@ -73,19 +75,19 @@ class Sender:
 
     def _tasks(self, send: Send) -> Iterator[Callable[[], None]]:
         """Case by case and not condition by condition, so that a pause or a drift falls on all conditions alike."""
-        openings = self._sheet.script.openings
-        for trial in range(self._sheet.size):
+        openings = self._matrix.script.openings
+        for trial in range(self._matrix.size):
             yield from (partial(self._ask, send, opening, trial) for opening in openings if self._left(opening, trial))
 
     def _ask(self, send: Send, question: Question, trial: int, turns: Sequence[Turn] = (), after: str = "") -> None:
-        sheet = self._sheet
-        case, repeat = divmod(trial, sheet.repeats)
-        row = sheet.cases.rows[case]
-        prompt, held = question.prompt.fill(row), sheet.slots[question.number][trial]
+        matrix = self._matrix
+        case, repeat = divmod(trial, matrix.repeats)
+        row = matrix.cases.rows[case]
+        prompt, held = question.prompt.fill(row), matrix.slots[question.number][trial]
         if held and held.state == "completed":
-            run, reply = held.run, replies(sheet.notebook, [held.run]).get(held.run)
+            run, reply = held.run, replies(matrix.notebook, [held.run]).get(held.run)
         else:
-            settings = {"system": question.system.fill(row), "turns": turns, "seed": sheet.design.seed + repeat}
+            settings = {"system": question.system.fill(row), "turns": turns, "seed": matrix.design.seed + repeat}
             if self._max_tokens:
                 settings["max_tokens"] = self._max_tokens
             request = Request(
@@ -105,5 +107,5 @@ class Sender:
 
     def _title(self, question: Question, case: int, repeat: int) -> str:
         title = f"{', '.join(question.conditions)[:200]}: case {case + 1}"
-        title += f", repeat {repeat + 1}" * (self._sheet.repeats > 1)
+        title += f", repeat {repeat + 1}" * (self._matrix.repeats > 1)
         return title + f", turn {question.turn}" * (question.turn > 1 or bool(question.followers))

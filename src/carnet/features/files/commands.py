@@ -9,8 +9,7 @@ import click
 from carnet.base import limits
 from carnet.base.documents import parse_document
 from carnet.base.errors import TooLarge
-from carnet.cli.command import Call, command, given
-from carnet.cli.options import on_option, tag_option
+from carnet.cli.command import Call, command, given, on_option, tag_option
 from carnet.cli.present import one_line, short, when
 from carnet.cli.terminal import inert, say, styled, table
 from carnet.core.cards.described import SnapshotCard

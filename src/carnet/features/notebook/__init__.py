@@ -68,8 +68,8 @@ FEATURE = Feature(
         "Reading": {
             "log": ".commands.entries:log",
             "show": ".commands.entries:show",
-            "search": ".commands.search:search",
-            "cat": ".commands.cat:cat",
+            "search": ".commands.entries:search",
+            "cat": ".commands.entries:cat",
             "working-copies": ".commands.working_copies:working_copies",
         },
         "Models and runs": {"jobs": ".commands.jobs:jobs", "cancel": Command("carnet.core.jobs:cancel")},

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from carnet.base import limits
 from carnet.core import kinds
 from carnet.core.entries import EXECUTED
-from carnet.core.hypotheses import RELATIONS
+from carnet.core.hypotheses import RELATIONS, RESEMBLES
 from carnet.core.notebook import Notebook
-from carnet.core.similar import RESEMBLES
 from carnet.features.comparisons.batches import BATCH
 from carnet.features.export.selection import read_in_batches
 from carnet.features.package.record import PACKAGES

@@ -13,9 +13,8 @@ from typing import Literal, NamedTuple
 from carnet.base import limits
 from carnet.base.errors import CarnetError, NotFound
 from carnet.base.progress import Progress, Watcher, unwatched
-from carnet.core.files.digests import Digests
+from carnet.core.files.digests import Digests, members
 from carnet.core.files.freshness import Checker
-from carnet.core.files.manifests import members
 from carnet.core.files.paths import Found, Places
 from carnet.core.notebook import Notebook
 from carnet.core.privacy import Held, Judged, Privacy, name_of, why

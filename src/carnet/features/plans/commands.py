@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from carnet.base.errors import Conflict
-from carnet.cli.command import Call, command
-from carnet.cli.options import yes_option
+from carnet.cli.command import Call, command, yes_option
 from carnet.cli.present import in_full, marked, one_line
 from carnet.cli.reviews import decide
 from carnet.cli.terminal import say, styled

@@ -10,8 +10,7 @@ import click
 from carnet.base.errors import CarnetError
 from carnet.base.model import validated
 from carnet.base.progress import Progress, Text
-from carnet.cli.command import Call, command, given, text_or_stdin
-from carnet.cli.options import key_env_option, tag_option
+from carnet.cli.command import Call, command, given, key_env_option, tag_option, text_or_stdin
 from carnet.cli.present import flags, marked, one_line, short
 from carnet.cli.terminal import inert, say, styled, table
 from carnet.core.jobs import Job

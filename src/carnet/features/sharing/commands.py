@@ -7,8 +7,7 @@ import sys
 import click
 
 from carnet.base.errors import Conflict
-from carnet.cli.command import Call, command
-from carnet.cli.options import yes_option
+from carnet.cli.command import Call, command, yes_option
 from carnet.cli.present import one_line
 from carnet.cli.reviews import decide
 from carnet.cli.terminal import say

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from carnet.base import limits
 from carnet.base.errors import NotFound, TooLarge
 from carnet.base.progress import Progress, Text, Watcher
-from carnet.core.files.digests import Digests, sha256_of
-from carnet.core.files.manifests import manifest_of, members
+from carnet.core.files.digests import Digests, manifest_of, members, sha256_of
 from carnet.core.files.paths import Places
 from carnet.core.notebook import Notebook
 from carnet.features.steps.ancestry import Ancestry, Making

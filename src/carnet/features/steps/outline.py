@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from carnet.base.wording import and_more
 from carnet.features.steps.lineage import FileVersion, Lineage, LineageStep
 from carnet.views.labels import label
 
@@ -54,8 +55,7 @@ def _making(found: Lineage, file: FileVersion, indent: str, unshown: dict[str, L
 
 def _later(found: Lineage, step: LineageStep) -> Line:
     made = [found.files[arrow.file].path for arrow in step.outputs]
-    names = ", ".join(made[:3]) + (f" and {len(made) - 3:,} more" if len(made) > 3 else "")
-    return [_id(step.id), (step.title, None), (f"  → {names}" if made else "", "dim"), *_state(step)]
+    return [_id(step.id), (step.title, None), (f"  → {and_more(made, 3)}" if made else "", "dim"), *_state(step)]
 
 
 def _notes(file: FileVersion) -> Line:

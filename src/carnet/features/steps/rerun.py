@@ -8,9 +8,10 @@ from pydantic import Field, computed_field
 from carnet.base.errors import BadInput, Conflict, NotFound
 from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
+from carnet.base.wording import and_more
 from carnet.core.description import Passage, Section, Shown, aside, bulleted, warnings
 from carnet.core.files.diffs import FileDiff, diff_files, diff_folders
-from carnet.core.files.manifests import read_manifest
+from carnet.core.files.digests import read_manifest
 from carnet.core.items import expect
 from carnet.core.jobs import Job
 from carnet.core.notebook import Notebook, Study
@@ -18,8 +19,7 @@ from carnet.core.operations import Prose, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, approve_now, prepare
 from carnet.features.steps.ancestry import Ancestry, Work
 from carnet.features.steps.environment import Change
-from carnet.features.steps.repetition import REMADE, Verdict, repeat
-from carnet.features.steps.scratch import Source, sources_of
+from carnet.features.steps.repetition import REMADE, Source, Verdict, repeat, sources_of
 from carnet.features.steps.scripts import scripts_of
 from carnet.features.steps.step import OUTPUT, RERUNS, CommandItem, Step
 from carnet.store.record import Id, Link
@@ -28,7 +28,6 @@ from carnet.views.labels import Badge, label
 from carnet.views.plots import Block
 
 NO_SANDBOX = "It runs in a scratch copy, with your permissions and your environment variables. That is no sandbox."
-_NAMED = 10
 
 
 class Compared(Model):
@@ -162,7 +161,7 @@ def _repeatable(notebook: Notebook, step_id: str, watch: Watcher) -> tuple[Step,
     sources = sources_of(notebook, work, watch)
     if missing := [f"{source.cited.path} ({source.why_missing})" for source in sources if source.kind == "missing"]:
         raise Conflict(
-            f"These inputs cannot be had as they were, so nothing was run: {_some(missing)}.",
+            f"These inputs cannot be had as they were, so nothing was run: {and_more(missing)}.",
             "Restore them, or run the command on today's files with `carnet exec`.",
         )
     return step, work, sources
@@ -171,9 +170,5 @@ def _repeatable(notebook: Notebook, step_id: str, watch: Watcher) -> tuple[Step,
 def _risks(step: Step) -> dict[str, str]:
     if not (beyond := [*step.wrote_by_absolute_path, *step.wrote_outside]):
         return {}
-    risk = f"It wrote by absolute path or outside the project, so it may overwrite the real {_some(beyond)}."
+    risk = f"It wrote by absolute path or outside the project, so it may overwrite the real {and_more(beyond)}."
     return {"absolute-paths": risk}
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")

@@ -6,8 +6,7 @@ import click
 
 from carnet.base import limits
 from carnet.base.errors import CarnetError
-from carnet.cli.command import Call, command, given
-from carnet.cli.options import yes_option
+from carnet.cli.command import Call, command, given, yes_option
 from carnet.cli.present import one_line
 from carnet.cli.reviews import decide
 from carnet.cli.terminal import styled, table

@@ -11,7 +11,7 @@ from carnet.base import disk, limits
 from carnet.base.errors import BadInput, Conflict, NotAllowed, NotFound, TooLarge
 from carnet.base.progress import Progress, Watcher
 from carnet.core.files.citations import Citer, has_copy, is_credential
-from carnet.core.files.manifests import members, read_manifest
+from carnet.core.files.digests import members, read_manifest
 from carnet.core.files.paths import Places, ProjectFile
 from carnet.core.notebook import Study
 from carnet.features.steps.environment import describe, untraced_r

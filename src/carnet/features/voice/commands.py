@@ -9,8 +9,7 @@ import click
 
 from carnet.base.errors import CarnetError
 from carnet.base.wording import abridged
-from carnet.cli.command import Call, command, given, text_or_stdin
-from carnet.cli.options import Word, on_option, tag_option
+from carnet.cli.command import Call, Word, command, given, on_option, tag_option, text_or_stdin
 from carnet.cli.present import one_line, short, when
 from carnet.cli.terminal import say, styled, table
 from carnet.core.kinds import ENTRY_KINDS

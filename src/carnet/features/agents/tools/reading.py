@@ -15,8 +15,7 @@ from carnet.core.reviews import Review, read_review
 from carnet.core.search import search as search_records
 from carnet.core.timeline import show
 from carnet.features.agents.conversation import Conversation
-from carnet.features.agents.tools.replies import RECALLED, as_json, fitting, shortened, stated
-from carnet.features.agents.tools.tool import fields_of, tool
+from carnet.features.agents.tools.tool import RECALLED, as_json, fields_of, fitting, shortened, stated, tool
 from carnet.features.briefing.assembly import briefing as brief
 from carnet.views.labels import badges
 

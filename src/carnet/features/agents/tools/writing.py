@@ -12,18 +12,16 @@ from carnet.core.cards import described, measured
 from carnet.core.cards.card import Card
 from carnet.core.cards.saving import save_card
 from carnet.core.entries import Entry, add_entry, newer_cards
-from carnet.core.hypotheses import RELATIONS
+from carnet.core.hypotheses import RELATIONS, RESEMBLES
 from carnet.core.items import Item
 from carnet.core.jobs import Job
 from carnet.core.notebook import Study
 from carnet.core.operations import Ref, Tag, Title
 from carnet.core.retries import once
 from carnet.core.reviews import Review, dismiss, waiting_reviews
-from carnet.core.similar import RESEMBLES
 from carnet.core.studies import StudyItem, create_study, read_study
 from carnet.features.agents.conversation import Conversation
-from carnet.features.agents.tools.replies import fitting, shortened, stated
-from carnet.features.agents.tools.tool import brief_schema, fields_of, signature, tool
+from carnet.features.agents.tools.tool import brief_schema, fields_of, fitting, shortened, signature, stated, tool
 from carnet.features.drafts import proposing
 from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.http import is_loopback

@@ -3,6 +3,7 @@
 import click
 
 from carnet.base.errors import CarnetError
+from carnet.base.wording import and_more
 from carnet.cli.command import Call, command
 from carnet.cli.present import one_line, short
 from carnet.cli.reviews import decide
@@ -11,8 +12,6 @@ from carnet.core import redaction as redacting
 from carnet.core.copies import Copy
 from carnet.core.redaction import Redaction
 from carnet.store.verify import Verdict
-
-_NAMED = 10
 
 
 def require_intact(verdict: Verdict) -> None:
@@ -75,8 +74,7 @@ def _asking(call: Call, id: str, reason: str, text: tuple[str, ...], copies: boo
 
 
 def _redaction(redaction: Redaction) -> str:
-    named, more = redaction.redacted[:_NAMED], len(redaction.redacted) - _NAMED
-    listed = ", ".join(map(short, named)) + (f" and {more:,} more" if more > 0 else "")
+    listed = and_more(list(map(short, redaction.redacted)))
     rows = [
         [styled("removed", "dim") if one.removed else styled("left", "yellow"), *_row(one)] for one in redaction.copies
     ]

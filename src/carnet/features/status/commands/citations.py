@@ -3,8 +3,7 @@
 import click
 
 from carnet.base.settings import load_settings
-from carnet.cli.command import Call, command
-from carnet.cli.options import yes_option
+from carnet.cli.command import Call, command, yes_option
 from carnet.cli.present import one_line, short
 from carnet.cli.reviews import decide
 from carnet.cli.terminal import inert, say, styled, table

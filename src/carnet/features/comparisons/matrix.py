@@ -50,7 +50,7 @@ def owner_of(notebook: Notebook, ref: str) -> Record:
     return record
 
 
-class Sheet:
+class RunMatrix:
     def __init__(self, notebook: Notebook, ref: str) -> None:
         self.notebook = notebook
         self.owner = owner_of(notebook, ref)
@@ -84,8 +84,8 @@ class Sheet:
     def launches(self) -> list[Launch]:
         return [validated(Launch, record.data) for record in parts(self.notebook, [self.owner.id], LAUNCH)]
 
-    def read_again(self) -> "Sheet":
-        """With the runs that were sent since. A second sheet would hold all the cases twice."""
+    def read_again(self) -> "RunMatrix":
+        """With the runs that were sent since. A second matrix would hold all the cases twice."""
         self.study.refreshed()
         for name in ("_placed", "launches"):
             vars(self).pop(name, None)

@@ -1,0 +1,322 @@
+"""Commands that run, read, score and export comparisons. A step's id stands for the calls that it recorded."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, get_args
+
+import click
+
+from carnet.base.errors import BadInput, CarnetError
+from carnet.base.model import validated
+from carnet.base.wording import counted
+from carnet.cli.command import Call, F, command, given, key_env_option, tag_option, together
+from carnet.cli.present import one_line, short
+from carnet.cli.terminal import say, styled, table
+from carnet.core.jobs import Job
+from carnet.features.comparisons import api, comparing
+from carnet.features.comparisons.card import ComparisonCard, Percentages
+from carnet.features.comparisons.comparing import Preview, comparison_job
+from carnet.features.comparisons.comparison import Comparison
+from carnet.features.comparisons.exports import FigureName
+from carnet.features.comparisons.grid import Grid, Transcript, grid
+from carnet.features.comparisons.labelling import (
+    Labelling,
+    LabellingState,
+    ToLabel,
+    begin_labelling,
+    give_label,
+    read_labelling,
+)
+from carnet.features.comparisons.results import Saved
+from carnet.features.comparisons.rules import RuleName
+from carnet.features.comparisons.scoring import load_function
+from carnet.features.runs.settings import ThinkingMode
+from carnet.views.blocks import Facts, Note, Table
+
+_PLOT_WIDTH = 40
+
+sending_options = together(
+    click.option("--url", multiple=True, help="An endpoint, by address or name. Repeat it to share the work."),
+    key_env_option,
+    click.option("--concurrency", type=click.IntRange(1), help="How many requests go at once. Default: 4."),
+)
+_view_options = together(
+    click.option("--scorer", metavar="NAME[@VERSION]", help="Default: the primary one."),
+    click.option("--turn", type=click.IntRange(1), help="Default: each condition's last."),
+    click.option("--category", help="The label whose rate is wanted. Default: the scorer's first."),
+)
+
+
+def _conditions(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> list[tuple[str, str]]:
+    split = [pair.partition("=") for pair in pairs]
+    if unnamed := [name for name, equals, _ in split if not (name and equals)]:
+        raise click.BadParameter(f"{unnamed[0]!r} is not NAME=TEMPLATE.")
+    return [(name.strip(), template) for name, _, template in split]
+
+
+@command()
+@click.argument("cases")
+@click.option(
+    "--condition",
+    "firsts",
+    metavar="NAME=TEMPLATE",
+    multiple=True,
+    callback=_conditions,
+    help="A prompt, in which {column} stands for a case's cell. Repeat for more.",
+)
+@click.option(
+    "--then",
+    "laters",
+    metavar="NAME=TEMPLATE",
+    multiple=True,
+    callback=_conditions,
+    help="A further turn of that condition, sent after the model's answer.",
+)
+@click.option("--baseline", metavar="NAME", help="Default: the first condition.")
+@click.option(
+    "--score", type=click.Choice([*get_args(RuleName), "none"]), help="Default: answer, if something is expected."
+)
+@click.option("--expected", metavar="TEMPLATE", help="What the answer is compared with. Default: {expected}.")
+@click.option("--repeats", type=click.IntRange(1), help="Default: 1.")
+@click.option("--seed", type=int, help="That of the first repeat. Default: 0.")
+@sending_options
+@click.option(
+    "--model", multiple=True, help="Repeat it to run each condition on each. Default: the endpoint's only one."
+)
+@click.option("--system", help="The system instruction.")
+@click.option("--thinking", type=click.Choice(get_args(ThinkingMode), case_sensitive=False))
+@click.option("--max-tokens", type=click.IntRange(1), help="Thinking and answer share it. Default: 2048.")
+@click.option("--temperature", type=click.FloatRange(0), help="Default: 0.")
+@click.option("--sheet", help="Which sheet of a spreadsheet.")
+@click.option("--title", help="Default: the conditions' names.")
+@click.option("--on", metavar="ID", help="The hypothesis or other entry that this is about.")
+@tag_option
+@click.option("--preview", is_flag=True, help="Show the first cases' filled prompts, and send nothing.")
+def compare(
+    call: Call,
+    /,
+    cases: str,
+    firsts: list[tuple[str, str]],
+    laters: list[tuple[str, str]],
+    preview: bool,
+    **options: Any,
+) -> None:
+    """Run conditions over a table of cases.
+
+    CASES is a CSV, TSV, JSON Lines or xlsx file, or a TOML file that holds the whole design.
+    """
+    if not firsts and not cases.lower().endswith(".toml"):
+        raise click.UsageError("Give a --condition NAME=TEMPLATE, or a design in a TOML file.")
+    if strays := [name for name, _ in laters if name not in dict(firsts)]:
+        raise click.UsageError(f"--then names {strays[0]!r}, and no --condition does.")
+    conditions = [
+        {"name": name, "turns": [first, *(later for of, later in laters if of == name)]} for name, first in firsts
+    ]
+    options = given(options | {"conditions": conditions or None})
+    if preview:
+        call.present(api.preview(call.study, cases, **options), _preview_text)
+    else:
+        see_through(call, comparison_job(call.study, cases, options))
+
+
+def _preview_text(preview: Preview) -> str:
+    parts = []
+    for one in preview.prompts:
+        turns = [("Then" if place else "Prompt", turn) for place, turn in enumerate(one.turns)]
+        named = [("System", one.system), *turns, ("Expected", one.expected)]
+        lines = (f"{styled(f'{name}:', 'dim')} {styled(text)}" for name, text in named if text)
+        parts.append("\n".join([styled(f"Case {one.case}, {one.condition}", "blue"), *lines]))
+    extent = f"{counted(preview.cases, 'case')} would make {counted(preview.requests, 'request')}. Nothing was sent."
+    return "\n\n".join([*parts, *(styled(note, "yellow") for note in preview.notes), extent])
+
+
+def see_through(call: Call, job: Job[Comparison]) -> None:
+    with suppress(KeyboardInterrupt):  # The job has recorded it as a cancel.
+        job.carry_out(call.watch)
+    ended = job.read()
+    call.present(ended, lambda item: "\n\n".join(filter(None, [one_line(item), styled(item.body), _result(item)])))
+    if ended.state != "completed":
+        again = "retry" if ended.state == "failed" else "resume"
+        cause = f"The comparison is {ended.state}. {ended.error or ''}".strip()
+        raise CarnetError(cause, f"What finished is kept. Go on with `carnet comparisons {again} {ended.id[:8]}`.")
+    if any(tally.unfinished for tally in ended.conditions):
+        say(_what_went_wrong(call, ended), tone="yellow")
+
+
+def _what_went_wrong(call: Call, item: Comparison) -> str:
+    rows = grid(call.notebook, item.id, only="unfinished", limit=1).rows
+    transcripts = (transcript for row in rows for some in row.conditions.values() for transcript in some)
+    errors = (f" Run {one.run[:8]}: {one.error}" for each in transcripts for one in each.exchanges if one.error)
+    limit = " --max-tokens N" * any(tally.truncated for tally in item.conditions)
+    again = f"Send them again with `carnet comparisons retry {item.id[:8]}{limit}`."
+    return f"Some runs did not complete.{next(errors, '')}\n{again}"
+
+
+def _result(item: Comparison) -> str:
+    return saved_text(item.result, item.result_id) if item.result and item.result_id else ""
+
+
+def saved_text(card: ComparisonCard, id: str) -> str:
+    return f"{card_text(card)}\n\nSaved as the card {short(id)}, for `carnet add --result`."
+
+
+def card_text(card: ComparisonCard) -> str:
+    return "\n\n".join(filter(None, _blocks(card)))
+
+
+def _blocks(card: ComparisonCard) -> Iterator[str]:
+    for block in card.blocks():
+        if isinstance(block, Facts):
+            yield table([[styled(name, "dim"), styled(str(value))] for name, value in block.facts])
+        elif isinstance(block, Table):
+            header = [styled(name, "dim") for name in block.columns]
+            yield table([header, *([styled(str(cell)) for cell in row] for row in block.rows)])
+        elif isinstance(block, Note):
+            yield styled(block.text, "yellow" if block.warns else "dim")
+        elif isinstance(block, Percentages) and block.axis.startswith(card.rate_name):
+            yield _plot(block)
+
+
+def _plot(figure: Percentages) -> str:
+    rows = []
+    for estimate in figure.estimates:
+        low, high, at = (
+            round(end / 100 * _PLOT_WIDTH) for end in (*(estimate.interval or (0, 0)), estimate.value or 0)
+        )
+        marks = ("●" if place == at else "─" if low <= place <= high else " " for place in range(_PLOT_WIDTH + 1))
+        rows.append([styled(estimate.name), styled("".join(marks), "blue")])
+    return table([*rows, ["", styled("0".ljust(_PLOT_WIDTH // 2) + "50".ljust(_PLOT_WIDTH // 2 - 2) + "100%", "dim")]])
+
+
+def _turn_option(default: str) -> Callable[[F], F]:
+    return click.option("--turn", metavar="N|last|all", help=f"Which answers to score. Default: {default}.")
+
+
+_categories = click.option(
+    "--category", "categories", multiple=True, help="A label to choose from. Repeat for each. Default: pass and fail."
+)
+_primary = click.option(
+    "--primary", is_flag=True, help="Make it the primary scorer, whose result is the comparison's own."
+)
+_unclear = click.option("--unclear", is_flag=True, help="Take only the unclear answers, and settle them in the result.")
+
+
+def saved_card_text(saved: Saved) -> str:
+    return saved_text(saved.result, saved.id)
+
+
+@command()
+@click.argument("id")
+@_view_options
+@click.option("--save", is_flag=True, help="Save it as a card, for an entry to rest on.")
+def show(call: Call, /, id: str, save: bool, **view: Any) -> None:
+    """Show the result as of now."""
+    if save:
+        call.present(api.save_result(call.notebook, id, **view), saved_card_text)
+    else:
+        call.present(api.result(call.notebook, id, **view), card_text)
+
+
+@command()
+@click.argument("id")
+@sending_options
+def resume(call: Call, /, id: str, **options: Any) -> None:
+    """Send what is not finished."""
+    see_through(call, comparing.resume_comparison(call.notebook, id, validated(comparing.Continuation, given(options))))
+
+
+@command()
+@click.argument("id")
+@sending_options
+@click.option("--max-tokens", type=click.IntRange(1), help="Another output limit, for all that is now sent.")
+def retry(call: Call, /, id: str, **options: Any) -> None:
+    """Try each failed, incomplete or truncated run again. Earlier attempts are kept."""
+    see_through(call, comparing.retry_comparison(call.notebook, id, validated(comparing.Retry, given(options))))
+
+
+@command()
+@click.argument("id")
+@click.argument("by", metavar="answer|contains|exact|regex|FILE.py:FUNCTION")
+@click.option("--expected", metavar="TEMPLATE", help="What a rule compares the answer with. Default: {expected}.")
+@_turn_option("all")
+@click.option("--name", help="Default: that of the rule or function.")
+@_primary
+def score(call: Call, /, id: str, by: Any, **options: Any) -> None:
+    """Score the completed runs by a rule, or by function(run, case). Nothing is run again."""
+    if by not in get_args(RuleName):
+        if ":" not in by or options["expected"]:
+            raise click.UsageError(
+                "Give answer, contains, exact or regex, or else FILE.py:FUNCTION without --expected."
+            )
+        by = load_function(by)
+    call.present(api.score(call.notebook, id, by, watch=call.watch, **given(options)), saved_card_text)
+
+
+@command()
+@click.argument("id")
+@click.option("--like", metavar="SCORER", help="Take its categories, turn and rubric. Default: the latest judge.")
+@_unclear
+@_categories
+@_turn_option("last")
+@click.option("--sample", type=click.IntRange(1), help="How many runs to draw at random. Default: all.")
+@click.option("--seed", type=int, help="Of the random order. Default: 0.")
+@click.option("--show-prompts", is_flag=True, help="They give the condition away, and the record then says so.")
+@click.option("--name", help="Default: yours.")
+def label(call: Call, /, id: str, **options: Any) -> None:
+    """Label answers yourself, a key for each, blind to the condition."""
+    if not call.can_ask:
+        raise BadInput("Labelling needs a terminal.", "Use one, or the comparison's page.")
+    state = begin_labelling(call.notebook, id, validated(Labelling, given(options)))
+    while state.next and (after := _ask_for_label(call, state, state.next)):
+        state = after
+    # Beside another scorer, a person's labels are read as a check on it.
+    scorer = state.id if options["unclear"] else options["like"] or api.result(call.notebook, id).scorer or state.id
+    call.present(api.save_result(call.notebook, id, scorer=scorer), saved_card_text)
+
+
+def _ask_for_label(call: Call, state: LabellingState, shown: ToLabel) -> LabellingState | None:
+    say(f"\n{state.place + 1:,} of {state.total:,}" + (f", labelled {shown.label}" if shown.label else ""), "bold")
+    for name, text in [*shown.case.items(), *((turn.role, turn.content) for turn in shown.turns)]:
+        say(f"{name}: {text}", "dim")
+    say(shown.rubric and f"Rubric: {shown.rubric}", "dim")
+    say(shown.answer)
+    labels: dict[str, str | None] = {str(key): category for key, category in enumerate(state.categories, 1)}
+    say("  ".join([*(f"{key} {category}" for key, category in labels.items()), "s skip  b back  q stop"]), "cyan")
+    while (key := click.getchar()) not in (*labels, "s", "b", "q"):
+        pass
+    if key == "b":
+        return read_labelling(call.notebook, state.id, place=max(0, state.place - 1))
+    return None if key == "q" else give_label(call.notebook, state.id, shown.run, labels.get(key))
+
+
+def grid_text(found: Grid) -> str:
+    lines = []
+    for row in found.rows:
+        cells = " · ".join(f"{name} {cell[:80]}" for name, cell in row.cells.items())
+        lines.append(f"{styled(f'Case {row.case}', 'bold')}  {styled(cells, 'dim')}")
+        lines += [_transcript(name, one) for name, some in row.conditions.items() for one in some]
+    return "\n".join([*lines, styled(f"{len(found.rows):,} of {found.matching:,} cases that fit.", "dim")])
+
+
+def _transcript(condition: str, transcript: Transcript) -> str:
+    lines = [f"  {styled(condition)} {styled(transcript.flip or '', 'yellow')}".rstrip()]
+    for one in transcript.exchanges:
+        marks = [one.label or one.state, *(f"{name}: {label}" for name, label in one.people.items())]
+        marks += [f"read as “{one.extracted[:80]}”"] if one.extracted else []
+        answer = " ".join((one.text or one.error or "")[:400].split())
+        lines.append(f"    {short(one.run)} {styled('[' + '; '.join(marks) + ']', 'dim')} {styled(answer)}")
+        lines += [f"      {styled(notice, 'yellow')}" for notice in one.notices]
+    return "\n".join(lines)
+
+
+@command()
+@click.argument("id")
+@click.option(
+    "--output", metavar="PATH", required=True, help="Rows: .csv, .jsonl. A figure: .svg, .pdf. A table: .tex."
+)
+@click.option("--figure", type=click.Choice(get_args(FigureName)), help="Default: rates.")
+@_view_options
+def export(call: Call, /, id: str, output: str, **options: Any) -> None:
+    """Write the rows, a figure or a LaTeX table."""
+    path = api.export(call.notebook, id, output, watch=call.watch, **given(options))
+    call.present({"path": str(path)}, lambda written: styled(written["path"]))
