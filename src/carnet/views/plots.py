@@ -11,7 +11,6 @@ from carnet.views.charts import Grid, Lines
 from carnet.views.curve import Curve
 from carnet.views.figure import HOVER, diverging, told_apart
 from carnet.views.figure import Figure as Figure
-from carnet.views.figure import shortened as shortened
 from carnet.views.vega import FAINT, INK, Spec
 
 HEATMAP_SIDE = 64

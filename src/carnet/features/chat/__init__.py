@@ -7,7 +7,7 @@ FEATURE = Feature(
         "turn": Kind(".turn:Turn", template="chat", is_job=True, redacted_with=("chat", "turn")),
         "chat": Kind(template="chat"),
     },
-    operations=[".talking", ".reading", ".permission"],
+    operations=[".talking", ".reading", ".transcript"],
     commands={"Agents": {"chat": ".commands:chat", "chats": ".commands:chats"}},
     pages=[".pages"],
     api={"chat": ".talking:chat"},

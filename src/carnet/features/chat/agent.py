@@ -22,8 +22,7 @@ from carnet.features.agents.tools import INSTRUCTIONS, TOOLS
 from carnet.features.briefing.assembly import briefing
 from carnet.features.chat import compaction, transcript
 from carnet.features.chat.context import RESPONSE, Context
-from carnet.features.chat.permission import Action, verdict_file
-from carnet.features.chat.transcript import Event, ToolCall
+from carnet.features.chat.transcript import Action, Event, ToolCall, verdict_file
 from carnet.features.chat.turn import TURN, Turn
 from carnet.features.chat.workspace import WORKSPACE, Seat, delegate
 from carnet.features.providers.calling import CallResult, call

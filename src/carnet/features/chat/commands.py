@@ -14,10 +14,9 @@ from carnet.cli.command import Call, command, text_or_stdin
 from carnet.cli.present import when
 from carnet.cli.terminal import inert, say, styled, table
 from carnet.core.jobs import Job
-from carnet.features.chat.permission import Verdict
 from carnet.features.chat.reading import ChatSummary, ChatView, TurnView, list_chats, read_chat, read_turn
 from carnet.features.chat.talking import Update, follow, start_compaction, start_turn
-from carnet.features.chat.transcript import Event
+from carnet.features.chat.transcript import Event, Verdict
 from carnet.features.chat.turn import Turn
 from carnet.features.costs.commands import total_of
 

@@ -15,8 +15,7 @@ from carnet.core.items import read_items
 from carnet.core.jobs import State, running_job_ids, spooled
 from carnet.core.notebook import Notebook, Scope
 from carnet.core.operations import Limit, Ref, operation
-from carnet.features.chat.permission import open_question
-from carnet.features.chat.transcript import Event, events_of, transcript_file
+from carnet.features.chat.transcript import Event, events_of, open_question, transcript_file
 from carnet.features.chat.turn import CHAT, TURN, Turn, chat_record, leading, name_of, turns_of
 from carnet.features.costs.accounting import ModelCall, Total, model_calls
 from carnet.store.record import Record

@@ -20,9 +20,8 @@ from carnet.core.jobs import Job, Result, is_running
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, Ref, operation
 from carnet.features.chat import transcript
-from carnet.features.chat.permission import Verdict, answer_question
 from carnet.features.chat.reading import TurnView, read_turn
-from carnet.features.chat.transcript import Event, transcript_file
+from carnet.features.chat.transcript import Event, Verdict, answer_question, transcript_file
 from carnet.features.chat.turn import CHAT, TURN, Turn, chat_record, leading, name_of, turns_of
 from carnet.features.providers.choosing import ChosenModel, choose_model, estimated_tokens
 from carnet.store.record import PART_OF, Link, Record, new_id

@@ -27,7 +27,6 @@ FEATURE = Feature(
         "carnet.core.cards.saving",
         "carnet.core.reviews",
         "carnet.core.files.diffs",
-        "carnet.core.files.roots",
         "carnet.core.files.pruning",
     ],
     reviews={
@@ -101,7 +100,7 @@ FEATURE = Feature(
         "Hypothesis": "carnet.core.entries:Hypothesis",
         "CarnetError": "carnet.base.errors:CarnetError",
         "diff": "carnet.core.files.diffs:diff",
-        "add_root": "carnet.core.files.roots:add_root",
+        "add_root": "carnet.core.preferences:add_root",
         "usage": "carnet.core.files.pruning:usage",
         "prune": "carnet.core.files.pruning:prune",
         "reviews": "carnet.core.reviews:waiting_reviews",

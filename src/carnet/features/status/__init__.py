@@ -23,9 +23,9 @@ FEATURE = Feature(
             "roots": Group(
                 "Data roots: folders outside the project.",
                 {
-                    "list": Command("carnet.core.files.roots:list_roots", ".commands.citations:roots_text"),
-                    "add": Command("carnet.core.files.roots:add_root", ".commands.citations:roots_text"),
-                    "remove": Command("carnet.core.files.roots:remove_root", ".commands.citations:roots_text"),
+                    "list": Command("carnet.core.preferences:list_roots", ".commands.citations:roots_text"),
+                    "add": Command("carnet.core.preferences:add_root", ".commands.citations:roots_text"),
+                    "remove": Command("carnet.core.preferences:remove_root", ".commands.citations:roots_text"),
                 },
             ),
             "usage": Command(

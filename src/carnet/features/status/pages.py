@@ -6,8 +6,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from carnet.core.files.diffs import diff
 from carnet.core.files.opening import named_file
 from carnet.core.files.pruning import usage
-from carnet.core.files.roots import list_roots
 from carnet.core.items import CheckedCitation
+from carnet.core.preferences import list_roots
 from carnet.core.studies import read_study
 from carnet.features.status.status import status
 from carnet.web.caller import TheNotebook

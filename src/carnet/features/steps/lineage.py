@@ -1,30 +1,33 @@
 """A file's lineage: back through steps to raw data, and forward to later files and claims."""
 
+import time
 from collections import deque
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
 from carnet.base import limits
-from carnet.base.errors import BadInput, NotAllowed
+from carnet.base.errors import BadInput, NotAllowed, NotFound, TooLarge
 from carnet.base.model import Model
-from carnet.base.progress import Watcher, unwatched
+from carnet.base.progress import Progress, Text, Watcher, unwatched
 from carnet.core import kinds
-from carnet.core.files.digests import sha256_of, watched_chunks
+from carnet.core.files.digests import Digests, manifest_of, members, sha256_of, watched_chunks
 from carnet.core.files.freshness import Checker, Freshness
+from carnet.core.files.paths import Places
 from carnet.core.items import title_of
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Prose, Ref, operation
-from carnet.features.steps import origins
 from carnet.features.steps.ancestry import Ancestry, Making, Work, how
 from carnet.features.steps.doubts import Doubt, claims_after, claims_in_doubt
 from carnet.features.steps.footprint import stamp_of
 from carnet.features.steps.scripts import Script, scripts_of
-from carnet.features.steps.step import FIGURE, INPUT, OUTPUT
-from carnet.store.record import Citation, Sha256
+from carnet.features.steps.step import FIGURE, INPUT, OUTPUT, STEP
+from carnet.store.index import Cited
+from carnet.store.record import OUTCOME, Citation, File, Sha256
+from carnet.store.selection import Selection
 
 _LATER_STEPS = 20
 _OTHER_VERSIONS = 10
@@ -113,11 +116,11 @@ def read_lineage(
     """The steps behind one version of a file, what was made of it, and the claims that rest on it."""
     ancestry = Ancestry(notebook.refreshed())
     if record:
-        origin = origins.of_citation(notebook, ancestry, record, path, sha256)
+        origin = _origin_of_citation(notebook, ancestry, record, path, sha256)
     elif sha256:
-        origin = origins.of_digest(notebook, ancestry, sha256, path)
+        origin = _origin_of_digest(notebook, ancestry, sha256, path)
     elif path:
-        origin = origins.of_path(notebook, ancestry, path, watch if wait else origins.impatiently(watch))
+        origin = _origin_of_path(notebook, ancestry, path, watch if wait else _with_deadline(watch))
     else:
         raise BadInput("Name a file, or give its digest.")
     with Checker(notebook, to_the_end=wait, watch=watch) as checker:
@@ -210,7 +213,7 @@ class _Walk:
                     return later, reached
                 later.append(step := self._step(work))
                 step.inputs.append(Arrow(file=key, how=how(read)))
-                made = [*work.cited(OUTPUT), *map(origins.as_figure, work.outcome.files)]
+                made = [*work.cited(OUTPUT), *map(_as_figure, work.outcome.files)]
                 reached += [self.file(output, Making(work, output), work.id).key for output in made]
         return later, reached
 
@@ -256,3 +259,98 @@ def _other_versions(ancestry: Ancestry, version: Citation) -> list[OtherVersion]
         if cited.sha256 not in (None, version.sha256) and cited.role in (None, INPUT, OUTPUT) and not is_known:
             others[cited.sha256] = OtherVersion(sha256=cited.sha256, record=cited.shown_in, made=cited.role == OUTPUT)
     return list(islice(others.values(), _OTHER_VERSIONS))
+
+
+class Origin(NamedTuple):
+    version: Citation
+    making: Making | None
+    record: str | None = None
+    """One that cites this version under this name."""
+
+
+def _origin_of_citation(notebook: Notebook, ancestry: Ancestry, ref: str, path: str, sha256: str | None) -> Origin:
+    """A file as a record had it. Of a step that changed one in place, that is what it wrote, unless a digest says."""
+    record = notebook.record(ref)
+    work = ancestry.work_of_step(record.id) if record.kind == STEP else None
+    holder = work.outcome if work else record
+    versions = [*holder.citations, *map(_as_figure, holder.files)]
+    named = [version for version in versions if version.path == path and sha256 in (None, version.sha256)]
+    if not named:
+        raise NotFound(f"{record.id} cites no file {path!r}.", f"See what it cites with `carnet show {record.id[:8]}`.")
+    version = named[-1]
+    if work and version.role in (OUTPUT, FIGURE):
+        return Origin(version, Making(work, version), record.id)
+    return Origin(
+        version, ancestry.maker(version, before=holder.order) or _maker(notebook, ancestry, version), record.id
+    )
+
+
+def _origin_of_path(notebook: Notebook, ancestry: Ancestry, typed: str, watch: Watcher) -> Origin:
+    """A file as it is now or, if it is gone, as it was last recorded."""
+    places, digests = Places(notebook), Digests.of(notebook)
+    name = places.name_of(typed)
+    try:
+        found = places.find(name)
+    except NotFound:
+        if not (recorded := [cited for cited in ancestry.index.citing(path=name) if cited.sha256]):
+            raise
+        return _origin_of_version(notebook, ancestry, _as_citation(recorded[-1]))
+    if found.is_folder:
+        sha256, size = sha256_of(manifest_of(name, members(places, name), digests, watch)), None
+    else:
+        sha256, size = digests.current(name, found, watch), found.stamp.size
+    digests.save()
+    return _origin_of_version(notebook, ancestry, Citation(path=name, size=size, sha256=sha256, folder=found.is_folder))
+
+
+def _origin_of_digest(notebook: Notebook, ancestry: Ancestry, sha256: str, label: str) -> Origin:
+    """Bytes that may be anywhere, under the name that they were last recorded by."""
+    recorded = [cited for cited in ancestry.index.citing(sha256=sha256) if cited.size]
+    named = [cited for cited in recorded if cited.role == OUTPUT] or recorded
+    version = _as_citation(named[-1]) if named else Citation(path=label or sha256[:12], sha256=sha256, role=FIGURE)
+    return _origin_of_version(notebook, ancestry, version)
+
+
+def _origin_of_version(notebook: Notebook, ancestry: Ancestry, version: Citation) -> Origin:
+    citing = [cited.shown_in for cited in ancestry.citing(version) if cited.path == version.path]
+    return Origin(version, _maker(notebook, ancestry, version), citing[-1] if citing else None)
+
+
+def _as_figure(file: File) -> Citation:
+    """A cell's figure is its record's own file, and has no place in the project."""
+    return Citation.model_validate(
+        {**file.model_dump(exclude={"name"}), "path": file.name, "role": FIGURE, "how": "observed"}
+    )
+
+
+def _with_deadline(watch: Watcher) -> Watcher:
+    """For a page, which no hashing may hold up."""
+    deadline = time.monotonic() + limits.READ_CHECK_SECONDS
+
+    def watch_the_time(update: Progress | Text) -> None:
+        if time.monotonic() > deadline:
+            raise TooLarge("This file takes too long to hash for a page.", "Run `carnet why` on it once.")
+        watch(update)
+
+    return watch_the_time
+
+
+def _maker(notebook: Notebook, ancestry: Ancestry, version: Citation) -> Making | None:
+    return ancestry.maker(version) or _cell_that_showed(notebook, ancestry, version)
+
+
+def _cell_that_showed(notebook: Notebook, ancestry: Ancestry, version: Citation) -> Making | None:
+    """For a figure that was saved from the browser. Only a study that holds those bytes is looked through."""
+    layout = notebook.store.layout
+    for study in layout.studies():
+        shown = (layout.stored_file(study, f"{version.sha256}{suffix}") for suffix in (".png", ".svg", ".jpg"))
+        if any(map(Path.is_file, shown)):
+            for outcome in ancestry.index.select(Selection(study=study, kinds=[OUTCOME], parts=True)):
+                for file in outcome.files:
+                    if file.sha256 == version.sha256 and (work := ancestry.work(outcome.id)):
+                        return Making(work, _as_figure(file))
+    return None
+
+
+def _as_citation(cited: Cited) -> Citation:
+    return Citation(path=cited.path, size=cited.size, sha256=cited.sha256, folder=cited.folder)

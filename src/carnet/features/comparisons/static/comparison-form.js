@@ -89,7 +89,7 @@ function condition({ prompt, then, ...others }) {
   return { turns, ...Object.fromEntries(Object.entries(others).filter(([, value]) => value.trim())) };
 }
 
-/** A new study stays chosen, so that mending a refused design does not make another. */
+/** A new study stays chosen, so that fixing a refused design does not make another. */
 async function chosenStudy(title = "Comparisons") {
   const select = form.querySelector("#study");
   if (!select.value) select.add(new Option(title, (await api("POST", "/api/studies", { title })).id, false, true), 0);
