@@ -17,7 +17,7 @@ from carnet.core.features import Kind
 from carnet.core.items import Item
 from carnet.features.agents.conversation import Conversation
 from carnet.features.agents.tools.reading import read
-from carnet.features.briefing.lines import Line
+from carnet.features.briefing.sections import Line
 from carnet.features.drafts.methods import MethodsAction
 from carnet.features.drafts.sources import source_line
 from carnet.store.record import Link

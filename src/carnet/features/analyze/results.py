@@ -67,7 +67,3 @@ def find_result(notebook: Notebook, id: Ref) -> Result:
     found = library.locate(notebook, id)
     own = found.artifact.model_dump(include={"id", "at", "study", "saved_as"})
     return Result.model_validate(card.values | own | {"card": card, "arrays_path": found.path})
-
-
-def arrays_path(notebook: Notebook, id: str) -> Path:
-    return find_result(notebook, id).arrays_path

@@ -11,8 +11,7 @@ from carnet.base.model import Model
 from carnet.core.files.paths import Places
 from carnet.core.notebook import Scope
 from carnet.core.operations import Ref, operation
-from carnet.features.briefing.lines import Found, Line, flat, quoted
-from carnet.features.briefing.sections import SECTIONS, Reader
+from carnet.features.briefing.sections import SECTIONS, Found, Line, Reader, flat, quoted
 from carnet.store.record import now
 
 _SHORTEST_LINE = 45
