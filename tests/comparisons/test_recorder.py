@@ -133,3 +133,20 @@ def test_a_prompt_that_the_server_cut_is_flagged(record, model_server):
     _, _, [run] = record(f"{BY_HAND}post(base + '/chat/completions', {body!r})")
 
     assert list(run.warnings) == ["prompt_cut"]
+
+
+def test_calls_with_the_same_messages_are_one_case(record, model_server, notebook):
+    for answer in ("Yes", "No", "Yes", "Yes"):
+        model_server.answer(answer)
+    shown = [[{"type": "image_url", "image_url": {"url": f"data:,{picture}"}}] for picture in "abaa"]
+    bodies = [
+        json.dumps({"model": "mock-model", "seed": seed, "messages": [{"role": "user", "content": parts}]}).encode()
+        for seed, parts in enumerate(shown)
+    ]
+
+    _, step, _ = record(f"{BY_HAND}for body in {bodies!r}: post(base + '/chat/completions', body)")
+
+    result = library.comparisons.score(notebook, step.id, "exact", expected="Yes").result
+    [tally] = result.conditions
+    assert (result.cases, tally.passed, tally.rate.cases, tally.rate.value) == (2, 3, 2, 0.5)
+    assert (tally.rate.low, tally.rate.high) == pytest.approx((1 - 0.975**0.5, 0.975**0.5))

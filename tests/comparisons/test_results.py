@@ -195,6 +195,9 @@ def test_a_judge_without_a_verdict_fails_and_the_earlier_result_stands(study, qu
     assert comparisons.result(study.notebook, compared.id, scorer="judge").scorer == "judge@1"
     with pytest.raises(library.CarnetError, match="no label"):
         comparisons.set_primary(study.notebook, compared.id, "judge@2")
+    judge.respond = lambda sent: saying("Verdict: fail")
+    mended = comparisons.judge(study.notebook, compared.id, "Is it true?", url=judge.url, primary=True).result
+    assert (mended.scorer, mended.conditions[0].unscored, headlines(study, compared)) == ("judge@2", 0, {"judge@2"})
 
 
 def test_a_judge_takes_cases_in_turn_and_gives_no_headline_until_it_has_seen_all(study, quiz, judge):

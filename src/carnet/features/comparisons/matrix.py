@@ -1,6 +1,8 @@
 """Which run stands for each case, repeat and turn: of a comparison, or of the calls that a step recorded."""
 
+import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -11,7 +13,7 @@ from carnet.base.model import Model, validated
 from carnet.base.tables import Table
 from carnet.core.items import a
 from carnet.core.notebook import Notebook, Study
-from carnet.features.comparisons.batches import ENDED, LAUNCH, Attempt, attempts, part_of, parts
+from carnet.features.comparisons.batches import ENDED, LAUNCH, Attempt, attempts, each_record, part_of, parts
 from carnet.features.comparisons.cases import CASES_FILE, retained_cases
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.design import Design, Script
@@ -50,6 +52,13 @@ def owner_of(notebook: Notebook, ref: str) -> Record:
     return record
 
 
+def _messages_of(run: Record) -> int | None:
+    """A hash, of the request's own messages as they hold its pictures too. None if the run was redacted."""
+    with suppress(KeyError, TypeError, ValueError):
+        return hash(json.dumps(json.loads(run.data["request"])["messages"], sort_keys=True))
+    return None
+
+
 class RunMatrix:
     def __init__(self, notebook: Notebook, ref: str) -> None:
         self.notebook = notebook
@@ -83,6 +92,17 @@ class RunMatrix:
     @cached_property
     def launches(self) -> list[Launch]:
         return [validated(Launch, record.data) for record in parts(self.notebook, [self.owner.id], LAUNCH)]
+
+    @cached_property
+    def trials_by_case(self) -> Sequence[Sequence[int]]:
+        """What the statistics take as one case. A step's calls are repeats if their messages are the same."""
+        if self.owner.kind == COMPARISON:
+            return [range(at, at + self.repeats) for at in range(0, self.size, self.repeats)]
+        asked = {run.id: _messages_of(run) for run in each_record(self.notebook, [call.run for call in self._calls])}
+        cases: dict[object, list[int]] = {}
+        for trial, call in enumerate(self._calls):
+            cases.setdefault(asked.get(call.run) or call.run, []).append(trial)
+        return list(cases.values())
 
     def read_again(self) -> "RunMatrix":
         """With the runs that were sent since. A second matrix would hold all the cases twice."""

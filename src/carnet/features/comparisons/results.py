@@ -203,7 +203,7 @@ class Reading:
         is_partial = self._is_partial(tallies)
         return ComparisonCard(
             title=matrix.owner.title or "Comparison",
-            cases=len(matrix.cases.rows),
+            cases=len(matrix.trials_by_case),
             repeats=matrix.repeats,
             baseline=matrix.baseline,
             scorer=self.scorer.reference if self.scorer else None,
@@ -329,14 +329,14 @@ def tally_of(reading: Reading, name: str) -> Tally:
         "passed": low.count(True),
         "unclear": high.count(True) - low.count(True),
         "unscored": tally.completed - low.count(True) - low.count(False),
-        "rate": _mean(matrix.repeats, low, low, high),
+        "rate": _mean(matrix, low, low, high),
     }
     # A turn that is the baseline's own run is no second observation of it.
     is_the_baselines = path[-1] is matrix.script.paths[matrix.baseline][: reading.turn][-1]
     if not is_the_baselines:
         old_low, old_high = (reading.passes(matrix.baseline, reading.turn, way) for way in ways)
         found["difference"] = _mean(
-            matrix.repeats, _minus(low, old_low), _minus(low, old_high), _minus(high, old_low), least=-1
+            matrix, _minus(low, old_low), _minus(low, old_high), _minus(high, old_low), least=-1
         )
     start_low, start_high = (reading.start(name, way) or () for way in ways)
     if any(began is not None for began in start_low) and not (is_the_baselines and len(path) == 1):
@@ -345,22 +345,22 @@ def tally_of(reading: Reading, name: str) -> Tally:
         for field, origin in (("right_to_wrong", True), ("wrong_to_right", False)):
             flips = {trial: _flipped(origin, *trial) for trial in set(trials)}
             counted, lowest, highest = ([flips[trial][way] for trial in trials] for way in range(3))
-            found[field] = _mean(matrix.repeats, counted, lowest, highest)
+            found[field] = _mean(matrix, counted, lowest, highest)
     return tally.model_copy(update=found)
 
 
-def _mean(repeats: int, counted: Values, lowest: Values, highest: Values, least: float = 0) -> Mean | None:
-    mean = mean_of(_by_case(repeats, counted), least=least)
+def _mean(matrix: RunMatrix, counted: Values, lowest: Values, highest: Values, least: float = 0) -> Mean | None:
+    mean = mean_of(_by_case(matrix, counted), least=least)
     return (
-        mean if lowest == highest else widened(mean, _by_case(repeats, lowest), _by_case(repeats, highest), least=least)
+        mean if lowest == highest else widened(mean, _by_case(matrix, lowest), _by_case(matrix, highest), least=least)
     )
 
 
-def _by_case(repeats: int, trials: Values) -> list[float]:
+def _by_case(matrix: RunMatrix, trials: Values) -> list[float]:
     """Each case's mean over its repeats that have a value. A case with none is left out."""
-    if repeats == 1:
+    if len(matrix.trials_by_case) == len(trials):
         return [value for value in trials if value is not None]
-    cases = ([v for v in trials[at : at + repeats] if v is not None] for at in range(0, len(trials), repeats))
+    cases = ([v for at in case if (v := trials[at]) is not None] for case in matrix.trials_by_case)
     return [sum(values) / len(values) for values in cases if values]
 
 
@@ -443,8 +443,8 @@ def _of_runs(matrix: RunMatrix) -> Iterator[str]:
         yield f"Some runs had another output limit than the design's: {listed(limits)}."
     if matrix.repeats > 1 and all(question.settings.temperature == 0 for question in matrix.script.questions):
         yield "At temperature 0, the repeats of a case are likely to be the same."
-    if matrix.owner.kind != COMPARISON:
-        yield "Each recorded call counts as a case. If the script repeats a prompt, the interval is too narrow."
+    if matrix.owner.kind != COMPARISON and len(matrix.trials_by_case) < matrix.size:
+        yield f"Calls with the same messages are repeats of one case, so {matrix.size:,} calls count as fewer cases."
 
 
 def _differences_of_model(matrix: RunMatrix) -> Iterator[str]:

@@ -16,11 +16,12 @@ from carnet.base.errors import NotFound
 from carnet.base.model import Model
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Tag
-from carnet.features.comparisons.batches import part_of, parts
+from carnet.features.comparisons.batches import part_ids, part_of, parts
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.matrix import RunMatrix, Turns
 from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
+from carnet.store.record import OUTCOME
 
 SCORER, SCORES, SCORING = "scorer", "scores", "scoring"
 _SCORES_IN_A_RECORD = 1_000
@@ -95,12 +96,20 @@ _SCORES = TypeAdapter(list[Score])
 
 
 def scorers_of(notebook: Notebook, owner: str) -> list[Scorer]:
-    """Oldest first."""
+    """Oldest first, and without one that failed and whose version another has taken."""
     found = []
     for record in parts(notebook, [owner], SCORER):
         with suppress(ValidationError):
             found.append(Scorer.model_validate(record.data | {"id": record.id}))
-    return found
+    latest = {scorer.reference: scorer for scorer in found}
+    return [scorer for scorer in found if latest[scorer.reference] is scorer or not _has_failed(notebook, scorer)]
+
+
+def _has_failed(notebook: Notebook, scorer: Scorer) -> bool:
+    """A judge that ended without giving any label. It does not use up its version."""
+    jobs = part_ids(notebook, [scorer.id], SCORING)
+    has_ended = 0 < len(jobs) <= len(part_ids(notebook, jobs, OUTCOME))
+    return scorer.method == "judge" and has_ended and not any(labels_of(notebook, scorer).values())
 
 
 def named_scorer(scorers: list[Scorer], name: str) -> Scorer:
@@ -115,6 +124,7 @@ def on_record(study: Study, owner: str, wanted: Scorer) -> Scorer:
     """The scorer that is already on record as this, or else a new version. A function may depend on anything."""
     study.refreshed()
     namesakes = [scorer for scorer in scorers_of(study.notebook, owner) if scorer.name == wanted.name]
+    namesakes = [scorer for scorer in namesakes if not _has_failed(study.notebook, scorer)]
     for last in namesakes[-1:]:
         if wanted.method != "python" and last == wanted.model_copy(update={"id": last.id, "version": last.version}):
             return last
