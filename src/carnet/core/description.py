@@ -162,7 +162,7 @@ def brief(value: Any) -> str:
         pairs = ((name, json.dumps(inner, ensure_ascii=False, default=str)) for name, inner in _known(value))
         return ", ".join(f"{name} {inner}" for name, inner in pairs)
     if isinstance(value, float):
-        return f"{value:.4g}"
+        return typed if float(typed := f"{value:.12g}") == value else f"{value:.6g}"  # A computed one is rounded.
     return "; ".join(map(brief, value)) if isinstance(value, list | tuple) else str(value)
 
 

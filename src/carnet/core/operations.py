@@ -70,6 +70,8 @@ class Operation:
     def __call__(self, scope: Any, /, *positional: Any, **named: Any) -> Any:
         if len(positional) >= len(self.parameters):
             raise TypeError(f"{self.function.__name__}() was given too many positional arguments")
+        if not hasattr(scope, "notebook"):
+            raise TypeError(f"The first argument is a notebook or notebook.study(id), not a {type(scope).__name__}")
         if self.parameters[0].name == "study" and scope.notebook is scope:
             raise TypeError("This call takes a study and was given a notebook: use notebook.study()")
         if self.parameters[0].name == "notebook":

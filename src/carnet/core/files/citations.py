@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("carnet")
 
 
-def cite_files(study: "Study", paths: Iterable[str | Path], watch: Watcher) -> tuple[Citation, ...]:
+def cite_files(study: "Study", paths: Iterable[str | Path], watch: Watcher = unwatched) -> tuple[Citation, ...]:
     """Cite what the caller names. Every path is checked first, so a mistyped one leaves nothing behind."""
     if not (paths := list(paths)):
         return ()
