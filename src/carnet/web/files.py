@@ -1,12 +1,16 @@
-"""Serving a record's files. They may be a stranger's, so each is a download that can run nothing."""
+"""Serving a record's files and figures. They may be a stranger's, so none of them can run anything."""
 
+from collections.abc import Iterable
 from pathlib import PurePosixPath
+from typing import Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
 from carnet.core.files.opening import OpenedFile, file_as_it_is, file_as_recorded
+from carnet.views import vega
 from carnet.views.media import media_type
+from carnet.views.plots import Block, Figure
 from carnet.web.caller import TheNotebook
 
 router = APIRouter(prefix="/api", tags=["files"])
@@ -15,6 +19,10 @@ router = APIRouter(prefix="/api", tags=["files"])
 SANDBOXED = {
     "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 }
+FigureFormat = Literal["svg", "pdf"]
+
+# A browser's PDF viewer refuses to run in a sandbox. With nosniff, nothing else can be made of these bytes.
+PDF_POLICY = {"Content-Security-Policy": "default-src 'none'; frame-ancestors 'self'"}
 
 
 @router.get("/records/{id}/files/{name}", response_class=FileResponse)
@@ -32,3 +40,14 @@ def current(notebook: TheNotebook, id: str, name: str) -> FileResponse:
 def download(file: OpenedFile) -> FileResponse:
     name = PurePosixPath(file.label.replace("\\", "/")).name or "file"
     return FileResponse(file.path, media_type=media_type(name), filename=name, headers=SANDBOXED)
+
+
+def figure_response(figure: Figure, format: FigureFormat) -> Response:
+    if format == "pdf":
+        return Response(vega.to_pdf(figure.spec()), media_type="application/pdf", headers=PDF_POLICY)
+    return Response(vega.to_svg(figure.spec()), media_type="image/svg+xml", headers=SANDBOXED)
+
+
+def drawn(blocks: Iterable[Block]) -> list[str]:
+    """The data URL of each figure among the blocks."""
+    return [vega.to_data_url(block.spec()) for block in blocks if isinstance(block, Figure)]

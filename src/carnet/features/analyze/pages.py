@@ -16,7 +16,7 @@ from carnet.features.analyze.service import read_worker
 from carnet.features.runs.run import Run
 from carnet.views.plots import nth_figure
 from carnet.web.caller import TheNotebook
-from carnet.web.figures import FigureFormat, figure_response
+from carnet.web.files import FigureFormat, figure_response
 from carnet.web.frame import page
 
 router = APIRouter()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from carnet.base import disk
 from carnet.base.errors import BadInput, Conflict, Unavailable
-from carnet.base.model import validated
+from carnet.base.model import given, validated
 from carnet.base.progress import Watcher, unwatched
 from carnet.features.comparisons import exports
 from carnet.features.comparisons.comparing import (
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     import pandas
 
     from carnet.core.notebook import Notebook, Study
-
 
 __all__ = [
     "export",
@@ -67,7 +66,7 @@ def run(
 
     `cases` is a table's path, a list of rows, a pandas data frame, or the path of a TOML file that holds it all.
     """
-    return comparison_job(study, cases, options | _stated(conditions, model)).run(watch)
+    return comparison_job(study, cases, options | given({"conditions": conditions, "model": model})).run(watch)
 
 
 def preview(
@@ -79,12 +78,8 @@ def preview(
     **options: Annotated[object, ComparisonRequest],
 ) -> Preview:
     """The first prompts that `run` would send. Nothing is sent or recorded."""
-    request, files = local_request(study.notebook, cases, options | _stated(conditions, model))
+    request, files = local_request(study.notebook, cases, options | given({"conditions": conditions, "model": model}))
     return preview_comparison(study.notebook, request, files=files)
-
-
-def _stated(conditions: Conditions, model: Models) -> dict[str, object]:
-    return {name: value for name, value in {"conditions": conditions, "model": model}.items() if value}
 
 
 def resume(

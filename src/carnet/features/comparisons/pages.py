@@ -18,8 +18,7 @@ from carnet.features.comparisons.scoring import unfinished_scorings
 from carnet.features.models.endpoints import started_models
 from carnet.views.media import media_type
 from carnet.web.caller import TheNotebook
-from carnet.web.figures import drawn
-from carnet.web.files import SANDBOXED
+from carnet.web.files import SANDBOXED, drawn
 from carnet.web.frame import page
 
 router = APIRouter()
@@ -94,4 +93,4 @@ def download(notebook: TheNotebook, id: str, format: Format, chosen: Chosen) -> 
 
 @router.get("/labelling/{id}")
 def labelling(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
-    return page(request, "labelling.html", desk=read_labelling(notebook, id))
+    return page(request, "labelling.html", labelling=read_labelling(notebook, id))

@@ -162,13 +162,13 @@ def refuse_taken(path: Path, overwrite: bool = False, *, folder: bool = False) -
 def _staging(path: Path, overwrite: bool, folder: bool = False) -> Iterator[Path]:
     """A name in a private folder beside `path`, which is gone afterwards."""
     refuse_taken(path, overwrite, folder=folder)
-    workshop = path.with_name(f".carnet-unfinished-{os.urandom(6).hex()}")
+    scratch = path.with_name(f".carnet-unfinished-{os.urandom(6).hex()}")
     with disk.explained(f"write {path}"):
-        workshop.mkdir(mode=0o700)
+        scratch.mkdir(mode=0o700)
         try:
-            yield workshop / "new"
+            yield scratch / "new"
         finally:
-            shutil.rmtree(workshop, ignore_errors=True)
+            shutil.rmtree(scratch, ignore_errors=True)
         disk.flush_folder(path.parent)
 
 

@@ -9,7 +9,7 @@ from carnet.base.errors import BadInput
 from carnet.features.files import library
 from carnet.views.media import medium_of
 from carnet.web.caller import TheNotebook
-from carnet.web.figures import PDF_POLICY, drawn
+from carnet.web.files import PDF_POLICY, drawn
 from carnet.web.frame import page
 
 router = APIRouter()

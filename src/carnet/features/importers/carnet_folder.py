@@ -5,8 +5,7 @@ from functools import partial
 from carnet.base import disk, limits
 from carnet.base.progress import Progress
 from carnet.features.export.folder import MANIFEST, Manifest
-from carnet.features.importers.documents import Damaged
-from carnet.features.importers.fields import shaped
+from carnet.features.importers.documents import Damaged, shaped
 from carnet.features.importers.importer import Reading
 from carnet.features.importers.intake import Intake
 from carnet.features.importers.journals import StudyImport

@@ -19,8 +19,7 @@ from carnet.core.studies import read_study
 from carnet.features.export.crate import METADATA, PUBLISHER
 from carnet.features.importers import carnet_folder
 from carnet.features.importers.crate import Graph, Node, body_of, in_utc, is_a, is_address, is_file, key_of, tags_of
-from carnet.features.importers.documents import Damaged
-from carnet.features.importers.fields import IMPORTED, as_title, derived_id, origin
+from carnet.features.importers.documents import IMPORTED, Damaged, as_title, derived_id, origin
 from carnet.features.importers.importer import Reading
 from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.source import Source

@@ -21,7 +21,7 @@ from carnet.core.studies import read_study
 from carnet.store.record import STUDY
 from carnet.store.selection import Selection
 from carnet.web.caller import TheNotebook, TheStudy
-from carnet.web.figures import FigureFormat, figure_response
+from carnet.web.files import FigureFormat, figure_response
 from carnet.web.frame import page
 
 router = APIRouter()

@@ -18,7 +18,7 @@ from carnet.core.operations import OneOrMany, Prose, Ref, operation
 from carnet.core.privacy import Privacy, own_name
 from carnet.core.reviews import Review, approve_now, dismiss, prepare, read_review
 from carnet.features.export.exporting import checked_output
-from carnet.features.package.gathering import Gathering
+from carnet.features.package.contents import Gathering
 from carnet.features.package.packing import Versions
 from carnet.features.package.record import PACKAGE, Package
 from carnet.features.package.reviewing import PackageAction

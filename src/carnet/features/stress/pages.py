@@ -10,7 +10,7 @@ from carnet.core.studies import read_study
 from carnet.features.stress.preparing import frozen_plan
 from carnet.features.stress.record import StressTest, failures_first, list_attempts
 from carnet.web.caller import TheNotebook
-from carnet.web.figures import drawn
+from carnet.web.files import drawn
 from carnet.web.frame import page
 
 router = APIRouter()

@@ -3,15 +3,15 @@ import { attempt } from "./actions.js";
 import { api } from "./api.js";
 import { made } from "./elements.js";
 
-const page = document.querySelector("#desk");
+const page = document.querySelector("#labelling");
 const address = `/api/labelling/${page.dataset.id}`;
 const part = (selector) => page.querySelector(selector);
 const exact = (tag, text) => made(tag, { className: "exact" }, text);
-let desk;
+let labelling;
 
 function show(fresh) {
-  desk = fresh;
-  const { next, labelled, total, place } = desk;
+  labelling = fresh;
+  const { next, labelled, total, place } = labelling;
   Object.assign(part("progress"), { max: total, value: labelled });
   part("#so-far").textContent = `${next ? `Answer ${place + 1}. ` : ""}${labelled} of ${total} done.`;
   part("#shown").hidden = !next;
@@ -35,9 +35,9 @@ const load = (...call) => attempt(page, async () => show(await api(...call)));
 
 part("#choices").addEventListener("click", ({ target }) => {
   const button = target.closest("button");
-  if (!button || !desk) return;
-  if (button.id === "back") load("GET", `${address}?place=${desk.place - 1}`);
-  else load("POST", address, { run: desk.next.run, label: button.dataset.label ?? null });
+  if (!button || !labelling) return;
+  if (button.id === "back") load("GET", `${address}?place=${labelling.place - 1}`);
+  else load("POST", address, { run: labelling.next.run, label: button.dataset.label ?? null });
 });
 
 document.addEventListener("keydown", ({ key, target, repeat, ctrlKey, metaKey, altKey }) => {

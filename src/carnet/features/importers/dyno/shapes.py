@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from carnet.features.importers.fields import Foreign, Milliseconds
+from carnet.features.importers.documents import Foreign, Milliseconds
 from carnet.features.runs.settings import MaxTokens, RunSettings, Seed, Temperature, ThinkingMode, Turn
 from carnet.store.record import Author
 

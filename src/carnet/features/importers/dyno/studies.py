@@ -11,10 +11,9 @@ from carnet.base.model import given
 from carnet.base.progress import Progress
 from carnet.core.studies import FIRST_HYPOTHESIS
 from carnet.core.working_copies import Form, save_working_copy
-from carnet.features.importers.documents import Damaged
+from carnet.features.importers.documents import Damaged, Foreign, as_title, derived_id, moment, origin, shaped
 from carnet.features.importers.dyno.shapes import DYNO, USER, Draft, Entry, Iteration, StudyFile, kind_of_note
 from carnet.features.importers.dyno.timeline import Head, Timeline
-from carnet.features.importers.fields import Foreign, as_title, derived_id, moment, origin, shaped
 from carnet.features.importers.importer import Reading
 from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.source import Source

@@ -16,9 +16,8 @@ from carnet.core import kinds
 from carnet.core.cards.described import SnapshotCard
 from carnet.core.entries import ABOUT
 from carnet.core.files.attachments import ATTACHMENT
-from carnet.features.importers.documents import Damaged, parse_json
+from carnet.features.importers.documents import IMPORTED, Damaged, as_title, derived_id, moment, origin, parse_json
 from carnet.features.importers.dyno.shapes import COMPLETIONS, DYNO, USER, Entry, Iteration, kind_of_note
-from carnet.features.importers.fields import IMPORTED, as_title, derived_id, moment, origin
 from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.source import Source
 from carnet.features.models.reply import Reply

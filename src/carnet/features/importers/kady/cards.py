@@ -15,8 +15,16 @@ from carnet.core.cards.card import Card
 from carnet.core.cards.described import PlotCard, SnapshotCard
 from carnet.core.cards.saving import AnyCard
 from carnet.core.kinds import CARD
-from carnet.features.importers.documents import Damaged, parse_json
-from carnet.features.importers.fields import Foreign, Milliseconds, as_title, moment, origin, shaped_leniently
+from carnet.features.importers.documents import (
+    Damaged,
+    Foreign,
+    Milliseconds,
+    as_title,
+    moment,
+    origin,
+    parse_json,
+    shaped_leniently,
+)
 from carnet.features.importers.intake import Intake
 from carnet.features.importers.kady.chats import Chats
 from carnet.features.importers.kady.files import Files

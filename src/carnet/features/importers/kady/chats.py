@@ -8,8 +8,16 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from carnet.base.progress import Progress
-from carnet.features.importers.documents import Damaged
-from carnet.features.importers.fields import IMPORTED, Foreign, Milliseconds, derived_id, moment, origin, shaped
+from carnet.features.importers.documents import (
+    IMPORTED,
+    Damaged,
+    Foreign,
+    Milliseconds,
+    derived_id,
+    moment,
+    origin,
+    shaped,
+)
 from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.kady.shapes import KADY, YOU, Annotation, Name, Project, Row
 from carnet.store.record import Record

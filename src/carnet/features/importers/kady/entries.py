@@ -11,8 +11,7 @@ from carnet.core import kinds
 from carnet.core.entries import ABOUT
 from carnet.core.items import rationale_key
 from carnet.core.kinds import RESULT
-from carnet.features.importers.documents import Damaged
-from carnet.features.importers.fields import as_title, derived_id, moment, origin, shaped, shaped_leniently
+from carnet.features.importers.documents import Damaged, as_title, derived_id, moment, origin, shaped, shaped_leniently
 from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.kady.cards import Cards
 from carnet.features.importers.kady.chats import DERIVED_KEYS, Chats, Head, is_planning, origin_of, version_of

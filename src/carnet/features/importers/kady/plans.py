@@ -7,8 +7,7 @@ from pydantic import Field, ValidationError
 
 from carnet.base.model import describe
 from carnet.core.kinds import COMMENT
-from carnet.features.importers.documents import Damaged
-from carnet.features.importers.fields import Foreign, Milliseconds, derived_id, moment, origin, shaped
+from carnet.features.importers.documents import Damaged, Foreign, Milliseconds, derived_id, moment, origin, shaped
 from carnet.features.importers.intake import Intake
 from carnet.features.importers.kady.chats import Chats
 from carnet.features.importers.kady.entries import withdrawal

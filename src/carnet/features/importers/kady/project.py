@@ -7,8 +7,7 @@ from typing import Any
 
 from carnet.base.model import given
 from carnet.base.progress import Progress
-from carnet.features.importers.documents import Damaged, StreamedEntries, parse_json
-from carnet.features.importers.fields import as_title
+from carnet.features.importers.documents import Damaged, StreamedEntries, as_title, parse_json
 from carnet.features.importers.importer import Reading
 from carnet.features.importers.intake import Intake
 from carnet.features.importers.kady.cards import Cards

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from carnet.core.entries import Confidence, Execution
 from carnet.core.hypotheses import Outcome, Relation
-from carnet.features.importers.fields import Foreign, Milliseconds
+from carnet.features.importers.documents import Foreign, Milliseconds
 from carnet.features.importers.source import Source
 from carnet.store.record import Author, Sha256
 
