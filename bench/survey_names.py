@@ -17,7 +17,7 @@ from carnet.core.notebook import Notebook
 from carnet.core.reviews import read_review
 from carnet.core.working_copies import save_working_copy
 from carnet.features.comparisons.comparing import comparison_job
-from carnet.features.comparisons.labelling import Labelling, begin_labelling, read_desk
+from carnet.features.comparisons.labelling import Labelling, begin_labelling, read_labelling
 from carnet.features.drafts.proposing import propose
 from carnet.features.package.packaging import PackageRequest, prepare_package
 from carnet.features.runs.submit import RunRequest, submit_run
@@ -105,7 +105,7 @@ class Names(dict[str, str]):
         return begin_labelling(self._notebook, self["large"], Labelling(name="all")).id
 
     def _answer(self) -> str:
-        return read_desk(self._notebook, self["desk"], place=0).next.run
+        return read_labelling(self._notebook, self["desk"], place=0).next.run
 
     def _copy(self) -> str:
         return save_working_copy(self._study, "note", {"title": "Half"}).id

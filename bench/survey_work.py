@@ -157,7 +157,7 @@ OPERATIONS: list[tuple[str, dict[str, Any]]] = [
     ("score_by_rule", {"id": "$large", "rule": "contains"}),
     ("start_judging", {"id": "$small", "request": {"rubric": "$fresh", "url": "$url"}}),
     ("begin_labelling", {"id": "$large", "request": {"sample": 50}}),
-    ("read_desk", {"id": "$desk"}),
+    ("read_labelling", {"id": "$desk"}),
     ("give_label", {"id": "$desk", "run": "$answer", "label": "pass"}),
     ("prepare_stress_test", {"id": "$claim", "request": _STRESS}),
     ("list_attempts", {"id": "$stress"}),
