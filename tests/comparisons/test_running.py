@@ -344,7 +344,12 @@ def test_however_many_runs_it_has_only_a_few_records_link_to_its_item(study, qui
     compared = quiz.run(study, {"asked": ASK}, concurrency=8)
 
     assert compared.conditions[0].completed == batches.RUNS_IN_A_BATCH + 10
-    assert {link.kind for link in study.refreshed().incoming([compared.id])} == {"scorer", "sitting", "card", "outcome"}
+    assert {link.kind for link in study.notebook.refreshed(study.id).incoming([compared.id])} == {
+        "scorer",
+        "sitting",
+        "card",
+        "outcome",
+    }
 
 
 def test_the_key_goes_to_the_endpoint_and_into_no_file(carnet, project, quiz):

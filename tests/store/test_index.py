@@ -123,3 +123,15 @@ def test_the_index_notices_a_longer_journal_that_was_copied_over_it_with_its_tim
 
     assert [hit.title for hit in study.search("longer")] == ["Only there, and longer"]
     assert notebook.store.index.problems() == []
+
+
+def test_the_first_query_after_an_append_or_in_an_operation_catches_up_and_no_other(study):
+    index, other = study.notebook.store.index, library.open(study.notebook.project).study(study.id)
+    own = study.add("note", "Own").id
+    assert index.ids_starting(own, 1) == [own]
+
+    theirs = other.add("note", "Theirs").id
+    assert index.ids_starting(theirs, 1) == []
+    study.add("note", "A write alone reads nothing")
+    assert not index._known("SELECT 1 FROM records WHERE id = ?", theirs)
+    assert "Theirs" in titles(study, kind="note")

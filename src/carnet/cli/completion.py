@@ -43,7 +43,7 @@ class _Id(click.types.StringParamType):
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
         """The newest records, until something is typed."""
         with suppress(CarnetError):
-            index = Notebook.open().refreshed(warn=False)
+            index = Notebook.open().store.index
             if incomplete and not self._kinds:
                 records = list(index.records(index.ids_starting(incomplete.lower(), _OFFERED)).values())
             else:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,8 @@ from carnet.base import disk
 from carnet.base.model import Model, strings_in
 from carnet.base.secrets import UNSEARCHABLE, keys_in, known_keys, spellings
 from carnet.base.unpacking import Unsearchable, first_match
+from carnet.core import kinds
+from carnet.core.features import provided
 from carnet.core.items import read_items
 from carnet.core.notebook import Notebook
 from carnet.store.filed_texts import searched_prose
@@ -25,7 +26,6 @@ _SHORTEST_COPY = 8  # A shorter text turns up in unrelated records.
 _SUREST_KEY = 16  # What follows "password=" may be a word of many records.
 _CONTEXT = 40
 _UNSAVED = "unsaved file"
-_REPEATS = {"follows", "revises", SUPERSEDES}
 _DAMAGED = "Restore the journal from a backup, or delete that line, and redact again."
 _IN_THE_HEAD = "It is in the head of each line, which digests cover, so only deleting the study's folder removes it."
 _SHORT_ID = 8
@@ -100,7 +100,8 @@ class Search:
     def _copy_in(self, record: Record, match: _Match) -> Copy:
         """A guess is good only in what follows from the record, as a follow-up run, a correction or its attachment."""
         rels = {link.rel for link in record.links if link.to in self._ids}
-        follows = bool(rels or record.id in self._linked) if record.kind == "attachment" else bool(rels & _REPEATS)
+        repeats = {SUPERSEDES, *kinds.kind_named(record.kind).continues}
+        follows = bool(rels or record.id in self._linked) if record.kind == "attachment" else bool(rels & repeats)
         certain = match.certain and (bool(self._secrets) or follows)
         title = self._masked(record.title or record.body)[:80]
         return Copy(id=record.id, kind=record.kind, title=title, match=match.shown, certain=certain)
@@ -174,25 +175,21 @@ def _longest_first(texts: Iterable[str]) -> list[str]:
 
 
 def quoting(layout: Layout, ids: Collection[str]) -> list[Path]:
-    """What Carnet made from these records and keeps under `local/`: reviews, and archives for download.
+    """What Carnet made from these records and keeps under `local/`: reviews, and what features keep there.
 
     They repeat a record cut short, reworded or compressed, so they are found by its id and not by its text.
     """
     wanted = {id[:_SHORT_ID].encode() for id in ids}
-    kept = [*layout.local("reviews").glob("*.json"), *layout.local("packages").glob("*.zip")]
-    return [path for path in kept if path.is_file() and not path.is_symlink() and _names_any(_lines(path), wanted)]
+    return [
+        path
+        for pattern, lines_in in [("reviews/*.json", lambda path: [path.read_bytes()]), *provided("local_copies")]
+        for path in layout.local().glob(pattern)
+        if path.is_file() and not path.is_symlink() and _names_any(lines_in(path), wanted)
+    ]
 
 
 def _names_any(lines: Iterable[bytes], wanted: set[bytes]) -> bool:
     try:
         return any(not wanted.isdisjoint(_IDS.findall(line)) for line in lines)
-    except (zipfile.BadZipFile, KeyError):
-        return True  # It is no package that anyone could use, and there is no telling what it holds.
-
-
-def _lines(path: Path) -> Iterator[bytes]:
-    if path.suffix == ".json":
-        yield path.read_bytes()
-        return
-    with zipfile.ZipFile(path) as package, package.open("records.json") as records:
-        yield from records
+    except Unsearchable:
+        return True  # There is no telling what it holds.

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from carnet.core.features import merged
+from carnet.core.features import features, merged
 from carnet.core.items import CheckedCitation, Item, Related
 from carnet.core.kinds import RESULT, kind_named
 from carnet.store.record import Author, Citation, File
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from carnet.views.plots import Block
 
 # Shown in an item's heading, or said again by its body or its links.
-_SAID_ELSEWHERE = {"state", "status", "outcome", "revises", "follows", "ended_at", "inbox", "format", "question"}
+_SAID_ELSEWHERE = {"state", "status", "outcome", "ended_at", "inbox", "format", "question"}
 
 # A link as its target tells it. One that is not here is shown with an arrow.
 _INCOMING = {
@@ -32,6 +32,7 @@ _INCOMING = {
     "result": "Cited by",
     "executed": "Backs",
 } | merged(lambda feature: feature.relations)
+_WEAK = {rel for feature in features().values() for rel in feature.weak_relations}
 
 
 class Passage(NamedTuple):
@@ -168,7 +169,7 @@ def brief(value: Any) -> str:
 
 def _fields(item: Item) -> dict[str, Any]:
     shown: dict[str, Any] = {"body": Passage(item.body, "markdown")} | item.shown()
-    own = item.model_dump(exclude={*Item.model_fields, *_SAID_ELSEWHERE, *shown})
+    own = item.model_dump(exclude={*Item.model_fields, *_SAID_ELSEWHERE, *kind_named(item.kind).continues, *shown})
     if isinstance(code := own.get("code"), str):
         own["code"] = Passage(code, "code", own.pop("language", None) or "")
     if isinstance(error := own.get("error"), str):
@@ -240,9 +241,8 @@ def _links(item: Item) -> Iterator[Row]:
 
 
 def _without_repeats(links: list[Related]) -> list[Related]:
-    """That one record came after another goes without saying if it revises it or departs from it."""
-    named = {link.id for link in links if link.rel != "after"}
-    return [link for link in links if link.rel != "after" or link.id not in named]
+    named = {link.id for link in links if link.rel not in _WEAK}
+    return [link for link in links if link.rel not in _WEAK or link.id not in named]
 
 
 def _link(name: str, link: Related, note: str, *, counts: bool) -> Row:

@@ -48,6 +48,8 @@ class Kind(NamedTuple):
     """Its parts repeat all that it says, so a redaction takes them along."""
     redacted_with: tuple[str, ...] = ()
     """A redaction of one of these kinds takes along the records of this kind that link to it."""
+    continues: tuple[str, ...] = ()
+    """Its relations to records whose text it repeats, as a follow-up does. It has a field named after each."""
     quotes: Quotes | None = None
     shows_work: bool = False
     """An entry may name it as proof that its work was carried out."""
@@ -95,6 +97,8 @@ class Feature(NamedTuple):
     kinds: Mapping[str, Kind] = {}
     relations: Mapping[str, str] = {}
     """What each of its relations is called on the record that the link leads to."""
+    weak_relations: Sequence[str] = ()
+    """Those that go without saying where another link joins the same two records."""
     operations: Sequence[str] = ()
     """The modules that declare operations."""
     reviews: Mapping[str, str] = {}

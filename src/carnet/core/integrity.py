@@ -16,4 +16,4 @@ def verify(notebook: Notebook, *, watch: Watcher = unwatched) -> Verdict:
 @operation("GET", "/problems", "/studies/{study}/problems")
 def problems(scope: Scope) -> list[Problem]:
     """The lines that cannot be read, by file and line."""
-    return scope.refreshed().problems(scope.study_id)
+    return scope.index.problems(scope.study_id)

@@ -247,6 +247,10 @@ def local_jobs(notebook: Notebook) -> list[JobItem]:
     return found
 
 
+def local_job(notebook: Notebook, ref: str) -> JobItem | None:
+    return next((job for job in local_jobs(notebook) if ref.strip() and job.id.startswith(ref.strip().lower())), None)
+
+
 class _Background(threading.Thread):
     def __init__(self, job: Job[Any]) -> None:
         super().__init__(target=job.run, name=f"job {job.id}", daemon=True)
@@ -327,7 +331,7 @@ def _while_running(notebook: Notebook, intent: Record) -> dict[str, Any]:
 def list_jobs(notebook: Notebook, *, limit: Limit = 20) -> list[JobItem]:
     """Every running job, of any process, and then the most recent ones."""
     running = running_job_ids(notebook)
-    index = notebook.refreshed()
+    index = notebook.index
     newest = (
         index.select(Selection(kinds=[name], parts=not kind.is_numerous, drafts=False), limit)
         for name, kind in kinds.declared().items()
@@ -342,14 +346,14 @@ def list_jobs(notebook: Notebook, *, limit: Limit = 20) -> list[JobItem]:
 @operation("POST", "/jobs/{id}/cancel")
 def cancel(notebook: Notebook, id: Ref) -> JobItem:
     """Stop a running job, whichever process runs it. What it has put out is kept."""
-    for job in local_jobs(notebook):
-        if id.strip() and job.id.startswith(id.strip().lower()):
-            return job.model_copy(update={"state": "cancelled"}) if _stopped(notebook, job.id) else job
+    if job := local_job(notebook, id):
+        return job.model_copy(update={"state": "cancelled"}) if _stopped(notebook, job.id) else job
     record = notebook.record(id)
     if not is_running(notebook, record.id):
         state = read_as(JobItem, notebook, record).state
-        running = notebook.refreshed().records(running_job_ids(notebook)).values()
-        others = [f"`carnet cancel {one.id[:8]}` stops “{one.title}”." for one in running if one.kind != "run"]
+        running = notebook.index.records(running_job_ids(notebook)).values()
+        wholes = (one for one in running if not kinds.kind_named(one.kind).is_numerous)
+        others = [f"`carnet cancel {one.id[:8]}` stops “{one.title}”." for one in wholes]
         raise Conflict(f"This {record.kind} is not running here: its state is {state}.", " ".join(others[:3]))
     _stopped(notebook, record.id)
     return read_as(JobItem, notebook, record)

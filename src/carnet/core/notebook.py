@@ -146,14 +146,24 @@ class Notebook:
     def current_study_file(self) -> Path:
         return self.store.layout.local("current-study")
 
-    def refreshed(self, study: str | None = None, *, warn: bool = True) -> Index:
-        """The index, caught up for a read. Damage in that study, or in any, is logged once."""
-        self.store.index.refresh(study)
+    def index_for(self, study: str | None = None) -> Index:
+        """The index, for a view of that study or of all. Damage there is logged once."""
+        if study:
+            self.store.index.expire(study)
+        self.store.index.catch_up()
         if study:
             self.store.require_readable(study)
-        if warn:
-            self.report_damage(study)
+        self.report_damage(study)
         return self.store.index
+
+    @property
+    def index(self) -> Index:
+        return self.index_for()
+
+    def refreshed(self, study: str | None = None, *, warn: bool = True) -> Index:
+        """With what other processes wrote since the operation began, for a reader that waited or outlives it."""
+        self.store.index.expire()
+        return self.index_for(study) if warn else self.store.index
 
     def report_damage(self, study: str | None) -> None:
         problems = self.store.index.problems(study, _WARNINGS + 1)
@@ -173,7 +183,7 @@ class Notebook:
         # A record never changes, so a whole id that the index knows needs no catching up.
         found = self.store.index.records({ref for ref in refs if is_id(ref)})
         if missing := [ref for ref in refs if ref not in found]:
-            self.store.index.refresh()
+            self.store.index.expire()
             found |= {ref: self._resolve(ref) for ref in missing}
         return {ref: self._shown_as(record) for ref, record in found.items()}
 
@@ -242,8 +252,9 @@ class Study:
         """The hypothesis that the study began with, with its status as of now."""
         return read_study(self).hypothesis
 
-    def refreshed(self) -> Index:
-        return self.notebook.refreshed(self.id)
+    @property
+    def index(self) -> Index:
+        return self.notebook.index_for(self.id)
 
     def first_record(self) -> Record:
         if first := self.notebook.store.index.records([self.id]).get(self.id):

@@ -80,6 +80,7 @@ class Operation:
             raise NotAllowed("Only a person may do this, and the caller is an agent.", "Ask the user to do it.")
         local = {name: named.pop(name) for name in IN_PROCESS if name in named}
         named.update(zip((parameter.name for parameter in self.parameters[1:]), positional, strict=False))
+        scope.notebook.store.index.expire()
         return self.function(scope, **vars(validated(self.arguments, named)), **local)
 
 

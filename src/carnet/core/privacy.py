@@ -92,7 +92,7 @@ def recorded_names(notebook: Notebook, typed: Iterable[str | Path]) -> list[str]
     places, names = Places(notebook), []
     for one in map(str, typed):
         name = one.rstrip("/") if one.startswith("records/") else included_as(places, one)
-        is_known = name.startswith(("records/", "../")) or notebook.refreshed().citing(path=name)
+        is_known = name.startswith(("records/", "../")) or notebook.index.citing(path=name)
         if not (is_known or notebook.store.index.citing(under=name)):
             try:
                 places.find(name)

@@ -40,7 +40,7 @@ def marked(notebook: Notebook, records: Sequence[Record]) -> list[Record]:
 
 def remember_what_is_private(notebook: Notebook) -> None:
     """Of all that is on record, what git has come to ignore since."""
-    index = notebook.refreshed(warn=False)
+    index = notebook.store.index
     attachments = index.select(Selection(kinds=["attachment"], parts=True))
     uses = [*index.citing(), *(as_cited(record, file) for record in attachments for file in record.files)]
     PrivateData(notebook, (), takes_figures=False).remember(uses)

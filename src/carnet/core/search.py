@@ -88,7 +88,7 @@ def search(
     query = Query(q)
     if not (query.words or kind or tag or chat or status or outcome or since or until or current):
         return []
-    index = scope.refreshed()
+    index = scope.index
     check_kind(index, kind)
     if status and kind not in (None, "hypothesis"):
         raise BadInput(f"Only a hypothesis has a status, and the kind asked for is {kind}.", "Drop one of the two.")

@@ -66,7 +66,7 @@ def start_study(
 def list_studies(notebook: "Notebook", *, limit: Limit | None = None) -> list[StudySummary]:
     """Every study, newest first."""
     notebook.follow_git()
-    index, shared = notebook.refreshed(), notebook.store.layout.tracking.shared()
+    index, shared = notebook.index, notebook.store.layout.tracking.shared()
     renames: dict[str, list[Record]] = {}
     for rename in index.select(Selection(kinds=[kinds.RENAME], parts=True, current=True), oldest_first=True):
         renames.setdefault(rename.study, []).append(rename)
@@ -88,7 +88,7 @@ def list_studies(notebook: "Notebook", *, limit: Limit | None = None) -> list[St
 @operation("GET", "/studies/{study}")
 def read_study(study: "Study") -> StudyItem:
     """A study's title, question and first hypothesis."""
-    study.refreshed()
+    study.notebook.index_for(study.id)
     return read_as(StudyItem, study.notebook, study.first_record())
 
 
@@ -131,7 +131,6 @@ def write_study(notebook: "Notebook", title: str, question: str, hypothesis: str
             notebook.compose(study_id, "hypothesis", id=claim_id, title=hypothesis, links=links, texts=texts)
         )
     first, *_ = notebook.store.append(records)
-    notebook.store.index.refresh_only([study_id])
     remember_notebook(notebook)
     return first
 

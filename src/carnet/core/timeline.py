@@ -25,9 +25,8 @@ Label = Annotated[str, Field(max_length=limits.TITLE_CHARACTERS)]
 @operation("GET", "/records/{id}")
 def show(notebook: "Notebook", id: Ref) -> Item:
     """One record, with its status and what links to it."""
-    notebook.refreshed(warn=False)
     record = notebook.record(id)
-    notebook.refreshed(record.study)
+    notebook.index_for(record.study)
     [item] = read_items(notebook, [notebook.record(record.id)])
     return item
 
@@ -49,7 +48,7 @@ def timeline(
     limit: Limit | None = None,
 ) -> list[Item]:
     """Entries and runs, newest first. Superseded ones are included."""
-    index, notebook = scope.refreshed(), scope.notebook
+    index, notebook = scope.index, scope.notebook
     check_kind(index, kind)
     selection = Selection(
         study=scope.study_id,

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -71,7 +72,10 @@ class Match(NamedTuple):
 
 
 class Index:
-    """Answers are as of the last `refresh`. Safe to share between threads."""
+    """The first query after `expire` catches up. Safe to share between threads.
+
+    What a write asks does not: `latest`, `problems`, `studies_of_later_format`, and `records` that are already known.
+    """
 
     def __init__(self, layout: Layout, write_log: WriteLog) -> None:
         self._layout = layout
@@ -80,17 +84,24 @@ class Index:
         self._database: Database | None = None
         self._generation = 0
         self._next_sweep = 0.0
+        self._stale: set[str | None] = {None}
 
-    def refresh(self, study: str | None = None) -> None:
-        """Catch up with the whole notebook. The study that a view is about is always looked at directly."""
-        with self._lock:
-            written = self._write_log.new_studies()
-            if written is not None and time.monotonic() < self._next_sweep:
-                self.refresh_only(written | {study} if study else written)
-                return
-            self.refresh_only(None)
-            [(studies,)] = self._rows("SELECT count(DISTINCT study) FROM journals")
-            self._next_sweep = time.monotonic() + _SWEEP_SECONDS if studies > _FEW_STUDIES else 0.0
+    def expire(self, study: str | None = None) -> None:
+        """Have the next query look at that study's journals first, or at the whole notebook. This costs nothing."""
+        self._stale.add(study)
+
+    def catch_up(self) -> None:
+        with self._lock, ExitStack() as if_it_fails:
+            stale = {self._stale.pop() for _ in range(len(self._stale))}  # Writers add to it without the lock.
+            if_it_fails.callback(self._stale.update, stale)
+            written = self._write_log.new_studies() if None in stale else set()
+            if written is None or (None in stale and time.monotonic() >= self._next_sweep):
+                self.refresh_only(None)
+                [(studies,)] = self._known("SELECT count(DISTINCT study) FROM journals")
+                self._next_sweep = time.monotonic() + _SWEEP_SECONDS if studies > _FEW_STUDIES else 0.0
+            elif stale:
+                self.refresh_only(written.union(filter(None, stale)))
+            if_it_fails.pop_all()
 
     def refresh_only(self, studies: Collection[str] | None) -> None:
         """Look at these studies' journals now, or at all."""
@@ -108,16 +119,19 @@ class Index:
     def records(self, ids: Collection[str]) -> dict[str, Record]:
         """Of a study that holds a later format, only its own record: any other might be read wrongly."""
         found = self._query(lambda db: load(db, self._layout, ids)) if ids else {}
+        if missing := set(ids).difference(found):
+            self.catch_up()
+            found |= self._query(lambda db: load(db, self._layout, missing))
         if found and (later := self.studies_of_later_format()):
             return {id: record for id, record in found.items() if id == record.study or record.study not in later}
         return found
 
     def studies_of_later_format(self) -> set[str]:
-        return {study for (study,) in self._rows("SELECT DISTINCT study FROM problems WHERE kind = 'format'")}
+        return {study for (study,) in self._known("SELECT DISTINCT study FROM problems WHERE kind = 'format'")}
 
     def latest(self) -> int:
         """The highest order of any record."""
-        return int(self._rows("SELECT coalesce(max(latest), 0) FROM journals")[0][0])
+        return int(self._known("SELECT coalesce(max(latest), 0) FROM journals")[0][0])
 
     def pins_as_shown(self, pins: dict[str, Any]) -> dict[str, Any]:
         """Digests by id, with that of a record's twin replaced by that of the line which is shown."""
@@ -225,6 +239,7 @@ class Index:
                 for *head, folder, role, local, private in rows
             ]
 
+        self.catch_up()
         return self._query(read)
 
     def labels(self, facet: Literal["kind", "tag", "chat"], study: str | None = None, limit: int = -1) -> list[str]:
@@ -237,7 +252,7 @@ class Index:
         """By file and line, with those of a later format first and the torn ones that are already closed off last."""
         sql = """SELECT * FROM problems WHERE ?1 IS NULL OR study = ?1
                  ORDER BY kind != 'format', kind = 'closed-off', file, line LIMIT ?2"""
-        return [Problem(**dict(zip(Problem.model_fields, row, strict=True))) for row in self._rows(sql, study, limit)]
+        return [Problem(**dict(zip(Problem.model_fields, row, strict=True))) for row in self._known(sql, study, limit)]
 
     def is_straight(self, study: str) -> bool:
         """Whether each record in its journals follows the one just above it: none was removed, and none merged in."""
@@ -278,6 +293,10 @@ class Index:
             given, wanted = wanted, wanted * 30
 
     def _rows(self, sql: str, *parameters: object) -> list[Any]:
+        self.catch_up()
+        return self._known(sql, *parameters)
+
+    def _known(self, sql: str, *parameters: object) -> list[Any]:
         return self._query(lambda db: db.execute(sql, parameters).fetchall())
 
     def _query(self, query: Callable[[sqlite3.Connection], T]) -> T:

@@ -62,6 +62,7 @@ class Store:
             if is_shared:
                 self.layout.tracking.spares.keep([path])
         self._write_log.add(study)
+        self.index.expire(study)
         return written
 
     def on_other_branches(self, studies: Iterable[str]) -> set[str]:
@@ -131,14 +132,14 @@ class Store:
     def _latest(self) -> int:
         """The order that a new record must exceed."""
         if self.index.latest() >= microseconds(now()):  # The clock cannot order what was written since the last look.
-            self.index.refresh()
+            self.index.expire()
+            self.index.catch_up()
         return self.index.latest()
 
     def _format_of(self, study: str) -> object:
         """The one that it was begun in."""
-        if not (found := self.index.records([study])):
-            self.index.refresh_only([study])
-            found = self.index.records([study])
+        self.index.expire(study)
+        found = self.index.records([study])
         return found[study].data.get("format", 1) if found else 1
 
     def _own_journal(self, study: str, *, create: bool) -> Path:

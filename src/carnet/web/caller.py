@@ -20,6 +20,7 @@ async def _notebook(
     ] = "",
 ) -> Notebook:
     served: Notebook = request.app.state.notebook
+    served.store.index.expire()
     agent = Author(name=unquote(carnet_agent), role="agent") if carnet_agent else None
     return served.acting_as(agent, chat=unquote(carnet_chat) or None)
 

@@ -39,7 +39,7 @@ class SearchForm(BaseModel):
 def search(request: Request, notebook: TheNotebook, form: Annotated[SearchForm, Query()]) -> HTMLResponse:
     scope = notebook.study(form.study) if form.study else notebook
     hits = scope.search(form.q, limit=_HITS + 1, **form.filters)
-    index = notebook.refreshed()
+    index = notebook.index
     facets = {
         "kind": [kind for kind in index.labels("kind") if kind != STUDY],
         "tag": index.labels("tag", limit=500),

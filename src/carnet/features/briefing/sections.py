@@ -92,7 +92,7 @@ class Reader:
 
     @cached_property
     def index(self) -> Index:
-        return self.scope.refreshed()
+        return self.scope.index
 
     def selection(self, *of_kinds: str, **filters: Any) -> Selection:
         """It leaves out what is archived."""

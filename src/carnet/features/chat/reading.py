@@ -73,7 +73,7 @@ class Activity(Model):
 @operation("GET", "/chats", "/studies/{study}/chats")
 def list_chats(scope: Scope, *, limit: Limit = 50) -> list[ChatSummary]:
     """Chats with the built-in agent, newest first."""
-    notebook, index = scope.notebook, scope.refreshed()
+    notebook, index = scope.notebook, scope.index
     running = {turn.parent for turn in _running_turns(notebook)}
     chats = index.select(Selection(study=scope.study_id, kinds=[CHAT], unmarked="archive"), limit)
     return [_summary(notebook, chat, chat.id in running) for chat in chats]

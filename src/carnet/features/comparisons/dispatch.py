@@ -83,7 +83,7 @@ class Dispatch:
             self._fan_out.add_workers([operator.call] * concurrency)
             while self._fan_out.wait(Progress(label, self.done, total)):
                 if time.monotonic() > index_due:  # Or else the next reader would have it all to index.
-                    self._study.refreshed()
+                    self._study.notebook.store.index.catch_up()
                     index_due = time.monotonic() + _INDEX_SECONDS
         finally:
             self._fan_out.close()

@@ -122,7 +122,7 @@ def named_scorer(scorers: list[Scorer], name: str) -> Scorer:
 
 def on_record(study: Study, owner: str, wanted: Scorer) -> Scorer:
     """The scorer that is already on record as this, or else a new version. A function may depend on anything."""
-    study.refreshed()
+    study.notebook.refreshed(study.id)
     namesakes = [scorer for scorer in scorers_of(study.notebook, owner) if scorer.name == wanted.name]
     namesakes = [scorer for scorer in namesakes if not _has_failed(study.notebook, scorer)]
     for last in namesakes[-1:]:

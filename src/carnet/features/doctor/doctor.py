@@ -158,7 +158,7 @@ def _notebook(notebook: Notebook) -> str:
     verdict = verify(notebook)
     if not verdict.ok:
         raise CarnetError(f"Found wrong: {len(verdict.problems):,}.", "`carnet verify` lists them.")
-    notebook.refreshed()
+    notebook.index_for()
     return f"{notebook.folder} is intact. Records: {verdict.records:,}. Retained files: {verdict.files:,}"
 
 

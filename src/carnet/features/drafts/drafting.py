@@ -96,7 +96,7 @@ class DraftAction(Action):
         notes = [f"Texts are cut at {call.cut_at:,} characters, to fit the model."] * ("[cut]" in call.prompt)
         notes += [f"Older sources left out, to fit the model: {call.left_out:,}."] * bool(call.left_out)
         notes += [f"The first {_LISTED} sources are listed."] * (len(call.sources) > _LISTED)
-        earlier = study.refreshed().ids(Selection(study=study.id, kinds=[self.kind]), 1)
+        earlier = study.index.ids(Selection(study=study.id, kinds=[self.kind]), 1)
         return Preview(
             title=self.title(study),
             verb=self.verb,

@@ -64,13 +64,13 @@ class MethodsAction(DraftAction):
         return f"Methods draft for “{study.title}”"
 
     def sources(self, study: Study) -> list[Item]:
-        index = study.refreshed()
+        index = study.index
         added = [kind for kind in authored() if kind != FROZEN]
         current = Selection(study=study.id, kinds=[*_ACCOUNTS, *_EXPERIMENTS, CARD, *added], current=True)
         records = index.select(current, limits.DRAFT_SOURCES + 1) + index.select(
             Selection(study=study.id, kinds=[FROZEN])
         )
-        records = _with_results(study.notebook.refreshed(), records)
+        records = _with_results(study.notebook.index, records)
         if len(records) > limits.DRAFT_SOURCES:
             raise TooLarge(f"A draft has at most {limits.DRAFT_SOURCES:,} sources, and this study has more.")
         for hypothesis in set(filter(None, map(hypothesis_of, records))):

@@ -17,7 +17,7 @@ router = APIRouter()
 @router.get("/exchange")
 def exchange(request: Request, notebook: TheNotebook, study: str = "", chat: str = "") -> HTMLResponse:
     chosen = {"chosen_study": study and notebook.study(study).id, "chosen_chat": chat}
-    return page(request, "exchange.html", chats=notebook.refreshed().labels("chat"), **chosen)
+    return page(request, "exchange.html", chats=notebook.index.labels("chat"), **chosen)
 
 
 @router.get("/exchange/listing")

@@ -92,7 +92,7 @@ def find_kept(notebook: Notebook, id: str) -> Kept | None:
 @operation("GET", "/evidence")
 def list_artifacts(notebook: Notebook, *, limit: Limit = 100) -> list[Artifact]:
     """The files and results that are in no study, and then the newest attachments and result cards."""
-    index = notebook.refreshed()
+    index = notebook.index
     saved = [
         _saved(record)
         for kind in (ATTACHMENT, kinds.CARD)

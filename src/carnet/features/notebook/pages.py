@@ -62,7 +62,7 @@ def every_study(request: Request, notebook: TheNotebook, filters: Annotated[Filt
 @router.get("/studies/{study}")
 def one_study(request: Request, study: TheStudy, filters: Annotated[Filters, Query()]) -> HTMLResponse:
     current = Selection(study=study.id, kinds=["hypothesis"], current=True, unmarked="archive")
-    newest = study.refreshed().select(current, _HYPOTHESES_ON_TOP + 1)
+    newest = study.index.select(current, _HYPOTHESES_ON_TOP + 1)
     hypotheses = read_items(study.notebook, newest[:_HYPOTHESES_ON_TOP])
     on_top = {"hypotheses": hypotheses, "has_more_hypotheses": len(newest) > len(hypotheses)}
     return page(request, "timeline.html", **_timeline(study, filters, hypotheses), **on_top, study=read_study(study))

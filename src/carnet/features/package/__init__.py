@@ -19,5 +19,5 @@ FEATURE = Feature(
     },
     pages=[".pages"],
     api={"package": ".packaging:package"},
-    provides={"end_of_package": [".commands:end"]},
+    provides={"local_copies": [".record:KEPT"], "end_of_package": [".commands:end"]},
 )

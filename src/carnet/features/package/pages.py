@@ -22,7 +22,7 @@ _OFFERED = 50
 
 @router.get("/studies/{study}/package")
 def choose(request: Request, scope: TheStudy, finding: Annotated[list[str] | None, Query()] = None) -> HTMLResponse:
-    index, notebook = scope.refreshed(), scope.notebook
+    index, notebook = scope.index, scope.notebook
     chosen = {record.id: record for record in notebook.records(finding or []).values()}
     groups = {"Chosen": list(chosen.values())}
     for name, kinds in _GROUPS.items():

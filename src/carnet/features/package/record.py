@@ -1,10 +1,13 @@
 """The record of an evidence package."""
 
+import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
+from carnet.base.unpacking import Unsearchable
 from carnet.base.wording import counted
 from carnet.core.description import Shown, aside
 from carnet.core.items import Surroundings
@@ -50,3 +53,14 @@ class Package(JobItem):
 def kept_at(notebook: Notebook, package_id: str) -> Path:
     """Where a package goes that was given no place of its own."""
     return notebook.store.layout.local("packages", f"{package_id}.zip")
+
+
+def _records_in(path: Path) -> Iterator[bytes]:
+    try:
+        with zipfile.ZipFile(path) as package, package.open("records.json") as records:
+            yield from records
+    except (zipfile.BadZipFile, KeyError):
+        raise Unsearchable from None
+
+
+KEPT = "packages/*.zip", _records_in

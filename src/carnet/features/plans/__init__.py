@@ -8,6 +8,7 @@ FEATURE = Feature(
         "deviation": Kind(".plan:Deviation", template="deviation"),
     },
     relations={"concerns": "Plan history", "departs-from": "Deviation", "after": "Next"},
+    weak_relations=["after"],
     operations=[".history", ".freezing", ".deviations"],
     reviews={"freeze": ".freezing:FreezeAction", "deviate": ".deviations:DeviateAction"},
     commands={

@@ -66,7 +66,6 @@ def draft_deviation(notebook: Notebook, revision: str, field: AnyField, **told: 
 class DeviateAction(Departure, Action):
     @classmethod
     def of(cls, notebook: Notebook, told: Departure) -> "DeviateAction":
-        notebook.refreshed(warn=False)
         corrects = told.corrects and notebook.record(told.corrects).id
         return cls(**vars(told) | {"revision": notebook.record(told.revision).id, "corrects": corrects})
 

@@ -3,10 +3,12 @@
 from carnet.core.features import Command, Feature, Kind, Quotes
 
 _KEEPS = ("trial", "model", "served_model", "identity", "finish_reason", "usage", "timings", "http_status")
-_QUOTES = Quotes(("*",), keeps=_KEEPS, files=True, through=("follows", "revises"), asks_first=True)
+_EARLIER = ("follows", "revises")
+_QUOTES = Quotes(("*",), keeps=_KEEPS, files=True, through=_EARLIER, asks_first=True)
+_RUN = Kind(".run:Run", "run", is_job=True, continues=_EARLIER, quotes=_QUOTES, shows_work=True, is_numerous=True)
 
 FEATURE = Feature(
-    kinds={"run": Kind(".run:Run", template="run", is_job=True, quotes=_QUOTES, shows_work=True, is_numerous=True)},
+    kinds={"run": _RUN},
     relations={"revises": "Revised in", "follows": "Followed up in"},
     operations=[".submit", ".wire", ".changes"],
     first_week=["run"],

@@ -217,7 +217,7 @@ def destinations(
 
     if url and not is_listed((typed := named_endpoint(url)).url):
         states.insert(0, check(typed))
-    last = study.refreshed().select(Selection(study=study.id, kinds=["run"]), 1)
+    last = study.index.select(Selection(study=study.id, kinds=["run"]), 1)
     for address in dict.fromkeys([recorded, *(str(run.data.get("url")) for run in last)]):
         if _LOCAL_PORT.fullmatch(address) and not is_listed(address):
             with suppress(BadInput):

@@ -31,7 +31,7 @@ def open_doubts(
     notebook: Notebook, checker: Checker, *, study: str | None = None, claims: Collection[str] | None = None
 ) -> "list[Doubt]":
     """About every claim, those of a study, or these."""
-    index = notebook.refreshed(warn=False)
+    index = notebook.store.index
     if not index.ids(Selection(kinds=["step"], parts=True), 1):
         return []  # Without loading the feature.
     from carnet.features.steps.doubts import claims_in_doubt

@@ -57,7 +57,7 @@ class Status(Model):
 @operation("GET", "/status", "/studies/{study}/status")
 def status(scope: Scope, *, wait: bool = True, watch: Watcher = unwatched) -> Status:
     """All that needs attention. Without `wait`, a long check is reported as unverified and not waited for."""
-    index, notebook = scope.refreshed(), scope.notebook
+    index, notebook = scope.index, scope.notebook
     citations = index.citing(kinds=[kind for kind in index.labels("kind") if kinds.can_need_review(kind)])
     relevant = bearing_on_study(index, scope.study_id, {cited.record for cited in citations})
     citations = [cited for cited in citations if cited.record in relevant]

@@ -24,6 +24,7 @@ FEATURE = Feature(
         "rerun": Kind(".rerun:Rerun", template="rerun", is_job=True, quotes=_RERUN_QUOTES),
     },
     relations={"after": "Next", "reruns": "Rerun in", "exports": "Exported in"},
+    weak_relations=["after"],
     operations=[".lineage", ".rerun"],
     reviews={"rerun": ".rerun:RerunAction"},
     first_week=["exec", "why"],

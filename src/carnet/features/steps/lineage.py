@@ -114,7 +114,7 @@ def read_lineage(
     watch: Watcher = unwatched,
 ) -> Lineage:
     """The steps behind one version of a file, what was made of it, and the claims that rest on it."""
-    ancestry = Ancestry(notebook.refreshed())
+    ancestry = Ancestry(notebook.index)
     if record:
         origin = _origin_of_citation(notebook, ancestry, record, path, sha256)
     elif sha256:
@@ -153,7 +153,6 @@ def read_lineage(
 @operation("GET", "/doubts")
 def list_doubts(notebook: Notebook) -> list[Doubt]:
     """The claims that rest on a step whose inputs have changed or gone since."""
-    notebook.refreshed()
     return claims_in_doubt(notebook)
 
 

@@ -51,7 +51,6 @@ def run_all(design: Design, specifications: Sequence[Specification], job: Job[St
 
 def _concluded(job: Job[StressTest], state: State) -> Result:
     study, intent = job.study, job.intent
-    study.notebook.store.index.refresh_only([study.id])
     card = card_of(study.notebook, intent, state).model_dump(exclude={"title", "summary"}, exclude_none=True)
     links = [Link(rel=PART_OF, to=job.id)]
     study.append(study.compose(CARD, title=intent.title, links=links, citations=intent.citations, data={"card": card}))

@@ -57,6 +57,7 @@ class Tool:
         except BadInput as error:
             takes = f" `{self.name}` takes: {', '.join(self.fields)}." if meant.keys() - self.fields.keys() else ""
             raise BadInput(error.cause, f"Nothing was done. Fix that and call again.{takes}") from None
+        conversation.notebook.store.index.expire()
         reply = self.act(conversation, **{name: getattr(checked, name) for name in checked.model_fields_set})
         return reply if isinstance(reply, str) else as_json(reply)
 

@@ -64,7 +64,7 @@ def end(conversation: Conversation, use: Use) -> None:
     aside = _aside(conversation.notebook, use)
     start, began_ns = (json.loads(aside.read_bytes()), aside.stat().st_ctime_ns) if aside.is_file() else ({}, None)
     study = conversation.notebook.study(start["study"]) if start else conversation.study
-    if not start and use.is_numbered and study.refreshed().ids_starting(use.key, 1):
+    if not start and use.is_numbered and study.index.ids_starting(use.key, 1):
         return  # The hook is set twice, as in the user's settings and the project's.
     with _Edges(study, use) as edges:
         names = [name for path in use.edited if (name := edges.name(str(use.folder / path), must_exist=False))]

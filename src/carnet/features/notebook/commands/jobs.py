@@ -1,6 +1,7 @@
 """Commands for the jobs of every process."""
 
 import time
+from collections.abc import Callable
 
 import click
 
@@ -23,7 +24,11 @@ def jobs(call: Call, limit: int, follow: str | None) -> None:
 
     `carnet endpoints` tells whether a server is still busy with one that was cancelled.
     """
-    if follow:
+    if follow and (job := operations.local_job(call.notebook, follow)):
+        _watch(call, lambda: operations.local_job(call.notebook, job.id))
+        ended = f"The {job.kind} has ended. It keeps no outcome here: the result is where it was started."
+        call.present({"id": job.id, "kind": job.kind, "running": False}, lambda _: ended)
+    elif follow:
         call.present(_followed(call, follow), lambda job: table([_row(job)]))
     else:
         call.present(operations.list_jobs(call.notebook, limit=limit), lambda found: table(list(map(_row, found))))
@@ -37,11 +42,15 @@ def _followed(call: Call, ref: str) -> JobItem:
                 _echo(update)
             time.sleep(0 if updates else POLL_SECONDS)
         click.echo(err=True)
-    while (job := expect(JobItem, call.notebook.get(job.id))).state == "running":
+    _watch(call, lambda: expect(JobItem, call.notebook.get(job.id)))
+    return expect(JobItem, call.notebook.get(job.id))
+
+
+def _watch(call: Call, read: Callable[[], JobItem | None]) -> None:
+    while (job := read()) and job.state == "running":
         if job.progress:
             call.watch(job.progress)
         time.sleep(4 * POLL_SECONDS)
-    return job
 
 
 def _echo(update: Text) -> None:
