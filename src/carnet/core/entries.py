@@ -71,8 +71,6 @@ def report_of(record: Record, around: Surroundings) -> ExecutionReport | None:
     evidence = record.texts.get("execution_evidence", "").strip()
     job_id = record.linked(EXECUTED)
     job = around.records.get(job_id or "")
-    if job:
-        around.notebook.store.index.refresh_only([job.study])
     state = getattr(read_items(around.notebook, [job], linked=False)[0], "state", None) if job else None
     backing = "observed" if state and state != "draft" else "quoted" if evidence else "none"
     if claimed == "completed" and (job_id or not evidence) and state != "completed":

@@ -96,7 +96,7 @@ def already_challenged(notebook: "Notebook", title: str, *, corrects: str | None
     """The closest first, in any study. Each is also logged as a warning."""
     if not (stems := _stems(title)):
         return []
-    index = notebook.refreshed(warn=False)
+    index = notebook.store.index
     candidates = index.claims_like(stems, Selection(linked_as="challenges"), _CANDIDATES)
     closeness = {record.id: _shared(stems, _stems(record.title)) for record in candidates}
     close = [record for record in candidates if closeness[record.id] >= _SHARED]

@@ -103,9 +103,10 @@ class Index:
                 self.refresh_only(written.union(filter(None, stale)))
             if_it_fails.pop_all()
 
-    def refresh_only(self, studies: Collection[str] | None) -> None:
+    def refresh_only(self, studies: Collection[str] | None) -> "Index":
         """Look at these studies' journals now, or at all."""
         self._query(lambda db: catch_up(db, self._layout, studies))
+        return self
 
     def version(self) -> str:
         """Changes whenever an answer may have."""

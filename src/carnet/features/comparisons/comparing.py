@@ -215,7 +215,7 @@ def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Compa
     def work(job: Job[Comparison]) -> Result:
         if not launches:  # It was interrupted before it had begun.
             _record_rule(job.study, matrix.owner)
-        job.study.refreshed()
+        notebook.refreshed(job.study.id)
         # Another process may have had a whole launch while the endpoints were being checked.
         is_current = part_ids(notebook, [item.id], LAUNCH) == [*launches, launch.id]
         current = sender if is_current else Sender(RunMatrix(notebook, item.id), retries=retries, max_tokens=max_tokens)

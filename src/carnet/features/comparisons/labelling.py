@@ -120,7 +120,6 @@ def give_label(notebook: Notebook, id: Ref, run: Ref, label: Tag | None) -> Labe
         raise BadInput(f"{run} is not among the runs to label.")
     with ScoreWriter(matrix.study, scorer) as writer:
         writer.add(Score(run, label))
-    matrix.study.refreshed()
     state = _state(matrix, scorer, order.index(run) + 1)
     if state.labelled >= state.total and (scorer.settles or scorer == Reading(matrix, View()).primary):
         saved_for(matrix, scorer)

@@ -64,7 +64,7 @@ class RunMatrix:
         self.notebook = notebook
         self.owner = owner_of(notebook, ref)
         self.study = notebook.study(self.owner.study)
-        self.study.refreshed()
+        notebook.refreshed(self.study.id)
         if self.owner.kind == COMPARISON:
             self.design = validated(Design, self.owner.data.get("design", {}))
             self.cases = self._retained_cases()
@@ -106,7 +106,6 @@ class RunMatrix:
 
     def read_again(self) -> "RunMatrix":
         """With the runs that were sent since. A second matrix would hold all the cases twice."""
-        self.study.refreshed()
         for name in ("_placed", "launches"):
             vars(self).pop(name, None)
         return self

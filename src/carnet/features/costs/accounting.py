@@ -122,8 +122,7 @@ _settled: dict[str, ModelCall] = {}
 
 def model_calls(notebook: Notebook, *, chat: str | None = None) -> list[ModelCall]:
     """Newest first."""
-    index = notebook.store.index
-    index.refresh_only(None)
+    index = notebook.store.index.refresh_only(None)
     ids = index.ids(Selection(kinds=[MODEL_CALL], chat=chat, parts=True))
     unread = [id for id in ids if id not in _settled]
     unsettled: dict[str, ModelCall] = {}

@@ -80,7 +80,7 @@ def select(scope: Scope, *, chat: str | None = None) -> Selected:
     """A whole notebook or study, or one chat in it."""
     notebook = scope.notebook
     heads = _heads(notebook)  # Before the index is caught up, so that no head names a line that stays behind.
-    index = _caught_up(notebook)
+    index = notebook.store.index.refresh_only(None)
     if chat:
         if not (ids := index.ids(Selection(study=scope.study_id, chat=chat, parts=True))):
             chats = ", ".join(index.labels("chat", scope.study_id)[:10])
@@ -99,7 +99,7 @@ def select(scope: Scope, *, chat: str | None = None) -> Selected:
 def select_records(notebook: Notebook, ids: Collection[str], *, title: str) -> Selected:
     """Exactly these, by whole id. The caller has gathered what bears on them."""
     heads = _heads(notebook)
-    _caught_up(notebook)
+    notebook.store.index.refresh_only(None)
     return _selected(notebook, "records", title, set(ids), set(ids), heads)
 
 
@@ -107,11 +107,6 @@ def read_in_batches(notebook: Notebook, ids: Iterable[str]) -> Iterator[list[Rec
     for batch in batches(ids, _BATCH):
         found = notebook.store.index.records(batch)
         yield [found[record_id] for record_id in batch if record_id in found]
-
-
-def _caught_up(notebook: Notebook) -> Index:
-    notebook.store.index.refresh_only(None)
-    return notebook.store.index
 
 
 def _closed(index: Index, asked: set[str]) -> set[str]:

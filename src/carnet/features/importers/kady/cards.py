@@ -54,8 +54,6 @@ class Cards:
             with intake.item(log):
                 self._read(session, log)
         intake.flush()
-        if self._versions:
-            intake.notebook.store.index.refresh_only({chats.study(session).id for session, _ in self._versions})
 
     def holds(self, session: str, result: Result) -> bool:
         return (session, result.tool_call_id) in self._versions

@@ -1,7 +1,6 @@
 """Commands for the jobs of every process."""
 
 import time
-from collections.abc import Callable
 
 import click
 
@@ -25,7 +24,8 @@ def jobs(call: Call, limit: int, follow: str | None) -> None:
     `carnet endpoints` tells whether a server is still busy with one that was cancelled.
     """
     if follow and (job := operations.local_job(call.notebook, follow)):
-        _watch(call, lambda: operations.local_job(call.notebook, job.id))
+        while running := operations.local_job(call.notebook, job.id):
+            _show_progress(call, running)
         ended = f"The {job.kind} has ended. It keeps no outcome here: the result is where it was started."
         call.present({"id": job.id, "kind": job.kind, "running": False}, lambda _: ended)
     elif follow:
@@ -42,15 +42,15 @@ def _followed(call: Call, ref: str) -> JobItem:
                 _echo(update)
             time.sleep(0 if updates else POLL_SECONDS)
         click.echo(err=True)
-    _watch(call, lambda: expect(JobItem, call.notebook.get(job.id)))
-    return expect(JobItem, call.notebook.get(job.id))
+    while (job := expect(JobItem, call.notebook.get(job.id))).state == "running":
+        _show_progress(call, job)
+    return job
 
 
-def _watch(call: Call, read: Callable[[], JobItem | None]) -> None:
-    while (job := read()) and job.state == "running":
-        if job.progress:
-            call.watch(job.progress)
-        time.sleep(4 * POLL_SECONDS)
+def _show_progress(call: Call, job: JobItem) -> None:
+    if job.progress:
+        call.watch(job.progress)
+    time.sleep(4 * POLL_SECONDS)
 
 
 def _echo(update: Text) -> None:
