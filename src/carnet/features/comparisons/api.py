@@ -8,6 +8,7 @@ from carnet.base import disk
 from carnet.base.errors import BadInput, Conflict, Unavailable
 from carnet.base.model import given, validated
 from carnet.base.progress import Watcher, unwatched
+from carnet.core.notebook import Notebook, Study
 from carnet.features.comparisons import exports
 from carnet.features.comparisons.comparing import (
     ComparisonRequest,
@@ -32,8 +33,6 @@ from carnet.features.steps.exports import record_export
 if TYPE_CHECKING:
     import pandas
 
-    from carnet.core.notebook import Notebook, Study
-
 __all__ = [
     "export",
     "frame",
@@ -54,7 +53,7 @@ Models = str | Sequence[str] | None
 
 
 def run(
-    study: "Study",
+    study: Study,
     cases: "str | Path | Sequence[Mapping[str, Any]] | pandas.DataFrame",
     conditions: Conditions = None,
     *,
@@ -70,7 +69,7 @@ def run(
 
 
 def preview(
-    study: "Study",
+    study: Study,
     cases: "str | Path | Sequence[Mapping[str, Any]] | pandas.DataFrame",
     conditions: Conditions = None,
     *,
@@ -83,21 +82,21 @@ def preview(
 
 
 def resume(
-    notebook: "Notebook", id: str, *, watch: Watcher = unwatched, **options: Annotated[object, Continuation]
+    notebook: Notebook, id: str, *, watch: Watcher = unwatched, **options: Annotated[object, Continuation]
 ) -> Comparison:
     """Send what a comparison has not finished."""
     return resume_comparison(notebook, id, validated(Continuation, options)).run(watch)
 
 
 def retry(
-    notebook: "Notebook", id: str, *, watch: Watcher = unwatched, **options: Annotated[object, Retry]
+    notebook: Notebook, id: str, *, watch: Watcher = unwatched, **options: Annotated[object, Retry]
 ) -> Comparison:
     """Also try each failed, incomplete or truncated run once more, with another `max_tokens` if that is given."""
     return retry_comparison(notebook, id, validated(Retry, options)).run(watch)
 
 
 def score(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: str,
     by: RuleName | Function,
     *,
@@ -116,7 +115,7 @@ def score(
 
 
 def judge(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: str,
     rubric: Rubric = None,
     *,
@@ -134,12 +133,12 @@ def judge(
     return save_result(notebook, id, scorer=notebook.record(ended.id).parent)
 
 
-def rows(notebook: "Notebook", id: str, **view: Annotated[object, View]) -> list[dict[str, Any]]:
+def rows(notebook: Notebook, id: str, **view: Annotated[object, View]) -> list[dict[str, Any]]:
     """One for each case, repeat, condition and turn."""
     return list(exports.rows(Reading(RunMatrix(notebook, id), validated(View, view))))
 
 
-def frame(notebook: "Notebook", id: str, **view: Annotated[object, View]) -> "pandas.DataFrame":
+def frame(notebook: Notebook, id: str, **view: Annotated[object, View]) -> "pandas.DataFrame":
     """The rows as a pandas data frame, in which what is unknown stays missing."""
     try:
         import pandas
@@ -149,7 +148,7 @@ def frame(notebook: "Notebook", id: str, **view: Annotated[object, View]) -> "pa
 
 
 def export(
-    notebook: "Notebook",
+    notebook: Notebook,
     id: str,
     path: str | Path,
     *,
