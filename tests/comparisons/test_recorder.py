@@ -150,3 +150,13 @@ def test_calls_with_the_same_messages_are_one_case(record, model_server, noteboo
     [tally] = result.conditions
     assert (result.cases, tally.passed, tally.rate.cases, tally.rate.value) == (2, 3, 2, 0.5)
     assert (tally.rate.low, tally.rate.high) == pytest.approx((1 - 0.975**0.5, 0.975**0.5))
+
+
+def test_redacting_a_step_takes_its_calls_along(record, model_server, notebook, project):
+    model_server.answer("ZQ-PATIENT-7")
+    _, step, _ = record(f"{BY_HAND}post(base + '/chat/completions', {BODY!r})")
+    assert files_holding("ZQ-PATIENT-7", project)
+
+    notebook.redact(step.id)
+
+    assert not files_holding("ZQ-PATIENT-7", project)

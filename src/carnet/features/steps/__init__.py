@@ -20,7 +20,9 @@ _RERUN_QUOTES = Quotes(("output", "error", "differences"), files=True, through=(
 
 FEATURE = Feature(
     kinds={
-        "step": Kind(".step:Step", template="step", is_job=True, quotes=_STEP_QUOTES, shows_work=True),
+        "step": Kind(
+            ".step:Step", template="step", is_job=True, quotes=_STEP_QUOTES, shows_work=True, is_made_of_parts=True
+        ),
         "rerun": Kind(".rerun:Rerun", template="rerun", is_job=True, quotes=_RERUN_QUOTES),
     },
     relations={"after": "Next", "reruns": "Rerun in", "exports": "Exported in"},
