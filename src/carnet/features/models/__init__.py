@@ -63,7 +63,7 @@ _ENDPOINTS = Group(
             spelling={"key_env": "--key-env NAME"},
             help="Remember a server, to run on it with `carnet run --url NAME`.",
         ),
-        "remove": Command(".endpoints:remove", says="Removed {name}."),
+        "remove": Command(".endpoints:remove", says="Removed the endpoint."),
     },
 )
 
