@@ -183,7 +183,7 @@ def test_the_same_rubric_takes_only_what_has_no_label_and_another_is_a_new_versi
 
 def test_a_comparison_still_reads_when_an_agreement_has_no_kappa(study, quiz):
     notebook, compared = study.notebook, quiz.run(study)
-    comparisons.score(notebook, compared.id, lambda run, case: True, name="lenient")
+    comparisons.score(notebook, compared.id, lambda run, case: True, name="lenient", primary=True)
     desk = begin_labelling(notebook, compared.id, Labelling(sample=1))
     give_label(notebook, desk.id, desk.next.run, "pass")
 

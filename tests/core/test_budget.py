@@ -91,11 +91,18 @@ def test_nothing_is_evicted_while_another_writer_relies_on_a_local_copy(study):
     assert kept(study, steps) == [True, True, True, False]
 
 
+def cite_once_and_renew(study):
+    """Afterwards a citation of it writes nothing but its copy and its line."""
+    renew(study, "raw")
+    study.add("note", "First", cite=["raw"])
+    renew(study, "raw")
+
+
 def test_a_disk_that_fills_in_mid_copy_costs_only_the_copy(study, monkeypatch, caplog):
     def fill(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    renew(study, "raw")
+    cite_once_and_renew(study)
     monkeypatch.setattr(disk.StagedFile, "clone", lambda *_: False)
     monkeypatch.setattr(disk.StagedFile, "write", fill)
 
@@ -107,7 +114,7 @@ def test_a_disk_that_fills_in_mid_copy_costs_only_the_copy(study, monkeypatch, c
 
 @pytest.mark.skipif(sys.platform != "linux", reason="FICLONE is Linux's.")
 def test_a_file_system_that_clones_is_not_written_to(study, monkeypatch):
-    renew(study, "raw")
+    cite_once_and_renew(study)
     monkeypatch.setattr(fcntl, "ioctl", lambda copy, _, source: os.sendfile(copy, source, 0, SIZE))
     monkeypatch.setattr(disk.StagedFile, "write", lambda *_: pytest.fail("It was copied."))
 
