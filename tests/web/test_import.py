@@ -17,7 +17,6 @@ def test_an_uploaded_zip_comes_in_and_every_record_has_its_page(client, notebook
         [study] = client.post("/api/imports/upload?name=notes.zip", content=zipped).json()["studies"]
         assert f"Imported from {sample.title()}" in client.get(f"/studies/{study['id']}").text
     assert {client.get(f"/records/{item.id}").status_code for item in notebook.entries()} == {200}
-    assert client.get("/api/imports/progress").json() is None
 
 
 def test_the_page_looks_first_then_imports_and_names_damage(visit, project, notebook):

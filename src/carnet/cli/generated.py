@@ -86,7 +86,7 @@ def click_parameter(parameter: Parameter, spelling: str | None = None) -> click.
     words = (spelling or ("" if parameter.positional else "--" + parameter.name.replace("_", "-"))).split()
     flags = [word for word in words if word.startswith("-")]
     metavar = next((word for word in words if word not in flags), "")
-    reads_stdin, many, parts = metavar.endswith("|-"), parameter.many, parameter.parts
+    reads_stdin, many, parts = metavar.endswith("|-"), parameter.many or "=" in metavar, parameter.parts
     shared: dict[str, Any] = {"required": parameter.required, "callback": text_or_stdin if reads_stdin else None}
     if not flags:
         shown = metavar.removesuffix("|-") or parameter.name.upper()

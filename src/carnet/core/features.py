@@ -7,6 +7,7 @@ leading dot stands for the feature's own package.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -82,7 +83,7 @@ class Command(NamedTuple):
     spelling: Mapping[str, str] = {}
     """How a parameter is typed, where its name and place do not say: "PATH" is an argument, "--tag" an option,
     "--output -o PATH" names its value too, and "" leaves it out. A value named "TEXT|-" may come from standard input.
-    For `scope`, it is the flag that chooses the whole notebook."""
+    One like "NAME=VALUE" can be repeated. For `scope`, it is the flag that chooses the whole notebook."""
     defaults: Mapping[str, Any] = {}
     """Where the command's differ from the function's."""
 
@@ -94,6 +95,8 @@ class Group(NamedTuple):
 
 
 class Feature(NamedTuple):
+    """Its `pages.py`, `routes.py` (API routes that are no operations), `templates/` and `static/` need no declaring."""
+
     kinds: Mapping[str, Kind] = {}
     relations: Mapping[str, str] = {}
     """What each of its relations is called on the record that the link leads to."""
@@ -107,10 +110,6 @@ class Feature(NamedTuple):
     """By section of the help, and then by name. A text names a command that is written by hand."""
     first_week: Sequence[str] = ()
     """Those of its commands that `carnet --help` shows."""
-    pages: Sequence[str] = ()
-    """The modules whose `router` serves pages. Its `templates/` and `static/` need no declaring."""
-    routes: Sequence[str] = ()
-    """The modules whose `router` serves API routes that are not operations, such as downloads."""
     api: Mapping[str, str] = {}
     """What it adds to `import carnet`. `make docs` writes the type stub from this."""
     provides: Mapping[str, Sequence[str]] = {}
@@ -153,6 +152,10 @@ def resolved(field: Callable[[Feature], Sequence[str]]) -> list[Any]:
 @cache
 def provided(point: str) -> list[Any]:
     return resolved(lambda feature: feature.provides.get(point, ()))
+
+
+def modules(name: str) -> list[Any]:
+    return [import_module(f"{package}.{name}") for package in features() if find_spec(f"{package}.{name}")]
 
 
 def folders(name: str) -> Iterator[Path]:

@@ -14,7 +14,7 @@ from fastapi.staticfiles import StaticFiles
 from carnet.base import disk
 from carnet.base.errors import Unavailable
 from carnet.base.home import data_folder
-from carnet.core.features import folders, resolved
+from carnet.core.features import folders, modules
 from carnet.core.files.freshness import check_in_background
 from carnet.core.jobs import cancel_own_jobs
 from carnet.core.notebook import Notebook
@@ -40,10 +40,10 @@ def create_app(notebook: Notebook, secrets: Secrets, is_closing: Callable[[], bo
     app.state.notebook, app.state.is_closing = notebook, is_closing
     app.add_middleware(Guards, secrets=secrets)
     explain_failures(app)
-    for module in (events, files, uploads, *resolved(lambda feature: feature.routes)):
+    for module in (events, files, uploads, *modules("routes")):
         app.include_router(module.router)
     add_operations(app)
-    for module in resolved(lambda feature: feature.pages):
+    for module in modules("pages"):
         app.include_router(module.router, include_in_schema=False, dependencies=[Depends(note_version)])
     static = StaticFiles(packages=[("carnet.web", "static")])
     static.all_directories += folders("static")

@@ -6,7 +6,6 @@ FEATURE = Feature(
     kinds={"analysis": Kind(".results:Analysis", template="analysis", is_job=True, quotes=Quotes(("error",)))},
     operations=[".running", ".results", ".service"],
     commands={"Models and runs": {"analyze": ".commands:analyze"}},
-    pages=[".pages"],
     api={"analyses": ".api"},
     provides={"show_unsaved": [".commands:show_unsaved"], "cards": [".card:AnalysisCard"]},
 )

@@ -14,6 +14,5 @@ FEATURE = Feature(
             )
         }
     },
-    pages=[".pages"],
     api={"briefing": ".assembly:briefing"},
 )

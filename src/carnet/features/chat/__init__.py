@@ -9,7 +9,6 @@ FEATURE = Feature(
     },
     operations=[".talking", ".reading", ".transcript"],
     commands={"Agents": {"chat": ".commands:chat", "chats": ".commands:chats"}},
-    pages=[".pages"],
     api={"chat": ".talking:chat"},
     provides={"before_redaction": [".transcript:drop_summaries"], "streams": [".pages:chat_text"]},
 )

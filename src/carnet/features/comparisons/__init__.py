@@ -54,7 +54,6 @@ FEATURE = Feature(
     operations=[".comparing", ".scoring", ".judging", ".labelling", ".results", ".grid"],
     first_week=["compare"],
     commands={"Models and runs": {"compare": ".commands:compare", "comparisons": _COMPARISONS}},
-    pages=[".pages"],
     api={"comparisons": ".api"},
     provides={"call_recorder": [".recorder:recording_calls"], "cards": [".card:ComparisonCard"]},
 )

@@ -5,7 +5,5 @@ from carnet.core.features import Feature
 FEATURE = Feature(
     first_week=["export"],
     commands={"In and out": {"export": ".commands:export"}},
-    pages=[".pages"],
-    routes=[".routes"],
     api={"export": ".exporting:export"},
 )

@@ -36,7 +36,5 @@ FEATURE = Feature(
         },
         "Reading": {"result": ".commands:result", "evidence": _EVIDENCE},
     },
-    pages=[".pages"],
-    routes=[".routes"],
     api={"evidence": ".library"},
 )

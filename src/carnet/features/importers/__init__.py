@@ -15,7 +15,6 @@ FEATURE = Feature(
             )
         }
     },
-    routes=[".routes"],
     provides={"streams": [".routes:import_jobs"]},
     api={"import_from": ".importer:import_from"},
 )

@@ -12,11 +12,11 @@ from pydantic import Field
 
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, CarnetError, Conflict, NotAllowed, NotFound
-from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.base.progress import Watcher, unwatched
 from carnet.base.wording import abridged
 from carnet.core.files.paths import Places
 from carnet.core.files.uploads import Upload
-from carnet.core.jobs import Cancelled, LocalJob, local_jobs
+from carnet.core.jobs import Cancelled, LocalJob
 from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.features.export.archive import open_zip, safe_name
@@ -137,12 +137,6 @@ def import_upload(notebook: Notebook, upload: Upload, *, dry_run: bool = False, 
         with disk.explained(f"take in {upload.name}"), path.open("xb") as file:
             file.writelines(upload)
         return _import(notebook, path, lambda _: False, dry_run, watch)
-
-
-@operation("GET", "/imports/progress")
-def import_progress(notebook: Notebook) -> Progress | None:
-    """How far an import has come, if one is under way."""
-    return next((job.progress for job in local_jobs(notebook) if job.kind == "import"), None)
 
 
 def _import(

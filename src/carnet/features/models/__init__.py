@@ -75,6 +75,5 @@ FEATURE = Feature(
     operations=[".endpoints", ".models", ".pools"],
     first_week=["models"],
     commands={"Models and runs": {"models": _MODELS, "pools": _POOLS, "endpoints": _ENDPOINTS}},
-    pages=[".pages"],
     api={"models": ".models", "pools": ".pools", "endpoints": ".endpoints"},
 )

@@ -91,7 +91,6 @@ FEATURE = Feature(
             "completion": "carnet.cli.completion:completion",
         },
     },
-    pages=[".pages"],
     api={
         "open": "carnet.core.notebook:Notebook.open",
         "Notebook": "carnet.core.notebook:Notebook",

@@ -17,7 +17,6 @@ FEATURE = Feature(
             )
         }
     },
-    pages=[".pages"],
     api={"package": ".packaging:package"},
     provides={"local_copies": [".record:KEPT"], "end_of_package": [".commands:end"]},
 )

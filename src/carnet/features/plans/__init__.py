@@ -34,7 +34,6 @@ FEATURE = Feature(
             )
         }
     },
-    pages=[".pages"],
     api={
         "draft_plan": ".freezing:draft_plan",
         "plan_history": ".history:plan_history",

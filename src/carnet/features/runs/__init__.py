@@ -25,8 +25,6 @@ FEATURE = Feature(
             ),
         }
     },
-    pages=[".pages"],
-    routes=[".routes"],
     api={"run": ".submit:run", "Run": ".run:Run", "wire": ".wire:read_wire", "changes": ".changes:read_changes"},
     provides={"text_of_run": [".wire:follow"], "page_variables": [".pages:variables"], "streams": [".routes:run_text"]},
 )

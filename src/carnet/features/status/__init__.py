@@ -36,7 +36,6 @@ FEATURE = Feature(
             "prune": ".commands.citations:prune",
         }
     },
-    pages=[".pages"],
     api={"status": ".status:status", "accept": ".accepting:accept"},
     provides={"warnings": [".doubts:warnings_about"]},
 )

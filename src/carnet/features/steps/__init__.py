@@ -46,7 +46,6 @@ FEATURE = Feature(
             ),
         }
     },
-    pages=[".pages"],
     api={
         "execute": ".observe:execute",
         "Step": ".step:Step",

@@ -1,6 +1,13 @@
 """Stress tests: does a result survive other reasonable choices?"""
 
-from carnet.core.features import Feature, Kind, Quotes
+from carnet.core.features import Command, Feature, Kind, Quotes
+
+_STRESS = Command(
+    ".preparing:stress_test",
+    help="Review and run one analysis under many reasonable choices.\n\nHYPOTHESIS needs a frozen analysis plan.",
+    spelling={"id": "HYPOTHESIS", "specifications": "", "grid": "--choice NAME=A,B", "timeout_seconds": "--timeout"}
+    | {"script": "--script FILE", "specs": "--specs FILE", "inputs": "--input PATH", "packages": "--package"},
+)
 
 FEATURE = Feature(
     kinds={
@@ -17,8 +24,7 @@ FEATURE = Feature(
     relations={"under-plan": "Used by"},
     operations=[".preparing", ".record"],
     reviews={"stress": ".preparing:StressAction"},
-    commands={"Keeping claims checked": {"stress": ".commands:stress"}},
-    pages=[".pages"],
+    commands={"Keeping claims checked": {"stress": _STRESS}},
     api={"stress_test": ".preparing:stress_test", "stress_attempts": ".record:list_attempts"},
     provides={"end_of_stress": [".commands:end"], "cards": [".card:StressCard"]},
 )

@@ -1,48 +1,13 @@
-"""The command that stress-tests a finding."""
+"""How a stress test ends on a terminal."""
 
-from typing import Any, get_args
-
-import click
-
-from carnet.base import limits
 from carnet.base.errors import CarnetError
-from carnet.cli.command import Call, command, given, yes_option
+from carnet.cli.command import Call
 from carnet.cli.present import one_line
-from carnet.cli.reviews import decide
 from carnet.cli.terminal import styled, table
 from carnet.core.items import Item, expect
 from carnet.core.reviews import Review
 from carnet.features.stress.card import NO_VERDICT, attempt_table
-from carnet.features.stress.design import Place
-from carnet.features.stress.preparing import prepare_stress_test, request_from
 from carnet.features.stress.record import LISTED, StressTest, failures_first
-
-
-@command()
-@click.argument("hypothesis")
-@click.option("--script", metavar="FILE", required=True, help="Run as SCRIPT --spec spec.json --output result.json.")
-@click.option("--metric", required=True, help="The name of what it estimates.")
-@click.option("--unit", help="The metric's unit.")
-@click.option("--null-value", type=float, help="The value that would mean no effect.")
-@click.option("--specs", metavar="FILE", help="The specifications: JSON, TOML, or a table with a column `key`.")
-@click.option("--choice", "grid", metavar="NAME=A,B", multiple=True, help="Or one choice of a grid. Repeat for more.")
-@click.option("--input", "inputs", metavar="PATH", multiple=True, help="Repeat for more. Default: the plan's datasets.")
-@click.option("--interpreter", help="Default: by the script's extension, from the project's environment.")
-@click.option("--on", type=click.Choice(get_args(Place)), help="Default: local.")
-@click.option("--scheduler", metavar="ADDRESS", help="Dask's. Default: a cluster started on this machine.")
-@click.option("--package", "packages", metavar="NAME==VERSION", multiple=True, help="For Modal. Repeat for more.")
-@click.option("--workers", type=int, help="How many run at once. Default: one for each core.")
-@click.option("--timeout", "timeout_seconds", type=float, help=f"Seconds for each. Default: {limits.STRESS_SECONDS}.")
-@click.option("--title", help="Default: the metric, and how many specifications.")
-@yes_option
-def stress(call: Call, /, hypothesis: str, yes: bool, **options: Any) -> None:
-    """Review and run one analysis under many reasonable choices.
-
-    HYPOTHESIS needs a frozen analysis plan.
-    """
-    request = request_from(call.notebook, given(options))
-    review = prepare_stress_test(call.notebook, hypothesis, request, watch=call.watch)
-    end(call, review, decide(call, review, yes))
 
 
 def end(call: Call, review: Review, done: Item) -> None:

@@ -56,10 +56,10 @@ Grid = Annotated[dict[Tag, Annotated[list[JsonValue], Field(min_length=1)]], Bef
 
 
 class Design(Input):
-    script: Title = Field(description="A file in the project.")
-    metric: Tag
-    unit: Tag | None = None
-    null_value: float | None = None
+    script: Title = Field(description="In the project. Run as SCRIPT --spec spec.json --output result.json.")
+    metric: Tag = Field(description="The name of what it estimates.")
+    unit: Tag | None = Field(None, description="The metric's unit.")
+    null_value: float | None = Field(None, description="The value that would mean no effect.")
     inputs: Annotated[Sequence[Title] | None, OneOrMany] = Field(None, description="By default, the plan's datasets.")
     interpreter: Title | None = Field(None, description="Such as Rscript. By default, by the script's extension.")
     on: Place = "local"
@@ -68,8 +68,10 @@ class Design(Input):
     )
     packages: Sequence[Pinned] = Field((), description="For Modal, each as name==version.")
     workers: Annotated[int, Field(ge=1, le=limits.STRESS_WORKERS)] | None = Field(None, description="How many at once.")
-    timeout_seconds: float = Field(limits.STRESS_SECONDS, gt=0, le=limits.STRESS_MOST_SECONDS, description="For each.")
-    title: Title | None = None
+    timeout_seconds: float = Field(
+        limits.STRESS_SECONDS, gt=0, le=limits.STRESS_MOST_SECONDS, description="Seconds each."
+    )
+    title: Title | None = Field(None, description="By default, the metric and how many specifications.")
 
 
 class Choices(Input):
@@ -90,7 +92,7 @@ class Choices(Input):
 
 
 class StressRequest(Design, Choices):
-    specs: Title | None = Field(None, description="Or a file in the project that holds the list or the grid.")
+    specs: Title | None = Field(None, description="Or a file with the list or the grid: JSON, TOML or a table.")
 
 
 def read_choices(path: Path) -> Choices:

@@ -22,6 +22,5 @@ FEATURE = Feature(
     kinds={"transcription": Kind(".notes:Transcription", is_job=True)},
     operations=[".notes"],
     commands={"Writing": {"voice": _VOICE}},
-    routes=[".routes"],
     api={"voice_notes": ".notes"},
 )
