@@ -183,6 +183,8 @@ class Indexer:
                 self._db.execute("INSERT OR IGNORE INTO tags VALUES (?, ?, ?)", (fold(tag), order, number))
                 self._labels.add(("tag", record.study, tag))
             for position, cited in enumerate(record.citations):
+                if cited.undated and cited.sha256:
+                    self._db.execute("INSERT OR IGNORE INTO undated VALUES (?, ?)", (cited.sha256, cited.undated))
                 row = (number, position, record.kind, cited.path, cited.size, cited.sha256, cited.folder, cited.role)
                 marks = cited.local, cited.private
                 self._db.execute("INSERT INTO citations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *marks))

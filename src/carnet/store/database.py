@@ -11,7 +11,7 @@ from carnet.base.errors import DiskError
 from carnet.store.layout import Layout
 from carnet.store.words import TOKENIZER
 
-SCHEMA_VERSION = 10
+SCHEMA_VERSION = 11
 SCHEMA = f"""
 CREATE TABLE journals (
     n INTEGER PRIMARY KEY, study, file, inode, size, modified_ns, changed_ns, read_to, next_line, checksum,
@@ -35,6 +35,8 @@ CREATE TABLE citations (
 CREATE INDEX by_citing_kind ON citations (kind);
 CREATE INDEX by_path ON citations (path);
 CREATE INDEX by_sha256 ON citations (sha256, role);
+CREATE TABLE undated (sha256 TEXT PRIMARY KEY, undated TEXT) WITHOUT ROWID;
+CREATE INDEX by_undated ON undated (undated);
 CREATE TABLE tags (tag TEXT, seq INTEGER, record INTEGER, PRIMARY KEY (tag, seq, record)) WITHOUT ROWID;
 CREATE TABLE labels (
     facet TEXT, study TEXT, value TEXT, PRIMARY KEY (facet, study, value)) WITHOUT ROWID;

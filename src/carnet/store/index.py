@@ -44,6 +44,10 @@ class Incoming(NamedTuple):
     """Its source cites a file or links to another record too."""
 
 
+_OF_ANY_DATE = """SELECT coalesce(b.sha256, given.sha256) FROM (SELECT ? AS sha256) given
+                  LEFT JOIN undated a ON a.sha256 = given.sha256 LEFT JOIN undated b ON b.undated = a.undated"""
+
+
 class Cited(NamedTuple):
     """A citation, and the record that makes it."""
 
@@ -199,12 +203,13 @@ class Index:
         role: str | None = None,
         also_as: str | None = None,
         part_of: str | None = None,
+        of_any_date: bool = False,
     ) -> list[Cited]:
         """The citations that have all that is given, oldest first.
 
         `under` is a folder, or "." for the project without the data roots. `kinds` are those of the citing record,
         and `part_of` is the kind of the record that it is a part of. `also_as` is a role in which the same bytes are
-        cited, by any record.
+        cited, by any record. `of_any_date` lets `sha256` stand for every version that is the same but for its date.
         """
         below = {"c.path NOT GLOB ?": "@*"} if under == "." else {}
         if under and under != ".":
@@ -216,8 +221,13 @@ class Index:
             "(SELECT kind FROM records WHERE id = r.parent) = ?": part_of,
             "EXISTS (SELECT 1 FROM citations WHERE sha256 = c.sha256 AND role = ?)": also_as,
         }
-        exact = {"c.sha256 = ?": sha256, "c.path = ?": path, "c.role = ?": role}
+        of_bytes = f"c.sha256 IN ({_OF_ANY_DATE})" if of_any_date else "c.sha256 = ?"
+        exact = {of_bytes: sha256, "c.path = ?": path, "c.role = ?": role}
         return self._cited({**exact, **below, of_kinds: listed, **of_others})
+
+    def undated(self, sha256: str) -> str | None:
+        """The digest of these cited bytes without their date, if they hold one."""
+        return next((one for (one,) in self._rows("SELECT undated FROM undated WHERE sha256 = ?", sha256)), None)
 
     def cited_among(self, digests: Iterable[str]) -> set[str]:
         """Those that some record cites a file by."""

@@ -83,6 +83,11 @@ class Citation(Part):
     path: str = Field(description="Relative to the project, or `@name/…` in one of the user's data roots.")
     size: int | None = Field(None, ge=0, lt=2**63)
     sha256: Sha256 | None = Field(None, description="Of a folder, that of its manifest. Null if none was taken.")
+    undated: Sha256 | None = Field(
+        None,
+        exclude_if=lambda value: value is None,
+        description="Of a figure, or a folder of them: the digest without the date of its making.",
+    )
     retained: bool = Field(False, description="Whether a copy of these bytes, or of the manifest, was kept.")
     local: bool = Field(False, description="Its copy, if any, is under local/, so it is never shared.")
     folder: bool = False

@@ -14,8 +14,9 @@ from carnet.base.errors import DiskError
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import load_settings
 from carnet.core.files.budget import Budget
-from carnet.core.files.digests import Digests, manifest_of, members, sha256_of
+from carnet.core.files.digests import Digests, manifest_of, members, sha256_of, undated_folder
 from carnet.core.files.paths import Found, Places, ProjectFile
+from carnet.core.files.undated import may_be_dated
 from carnet.store.record import Citation, stored_name
 from carnet.store.retention import FileBatch
 
@@ -86,7 +87,16 @@ class Citer:
         if wanted and not retained and (copied := self._copy(file, found, role, local)):
             sha256, retained = copied, True
         sha256 = sha256 or self._digests.take(file.name, found, self._watch)
-        return Citation(path=file.name, size=size, sha256=sha256, retained=retained, local=local and wanted, role=role)
+        undated = self._digests.undated(file.name, found, self._watch) if may_be_dated(file.name, size) else sha256
+        return Citation(
+            path=file.name,
+            size=size,
+            sha256=sha256,
+            undated=None if undated == sha256 else undated,
+            retained=retained,
+            local=local and wanted,
+            role=role,
+        )
 
     def _relies_on(self, stored: str, local: bool) -> bool:
         """Whether that copy is there. If so, it stays until this record is written."""
@@ -142,7 +152,16 @@ class Citer:
         else:
             sha256 = sha256_of(lines)
         size = sum(member.found.stamp.size for member in files)
-        return Citation(path=name, size=size, sha256=sha256, retained=self._retain, local=local, folder=True, role=role)
+        return Citation(
+            path=name,
+            size=size,
+            sha256=sha256,
+            undated=undated_folder(files, self._digests, self._watch),
+            retained=self._retain,
+            local=local,
+            folder=True,
+            role=role,
+        )
 
 
 def has_copy(notebook: "Notebook", study: str, cited: Citation) -> bool:

@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
@@ -22,6 +23,7 @@ from carnet.base import disk, home, limits
 from carnet.base.errors import Conflict, NotFound, TooLarge
 from carnet.base.progress import Progress, Watcher
 from carnet.core.files.paths import Found, Places
+from carnet.core.files.undated import may_be_dated, undated_digest
 from carnet.store.journal import Stamp
 from carnet.store.layout import NOTEBOOK_FOLDER, Layout
 
@@ -59,10 +61,22 @@ class Digests:
     def current(self, name: str, found: Found, watch: Watcher) -> str:
         return self.known(name, found) or self.take(name, found, watch)
 
+    def undated(self, name: str, found: Found, watch: Watcher) -> str:
+        """The digest without the date that a figure holds. Of any other file, its plain one."""
+        if not may_be_dated(name, found.stamp.size):
+            return self.current(name, found, watch)
+        key = f"/undated/{name}"
+        return self.known(key, found) or self.take(name, found, watch, partial(undated_digest, name), key)
+
     def take(
-        self, name: str, found: Found, watch: Watcher, digest: Callable[[Iterable[bytes]], str] | None = None
+        self,
+        name: str,
+        found: Found,
+        watch: Watcher,
+        digest: Callable[[Iterable[bytes]], str] | None = None,
+        key: str | None = None,
     ) -> str:
-        """Read the file now. A `digest` of the caller's own may copy the bytes as it hashes them."""
+        """Read the file now. A `digest` of the caller's own may copy the bytes, or be kept under its own `key`."""
         # A file system's clock moves in ticks, so a file that was written in this tick could change again unnoticed.
         tick = 2.0 if found.stamp.changed_ns % _SECOND == 0 else 0.02
         settles_in = found.stamp.changed_ns / _SECOND + tick - time.time()
@@ -72,7 +86,7 @@ class Digests:
         sha256 = (digest or sha256_of)(watched_chunks(name, Path(found.path), found.stamp, watch))
         if settles_in <= 0:
             with self._lock:
-                self._unsaved[name] = _spelt(found.stamp), sha256
+                self._unsaved[key or name] = _spelt(found.stamp), sha256
             if found.stamp.size > _WORTH_WAITING_FOR or len(self._unsaved) >= 1000:
                 self.save()
         return sha256
@@ -157,6 +171,13 @@ def manifest_of(name: str, files: list[Member], digests: Digests, watch: Watcher
         sha256 = digests.current(member.name, member.found, within)
         yield json.dumps({"path": member.path, "size": member.found.stamp.size, "sha256": sha256}).encode() + b"\n"
         done += member.found.stamp.size
+
+
+def undated_folder(files: list[Member], digests: Digests, watch: Watcher) -> str | None:
+    """A folder's digest without the dates in its figures. None if it has no figure."""
+    if not any(may_be_dated(member.name, member.found.stamp.size) for member in files):
+        return None
+    return sha256_of(json.dumps([one.path, digests.undated(one.name, one.found, watch)]).encode() for one in files)
 
 
 def read_manifest(path: Path) -> dict[str, str]:

@@ -10,8 +10,9 @@ from weakref import WeakKeyDictionary
 from carnet.base import limits
 from carnet.base.errors import CarnetError, NotFound
 from carnet.base.progress import Progress, Text, Watcher, unwatched
-from carnet.core.files.digests import Digests, manifest_of, members, sha256_of
-from carnet.core.files.paths import Places
+from carnet.core.files.digests import Digests, Member, manifest_of, members, sha256_of, undated_folder
+from carnet.core.files.paths import Found, Places
+from carnet.core.files.undated import may_be_dated
 from carnet.store.index import Cited
 from carnet.store.record import Citation
 
@@ -35,8 +36,16 @@ class Check(NamedTuple):
     reason: str = ""
 
     @property
+    def is_exact(self) -> bool:
+        """The bytes are equal, dates and all."""
+        return self.freshness == "unchanged" and self != REDATED
+
+    @property
     def is_stale(self) -> bool:
         return self.freshness in ("changed", "missing")
+
+
+REDATED = Check("unchanged", "The same but for its date.")
 
 
 class _OutOfTime(Exception):
@@ -107,13 +116,26 @@ class Checker:
         files = members(self._places, version.path, self._in_time) if found.is_folder else []
         size = sum(member.found.stamp.size for member in files) if found.is_folder else found.stamp.size
         if version.size not in (None, size):
-            return Check("changed")
+            return self._without_dates(version.sha256, version.path, found, files)
         if found.is_folder:
             sha256 = sha256_of(manifest_of(version.path, files, self._digests, self._watched))
         elif not (sha256 := self._digests.known(version.path, found) or ""):
             self._in_time(size / _HASHED_BYTES_A_SECOND)
             sha256 = self._digests.take(version.path, found, self._watched)
-        return Check("unchanged" if sha256 == version.sha256 else "changed")
+        if sha256 == version.sha256:
+            return Check("unchanged")
+        return self._without_dates(version.sha256, version.path, found, files)
+
+    def _without_dates(self, cited: str, name: str, found: Found, files: list[Member]) -> Check:
+        """The bytes differ, which in a figure may be no more than its date."""
+        is_worth_asking = found.is_folder or may_be_dated(name, found.stamp.size)
+        if not (is_worth_asking and (before := self._notebook.store.index.undated(cited))):
+            return Check("changed")
+        if found.is_folder:
+            now = undated_folder(files, self._digests, self._watched)
+        else:
+            now = self._digests.undated(name, found, self._watched)
+        return REDATED if now == before else Check("changed")
 
     def _in_time(self, needed_seconds: float = 0) -> None:
         if time.monotonic() + needed_seconds > self._deadline:

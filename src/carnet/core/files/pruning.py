@@ -76,7 +76,7 @@ class PruneAction(Action):
         if not copies:
             raise Conflict("No copy of a cited file fits that, so there is nothing to prune.")
         checker = Checker(study.notebook, to_the_end=True, watch=watch)
-        only = {copy for copy, cited in copies.items() if checker.check(cited).freshness != "unchanged"}
+        only = {copy for copy, cited in copies.items() if not checker.check(cited).is_exact}
         lost = Cell(text="The only copy", tone="warn")
         listed = sorted(copies, key=lambda copy: (copy not in only, -(copies[copy].size or 0), copy))[:_LISTED]
         size = sum(cited.size or 0 for cited in copies.values())

@@ -75,7 +75,9 @@ class Ancestry:
         return guess
 
     def _find_writings(self, sha256: str | None, path: str) -> list[Cited]:
-        written = self.index.citing(sha256=sha256, role=OUTPUT, kinds=[OUTCOME], part_of=STEP) if sha256 else []
+        if sha256 is None:
+            return []
+        written = self.index.citing(sha256=sha256, role=OUTPUT, kinds=[OUTCOME], part_of=STEP, of_any_date=True)
         newest_first = _same(written, path)[::-1]
         return sorted(newest_first, key=lambda cited: cited.path != path)
 

@@ -34,7 +34,7 @@ from carnet.store.store import Store
 
 REMADE = "remade"
 """The role of an output of a rerun's that is not what the step made."""
-Verdict = Literal["same", "differs", "not-written", "new", "unknown"]
+Verdict = Literal["same", "same-but-for-date", "differs", "not-written", "new", "unknown"]
 _WHY = {
     "differs": "{} differs.",
     "not-written": "{} was not written.",
@@ -167,7 +167,7 @@ def repeat(step: Step, work: Work, sources: list[Source], job: Job[Any]) -> Resu
         verdicts = {cited.path: comparison.of(cited) for cited in work.cited(OUTPUT)}
         if step.observer == "strace":  # Or else a file may only seem new, for having gone unobserved before.
             verdicts |= dict.fromkeys(comparison.written_here - verdicts.keys(), "new")
-    differences = [_WHY[verdict].format(path) for path, verdict in verdicts.items() if verdict != "same"]
+    differences = [_WHY[verdict].format(path) for path, verdict in verdicts.items() if verdict in _WHY]
     if ending.exit_code != step.exit_code:
         differences.insert(0, f"It exited with status {ending.exit_code}, and the step with {step.exit_code}.")
     notices = list(comparison.escapes(sources))
@@ -227,8 +227,10 @@ class _Comparison:
         try:
             with Citer(study, self._session.watch, retain=False) as citer:
                 file = citer.places.recorded(name, folders=True)
-                if citer.cite(file).sha256 == made.sha256:
+                if (again := citer.cite(file)).sha256 == made.sha256:
                     return "same"
+                if made.undated and again.undated == made.undated:
+                    return "same-but-for-date"
             with Citer(study, self._session.watch) as citer:
                 citer.keys = set(unmistakable(self._footprint.keys))
                 self.remade.append(

@@ -55,7 +55,7 @@ class Rerun(CommandItem):
             "notices": warnings(self.notices),
             "environment_changes": changed if changes else unchanged,
             **super().shown(),
-            "outputs": bulleted(f"{output.path}: {output.verdict}" for output in self.outputs),
+            "outputs": bulleted(f"{output.path}: {output.verdict.replace('-', ' ')}" for output in self.outputs),
         }
 
     def own_badges(self) -> list[Badge]:
@@ -63,12 +63,13 @@ class Rerun(CommandItem):
         return verdict + super().own_badges()
 
     def _verdict(self) -> str:
-        same = [output.path for output in self.outputs if output.verdict == "same"]
+        same = [output.path for output in self.outputs if output.verdict.startswith("same")]
         if not self.reproduced:
             return f"Outputs that are the same: {len(same):,} of {len(self.outputs):,}." * bool(self.outputs)
         if not same:
             return "It wrote no file. What it printed and its exit status are the same."
-        return f"Every output is the same, byte for byte: {', '.join(same[:8])}{' and more' * (len(same) > 8)}."
+        how = ", byte for byte" if all(output.verdict == "same" for output in self.outputs) else " but for its date"
+        return f"Every output is the same{how}: {', '.join(same[:8])}{' and more' * (len(same) > 8)}."
 
     @computed_field  # type: ignore[prop-decorator]
     @property
