@@ -169,6 +169,11 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value != ()}
 
 
+def require_completed(job: Any) -> None:
+    if job.state != "completed":
+        raise CarnetError(job.error or f"It ended as {job.state}.", "What it did until then is on record.")
+
+
 def _fail(call: Call, error: CarnetError) -> None:
     call.progress.close()
     if call.as_json and not call.has_presented:

@@ -8,8 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from carnet.base.errors import CarnetError
-from carnet.cli.command import Call, Word, command, given, group, text_or_stdin, yes_option
+from carnet.cli.command import Call, Word, command, given, group, require_completed, text_or_stdin, yes_option
 from carnet.cli.present import listing, one_line
 from carnet.cli.terminal import say, styled
 from carnet.core.features import Command, Group
@@ -51,8 +50,7 @@ def _command(name: str, row: Command) -> click.Command:
             carry_out(call, result, yes)
         elif gives == {"Job"}:
             _finish(call, row, ended := result.run(call.watch))
-            if ended.state != "completed":
-                raise CarnetError(ended.error or f"It ended as {ended.state}.")
+            require_completed(ended)
         else:
             _finish(call, row, result)
 

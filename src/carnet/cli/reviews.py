@@ -5,12 +5,13 @@ from contextlib import suppress
 import click
 
 from carnet.base.errors import CarnetError, NotAllowed
-from carnet.cli.command import Call, command, yes_option
-from carnet.cli.present import one_line, short
+from carnet.cli.command import Call, command, require_completed, yes_option
+from carnet.cli.present import in_full, one_line, short
 from carnet.cli.terminal import say, styled, table
 from carnet.core import reviews as operations
 from carnet.core.features import provided
 from carnet.core.items import Item
+from carnet.core.jobs import JobItem
 from carnet.core.reviews import Preview, Review
 from carnet.views.blocks import Code
 from carnet.views.markdown import to_text
@@ -82,4 +83,6 @@ def carry_out(call: Call, review: Review, yes: bool) -> None:
     if end := next(iter(provided(f"end_of_{review.action}")), None):
         end(call, review, done)
     else:
-        call.present(done, one_line)
+        call.present(done, in_full if isinstance(done, JobItem) else one_line)
+    if isinstance(done, JobItem):
+        require_completed(done)

@@ -34,5 +34,4 @@ FEATURE = Feature(
         "what_next": ".proposing:what_next",
         "prefer": ".proposing:prefer",
     },
-    provides={"end_of_methods": [".commands:end"], "end_of_what-next": [".commands:end"]},
 )

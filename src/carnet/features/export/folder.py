@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
-from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from carnet.base.model import Model
 from carnet.base.progress import Progress
 from carnet.core.files.digests import watched_chunks
 from carnet.features.export.archive import Output, Written, new_folder
-from carnet.features.export.selection import Extent, Selected
+from carnet.features.export.selection import Origin, Selected
 from carnet.store import held_back, journal, once_private
 from carnet.store.journal import Stamp
 from carnet.store.layout import EXCERPT, JournalName
@@ -34,16 +31,9 @@ _FRONT = "The journals and retained files are under `studies/`. `carnet import` 
 _PRIVATE = " **This backup is private**: it holds nothing back, so it may hold ignored data and secrets."
 
 
-class Manifest(Model):
+class Manifest(Origin):
     format: Literal["carnet-folder"]
-    version: Literal[1]
-    carnet: str = Field(description="The version that wrote this.")
-    exported_at: datetime
-    extent: Extent
-    title: str
     studies: Annotated[dict[Id, Literal["whole", "part"]], Field(description="Those that were asked for come first.")]
-    heads: dict[str, str] = Field(description="The last digest of each of their journals in the notebook.")
-    problems: list[Problem] = Field(description="The lines and files that could not be read there.")
     private: bool = Field(True, description="A backup, from which nothing was held back.")
 
 
@@ -76,15 +66,9 @@ class FolderExport:
         self._output.stream(READABLE, map(str.encode, as_markdown(selected, options)), deflate=True)
         manifest = Manifest(
             format="carnet-folder",
-            version=1,
-            carnet=version("carnet"),
-            exported_at=selected.at,
-            extent=selected.extent,
-            title=selected.title,
             studies={study: "whole" if study in selected.whole else "part" for study in selected.studies},
-            heads=selected.heads,
-            problems=selected.problems,
             private=not self._outgoing,
+            **selected.origin(),
         )
         self._output.write(MANIFEST, manifest.model_dump_json(indent=1) + "\n")
         return selected.problems

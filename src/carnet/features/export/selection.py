@@ -3,12 +3,16 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from importlib import metadata
 from itertools import islice
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
+
+from pydantic import Field
 
 from carnet.base import disk
 from carnet.base.errors import NotFound
+from carnet.base.model import Model
 from carnet.core import kinds
 from carnet.core.entries import EXECUTED
 from carnet.core.hypotheses import RELATIONS
@@ -29,6 +33,17 @@ _CHANGE_THEIR_TARGET = frozenset({PART_OF, SUPERSEDES, CONCERNS, RERUNS, *RELATI
 _NEED_THEIR_TARGET = (PART_OF, kinds.RESULT, EXECUTED, CONCERNS, DEPARTS_FROM, "under-plan")
 _BATCH = 200
 _TAIL_BYTES = 2**12
+
+
+class Origin(Model):
+    format: str
+    version: Literal[1]
+    carnet: str = Field(description="The version that wrote this.")
+    exported_at: datetime
+    extent: Extent
+    title: str
+    heads: dict[str, str] = Field(description="The last digest of each journal of these studies.")
+    problems: list[Problem] = Field(description="The lines and files of these studies that cannot be read.")
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,10 @@ class Selected:
 
     def __len__(self) -> int:
         return sum(map(len, self.studies.values()))
+
+    def origin(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("extent", "title", "heads", "problems")}
+        return own | {"version": 1, "carnet": metadata.version("carnet"), "exported_at": self.at}
 
     def ids(self) -> Iterator[str]:
         return (record_id for ids in self.studies.values() for record_id in ids)

@@ -69,7 +69,7 @@ FEATURE = Feature(
             "show": ".commands.entries:show",
             "search": ".commands.entries:search",
             "cat": ".commands.entries:cat",
-            "working-copies": ".commands.working_copies:working_copies",
+            "working-copies": ".commands.studies:working_copies",
         },
         "Models and runs": {"jobs": ".commands.jobs:jobs", "cancel": Command("carnet.core.jobs:cancel")},
         "Keeping claims checked": {"reviews": "carnet.cli.reviews:reviews", "approve": "carnet.cli.reviews:approve"},

@@ -1,6 +1,5 @@
 """How a stress test ends on a terminal."""
 
-from carnet.base.errors import CarnetError
 from carnet.cli.command import Call
 from carnet.cli.present import one_line
 from carnet.cli.terminal import styled, table
@@ -11,10 +10,7 @@ from carnet.features.stress.record import LISTED, StressTest, failures_first
 
 
 def end(call: Call, review: Review, done: Item) -> None:
-    test = expect(StressTest, done)
-    call.present(test, _as_text)
-    if test.state != "completed":
-        raise CarnetError(test.error or f"The stress test was {test.state}.", "What finished is kept.")
+    call.present(expect(StressTest, done), _as_text)
 
 
 def _as_text(test: StressTest) -> str:

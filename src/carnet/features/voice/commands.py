@@ -9,7 +9,7 @@ import click
 
 from carnet.base.errors import CarnetError
 from carnet.base.wording import abridged
-from carnet.cli.command import Call, Word, command, given, on_option, tag_option, text_or_stdin
+from carnet.cli.command import Call, Word, command, given, on_option, require_completed, tag_option, text_or_stdin
 from carnet.cli.present import one_line, short, when
 from carnet.cli.terminal import say, styled, table
 from carnet.core.kinds import ENTRY_KINDS
@@ -28,9 +28,7 @@ def transcribe(call: Call, audio: str, language: str | None) -> None:
         if call.confirm("Download it now?"):
             notes.download(call.notebook, watch=call.watch)
     with _taken(call, audio) as recording:
-        job = notes.transcribe(call.study, recording, language=language or "").run(call.watch)
-        if job.state != "completed":
-            raise CarnetError(job.error or f"The transcription was {job.state}.")
+        require_completed(notes.transcribe(call.study, recording, language=language or "").run(call.watch))
     transcribed = notes.read_recording(call.notebook, recording)
     call.present(transcribed, lambda result: styled(result.transcript or ""))
     heard = "Review it, then save it" if transcribed.transcript else "No speech was heard. Save the audio alone"

@@ -1,8 +1,6 @@
 """Every selected record as JSON. docs/export.schema.json is generated from these models."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
-from importlib.metadata import version
 from typing import Any, Literal
 
 from pydantic import Field
@@ -14,9 +12,8 @@ from carnet.core.hypotheses import Counts, Status
 from carnet.core.items import CheckedCitation, Item
 from carnet.core.privacy import Listed
 from carnet.features.export.rendering.reading import Options, Reader, Transcript, Unsent
-from carnet.features.export.selection import Extent, Selected
+from carnet.features.export.selection import Origin, Selected
 from carnet.store.filed_texts import filed_texts
-from carnet.store.problems import Problem
 from carnet.store.record import OUTCOME, Id, Record, Sha256
 
 
@@ -50,16 +47,9 @@ class ExportedStudy(Model):
     whole: bool = Field(description="Whether every readable record of it is here.")
 
 
-class Header(Model):
+class Header(Origin):
     format: Literal["carnet-export"]
-    version: Literal[1]
-    carnet: str = Field(description="The version that wrote this.")
-    exported_at: datetime
-    extent: Extent
-    title: str
     chat: str | None
-    heads: dict[str, Sha256] = Field(description="The last digest of each journal of these studies.")
-    problems: list[Problem] = Field(description="The lines of these studies that cannot be read.")
     held_back: list[Listed] = Field(description="The files that the export would hold, and may not.")
     held_back_records: list[Listed] = Field(description="Those with a mask or a notice in place of some text.")
     studies: list[ExportedStudy]
@@ -84,14 +74,8 @@ def as_json(selected: Selected, options: Options | None = None) -> Iterator[str]
     reader = Reader(selected, options or Options())
     header = Header(
         format="carnet-export",
-        version=1,
-        carnet=version("carnet"),
-        exported_at=selected.at,
-        extent=selected.extent,
-        title=selected.title,
+        **selected.origin(),
         chat=selected.chat,
-        heads=selected.heads,
-        problems=selected.problems,
         held_back=reader.options.listing.held_back,
         held_back_records=reader.options.listing.held_back_records,
         studies=[

@@ -1,4 +1,4 @@
-"""Commands for studies."""
+"""Commands for studies, and for what was typed into one and not sent."""
 
 import click
 
@@ -6,6 +6,8 @@ from carnet.cli.command import Call, command
 from carnet.cli.present import listing, short, when
 from carnet.cli.terminal import say, styled, table
 from carnet.core.studies import StudyItem, StudySummary, create_study, use_study
+from carnet.core.working_copies import WorkingCopy, discard_working_copy, list_working_copies
+from carnet.views.labels import label
 
 
 @command()
@@ -48,3 +50,19 @@ def studies(call: Call) -> None:
 
 def _with_hypothesis(study: StudyItem) -> str:
     return listing([item for item in (study, study.hypothesis) if item])
+
+
+@command("working-copies")
+@click.option("--discard", metavar="ID", help="Throw this one away.")
+def working_copies(call: Call, discard: str | None) -> None:
+    """List the prompts and notes left unsent in the browser."""
+
+    def as_text(copies: list[WorkingCopy]) -> str:
+        return "\n\n".join(
+            f"{styled(copy.id, 'cyan')}  {copy.form}  {styled(when(copy.saved_at), 'dim')}\n"
+            + table([[styled(label(name), "dim"), styled(str(value))] for name, value in copy.writing.items()])
+            for copy in copies
+            if copy.writing
+        )
+
+    call.present(discard_working_copy(call.study, discard) if discard else list_working_copies(call.study), as_text)
