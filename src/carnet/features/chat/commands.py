@@ -18,7 +18,6 @@ from carnet.features.chat.reading import ChatSummary, ChatView, TurnView, list_c
 from carnet.features.chat.talking import Update, follow, start_compaction, start_turn
 from carnet.features.chat.transcript import Event, Verdict
 from carnet.features.chat.turn import Turn
-from carnet.features.costs.commands import total_of
 
 _LINE_CHARACTERS = 160
 _VERDICTS: dict[str, Verdict] = {"y": "yes", "n": "no", "a": "all"}
@@ -139,7 +138,7 @@ def _doings(event: Event) -> list[str]:
 
 def _standing(chat: ChatView) -> str:
     filled = chat.tokens and chat.context and f"context {chat.tokens:,} of {chat.context:,}"
-    facts = [chat.name, *(turn.model for turn in chat.turns[-1:]), filled, f"cost {total_of(chat.cost)}"]
+    facts = [chat.name, *(turn.model for turn in chat.turns[-1:]), filled, f"cost {chat.cost.text}"]
     return " · ".join(str(fact) for fact in facts if fact)
 
 

@@ -1,4 +1,4 @@
-"""The pages of the built-in chat, and of what it costs."""
+"""The pages of the built-in chat."""
 
 from contextlib import suppress
 from typing import Annotated, NamedTuple
@@ -11,8 +11,7 @@ from carnet.core.notebook import Notebook
 from carnet.core.studies import read_study
 from carnet.features.chat.reading import TurnView, chat_activity, list_chats, read_chat
 from carnet.features.chat.transcript import Event, ToolCall
-from carnet.features.costs.accounting import Costs, costs, dollars
-from carnet.views import vega
+from carnet.features.costs.accounting import dollars
 from carnet.web.caller import TheNotebook
 from carnet.web.events import Stream, changes_of
 from carnet.web.frame import fragment, page
@@ -21,7 +20,6 @@ from carnet.web.templating import pretty
 router = APIRouter()
 Count = Annotated[int, Query(ge=1, le=10_000)]
 _TELLING_ARGUMENTS = ("command", "path", "title", "name", "query", "prompt", "id")
-_DAYS_DRAWN = 60
 
 
 class Use(NamedTuple):
@@ -70,24 +68,3 @@ def _use(call: ToolCall, result: Event | None) -> Use:
         lines = (f"{name}: {value if isinstance(value, str) else pretty(value)}" for name, value in given.items())
         return Use(call.name, subject, "\n".join(lines), result)
     return Use(call.name, "", call.arguments, result)
-
-
-@router.get("/costs")
-def costs_page(request: Request, notebook: TheNotebook) -> HTMLResponse:
-    found = costs(notebook, limit=30)
-    return page(request, "costs.html", costs=found, dollars=dollars, figure=_by_day(found))
-
-
-def _by_day(found: Costs) -> str | None:
-    days = [{"day": day, "usd": total.usd} for day, total in found.days.items() if total.usd][-_DAYS_DRAWN:]
-    if len(days) < 2:
-        return None
-    day = {"field": "day", "timeUnit": "utcyearmonthdate", "title": None, "axis": {"format": "%b %d", "grid": False}}
-    spec = {
-        "data": {"values": days},
-        "mark": "bar",
-        "encoding": {"x": day, "y": {"field": "usd", "type": "quantitative", "title": "US$ a day"}},
-        "width": 560,
-        "height": 130,
-    }
-    return vega.to_data_url(spec)

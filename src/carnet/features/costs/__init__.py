@@ -8,7 +8,7 @@ FEATURE = Feature(
     commands={
         "Agents": {
             "costs": Group(
-                "Show what chats and drafts have cost, and give prices.",
+                "Show what model calls have cost, and give prices.",
                 {
                     "show": Command(".accounting:costs", ".commands:costs_text", defaults={"limit": 10}),
                     "price": ".commands:price",
@@ -16,5 +16,6 @@ FEATURE = Feature(
             )
         }
     },
+    pages=[".pages"],
     api={"costs": ".accounting:costs"},
 )

@@ -1,7 +1,8 @@
-"""What model calls cost. Each is two records: the most that it can cost, before it is sent, and then what it did."""
+"""The ledger of model calls. An entry is two records: the most that its calls can cost, and then what they did."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -11,14 +12,16 @@ from carnet.base import disk
 from carnet.base.errors import NotAllowed
 from carnet.base.model import Model, validated
 from carnet.base.settings import Price, load_settings, update_settings
+from carnet.core.items import Surroundings
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Limit, Title, operation
+from carnet.store.index import Index
 from carnet.store.record import OUTCOME, PART_OF, Link, Record
 from carnet.store.selection import Selection
 
 MODEL_CALL = "model-call"
 _READ_AT_ONCE = 500
-Purpose = Literal["chat", "compaction", "methods-draft", "what-next", "stress-test"]
+Purpose = Literal["run", "comparison", "judge", "chat", "compaction", "methods-draft", "what-next", "stress-test"]
 
 
 class OverBudget(NotAllowed):
@@ -28,36 +31,58 @@ class OverBudget(NotAllowed):
 class ModelCall(Model):
     id: str
     at: datetime
-    job: str | None = Field(description="The turn or draft that made it.")
+    job: str | None = Field(description="The run, comparison, judging, turn or draft that made it.")
     chat: str | None
     state: str = Field(description="`no-outcome` while it runs, and after a crash.")
     purpose: str = "unknown"
     model: str = "unknown"
+    calls: int = Field(1, ge=0, description="A comparison or a judge enters many calls as one.")
     input_tokens: int | None = Field(None, ge=0, description="By the server's own count. Null is unknown.")
     output_tokens: int | None = Field(None, ge=0)
     usd: float | None = Field(None, ge=0, allow_inf_nan=False, description="Null is unknown.")
     most_usd: float | None = Field(None, ge=0, allow_inf_nan=False, description="Null for a model with no price.")
+    left_out: int = Field(0, ge=0, description="Of its calls, those whose cost is unknown.")
+
+    @property
+    def total(self) -> "Total":
+        left_out = self.calls if self.usd is None else self.left_out
+        return Total(
+            calls=self.calls,
+            input_tokens=self.input_tokens or 0,
+            output_tokens=self.output_tokens or 0,
+            usd=self.usd,
+            left_out=left_out,
+            held_usd=(self.most_usd or 0) if left_out else 0,
+        )
 
 
 class Total(Model):
-    calls: int
-    input_tokens: int = Field(description="Of the calls whose tokens were counted.")
-    output_tokens: int
-    usd: float | None = Field(description="Of the calls whose cost is known. Null if that is none of them.")
-    left_out: int = Field(description="Calls whose cost is unknown.")
-    held_usd: float = Field(description="The most that those can have cost, where their model has a price.")
+    calls: int = 0
+    input_tokens: int = Field(0, description="Of the calls whose tokens were counted.")
+    output_tokens: int = 0
+    usd: float | None = Field(None, description="Of the calls whose cost is known. Null if that is none of them.")
+    left_out: int = Field(0, description="Calls whose cost is unknown.")
+    held_usd: float = Field(0, description="The most that those can have cost, where their model has a price.")
 
     @classmethod
-    def of(cls, calls: Sequence[ModelCall]) -> "Total":
-        known = [call.usd for call in calls if call.usd is not None]
+    def of(cls, calls: Iterable[ModelCall]) -> "Total":
+        return cls.sum([call.total for call in calls])
+
+    @classmethod
+    def sum(cls, totals: Sequence["Total"]) -> "Total":
+        calls, left_out = sum(each.calls for each in totals), sum(each.left_out for each in totals)
         return cls(
-            calls=len(calls),
-            input_tokens=sum(call.input_tokens or 0 for call in calls),
-            output_tokens=sum(call.output_tokens or 0 for call in calls),
-            usd=round(sum(known), 10) if known or not calls else None,
-            left_out=len(calls) - len(known),
-            held_usd=round(sum(call.most_usd or 0 for call in calls if call.usd is None), 10),
+            calls=calls,
+            input_tokens=sum(each.input_tokens for each in totals),
+            output_tokens=sum(each.output_tokens for each in totals),
+            usd=None if calls and left_out == calls else round(sum(each.usd or 0 for each in totals), 10),
+            left_out=left_out,
+            held_usd=round(sum(each.held_usd for each in totals), 10),
         )
+
+    @property
+    def text(self) -> str:
+        return dollars(self.usd) + (f" ({self.caveat})" if self.caveat else "")
 
     @property
     def committed_usd(self) -> float:
@@ -89,7 +114,7 @@ def dollars(usd: float | None) -> str:
 
 @operation("GET", "/costs")
 def costs(notebook: Notebook, *, limit: Limit = 20) -> Costs:
-    """What the project's chats, drafts and stress tests on Modal have cost. Runs are not counted."""
+    """What the project's model calls, and its stress tests on Modal, have cost."""
     calls = model_calls(notebook)
 
     def totals(names: Sequence[str]) -> dict[str, Total]:
@@ -123,7 +148,16 @@ _settled: dict[str, ModelCall] = {}
 def model_calls(notebook: Notebook, *, chat: str | None = None) -> list[ModelCall]:
     """Newest first."""
     index = notebook.store.index.refresh_only(None)
-    ids = index.ids(Selection(kinds=[MODEL_CALL], chat=chat, parts=True))
+    return _entries(index, index.ids(Selection(kinds=[MODEL_CALL], chat=chat, parts=True)))
+
+
+def cost_of_job(around: Surroundings) -> Total | None:
+    """None for a job that is not in the ledger, as none of Carnet 0.1's comparisons is."""
+    ids = [link.source for link in around.incoming if link.kind == MODEL_CALL]
+    return Total.of(_entries(around.notebook.store.index, ids)) if ids else None
+
+
+def _entries(index: Index, ids: Sequence[str]) -> list[ModelCall]:
     unread = [id for id in ids if id not in _settled]
     unsettled: dict[str, ModelCall] = {}
     for start in range(0, len(unread), _READ_AT_ONCE):
@@ -145,10 +179,10 @@ def _read(intent: Record, outcome: Record | None) -> ModelCall:
         return ModelCall.model_validate(head)
 
 
-def check_budget(notebook: Notebook, model: str, most_usd: float | None) -> None:
-    """Refuse a call that could take the project past its budget. A call of unknown cost counts as its most."""
+def check_budget(notebook: Notebook, model: str, most_usd: float | None) -> float:
+    """Refuse a call that could pass the budget, or give what it would leave. An unknown cost counts as its most."""
     if (budget := load_settings().budget_usd) is None or most_usd == 0:
-        return
+        return math.inf
     if most_usd is None:
         raise OverBudget(
             f"The price of {model} is unknown, so it cannot be held to the budget. Nothing was sent.",
@@ -161,15 +195,19 @@ def check_budget(notebook: Notebook, model: str, most_usd: float | None) -> None
             f"budget of {dollars(budget)}. Nothing was sent.",
             "Raise the budget in Settings. `carnet costs` shows where it went.",
         )
+    return budget - committed - most_usd
 
 
-def begin_call(study: Study, job: str, purpose: Purpose, model: str, most_usd: float | None) -> Record:
-    """Check the budget and put the call on record, with no other call in between."""
-    data = {"purpose": purpose, "model": model, "most_usd": most_usd}
-    intent = study.compose(MODEL_CALL, links=[Link(rel=PART_OF, to=job)], data=data)
+def begin_call(study: Study, job: str, purpose: Purpose, model: str, most_usd: float | None, more: int = 0) -> Record:
+    """Check the budget and put the call on record, with no other call in between.
+
+    Room is set aside for up to `more` such calls, but never over half of what is left, which other jobs may need.
+    """
     with disk.explained("record the call"), disk.locked(study.notebook.store.layout.local("budget")):
-        check_budget(study.notebook, model, most_usd)
-        return study.append(intent)[0]
+        left = check_budget(study.notebook, model, most_usd)
+        held = most_usd and most_usd + min(more * most_usd, left / 2)
+        data = {"purpose": purpose, "model": model, "most_usd": held}
+        return study.append(study.compose(MODEL_CALL, links=[Link(rel=PART_OF, to=job)], data=data))[0]
 
 
 def end_call(study: Study, intent: Record, state: str, **measured: Any) -> ModelCall:

@@ -2,6 +2,7 @@
 
 import click
 
+from carnet.base.wording import counted
 from carnet.cli.command import Call, command
 from carnet.cli.present import short, when
 from carnet.cli.terminal import styled, table
@@ -21,10 +22,6 @@ def price(call: Call, model: str, input: float, output: float) -> None:
     )
 
 
-def total_of(total: Total) -> str:
-    return dollars(total.usd) + (f" ({total.caveat})" if total.caveat else "")
-
-
 def _counts(total: Total) -> list[str]:
     return [f"{count:,}" if count else "unknown" for count in (total.calls, total.input_tokens, total.output_tokens)]
 
@@ -32,22 +29,23 @@ def _counts(total: Total) -> list[str]:
 def costs_text(costs: Costs) -> str:
     budget = "There is no budget." if costs.budget_usd is None else f"The budget is {dollars(costs.budget_usd)}."
     if not costs.total.calls:
-        return f"No chat or draft has called a model in this project. {budget}"
+        return f"No model call is on record in this project. {budget}"
     if costs.budget_usd is not None and costs.total.held_usd:
         budget += f" Calls of unknown cost hold {dollars(costs.total.held_usd)} of it."
 
     def totals(heading: str, groups: dict[str, Total]) -> str:
         head = [styled(word, "dim") for word in (heading, "calls", "tokens in", "tokens out", "cost")]
-        return table([head, *([styled(name), *_counts(total), total_of(total)] for name, total in groups.items())])
+        return table([head, *([styled(name), *_counts(total), total.text] for name, total in groups.items())])
 
     recent = [
         [
             short(each.id),
             styled(when(each.at), "dim"),
             *map(styled, (each.purpose, each.model, each.state)),
+            counted(each.calls, "call"),
             dollars(each.usd),
         ]
         for each in costs.recent
     ]
-    heading = f"{styled(f'Total: {total_of(costs.total)}.', 'bold')} {budget}"
+    heading = f"{styled(f'Total: {costs.total.text}.', 'bold')} {budget}"
     return "\n\n".join([heading, totals("purpose", costs.purposes), totals("model", costs.models), table(recent)])
