@@ -120,7 +120,7 @@ class comparisons:
     @staticmethod
     def set_primary(notebook: Notebook, id: str, scorer: str) -> Saved: """Choose the scorer whose result is the comparison's own, in every view and export."""
 def connect(notebook: Notebook, host: str, *, undo: bool = ...) -> Plan: """Set `claude`, `codex` or `gemini` up to keep this notebook, without asking."""
-def costs(notebook: Notebook, *, limit: int = ...) -> Costs: """What the project's chats, drafts and stress tests on Modal have cost. Runs are not counted."""
+def costs(notebook: Notebook, *, limit: int = ...) -> Costs: """What the project's model calls, and its stress tests on Modal, have cost."""
 def deviate(notebook: Notebook, revision: str, field: str, *, actual: str, reason: str, timing: Literal['before-results', 'after-results', 'unknown'], corrects: str | None = ...) -> Deviation: """Record a departure from a frozen plan: the `actual`, the `reason`, the `timing`, and what it `corrects`."""
 def diff(notebook: Notebook, id: str, path: str, *, watch: Callable[[Progress | Text], None] = ...) -> FileDiff: """How a cited file or folder differs now from when the record cited it."""
 def doctor(notebook: Notebook, *, url: str | None = ..., model: str | None = ..., key_env: str | None = ..., watch: Callable[[Progress | Text], None] = ...) -> DoctorReport: """Check the runtime, the extras and the store. With an endpoint or a model, try it in a scratch notebook."""

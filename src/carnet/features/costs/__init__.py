@@ -16,6 +16,5 @@ FEATURE = Feature(
             )
         }
     },
-    pages=[".pages"],
     api={"costs": ".accounting:costs"},
 )
