@@ -113,7 +113,7 @@ class Meter:
 
 
 class Bill:
-    """The calls that one run or one reply makes of a model, one after another. Without a meter, none is in the ledger."""
+    """The calls that one run or one reply makes of a model, in turn. Without a meter, none is in the ledger."""
 
     def __init__(self, meter: Meter | None, tariff: Tariff) -> None:
         self.total = Total()
