@@ -38,7 +38,18 @@ def test_calls_at_once_spend_the_budget_up_to_the_last_call_that_fits(study):
 
     total = library.costs(study.notebook).total
     assert (calls, total.calls, total.usd, total.held_usd) == (191, 191, pytest.approx(1.91), 0)
-    assert len(model_calls(study.notebook)) < calls / 2
+
+
+def test_far_from_the_budget_many_calls_share_one_entry(study):
+    meter = Meter(study, study.hypothesis.id, "comparison", many=True)
+    bill = Bill(meter, PAID)
+    for _ in range(200):
+        bill.hold(b"{}", 100)
+        bill.settle("completed", ONE_CENT)
+    meter.close()
+
+    first, second = model_calls(study.notebook)
+    assert first.calls + second.calls == 200
 
 
 def test_what_a_job_sets_aside_binds_others_and_leaves_them_room(study):
