@@ -11,10 +11,13 @@ from carnet.base import disk, home, limits
 from carnet.base.errors import BadInput
 from carnet.base.model import Input, validated
 
+Api = Literal["chat", "responses", "messages"]
+
 
 class NamedEndpoint(Input):
     url: str
     key_env: str | None = Field(None, description="The environment variable that holds its key.")
+    api: Api = "chat"
 
 
 class Pool(Input):

@@ -11,9 +11,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from carnet.base.errors import BadInput, NotAllowed, NotFound, Unavailable
-from carnet.base.settings import NamedEndpoint, load_settings, update_settings
+from carnet.base.settings import Api, NamedEndpoint, load_settings, update_settings
 from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
+from carnet.features.models.hosted import PROVIDERS, provider_at, provider_of
 from carnet.features.models.http import base_url, is_loopback, server_root
 from carnet.features.models.readiness import Endpoint as Endpoint
 from carnet.features.models.readiness import Readiness as Readiness
@@ -62,7 +63,15 @@ class Target(NamedTuple):
 
     endpoint: Endpoint
     model: str
+    """As the user names it, with any provider before it."""
     server: str | None
+    is_listed: bool = True
+
+    @property
+    def name(self) -> str:
+        """As a request names it."""
+        provider = self.endpoint.provider
+        return self.model.removeprefix(f"{provider}:") if provider else self.model
 
 
 def known_endpoints() -> list[Endpoint]:
@@ -97,6 +106,7 @@ def add(
     url: Annotated[str, Field(max_length=2_000)],
     *,
     key_env: Annotated[str | None, Field(description="The variable that holds its key, never the key.")] = None,
+    api: Annotated[Api | None, Field(description="Its protocol. Default: chat, or a known provider's own.")] = None,
 ) -> Readiness:
     """Remember a server under a name, in the user's own settings."""
     from carnet.features.models.library import check_name_is_free
@@ -104,7 +114,7 @@ def add(
     if key_env and not _VARIABLE.fullmatch(key_env) and key_env not in os.environ:
         raise BadInput("That is not the name of an environment variable.", "Give a name like MY_KEY, not the key.")
     check_name_is_free(name)
-    named = NamedEndpoint(url=base_url(url), key_env=key_env or None)
+    named = NamedEndpoint(url=base_url(url), key_env=key_env or None, api=api or _typed(base_url(url)).api)
     update_settings(lambda settings: {"endpoints": settings.endpoints | {name: named}})
     return check(_of_setting(name, named))
 
@@ -123,6 +133,7 @@ def ready_target(
     model: str | None,
     *,
     key_env: str | None = None,
+    api: Api | None = None,
     recorded_url: str | None = None,
     recorded_name: str | None = None,
     recorded_pool: str | None = None,
@@ -131,6 +142,8 @@ def ready_target(
 
     Carnet's own server for `model` takes the place of the recorded one only if `recorded_name` names it.
     """
+    if provider := provider_of(model):
+        return _hosted_target(provider, str(model), url, key_env, api, recorded_url)
     if url:
         endpoint = named_endpoint(url)
     elif recorded_pool:
@@ -139,14 +152,43 @@ def ready_target(
         endpoint = _as_recorded(recorded_url, recorded_name, model) if recorded_url else _implied(model)
     if key_env and not endpoint.service:
         endpoint = replace(endpoint, key=key_from(key_env), key_env=key_env, problem="")
+    endpoint = replace(endpoint, api=api or endpoint.api)
     state = check(endpoint)
-    if not state.ready:
+    if not (state.answers if model else state.ready):
         is_recorded = recorded_url and not (url or endpoint.service)
         raise Unavailable(
             f"{endpoint.name} is not ready, so nothing was sent. {state.reason}",
             "That is the endpoint on record. Start it again, or choose another with --url." if is_recorded else "",
         )
-    return Target(replace(endpoint, url=state.url), _chosen_model(state, model), state.server)
+    model = _chosen_model(state, model)
+    return Target(replace(endpoint, url=state.url), model, state.server, _serves(state, model))
+
+
+def _hosted_target(
+    name: str, model: str, url: str | None, key_env: str | None, api: Api | None, recorded_url: str | None
+) -> Target:
+    """A provider's key goes only to the address that the environment gives it, and never to one from a record."""
+    provider = PROVIDERS[name]
+    if own := os.environ.get(provider.url_env) or provider.url:
+        own = base_url(own).removesuffix(provider.path) + provider.path
+    if recorded_url and not url and _place(recorded_url) != _place(own):
+        endpoint = _as_recorded(recorded_url, None, None)
+    elif url:
+        endpoint = named_endpoint(url)
+    elif own:
+        endpoint = Endpoint(name, own)
+    else:
+        raise BadInput(f"{provider.url_env} holds no address, so nothing was sent.", "Export your resource's.")
+    if _place(endpoint.url) == _place(own) and not endpoint.key_env:
+        endpoint = Endpoint(name, own, key_env=provider.key_env)
+    elif (state := check(endpoint)).ready and _serves(state, model):  # A model of its own, as `gemini:2b` may be.
+        return Target(replace(endpoint, url=state.url, api=api or endpoint.api), model, state.server)
+    else:
+        endpoint = replace(endpoint, url=state.url)
+    variable = key_env or endpoint.key_env
+    key = key_from(variable, is_from_settings=not key_env) if variable else None
+    api = api or (endpoint.api if endpoint.origin == "named" else provider.api)
+    return Target(Endpoint(endpoint.name, endpoint.url, key, variable, "hosted", api=api, provider=name), model, None)
 
 
 def key_from(variable: str, *, is_from_settings: bool = False) -> str:
@@ -177,7 +219,12 @@ def named_endpoint(typed: str) -> Endpoint:
             "Give one like http://127.0.0.1:8080/v1, or a name that `carnet endpoints` lists.",
         )
     url = base_url(typed)
-    return next((endpoint for endpoint in known if _place(endpoint.url) == _place(url)), Endpoint(url, url))
+    return next((endpoint for endpoint in known if _place(endpoint.url) == _place(url)), _typed(url))
+
+
+def _typed(url: str) -> Endpoint:
+    provider = provider_at(url)
+    return Endpoint(url, url, provider=provider, api="messages" if provider == "anthropic" else "chat")
 
 
 def _pool_named(name: str) -> Endpoint:
@@ -215,10 +262,10 @@ def _of_service(service: Service) -> Endpoint:
 
 
 def _of_setting(name: str, named: NamedEndpoint) -> Endpoint:
-    endpoint = Endpoint(name, named.url, key_env=named.key_env, origin="named")
+    endpoint = Endpoint(name, named.url, key_env=named.key_env, origin="named", api=named.api)
     try:
         key = key_from(named.key_env, is_from_settings=True) if named.key_env else None
-        return replace(endpoint, url=base_url(named.url), key=key)
+        return replace(endpoint, url=(url := base_url(named.url)), key=key, provider=provider_at(url))
     except BadInput as error:
         return replace(endpoint, problem=str(error))
 
@@ -286,6 +333,7 @@ def _chosen_model(state: Readiness, model: str | None) -> str:
     offered = ", ".join(state.models[:20])
     if model is None and len(state.models) > 1:
         raise BadInput(f"{state.url} has several models: {offered}.", "Choose one with --model.")
-    if not _serves(state, model):
+    # Only the local servers' lists are whole, and some of them would answer to any name with the model that they have.
+    if not _serves(state, model) and (state.server or state.origin in (MODEL, POOL)):
         raise BadInput(f"{state.url} has no model {model!r}, so nothing was sent.", f"It has: {offered}.")
     return model or state.models[0]

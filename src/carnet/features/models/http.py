@@ -1,6 +1,7 @@
 """How Carnet reaches an endpoint: its address, and a client that goes nowhere else."""
 
 import ipaddress
+import re
 import time
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,7 +30,7 @@ def base_url(typed: str) -> str:
             "An endpoint's address is recorded, so it may hold no password or query.",
             "Put the key in an environment variable, and name that with --key-env.",
         )
-    path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/models")
+    path = re.sub("/(chat/completions|responses|messages|models)$", "", parts.path.rstrip("/"))
     return f"{parts.scheme}://{parts.netloc.lower()}{path}"
 
 

@@ -5,12 +5,14 @@ import time
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 import httpx2
 from pydantic import Field
 
 from carnet.base.errors import Unavailable
 from carnet.base.model import Model
+from carnet.base.settings import Api
 from carnet.features.models.http import client_for, fetch, server_root, without_key
 from carnet.features.models.reply import error_message
 from carnet.features.models.services import Service
@@ -24,7 +26,7 @@ _OWNERS = {
     "organization_owner": "LM Studio",
     "mlx": "mlx-lm",
 }
-Origin = Literal["model", "pool", "named", "found", "typed"]
+Origin = Literal["model", "pool", "named", "found", "typed", "hosted"]
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,26 @@ class Endpoint:
     problem: str = ""
     """Why it is not ready, whatever it may answer."""
     service: Service | None = field(default=None, repr=False, compare=False)
+    api: Api = "chat"
+    provider: str | None = None
+    """The hosted provider whose ways it has."""
+
+    @property
+    def headers(self) -> dict[str, str]:
+        version = {"Anthropic-Version": "2023-06-01"} if self.api == "messages" else {}
+        if not self.key:
+            return version
+        if self.api == "messages" and not self.service and self.provider != "openrouter":
+            return version | {"X-Api-Key": self.key}
+        return version | {"Api-Key": self.key} if self.provider == "azure" else version | _bearer(self.key)
 
     def in_use(self) -> AbstractContextManager[None]:
         """Within this, a server that Carnet started does not stop for being idle."""
         return self.service.in_use() if self.service else nullcontext()
+
+
+def _bearer(key: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"}
 
 
 class Readiness(Model):
@@ -48,10 +66,16 @@ class Readiness(Model):
     url: str
     ready: bool
     reason: str = Field("", description="Why it is not ready.")
+    lists_models: bool = Field(True, description="False if it answers with no list of them. A model must be named.")
     models: list[str] = Field(default_factory=list)
     server: str | None = Field(None, description="The server's software, where its model list shows that.")
     origin: Origin = Field("typed", description="A model or pool that Carnet started, one you named, or one found.")
     busy: bool | None = Field(None, description="Whether it is working on a request. Null unless asked and told.")
+
+    @property
+    def answers(self) -> bool:
+        """A model that the user names can be tried there."""
+        return self.ready or not self.lists_models
 
 
 _last_success: dict[Endpoint, tuple[float, Readiness]] = {}
@@ -61,8 +85,11 @@ def check(endpoint: Endpoint) -> Readiness:
     """Ask now. A server too busy to answer stays ready until ten seconds after it last did; a closed port does not."""
     if endpoint.problem:
         return _standing(endpoint, ready=False, reason=endpoint.problem)
+    if endpoint.origin == "hosted":
+        return _standing(endpoint, ready=True, lists_models=False)
     try:
-        with client_for(endpoint.url, endpoint.key, read_seconds=_CHECK_SECONDS) as client:
+        with client_for(endpoint.url, None, read_seconds=_CHECK_SECONDS) as client:
+            client.headers.update(endpoint.headers)
             state = _ask(client, endpoint)
         _last_success[endpoint] = time.monotonic(), state
         return state
@@ -86,27 +113,35 @@ def _ask(client: httpx2.Client, endpoint: Endpoint) -> Readiness:
     health = fetch(client, "GET", f"{server_root(endpoint.url)}/health")
     if health.is_server_error and health.status_code != httpx2.codes.NOT_IMPLEMENTED:
         raise Unavailable(f"Its health check says: {error_message(health.content) or health.status_code}.")
-    for url in dict.fromkeys([f"{server_root(endpoint.url)}/v1", endpoint.url]):
+    usual, unlisted = f"{server_root(endpoint.url)}/v1", ""
+    for url in dict.fromkeys([usual, endpoint.url]):
         listing = fetch(client, "GET", f"{url}/models")
+        if models := _models(listing):
+            ids = [model["id"] for model in models]
+            return _standing(endpoint, url=url, ready=True, models=ids, server=_software(models))
+        if models is not None:
+            unlisted = "It lists no model. Load one there first."
+            break
         if listing.status_code in (httpx2.codes.UNAUTHORIZED, httpx2.codes.FORBIDDEN):
             next_step = "Check the key." if endpoint.key else "Name the variable that holds its key with --key-env."
             if listing.headers.get("content-type", "").startswith("text/html"):
                 next_step = f"Check that this is the address of an OpenAI-compatible API. {next_step}"
-            raise Unavailable(f"It refuses the request: {error_message(listing.content)}.", next_step)
-        if (models := _models(listing)) is not None:
-            if not models:
-                raise Unavailable("It lists no model.", "Load one there first.")
-            ids = [model["id"] for model in models]
-            return _standing(endpoint, url=url, ready=True, models=ids, server=_software(models))
-    raise Unavailable(
-        f"{server_root(endpoint.url)}/v1/models gives no list of models.",
-        "Give the address of an OpenAI-compatible API, which usually ends in /v1.",
+            unlisted = f"It refuses the request: {error_message(listing.content)}. {next_step}"
+            if not endpoint.key:
+                raise Unavailable(unlisted)
+    unlisted = unlisted or (
+        f"{usual}/models gives no list of models. "
+        "Name one with --model, or give the address of an OpenAI-compatible API, which usually ends in /v1."
     )
+    reason = without_key(unlisted.encode(), endpoint.key).decode()
+    url = endpoint.url if urlsplit(endpoint.url).path else usual
+    return _standing(endpoint, url=url, ready=False, lists_models=False, reason=reason)
 
 
 def _models(listing: httpx2.Response) -> list[dict[str, Any]] | None:
     try:
-        models = listing.raise_for_status().json()["data"] or []
+        found = listing.raise_for_status().json()
+        models = found if isinstance(found, list) else found["data"] or []
         return [model for model in models if isinstance(model["id"], str)]
     except (httpx2.HTTPStatusError, ValueError, KeyError, TypeError, RecursionError):
         return None

@@ -1,4 +1,4 @@
-"""The body of a chat completion, assembled as its bytes arrive. No I/O: a saved body can be replayed through it."""
+"""A reply in any protocol, assembled as its bytes arrive. No I/O: a saved body can be replayed through it."""
 
 import html
 import json
@@ -8,36 +8,39 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from pydantic import Field
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
+from carnet.base.model import Model
 from carnet.base.progress import Text
+from carnet.features.models.conversation import Message
+from carnet.features.models.protocols import read_event
+from carnet.features.models.protocols.common import Output
 from carnet.features.models.thinking import Splitter
 
 
-class Reply:
+class Timings(Model):
+    first_token_seconds: float | None = Field(None, description="Until the first output, thinking included.")
+    total_seconds: float | None = None
+    tokens_per_second: float | None = Field(None, description="After the first token, by the server's own count.")
+    so_far_per_second: float | None = Field(None, description="While it runs: pieces of output since it was sent.")
+
+
+class Reply(Output):
     """Reads server-sent events, or one JSON value from a server that does not stream."""
 
     def __init__(self) -> None:
-        self.finish_reason: str | None = None
-        self.usage: dict[str, Any] | None = None
-        self.model: str | None = None
-        self.error: str | None = None
+        super().__init__()
+        self.param = ""
+        """The request's field that an error names."""
         self.stray: str | None = None
         """What the body says, when it is neither events nor a completion, as a page of HTML is not."""
-        self.done = False
-        self.pieces = 0
-        """How many events carried output."""
         self.unreadable = 0
-        self.tool_calls: list[dict[str, Any]] = []
-        self.logprobs: list[Any] = []
-        self._content: list[str] = []
-        self._reasoning: list[str] = []
         self._splitter = Splitter()
         self._line: list[bytes] = []
         self._data: list[bytes] = []
         self._is_error_event = False
         self._not_events: list[bytes] = []
-        self._calls_by_index: dict[Any, dict[str, Any]] = {}
 
     @classmethod
     def replay(cls, chunks: Iterable[bytes]) -> "Reply":
@@ -53,7 +56,17 @@ class Reply:
 
     @property
     def thinking(self) -> str:
-        return whole_characters("".join(self._reasoning).strip() or self._splitter.thinking)
+        return whole_characters("".join(self._thoughts).strip() or self._splitter.thinking)
+
+    @property
+    def refusal(self) -> str:
+        """The part of the answer that the provider marked as one."""
+        return whole_characters("".join(self._refusal))
+
+    @property
+    def message(self) -> Message:
+        """As the next request gives it back."""
+        return Message("assistant", self.answer, tool_calls=self.tool_calls, reasoning=self.reasoning)
 
     @property
     def unclosed(self) -> bool:
@@ -66,8 +79,9 @@ class Reply:
         return tokens if isinstance(tokens, int) else 0
 
     def assembled(self) -> dict[str, Any]:
-        """What the server would have sent had it not streamed, with its content as it came."""
-        optional = {"reasoning_content": whole_characters("".join(self._reasoning)), "tool_calls": self.tool_calls}
+        """As a chat completion that was not streamed, with its content as it came."""
+        thoughts = whole_characters("".join(self._thoughts))
+        optional = {"reasoning_content": thoughts, "refusal": self.refusal, "tool_calls": self.tool_calls}
         message = {"role": "assistant", "content": whole_characters("".join(self._content))}
         choice = {
             "index": 0,
@@ -93,13 +107,12 @@ class Reply:
         if body := b"\n".join(self._not_events).strip():
             self._not_events = []
             updates += self._read_whole(body)
-        self.model, self.finish_reason, self.usage, self.tool_calls, self.logprobs = _storable(
-            [self.model, self.finish_reason, self.usage, self.tool_calls, self.logprobs]
-        )
+        for name in ("model", "finish_reason", "error", "usage", "tool_calls", "reasoning", "logprobs"):
+            setattr(self, name, _storable(getattr(self, name)))
         return updates + _printable(self._splitter.close())
 
     def _read(self, lines: list[bytes]) -> list[Text]:
-        seen = len(self._reasoning), len(self._content)
+        seen = len(self._thoughts), len(self._content)
         lines[0] = lines[0].removeprefix(BOM_UTF8)
         for line in lines:
             if line.startswith(b"data:"):
@@ -124,7 +137,7 @@ class Reply:
         self.unreadable += sum(not self._take(line) for line in data) if len(data) > 1 else 1
 
     def _read_whole(self, body: bytes) -> list[Text]:
-        seen = len(self._reasoning), len(self._content)
+        seen = len(self._thoughts), len(self._content)
         had_output = self.pieces
         if self._take(body) and self.pieces > had_output:
             self.done = True
@@ -133,58 +146,23 @@ class Reply:
         return self._updates_since(*seen)
 
     def _take(self, payload: bytes) -> bool:
-        """False when the payload is not a part of a chat completion."""
+        """False when the payload is not a part of a reply."""
         if payload.strip() in (b"[DONE]", b""):
             self.done |= bool(payload.strip())
             return True
         try:
             event = _loads(payload)
-            if event.get("error") or event.get("object") == "error":
+            if (error := event.get("error")) or "error" in (event.get("object"), event.get("type")):
                 self.error = error_message(payload)
-            if isinstance(usage := event.get("usage"), dict):
-                self.usage = usage
-            if self.model is None and isinstance(model := event.get("model"), str):
-                self.model = model
-            for choice in event.get("choices") or ():
-                if not choice.get("index"):
-                    self._take_choice(choice)
-        except (ValueError, AttributeError, TypeError, RecursionError):
+                self.param = str(error.get("param") or "") if isinstance(error, dict) else ""
+            read_event(self, event)
+        except (ValueError, AttributeError, TypeError, LookupError, RecursionError):
             return False
         return True
 
-    def _take_choice(self, choice: dict[str, Any]) -> None:
-        delta = choice.get("delta") or choice.get("message") or {}
-        reasoning = delta.get("reasoning_content") or delta.get("reasoning")
-        content, calls = delta.get("content"), delta.get("tool_calls")
-        # Adding to "" refuses what is not text.
-        if reasoning:
-            self._reasoning.append("" + reasoning)
-        if content:
-            self._content.append("" + content)
-        for call in calls or ():
-            self._take_call(call)
-        if reasoning or content or calls:
-            self.pieces += 1
-        if logprobs := choice.get("logprobs"):
-            self.logprobs += logprobs.get("content") or ()
-        if reason := choice.get("finish_reason"):
-            self.finish_reason = "" + reason
-
-    def _take_call(self, fragment: dict[str, Any]) -> None:
-        """A new id opens a call, whatever its index, and a fragment without one continues the last at its index."""
-        call = self._calls_by_index.get(fragment.get("index"))
-        if call is None or fragment.get("id") not in (None, "", call["id"]):
-            call = {"id": fragment.get("id"), "type": "function", "function": {"name": "", "arguments": ""}}
-            self.tool_calls.append(call)
-        self._calls_by_index[fragment.get("index")] = self._calls_by_index[None] = call
-        function = fragment.get("function") or {}
-        arguments = function.get("arguments") or ""
-        call["function"]["name"] = function.get("name") or call["function"]["name"]
-        call["function"]["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
-
     def _updates_since(self, reasoning: int, content: int) -> list[Text]:
-        thought = "".join(self._reasoning[reasoning:])
-        updates = self._splitter.feed("".join(self._content[content:]), thinks_apart=bool(self._reasoning))
+        thought = "".join(self._thoughts[reasoning:])
+        updates = self._splitter.feed("".join(self._content[content:]), thinks_apart=bool(self._thoughts))
         return _printable([Text("thinking", thought), *updates] if thought else updates)
 
 
@@ -207,16 +185,27 @@ def whole_characters(text: str) -> str:
 
 
 def error_message(body: bytes) -> str:
-    """The server's own words. Servers nest them as error.message, error, detail or message."""
+    """The server's own words. Servers nest them as error.message, error, detail or message, and Gemini in a list."""
     found: Any = body.decode(errors="replace")
     with suppress(ValueError, RecursionError):
         found = _loads(body)
-    while isinstance(found, dict) and (inner := found.get("error") or found.get("detail") or found.get("message")):
-        found = inner
+    found = _innermost(found)
     if re.match(r"\s*<(!doctype|html|head|body)", start := str(found)[:10_000], re.IGNORECASE):
         title = re.search(r"<(?:title|h1)[^<>]*>([^<]{1,200})", start, re.IGNORECASE)
         found = "it sent a web page" + (f" (“{html.unescape(title[1]).strip()}”)" if title else "")
     return whole_characters(" ".join(str(found).split())[:2000])
+
+
+def _innermost(found: Any) -> Any:
+    while True:
+        if isinstance(found, list) and len(found) == 1:
+            found = found[0]
+        elif isinstance(found, dict) and (inner := found.get("error") or found.get("detail") or found.get("message")):
+            found = inner
+        else:
+            with suppress(RecursionError):
+                return found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
+            return ""
 
 
 def _loads(payload: bytes) -> Any:

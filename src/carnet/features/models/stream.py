@@ -12,6 +12,7 @@ import httpx2
 
 from carnet.features.models.endpoints import Endpoint
 from carnet.features.models.http import client_for, without_key
+from carnet.features.models.protocols import PROTOCOLS
 
 _HEADERS = {"Content-Type": "application/json", "Accept-Encoding": "identity", "Connection": "close"}
 _WAITING_CHUNKS = 1024
@@ -28,7 +29,7 @@ class Stream:
         self.failure: Exception | None = None
         self._client = client
         self._endpoint = endpoint
-        self._body = body
+        self.body = body
         self._arrived: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._socket: socket.socket | None = None
         self._closed = False
@@ -69,8 +70,8 @@ class Stream:
         return clean[:end]
 
     def _receive(self) -> None:
-        url, key = f"{self._endpoint.url}/chat/completions{self.query}", self._endpoint.key
-        own = self.forwarded or ({"Authorization": f"Bearer {key}"} if key else {})
+        url = f"{self._endpoint.url}{PROTOCOLS[self._endpoint.api].path}{self.query}"
+        own = self.forwarded or self._endpoint.headers
         headers = _HEADERS | {name.title(): value for name, value in own.items()}
         try:
             for chunk in self._chunks(url, headers):
@@ -90,7 +91,7 @@ class Stream:
 
         with (
             nullcontext(self._client) if self._client else client_for(url, None, read_seconds=None) as client,
-            client.stream("POST", url, content=self._body, headers=headers, extensions={"trace": trace}) as response,
+            client.stream("POST", url, content=self.body, headers=headers, extensions={"trace": trace}) as response,
         ):
             self.status, self.headers = response.status_code, response.headers.multi_items()
             yield from response.iter_bytes()
