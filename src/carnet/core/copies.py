@@ -18,6 +18,7 @@ from carnet.core.items import read_items
 from carnet.core.notebook import Notebook
 from carnet.store.filed_texts import searched_prose
 from carnet.store.layout import Layout
+from carnet.store.packed import legible
 from carnet.store.reading import lines_of
 from carnet.store.record import SUPERSEDES, Record
 
@@ -163,7 +164,7 @@ def other_files(layout: Layout) -> Iterator[Path]:
 
 
 def _written(record: Record, prose: str) -> Iterator[str]:
-    yield from strings_in([record.title, prose, record.data, [file.name for file in record.files]])
+    yield from strings_in([record.title, prose, legible(record).data, [file.name for file in record.files]])
 
 
 def _guessed(texts: Iterable[str]) -> list[str]:

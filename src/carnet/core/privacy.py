@@ -32,6 +32,7 @@ from carnet.core.notebook import Notebook
 from carnet.core.private_data import OWN, Held, PrivateData, Reason, is_picture, is_under
 from carnet.store.index import Cited
 from carnet.store.journal import Stamp
+from carnet.store.packed import legible
 from carnet.store.reading import every_record
 from carnet.store.record import OUTCOME, PART_OF, Citation, File, Record
 from carnet.store.store import Store
@@ -155,7 +156,7 @@ class Privacy:
         while batch := list(islice(remaining, _BATCH)):
             self._learn(batch)
             typed = self._learn_typed_keys(batch) if secrets else {}
-            lines = (record.model_dump_json().encode() + b"\n" for record in batch)
+            lines = (legible(record).model_dump_json().encode() + b"\n" for record in batch)
             found = typed | {secret.line - 1: secret.kind for secret in self.scan(lines)} if secrets else {}
             for place, record in enumerate(batch):
                 name = own_name(record)

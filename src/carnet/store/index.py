@@ -180,6 +180,21 @@ class Index:
         """The source and target of each link of that relation from these records, oldest first."""
         return [(link.source, link.target) for link in self.links_from(ids, rel)]
 
+    def chain(self, id: str, rel: str, *, parts: Collection[str]) -> list[tuple[str, ...]]:
+        """That record and those that the relation leads on to. Each is its id, and then its parts of those kinds.
+
+        The id of whatever was redacted is there twice.
+        """
+        sql = """WITH RECURSIVE chain (id) AS (
+                   SELECT ?1 UNION SELECT target FROM chain CROSS JOIN records r USING (id)
+                   CROSS JOIN links INDEXED BY by_source ON source = r.n WHERE rel = ?2)
+                 SELECT id || iif(id IN redacted, ' ' || id, '') || coalesce((
+                   SELECT group_concat(' ' || r.id || iif(r.id IN redacted, ' ' || r.id, ''), '')
+                   FROM links CROSS JOIN records r ON r.n = source
+                   WHERE target = chain.id AND rel = 'of' AND r.kind IN (SELECT value FROM json_each(?3))), '')
+                 FROM chain"""
+        return [tuple(ids.split()) for (ids,) in self._rows(sql, id, rel, json.dumps(list(parts)))]
+
     def _links(self, by_one_end: str, ids: Collection[str], rels: Collection[str]) -> list[Incoming]:
         of_rels = f"AND rel IN ({', '.join('?' * len(rels))})" if rels else ""
         sql = f"""SELECT target, rel, r.id, r.kind, r.outcome, {is_superseded("r")},

@@ -14,6 +14,7 @@ from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Study
 from carnet.features.comparisons.batches import LOST, Attempt, BatchWriter, part_of, reply_in
 from carnet.features.comparisons.replicas import Replica
+from carnet.features.runs.history import Exchange
 from carnet.features.runs.run import warnings_in
 from carnet.features.runs.settings import RunSettings, Turn
 from carnet.features.runs.submit import run_job
@@ -54,6 +55,7 @@ class Request(NamedTuple):
     title: str
     trial: dict[str, int]
     links: Sequence[Link] = ()
+    history: Sequence[Exchange] = ()
 
 
 class Answer(NamedTuple):
@@ -95,7 +97,11 @@ class Dispatch:
         """A request whose endpoint is lost under it goes to another, if there is one. Both runs are kept."""
         while True:
             replica, batch = self._free_replica(request.model), self._batches.begin()
-            envelope = {"title": request.title, "links": [*part_of(batch.id), *request.links]}
+            envelope = {
+                "title": request.title,
+                "links": [*part_of(batch.id), *request.links],
+                "history": request.history,
+            }
             job = run_job(
                 self._study, request.prompt, request.settings, replica.destination, trial=request.trial, **envelope
             )

@@ -18,6 +18,7 @@ from carnet.features.comparisons.cases import CASES_FILE, retained_cases
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.design import Design, Script
 from carnet.features.comparisons.replicas import Replica, Served
+from carnet.features.runs.stored import request_of
 from carnet.store.record import SUPERSEDES, Link, Record
 
 RECORDED = "recorded calls"
@@ -52,10 +53,10 @@ def owner_of(notebook: Notebook, ref: str) -> Record:
     return record
 
 
-def _messages_of(run: Record) -> int | None:
+def _messages_of(notebook: Notebook, run: Record) -> int | None:
     """A hash, of the request's own messages as they hold its pictures too. None if the run was redacted."""
     with suppress(KeyError, TypeError, ValueError):
-        return hash(json.dumps(json.loads(run.data["request"])["messages"], sort_keys=True))
+        return hash(json.dumps(json.loads(request_of(notebook, run)[0] or "")["messages"], sort_keys=True))
     return None
 
 
@@ -98,7 +99,10 @@ class RunMatrix:
         """What the statistics take as one case. A step's calls are repeats if their messages are the same."""
         if self.owner.kind == COMPARISON:
             return [range(at, at + self.repeats) for at in range(0, self.size, self.repeats)]
-        asked = {run.id: _messages_of(run) for run in each_record(self.notebook, [call.run for call in self._calls])}
+        asked = {
+            run.id: _messages_of(self.notebook, run)
+            for run in each_record(self.notebook, [call.run for call in self._calls])
+        }
         cases: dict[object, list[int]] = {}
         for trial, call in enumerate(self._calls):
             cases.setdefault(asked.get(call.run) or call.run, []).append(trial)

@@ -14,6 +14,7 @@ from carnet.features.comparisons.replicas import Replica
 from carnet.features.comparisons.results import Reading, View, save
 from carnet.features.comparisons.scorers import Score, ScoreWriter, rule_of, scorers_of
 from carnet.features.comparisons.scoring import apply_rule
+from carnet.features.runs.history import Exchange, turns_in
 from carnet.features.runs.run import FOLLOWS
 from carnet.features.runs.settings import Turn
 from carnet.store.record import Link
@@ -79,7 +80,7 @@ class Sender:
         for trial in range(self._matrix.size):
             yield from (partial(self._ask, send, opening, trial) for opening in openings if self._left(opening, trial))
 
-    def _ask(self, send: Send, question: Question, trial: int, turns: Sequence[Turn] = (), after: str = "") -> None:
+    def _ask(self, send: Send, question: Question, trial: int, history: Sequence[Exchange] = ()) -> None:
         matrix = self._matrix
         case, repeat = divmod(trial, matrix.repeats)
         row = matrix.cases.rows[case]
@@ -87,7 +88,11 @@ class Sender:
         if held and held.state == "completed":
             run, reply = held.run, replies(matrix.notebook, [held.run]).get(held.run)
         else:
-            settings = {"system": question.system.fill(row), "turns": turns, "seed": matrix.design.seed + repeat}
+            settings = {
+                "system": question.system.fill(row),
+                "turns": turns_in(history),
+                "seed": matrix.design.seed + repeat,
+            }
             if self._max_tokens:
                 settings["max_tokens"] = self._max_tokens
             request = Request(
@@ -96,14 +101,15 @@ class Sender:
                 question.model or "",
                 self._title(question, case, repeat),
                 {"case": case, "repeat": repeat, "question": question.number},
-                [Link(rel=FOLLOWS, to=after)] if after else [],
+                [Link(rel=FOLLOWS, to=exchange.run) for exchange in history[-1:]],
+                history,
             )
             answer = send(request)
             run, reply = answer.run, answer.reply if answer.state == "completed" else None
         for follower in question.followers:
             if reply is not None and self._left(follower, trial):
                 said = Turn.model_construct(role="user", content=prompt, tool_calls=[])
-                self._ask(send, follower, trial, (*turns, said, reply), run)
+                self._ask(send, follower, trial, (*history, Exchange(run, (said, reply))))
 
     def _title(self, question: Question, case: int, repeat: int) -> str:
         title = f"{', '.join(question.conditions)[:200]}: case {case + 1}"

@@ -18,6 +18,7 @@ from carnet.core.notebook import Notebook
 from carnet.core.privacy import Held, Judged, Privacy
 from carnet.features.export.selection import Selected
 from carnet.store.index import Index
+from carnet.store.packed import without_packed
 from carnet.store.record import Citation, File, Record
 from carnet.store.store import Store
 
@@ -70,6 +71,7 @@ class Outgoing:
         if (held := self.lines[record.id]).reason == "private-study":
             nothing = {"body": "", "texts": {}, "tags": (), "citations": (), "files": (), "data": {}}
             return record.model_copy(update={"title": f"Held-back {record.kind}", "redacted": True, **nothing})
+        record = without_packed(record)
         if held.reason == "quotes":
             record = self.privacy.without_quotes(record, f"[Held back: it may repeat {held.source}.]")
         if command := list(strings_in(record.data.get("command"))):

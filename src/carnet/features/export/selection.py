@@ -19,6 +19,7 @@ from carnet.core.hypotheses import RELATIONS
 from carnet.core.notebook import Notebook, Scope
 from carnet.core.studies import read_study
 from carnet.features.plans.plan import CONCERNS, DEPARTS_FROM
+from carnet.features.runs.history import HISTORY
 from carnet.features.steps.step import RERUNS
 from carnet.store import journal
 from carnet.store.index import Incoming, Index
@@ -30,7 +31,7 @@ T = TypeVar("T")
 Extent = Literal["notebook", "study", "chat", "records"]
 
 _CHANGE_THEIR_TARGET = frozenset({PART_OF, SUPERSEDES, CONCERNS, RERUNS, *RELATIONS})
-_NEED_THEIR_TARGET = (PART_OF, kinds.RESULT, EXECUTED, CONCERNS, DEPARTS_FROM, "under-plan")
+_NEED_THEIR_TARGET = (PART_OF, HISTORY, kinds.RESULT, EXECUTED, CONCERNS, DEPARTS_FROM, "under-plan")
 _BATCH = 200
 _TAIL_BYTES = 2**12
 

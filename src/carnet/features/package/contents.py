@@ -24,6 +24,7 @@ from carnet.features.export.selection import read_in_batches, select_records
 from carnet.features.package.packing import WORDS, Packed, Packer, Standing, Versions, cited_path, names_of_own_files
 from carnet.features.package.record import PACKAGES
 from carnet.features.package.withholding import Withholding
+from carnet.features.runs.history import HISTORY
 from carnet.features.runs.run import FOLLOWS
 from carnet.features.status.doubts import open_doubts
 from carnet.features.steps.ancestry import Ancestry
@@ -86,7 +87,7 @@ class Gathering:
                 if self._runs > limits.PACKAGE_RUNS:
                     self.runs_cut += 1
                     continue
-            elif link.rel == FOLLOWS and records[link.target].parent:
+            elif link.rel in (FOLLOWS, HISTORY) and records[link.target].parent:
                 continue  # A comparison's later turn comes with its own batch, or not at all.
             yield link.source
 

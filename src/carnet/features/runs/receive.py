@@ -16,8 +16,9 @@ from carnet.features.models.identify import context_once_loaded
 from carnet.features.models.identity import Identity
 from carnet.features.models.reply import Reply
 from carnet.features.models.stream import Stream
-from carnet.features.runs.run import MAY_STILL_BE_WORKING, PROMPT_CUT, RAW_REPLY, Run, Timings
+from carnet.features.runs.run import MAY_STILL_BE_WORKING, PROMPT_CUT, Run, Timings
 from carnet.features.runs.settings import RunSettings
+from carnet.features.runs.stored import stored_reply
 from carnet.features.runs.verdict import CLOSED_EARLY, PROBABLY_FULL, Ending, judge, notices
 
 _CANCELLED = Ending("cancelled", f"It was cancelled, and what had arrived is kept. {MAY_STILL_BE_WORKING}")
@@ -104,11 +105,12 @@ class Receiver:
             "http_status": self._stream.status,
             "notices": notices(reply, self._settings),
         }
+        raw = stored_reply(job.study, spooled(job.study.notebook, job.id), is_one_of_many=bool(job.intent.parent))
         content: dict[str, Any] = {
             "body": reply.answer,
             "texts": given({"thinking": reply.thinking, "error": ending.explanation}),
-            "data": given(data),
-            "files": [job.study.retain(RAW_REPLY, spooled(job.study.notebook, job.id))],
+            "data": given(data) | raw.get("data", {}),
+            "files": raw.get("files", ()),
         }
         return Result(ending.state, content)
 

@@ -4,20 +4,21 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import Field, computed_field
+from pydantic import Field, computed_field, field_validator
 
 from carnet.base.model import Model
 from carnet.core.description import Passage, Shown, bulleted
-from carnet.core.items import Surroundings
+from carnet.core.items import Related, Surroundings
 from carnet.core.jobs import JobItem, spooled
 from carnet.features.models.identity import Identity
 from carnet.features.models.reply import Reply
+from carnet.features.runs.history import HISTORY, conversation_to, turns_in
 from carnet.features.runs.settings import RunSettings, Turn, call_text
+from carnet.store.packed import PACKED
 from carnet.store.record import OUTCOME, Record
 
 REVISES = "revises"
 FOLLOWS = "follows"
-RAW_REPLY = "reply.txt"
 CHAT_TEMPLATE = "chat-template.txt"
 MAY_STILL_BE_WORKING = "The server may still be working on it."
 # A run stores its notices as text, so these words are a part of the format.
@@ -65,11 +66,22 @@ class Run(JobItem):
     revises: str | None
     follows: str | None
 
+    @field_validator("links", "backlinks")
+    @classmethod
+    def _without_history(cls, links: list[Related]) -> list[Related]:
+        """That link only says where its earlier turns are stored."""
+        return [link for link in links if link.rel != HISTORY]
+
     @classmethod
     def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
         fields = super().stored_fields(record, around)
         fields.pop("request", None)  # Long, and said again by the settings. runs.wire gives it.
-        fields.pop("system", None)  # Kept among the texts only so that a search finds it.
+        fields.pop(PACKED, None)
+        fields.pop("turns", None)  # Kept among the texts only so that a search finds them.
+        system = {"system": fields.pop("system")} if "system" in fields else {}
+        if isinstance(own := fields.get("settings"), dict) and isinstance(scripted := own.get("turns", []), list):
+            before = turns_in(conversation_to(around.notebook.store.index, record.linked(HISTORY)))
+            fields["settings"] = system | own | {"turns": before + scripted}
         earlier = around.records.get(record.linked(REVISES) or record.linked(FOLLOWS) or "")
         if earlier and (changes := list(_changes(earlier, record))):
             fields["notices"] = changes + notices if isinstance(notices := fields.get("notices"), list) else changes

@@ -24,9 +24,11 @@ from carnet.features.models.http import server_root
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
 from carnet.features.models.stream import Stream
+from carnet.features.runs.history import HISTORY, Exchange, conversation_to, shared_start, turns_in
 from carnet.features.runs.receive import Receiver, with_context_checks
-from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, RAW_REPLY, REVISES, Run
+from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, REVISES, Run
 from carnet.features.runs.settings import Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode, Turn
+from carnet.features.runs.stored import stored_reply, stored_request
 from carnet.store.record import File, Link, Record
 from carnet.store.selection import Selection
 
@@ -108,6 +110,9 @@ def submit_run(study: Study, request: RunRequest) -> Run | Job[Run]:
         "tags": tuple(dict.fromkeys(request.tags)),
         "links": [Link(rel=REVISES if request.revise else FOLLOWS, to=earlier.id)] if earlier else [],
     }
+    if earlier and earlier.study == study.id:  # A study reads whole without any other.
+        last = earlier.id if request.follow_up else study.notebook.record(earlier.id).linked(HISTORY)
+        envelope["history"] = shared_start(conversation_to(study.index, last), settings.turns)
     if request.draft:
         pool = chosen.name if chosen and chosen.origin == "pool" else pool
         name = chosen.name if chosen and chosen.origin in ("model", "named") else name if stays else None
@@ -172,14 +177,32 @@ def _settings(request: RunRequest, earlier: Run | None) -> RunSettings:
 
 
 def run_intent(
-    study: Study, prompt: str, settings: RunSettings, where: dict[str, Any], title: str | None = None, **envelope: Any
+    study: Study,
+    prompt: str,
+    settings: RunSettings,
+    where: dict[str, Any],
+    title: str | None = None,
+    *,
+    history: Sequence[Exchange] = (),
+    links: Sequence[Link] = (),
+    **envelope: Any,
 ) -> Record:
+    """`history` is the runs of this study that hold the first of its earlier turns."""
+    scripted = settings.turns[len(turns_in(history)) :]
+    kept = settings.model_copy(update={"turns": list(scripted)}).model_dump(exclude={"system"})
+    data: dict[str, Any] = {"settings": {name: value for name, value in kept.items() if value not in ([], {})}}
+    data |= {name: value for name, value in where.items() if value}
+    if request := data.pop("request", None):
+        own = [*scripted, Turn.model_construct(role="user", content=prompt, tool_calls=[])]
+        data |= stored_request(request.encode(), settings.system, history, own)
+    texts = {"system": settings.system, "turns": "\n".join(turn.text for turn in scripted)}
     return study.compose(
         "run",
         title=title or opening(prompt),
         body=prompt,
-        texts={"system": settings.system} if settings.system else {},
-        data={"settings": settings.model_dump(), **{name: value for name, value in where.items() if value}},
+        texts={name: text for name, text in texts.items() if text},
+        data=data,
+        links=[*links, *(Link(rel=HISTORY, to=exchange.run) for exchange in history[-1:])],
         **envelope,
     )
 
@@ -198,8 +221,8 @@ def record_interrupted_runs(notebook: Notebook) -> None:
         for run in runs:
             study = notebook.study(run.study)
             texts = {name: text for name, text in [("thinking", run.thinking), ("error", run.error)] if text}
-            raw = study.retain(RAW_REPLY, spooled(notebook, run.id))
-            record_outcome(study, run.id, Result("interrupted", {"body": run.answer, "texts": texts, "files": [raw]}))
+            raw = stored_reply(study, spooled(notebook, run.id))
+            record_outcome(study, run.id, Result("interrupted", {"body": run.answer, "texts": texts, **raw}))
 
 
 @operation("POST", "/studies/{study}/destinations")

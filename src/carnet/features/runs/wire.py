@@ -13,12 +13,15 @@ from carnet.core.jobs import spooled
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
 from carnet.features.models.reply import Reply
-from carnet.features.runs.run import RAW_REPLY, Run
+from carnet.features.runs.run import Run
+from carnet.features.runs.stored import reply_of, request_of
+from carnet.store.record import OUTCOME, PART_OF
 
 
 class Wire(Model):
     id: str
     request: str | None = Field(description="The exact JSON that was sent. Null for a draft.")
+    exact: bool = Field(True, description="False if a turn of the request was redacted, or is not in this notebook.")
     raw: str = Field(description="The reply's body as it arrived, less any echo of the key.")
     response: dict[str, Any] = Field(description="The chunks assembled, with any token probabilities.")
 
@@ -27,13 +30,17 @@ class Wire(Model):
 def read_wire(notebook: Notebook, id: Ref) -> Wire:
     """A run's full request and raw response."""
     run = expect(Run, notebook.get(id))
-    saved = next((file for file in run.files if file.name == RAW_REPLY), None)
+    ended = [link.source for link in notebook.index.incoming([run.id], PART_OF) if link.kind == OUTCOME]
     with disk.explained("read the reply"):
-        raw = (
-            notebook.store.checked_file(run.study, saved).read_bytes() if saved else b"".join(spooled(notebook, run.id))
-        )
-    request = notebook.record(run.id).data.get("request")
-    return Wire(id=run.id, request=request, raw=raw.decode(errors="replace"), response=Reply.replay([raw]).assembled())
+        raw = reply_of(notebook, notebook.record(ended[0])) if ended else b"".join(spooled(notebook, run.id))
+    request, exact = request_of(notebook, notebook.record(run.id))
+    return Wire(
+        id=run.id,
+        request=request,
+        exact=exact,
+        raw=raw.decode(errors="replace"),
+        response=Reply.replay([raw]).assembled(),
+    )
 
 
 def follow(notebook: Notebook, run_id: str) -> Iterator[list[Text]]:

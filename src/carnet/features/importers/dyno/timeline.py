@@ -21,8 +21,9 @@ from carnet.features.importers.dyno.shapes import COMPLETIONS, DYNO, USER, Entry
 from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.source import Source
 from carnet.features.models.reply import Reply
-from carnet.features.runs.run import FOLLOWS, RAW_REPLY, REVISES
+from carnet.features.runs.run import FOLLOWS, REVISES
 from carnet.features.runs.settings import RunSettings
+from carnet.features.runs.stored import RAW_REPLY
 from carnet.features.runs.verdict import Ending, judge, notices
 from carnet.features.voice.notes import TAG as VOICE
 from carnet.store.record import OUTCOME, PART_OF, SUPERSEDES, File, Link, Record

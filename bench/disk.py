@@ -1,0 +1,58 @@
+"""What a long conversation, a long answer and a large comparison take on disk, with the index."""
+
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+import carnet
+from bench.harness import CARNET, Bench, Row, under
+from bench.runs import answer_with
+from bench.texts import texts
+from tests.support.model_server import DONE, ModelServer, Script
+
+TURNS, CHUNKS, CASES = 200, 150_000, 20_000
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    server = bench.enter_context(ModelServer())
+    for work, write, goal in [
+        (f"a conversation of {TURNS} turns, 0.4 MB", conversation, 3),
+        ("a 1 MB answer, a word a chunk", long_answer, 3),
+        (f"a comparison of {CASES:,} short cases", comparison, 50),
+    ]:
+        (project := bench.scratch / write.__name__).mkdir()
+        write(carnet.open(project).new_study(work), server)
+        bench.run(CARNET, "log", cwd=project)
+        yield under(work, megabytes(project), "MB", goal=goal)
+
+
+def conversation(study: carnet.Study, server: ModelServer) -> None:
+    reply_with(server, 135)
+    last = None
+    for _, prompt in texts(TURNS):
+        last = carnet.run(study, prompt, url=server.url, follow_up=last).id
+
+
+def long_answer(study: carnet.Study, server: ModelServer) -> None:
+    reply_with(server, CHUNKS)
+    if len(carnet.run(study, "Go on.", url=server.url, max_tokens=CHUNKS).answer) < 1e6:
+        raise RuntimeError("The answer is shorter than 1 MB.")
+
+
+def comparison(study: carnet.Study, server: ModelServer) -> None:
+    reply_with(server, 4)
+    cases = [{"question": f"What is {number} + 1?", "expected": number + 1} for number in range(CASES)]
+    if carnet.comparisons.run(study, cases, conditions={"plain": "{question}"}, url=server.url).state != "completed":
+        raise RuntimeError("The comparison did not complete.")
+
+
+def reply_with(server: ModelServer, chunks: int) -> None:
+    """No two real replies have the same bytes, and equal files would be kept once."""
+    answer_with(server, chunks)
+    steps, numbers = server.respond(None).steps[:-1], count()
+    server.respond = lambda request: Script([b"".join(steps), b": %d\n\n%b" % (next(numbers), DONE)])
+
+
+def megabytes(folder: Path) -> float:
+    """As `du` counts them, in whole blocks."""
+    return sum(path.stat().st_blocks for path in folder.rglob("*")) * 512 / 1e6

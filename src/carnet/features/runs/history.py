@@ -1,0 +1,82 @@
+"""A conversation is stored once: a run holds only its own turns, and a `history` link to the run that has those before."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from pydantic import ValidationError
+
+from carnet.features.runs.settings import Turn
+from carnet.store.index import Index
+from carnet.store.record import OUTCOME, Record
+
+HISTORY = "history"
+REDACTED, ABSENT = "[redacted]", "[not in this copy of the notebook]"
+_MOST_REMEMBERED = 2_000
+
+
+class Exchange(NamedTuple):
+    """What one run adds to a conversation: its scripted turns, its prompt and its reply."""
+
+    run: str
+    turns: tuple[Turn, ...]
+    lost: str = ""
+    """What stands in for a part of it that cannot be read."""
+
+
+# A page reads many runs of one conversation. A key names the lines that were read, so a redaction outdates it.
+_remembered: "WeakKeyDictionary[Index, dict[tuple[str, ...], Exchange]]" = WeakKeyDictionary()
+
+
+def conversation_to(index: Index, run_id: str | None) -> list[Exchange]:
+    """Oldest first, and with that run's own."""
+    if run_id is None:
+        return []
+    steps = index.chain(run_id, HISTORY, parts=[OUTCOME])[::-1]
+    known = _remembered.setdefault(index, {})
+    found = {step: exchange for step in steps if (exchange := known.get(step))}
+    wanted = [step for step in steps if step not in found]
+    records = index.records([*chain.from_iterable(wanted)])
+    for step in wanted:
+        found[step] = _exchange(step, records)
+    if len(known) > _MOST_REMEMBERED:
+        known.clear()
+    known.update({step: found[step] for step in wanted if not found[step].lost})
+    return [found[step] for step in steps]
+
+
+def turns_in(history: Sequence[Exchange]) -> list[Turn]:
+    return [turn for exchange in history for turn in exchange.turns]
+
+
+def shared_start(history: Sequence[Exchange], turns: Sequence[Turn]) -> Sequence[Exchange]:
+    """As much of a conversation as these turns begin with. What is absent may arrive, and would then read otherwise."""
+    place = 0
+    for count, exchange in enumerate(history):
+        if exchange.lost == ABSENT or tuple(turns[place : place + len(exchange.turns)]) != exchange.turns:
+            return history[:count]
+        place += len(exchange.turns)
+    return history
+
+
+def own_turns(run: Record) -> list[Turn]:
+    """Its scripted turns and its prompt."""
+    scripted = map(Turn.model_validate, run.data.get("settings", {}).get("turns", ()))
+    return [*scripted, Turn(role="user", content=run.body)]
+
+
+def _exchange(step: tuple[str, ...], records: dict[str, Record]) -> Exchange:
+    id, *part_ids = ids = list(dict.fromkeys(step))
+    run = records.get(id)
+    parts = sorted((records[part] for part in part_ids if part in records), key=lambda part: part.order)
+    outcome = next((part for part in parts if part.kind == OUTCOME and not part.redacted), None)
+    try:
+        asked = own_turns(run) if run and not run.redacted else None
+        reply = outcome and Turn(role="assistant", content=outcome.body, tool_calls=outcome.data.get("tool_calls", []))
+    except (ValidationError, AttributeError, TypeError):
+        asked = reply = None
+    if asked and reply:
+        return Exchange(id, (*asked, reply))
+    lost = REDACTED if len(ids) < len(step) else ABSENT
+    return Exchange(id, (*(asked or [Turn(role="user", content=lost)]), Turn(role="assistant", content=lost)), lost)

@@ -1,0 +1,123 @@
+"""How a run's request and raw reply are kept small, and how their exact bytes are got back. See docs/format.md."""
+
+import gzip
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from carnet.core.notebook import Notebook, Study
+from carnet.features.runs.history import HISTORY, Exchange, conversation_to, own_turns
+from carnet.features.runs.settings import Turn
+from carnet.store.packed import PACKED, gzipped, pack, unpack
+from carnet.store.record import Record
+
+RAW_REPLY = "reply.txt"
+_PACKED_REPLY = f"{RAW_REPLY}.gz"
+_BLOCK_BYTES = 4096
+_SHORT_REQUEST_BYTES = 1024
+_SURE_MATCH_BYTES = 16  # A shorter text is looked for only as a whole string.
+
+# Marks in a request's template. JSON cannot hold them unescaped.
+_NEXT_RUN, _SKIP, _SYSTEM = b"\x1e", b"\x1d", b"\x04"
+_MARK = re.compile(rb"[\x01-\x05\x1d\x1e]")
+
+
+def _as_value(text: str) -> bytes:
+    with suppress(ValueError):
+        if text.lstrip().startswith("{"):
+            return to_json(from_json(text))
+    return to_json(text)[1:-1]
+
+
+_SPELLINGS: dict[bytes, Callable[[str], bytes]] = {
+    b"\x01": lambda text: to_json(text)[1:-1],
+    b"\x02": lambda text: json.dumps(text)[1:-1].encode(),
+    b"\x03": _as_value,  # A call's arguments, in a protocol that sends them as an object.
+}
+
+
+def stored_request(request: bytes, system: str, history: Sequence[Exchange], own: Sequence[Turn]) -> dict[str, Any]:
+    """For a run's data. `own` is its scripted turns and its prompt."""
+    if _MARK.search(request) or (not history and len(request) <= _SHORT_REQUEST_BYTES):
+        return {"request": request.decode()}
+    pieces, done = [], 0
+    for exchange in [*history, Exchange("", tuple(own))]:
+        for text in () if exchange.lost else _texts(exchange.turns):
+            start, end, mark = _find(request, text, done)
+            pieces += [request[done:start], mark]
+            done = end
+        pieces.append(_NEXT_RUN)
+    template = b"".join([*pieces, request[done:]])
+    if system:
+        template = template.replace(to_json(system), _SYSTEM, 1)
+    return {PACKED: {"request": pack(template)}}
+
+
+def request_of(notebook: Notebook, run: Record) -> tuple[str | None, bool]:
+    """And whether it is exact, which it is unless a turn that it held was redacted or is not here."""
+    if (template := unpack(run, "request")) is None:
+        return run.data.get("request"), True
+    history = conversation_to(notebook.store.index, run.linked(HISTORY))
+    # From the end, as the start of a conversation may not be here.
+    count = template.count(_NEXT_RUN)
+    exchanges = iter([*history[:1] * count, *history, Exchange(run.id, tuple(own_turns(run)))][-count:])
+    exchange = next(exchanges, Exchange(run.id, ()))
+    texts, is_exact = _texts(exchange.turns), True
+
+    def filled(found: re.Match[bytes]) -> bytes:
+        nonlocal exchange, texts, is_exact
+        if (mark := found[0]) == _SYSTEM:
+            return to_json(run.texts.get("system", ""))
+        if mark == _NEXT_RUN:
+            exchange = next(exchanges, exchange)
+            texts = _texts(exchange.turns)
+            return b""
+        text = next(texts, exchange.lost)
+        if mark not in _SPELLINGS:
+            return b""
+        is_exact &= not exchange.lost
+        return b"{}" if exchange.lost and mark == b"\x03" else _SPELLINGS[mark](text)
+
+    return _MARK.sub(filled, template).decode(errors="replace"), is_exact
+
+
+def _texts(turns: Iterable[Turn]) -> Iterator[str]:
+    for turn in turns:
+        yield turn.content
+        yield from (str(call["function"].get("arguments") or "") for call in turn.tool_calls)
+
+
+def _find(request: bytes, text: str, after: int) -> tuple[int, int, bytes]:
+    for quote in (b'"', b"") if text else ():
+        for mark, spell in _SPELLINGS.items():
+            spelt = spell(text)
+            is_telling = quote or len(spelt) >= _SURE_MATCH_BYTES
+            if is_telling and (at := request.find(quote + spelt + quote, after)) >= 0:
+                return at + len(quote), at + len(quote) + len(spelt), mark
+    return after, after, _SKIP
+
+
+def stored_reply(study: Study, chunks: Iterable[bytes], *, is_one_of_many: bool = False) -> dict[str, Any]:
+    """For an outcome's content: its `files`, or its `data`."""
+    rest, start = iter(chunks), b""
+    while len(start) <= 16 * _BLOCK_BYTES and (more := next(rest, None)) is not None:
+        start += more
+    is_whole = len(start) <= 16 * _BLOCK_BYTES
+    if is_whole and is_one_of_many and len(packed := pack(start)) <= _BLOCK_BYTES:
+        return {"data": {PACKED: {"reply": packed}}}
+    if len(start) <= _BLOCK_BYTES:
+        return {"files": [study.retain(RAW_REPLY, [start])]}
+    return {"files": [study.retain(_PACKED_REPLY, gzipped(chain([start], rest)))]}
+
+
+def reply_of(notebook: Notebook, outcome: Record) -> bytes:
+    for file in outcome.files:
+        if file.name in (RAW_REPLY, _PACKED_REPLY):
+            kept = notebook.store.checked_file(outcome.study, file).read_bytes()
+            return kept if file.name == RAW_REPLY else gzip.decompress(kept)
+    return unpack(outcome, "reply") or b""
