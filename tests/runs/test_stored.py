@@ -10,7 +10,7 @@ from support.on_disk import journal_of, reopened
 
 import carnet as library
 from carnet.core.privacy import Privacy
-from carnet.core.redaction import find_copies
+from carnet.core.redaction import find_copies, redact
 from carnet.features.export.selection import select
 
 PROMPTS = ['First, "quoted"\n\x01\x1e\\', "user", "The zebra's code is naïve 🦓", "Fourth and last"]
@@ -49,7 +49,7 @@ def test_each_turn_is_stored_once_and_each_request_comes_back_exactly(study, mod
 def test_redacting_a_turn_removes_it_and_leaves_the_others_readable(study, model_server):
     *_, secret, last = converse(study, model_server)
 
-    assert library.redact(study.notebook, secret.id).copies == []
+    assert redact(study.notebook, secret.id).copies == []
 
     assert b"zebra" not in on_disk(study)
     assert b"Answer number 2" not in on_disk(study)

@@ -1,4 +1,4 @@
-"""A conversation is stored once: a run holds only its own turns, and a `history` link to the run that has those before."""
+"""A conversation is stored once: a run holds its own turns, and a `history` link to the run with those before."""
 
 from collections.abc import Sequence
 from itertools import chain

@@ -31,8 +31,9 @@ def read_wire(notebook: Notebook, id: Ref) -> Wire:
     """A run's full request and raw response."""
     run = expect(Run, notebook.get(id))
     ended = [link.source for link in notebook.index.incoming([run.id], PART_OF) if link.kind == OUTCOME]
+    outcome = next(iter(notebook.index.records(ended[:1]).values()), None)
     with disk.explained("read the reply"):
-        raw = reply_of(notebook, notebook.record(ended[0])) if ended else b"".join(spooled(notebook, run.id))
+        raw = reply_of(notebook, outcome) if outcome else b"".join(spooled(notebook, run.id))
     request, exact = request_of(notebook, notebook.record(run.id))
     return Wire(
         id=run.id,
