@@ -91,3 +91,22 @@ def test_what_an_earlier_cell_read_stays_out_of_the_journal(cell, study, project
     step = study.entries(kind="step")[0]
     assert (step.output.splitlines()[0], step.error) == ("[key removed] Wilhelmina", "ValueError: Wilhelmina")
     assert not any(word in journal_of(study).read_text() for word in ("otter", "Wilhelmina", "S3CRET"))
+
+
+def test_a_variable_keeps_the_version_that_it_came_from_until_its_cells_are_run_again(cell, study, project):
+    def versions():
+        cell("open('out.txt', 'w').write(shout())")
+        found = library.why(study.notebook, "out.txt")
+        return sorted(found.files[arrow.file].freshness for arrow in found.steps[0].inputs)
+
+    write(project, {"raw.csv": "old"})
+    load, derive = "text = open('raw.csv').read()", "rows = [row for row in text.split()]"
+    for source in (load, derive, "def shout(): return rows[0].upper()"):
+        cell(source)
+    write(project, {"raw.csv": "new"})
+    cell("print(open('raw.csv').read())")
+    assert versions() == ["changed", "unchanged"]
+    cell(load)
+    assert versions() == ["changed", "unchanged"]
+    cell(derive)
+    assert versions() == ["unchanged"]

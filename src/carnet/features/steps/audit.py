@@ -1,4 +1,4 @@
-"""Observing a command through Python's audit hook, where its system calls cannot be traced."""
+"""Observing a command through Python's audit hook and its like for R, where its system calls cannot be traced."""
 
 import os
 import shutil
@@ -15,15 +15,17 @@ from carnet.features.steps.footprint import Footprint, Observer, Place
 from carnet.features.steps.hook import sitecustomize
 
 BLIND_SPOTS = (
-    "System calls were not traced. Python's audit hook misses what h5py, pyarrow, polars, R and other programs read."
+    "System calls were not traced. The hooks in Python and R miss what other programs read, "
+    "and what compiled libraries such as h5py, polars and Arrow do."
 )
+_R_HOOK = Path(sitecustomize.__file__).with_name("startup.R")
 
 
 def relay(footprint: Footprint, what: str, folder: str, *paths: str) -> None:
     """Pass on a report of the hook's. It speaks before the deed, which may yet fail."""
-    if what == "python":
+    if what in ("python", "R"):
         for library in paths or [None]:
-            footprint.ran("Python", os.path.realpath(folder), library)
+            footprint.ran("R" if what == "R" else "Python", os.path.realpath(folder), library)
         return
     place, *others = (Place(folder, path) for path in paths)
     if what == "reading":
@@ -48,12 +50,16 @@ class AuditHook(Observer):
             self._listener = socket.socket(socket.AF_UNIX)
             self._listener.bind(str(self._address))
             self._listener.listen()
+            os.mkfifo(bell := self._address.with_name("bell"))
+            self._bell = os.open(bell, os.O_RDWR)
+        threading.Thread(target=self._serve_r, name="R hook", daemon=True).start()
         self._server = threading.Thread(target=self._serve, name="audit hook", daemon=True)
         self._server.start()
 
     def start(self, command: Sequence[str], *, env: Mapping[str, str], **options: Any) -> processes.Process:
         search = os.pathsep.join(filter(None, [str(Path(sitecustomize.__file__).parent), env.get("PYTHONPATH")]))
         hooked = {**env, "PYTHONPATH": search, sitecustomize.ADDRESS_VARIABLE: str(self._address)}
+        hooked |= {"R_TESTS": str(_R_HOOK), "CARNET_R_OBSERVER": str(self._address.parent)}
         # By way of env, which like the shell hands a script that has no "#!" line to sh.
         return processes.start(
             command if "=" in command[0] else ["/usr/bin/env", "--", *command], env=hooked, **options
@@ -63,6 +69,7 @@ class AuditHook(Observer):
         super().finish()
         with suppress(OSError), socket.socket(socket.AF_UNIX) as last:
             last.connect(str(self._address))
+        os.write(self._bell, b"\n")
         shutil.rmtree(self._address.parent, ignore_errors=True)
 
     def _serve(self) -> None:
@@ -72,6 +79,15 @@ class AuditHook(Observer):
                 with connection, connection.makefile("rb") as stream:
                     if message := stream.read():
                         self._tell(self._report, message)
+
+    def _serve_r(self) -> None:
+        """R has no Unix sockets. It leaves a report in a file, names that in the FIFO, and waits until it is gone."""
+        with os.fdopen(self._bell, "rb") as bell:
+            while name := bell.readline().strip():
+                with suppress(OSError):
+                    message = self._address.with_name(os.fsdecode(name))
+                    self._tell(self._report, message.read_bytes().removesuffix(b"\0"))
+                    message.unlink()
 
     def _report(self, message: bytes) -> None:
         relay(self.footprint, *os.fsdecode(message).split("\0"))

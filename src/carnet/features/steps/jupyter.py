@@ -24,6 +24,7 @@ from carnet.features.steps.audit import BLIND_SPOTS, relay
 from carnet.features.steps.edges import Edges
 from carnet.features.steps.excerpt import Excerpt
 from carnet.features.steps.hook.sitecustomize import audit_hook, libraries
+from carnet.features.steps.kernel_memory import KernelMemory
 from carnet.features.steps.lineage import Lineage
 from carnet.features.steps.observe import circumstances
 from carnet.features.steps.outline import outline
@@ -66,7 +67,7 @@ class _Recorder:
         self._cell: _Cell | None = None
         self._depth = self._count = 0
         self._last_id: str | None = None
-        self._read_so_far: dict[str, Citation] = {}
+        self._memory = KernelMemory(shell.user_ns)
         self._keys: Keys = ()
         """What one cell read from a credential file, any later one can print."""
         self._busy = threading.RLock()
@@ -94,7 +95,7 @@ class _Recorder:
             cell, self._cell = self._cell, None
         self._keys = cell.edges.keys
         try:
-            cell.end(result, self._read_so_far)
+            cell.end(result, self._memory)
         except CarnetError as error:
             log.warning("Carnet could not record how this cell ended. %s", error)
 
@@ -126,24 +127,24 @@ class _Cell:
         )
         self.job = Job(study, intent, Step, lambda job: self._result)
         self._lock_files = self.edges.lock_files(folder)
-        self.edges.infer(folder, _strings(shell.transform_cell(source)))
+        self._python = shell.transform_cell(source)
+        self.edges.infer(folder, _strings(self._python))
         for stream in (sys.stdout, sys.stderr):
             self._listen(stream, "write", lambda text: self._output.add(str(text).encode(errors="replace")))
         self._listen(shell.display_pub, "publish", lambda data, *_, **__: self._shown(data))
         self._listen(shell.displayhook, "write_format_data", lambda data, *_, **__: self._shown(data))
 
-    def end(self, result: Any, read_so_far: dict[str, Citation]) -> None:
+    def end(self, result: Any, memory: KernelMemory) -> None:
         self._watching.close()
         error = result and (result.error_before_exec or result.error_in_exec)
         with self.edges as edges:
             relay(edges, "python", sys.executable, *libraries())
             edges.gaps.append(BLIND_SPOTS)
             citations, data = edges.content()
-        own = {cited.path: cited for cited in citations if cited.role == INPUT}
+        held = memory.ran(self._python, (cited for cited in citations if cited.role == INPUT), failed=bool(error))
         if self._figures or any(cited.role == OUTPUT for cited in citations):
             # What it made may come from anything that the kernel has read, and still holds in memory.
-            citations += [cited for path, cited in read_so_far.items() if path not in own and self._may_cite(cited)]
-        read_so_far |= {path: cited.model_copy(update={"how": "inferred"}) for path, cited in own.items()}
+            citations += filter(self._may_cite, held)
         texts = {"output": self._output.text(edges.keys)}
         texts |= {"error": scrubbed(f"{type(error).__name__}: {error}", edges.keys)} if error else {}
         state: State = "cancelled" if isinstance(error, KeyboardInterrupt) else "failed" if error else "completed"

@@ -10,7 +10,6 @@ from carnet.base import limits
 from carnet.base.errors import Conflict, DiskError
 from carnet.base.progress import Progress, Text
 from carnet.core.jobs import Cancelled, Job, Result, State
-from carnet.features.steps.environment import untraced_r
 from carnet.features.steps.excerpt import Excerpt, readable
 from carnet.features.steps.footprint import Footprint, Observer
 from carnet.features.steps.printed import has_data, outside_data, printed
@@ -47,10 +46,6 @@ class Session:
         finally:
             observer.finish()
             self.gaps = observer.gaps
-        if not self.is_traced:
-            for (language, program), libraries in untraced_r(command[0], folder).items():
-                for library in libraries:
-                    footprint.ran(language, program, library)
         return self._ending
 
     def watch(self, update: Progress | Text) -> None:
