@@ -33,6 +33,7 @@ from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.grid import Grid
 from carnet.features.comparisons.results import Saved
 from carnet.features.costs.accounting import Costs
+from carnet.features.costs.call_log import SentCall
 from carnet.features.doctor.doctor import DoctorReport
 from carnet.features.drafts.proposal import Proposal
 from carnet.features.export.exporting import Exported
@@ -130,7 +131,7 @@ def draft_plan(notebook: Notebook, id: str, plan: PlanPlan | Mapping[str, Any], 
 class endpoints:
     """Endpoints: which ones the user has, and which a run goes to. This is `carnet.endpoints`."""
     @staticmethod
-    def add(notebook: Notebook, name: str, url: str, *, key_env: str | None = ...) -> Readiness: """Remember a server under a name, in the user's own settings."""
+    def add(notebook: Notebook, name: str, url: str, *, key_env: str | None = ..., api: Literal['chat', 'responses', 'messages'] | None = ...) -> Readiness: """Remember a server under a name, in the user's own settings."""
     @staticmethod
     def list_endpoints(notebook: Notebook, *, busy: bool = ...) -> list[Readiness]: """Each endpoint that was started or named, and each server found at the usual loopback ports, checked now."""
     @staticmethod
@@ -216,6 +217,7 @@ def restore(notebook: Notebook, id: str) -> Item: """Bring an archived record ba
 def reviews(notebook: Notebook) -> list[Review]: """The reviews that wait for a person, newest first."""
 def run(study: Study, prompt: str | None = ..., *, watch: Callable[[Progress | Text], None] = ..., title: str | None = ..., tags: Sequence[str] | str = ..., url: str | None = ..., model: str | None = ..., key_env: str | None = ..., system: str | None = ..., turns: Sequence[Turn | Mapping[str, Any]] | None = ..., thinking: Literal['default', 'on', 'off'] | None = ..., temperature: float | None = ..., seed: int | None = ..., max_tokens: int | None = ..., extra: Mapping[str, Any] | None = ..., revise: str | None = ..., follow_up: str | None = ..., draft: bool = ...) -> Run: """Run a prompt and wait for it."""
 def save_card(study: Study, card: TableCard | Mapping[str, Any] | StatisticalTestCard | QcReportCard | PlotCard | ArtifactListCard | DatasetSchemaCard | CitationListCard | MoleculeCard | SnapshotCard | ComparisonCard | AnalysisCard | StressCard, *, on: str | None = ..., tags: Sequence[str] | str = ..., files: Sequence[File | Mapping[str, Any]] = ..., watch: Callable[[Progress | Text], None] = ...) -> CardItem: """Save a result card. The project files that it names are cited, so they stay as they are now."""
+def sent_calls(notebook: Notebook, id: str) -> list[SentCall]: """The exact request and raw reply of each model call of a chat's turn, a specialist's task or a draft."""
 def share(notebook: Notebook, studies: Sequence[str] | str = ..., *, include: Sequence[str | Path] | str | Path = ..., despite_secrets: bool = ..., watch: Callable[[Progress | Text], None] = ...) -> Review: """Prepare to let git track these studies, in this clone."""
 def status(scope: Notebook | Study, *, wait: bool = ..., watch: Callable[[Progress | Text], None] = ...) -> Status: """All that needs attention. Without `wait`, a long check is reported as unverified and not waited for."""
 def stress_attempts(notebook: Notebook, id: str) -> list[Attempt]: """What has become of each specification so far."""

@@ -199,6 +199,6 @@ tools["study"].call(chat, {"title": "Offline"})
 tools["notebook"].call(chat, {"kind": "note", "title": "A kestrel"})
 assert "A kestrel" in tools["search"].call(chat, {"query": "kestrel"})
 assert "A kestrel" in tools["briefing"].call(chat, {})
-assert not attempts and not {"mcp", "pydantic_ai"} & sys.modules.keys()
+assert not attempts and "mcp" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=project, check=True)

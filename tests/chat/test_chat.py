@@ -50,7 +50,7 @@ def test_a_chat_goes_on_from_its_transcript_which_is_in_no_journal(study, model_
     assert said == ["The codeword is heron.", "Noted, plover.", "Which word?"]
     files = [path for path in study.notebook.folder.rglob("*") if path.is_file()]
     holding = {path.parent.name for path in files if any(word in path.read_bytes() for word in (b"heron", b"plover"))}
-    assert holding == {"transcripts"}
+    assert holding == {"transcripts", "calls"}
 
 
 def test_redacting_a_chat_removes_its_transcripts_with_its_specialists(study, model_server):

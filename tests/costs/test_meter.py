@@ -2,6 +2,7 @@ import base64
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from genai_prices import extract_usage
@@ -12,9 +13,18 @@ from carnet.base.settings import Price
 from carnet.features.costs.accounting import OverBudget, model_calls
 from carnet.features.costs.meter import Bill, Meter
 from carnet.features.costs.prices import Tariff
+from carnet.features.models.conversation import Request, Usage
 
 PAID = Tariff("paid", price=Price(input=0, output=1_000))
-ONE_CENT = {"prompt_tokens": 5, "completion_tokens": 10}
+CALL = SimpleNamespace(body=b"{}", request=Request([], max_tokens=100))
+
+
+def ended(usage, may_be_billed=True):
+    reply = SimpleNamespace(finish_reason="stop")
+    return SimpleNamespace(state="completed", reply=reply, usage=usage, may_be_billed=may_be_billed)
+
+
+ONE_CENT = ended(Usage(5, 10))
 
 
 def spend_all(meter):
@@ -22,9 +32,9 @@ def spend_all(meter):
     bill = Bill(meter, PAID)
     with pytest.raises(OverBudget):  # noqa: PT012
         while True:
-            bill.hold(b"{}", 100)
+            bill.hold(CALL)
             time.sleep(0.001)
-            bill.settle("completed", ONE_CENT)
+            bill.settle(ONE_CENT)
     return bill.total.calls
 
 
@@ -44,8 +54,8 @@ def test_far_from_the_budget_many_calls_share_one_entry(study):
     meter = Meter(study, study.hypothesis.id, "comparison", many=True)
     bill = Bill(meter, PAID)
     for _ in range(200):
-        bill.hold(b"{}", 100)
-        bill.settle("completed", ONE_CENT)
+        bill.hold(CALL)
+        bill.settle(ONE_CENT)
     meter.close()
 
     first, second = model_calls(study.notebook)
@@ -55,7 +65,7 @@ def test_far_from_the_budget_many_calls_share_one_entry(study):
 def test_what_a_job_sets_aside_binds_others_and_leaves_them_room(study):
     configure(budget_usd=1)
     meter = Meter(study, study.hypothesis.id, "comparison", many=True)
-    Bill(meter, PAID).hold(b"{}", 100)
+    Bill(meter, PAID).hold(CALL)
 
     assert library.costs(study.notebook).total.held_usd == pytest.approx(0.55)
     assert spend_all(Meter(study, study.hypothesis.id, "chat")) in (35, 36)
@@ -64,9 +74,9 @@ def test_what_a_job_sets_aside_binds_others_and_leaves_them_room(study):
 def test_of_many_calls_only_those_without_counts_stay_held(study):
     meter = Meter(study, study.hypothesis.id, "comparison", many=True)
     bill = Bill(meter, PAID)
-    for usage, was_refused in [(ONE_CENT, False), (None, False), (None, True)]:
-        bill.hold(b"{}", 100)
-        bill.settle("completed", usage, was_refused=was_refused)
+    for outcome in [ONE_CENT, ended(None), ended(None, may_be_billed=False)]:
+        bill.hold(CALL)
+        bill.settle(outcome)
     meter.close()
 
     total = library.costs(study.notebook).total
@@ -83,7 +93,7 @@ def test_cached_and_reasoning_tokens_are_priced_as_the_table_reads_them():
     }
     read = extract_usage({"model": "gpt-5", "usage": usage}, provider_id="openai", api_flavor="chat")
 
-    usd = Tariff("gpt-5", "openai").cost_of(usage, None).usd
+    usd = Tariff("gpt-5", "openai").cost_of(Usage.of(usage), None).usd
 
     assert usd == pytest.approx(float(read.calc_price().total_price))
     assert usd < Tariff("gpt-5", "openai").usd(10_000, 900)
@@ -92,7 +102,7 @@ def test_cached_and_reasoning_tokens_are_priced_as_the_table_reads_them():
 def test_thinking_that_only_the_total_counts_is_paid_for():
     usage = {"prompt_tokens": 10, "completion_tokens": 10, "total_tokens": 120}
 
-    assert PAID.cost_of(usage, None).usd == pytest.approx(0.11)
+    assert PAID.cost_of(Usage.of(usage), None).usd == pytest.approx(0.11)
 
 
 def test_an_image_holds_its_tokens_and_not_its_bytes():

@@ -13,7 +13,6 @@ NAMES = [
     "plans",
     "stress",
     "costs",
-    "providers",
     "briefing",
     "agents",
     "chat",

@@ -21,12 +21,12 @@ from carnet.core.jobs import POLL_SECONDS, Cancelled, Job, Result, cancel, runni
 from carnet.features.agents.tools import INSTRUCTIONS, TOOLS
 from carnet.features.briefing.assembly import briefing
 from carnet.features.chat import compaction, transcript
-from carnet.features.chat.context import RESPONSE, Context
+from carnet.features.chat.context import Context
 from carnet.features.chat.transcript import Action, Event, ToolCall, verdict_file
 from carnet.features.chat.turn import TURN, Turn
 from carnet.features.chat.workspace import WORKSPACE, Seat, delegate
-from carnet.features.providers.calling import CallResult, call
-from carnet.features.providers.choosing import ChosenModel
+from carnet.features.costs.asking import Caller, ChosenModel
+from carnet.features.models.call import Outcome
 from carnet.store.record import PART_OF, Link, Record, new_id
 
 Listener = Callable[["Agent", Event | Progress | Text], None]
@@ -51,9 +51,18 @@ class Crew:
 
 class Agent:
     def __init__(
-        self, crew: Crew, job: Job[Turn], name: str, events: list[Event], *, noted: int, depth: int = 0
+        self,
+        crew: Crew,
+        job: Job[Turn],
+        name: str,
+        events: list[Event],
+        *,
+        noted: int,
+        depth: int = 0,
+        after: str | None = None,
     ) -> None:
-        """`noted` is how many of the events are already in this job's own transcript."""
+        """`noted` is how many of the events are already in this job's own transcript, and `after` the turn before."""
+        self.caller = Caller(job, crew.model, after=after)
         self.crew, self.job, self.name, self.depth = crew, job, name, depth
         self.seat = Seat(
             job.study.notebook,
@@ -81,7 +90,7 @@ class Agent:
             for _ in range(limits.TURN_CALLS):
                 reply = self._reply()
                 if reply.state != "completed":
-                    return Result(reply.state, {} if reply.state == "cancelled" else _error(reply.problem))
+                    return Result(reply.state, {} if reply.state == "cancelled" else _error(reply.error or ""))
                 calls = self.context.events[-1].calls
                 for each in calls:
                     self.note(self._result_of(each))
@@ -118,25 +127,22 @@ class Agent:
         self.job.spool(to_json([self._noted, *piece]) + b"\n")
         self.crew.listen(self, update)
 
-    def _reply(self) -> CallResult:
+    def _reply(self) -> Outcome:
         self._make_room()
-        reply = call(self.job, self.crew.model, "chat", self.context.request(), self.tell)
-        if reply.overflowed and self._compacts and len(self.context.events) > 1:
+        outcome, _ = self.caller.send("chat", self.context.request(), self.tell)
+        if outcome.overflowed and self._compacts and len(self.context.events) > 1:
             self.note(compaction.compact(self, everything=True))
-            reply = call(self.job, self.crew.model, "chat", self.context.request(), self.tell)
-        response, counted = reply.response, reply.call
-        fields: dict[str, Any] = {"text": response.text or "", "thinking": response.thinking or ""}
-        if reply.state == "completed":  # The calls of any other reply may be cut short, and are never made.
-            fields["raw"] = RESPONSE.dump_python(response, mode="json", exclude_none=True)
-            fields["calls"] = [
-                ToolCall(id=part.tool_call_id, name=part.tool_name, arguments=_written(part.args))
-                for part in response.tool_calls
-            ]
-            fields["tokens"] = counted.input_tokens and counted.input_tokens + (counted.output_tokens or 0)
+            outcome, _ = self.caller.send("chat", self.context.request(), self.tell)
+        reply, usage = outcome.reply, outcome.usage
+        fields: dict[str, Any] = {"text": reply.answer, "thinking": reply.thinking}
+        if outcome.state == "completed":  # The calls of any other reply may be cut short, and are never made.
+            fields |= {"model": self.crew.model.label, "reasoning": reply.reasoning}
+            fields["calls"] = [ToolCall.of(call) for call in reply.tool_calls]
+            fields["tokens"] = usage and usage.input_tokens + usage.output_tokens
         if any(fields.values()):
             event = Event(type="reply", **fields)
             self.note(event.model_copy(update={"tokens": event.tokens or self.context.tokens_with(event)}))
-        return reply
+        return outcome
 
     def _make_room(self) -> None:
         self._check_cancelled()
@@ -253,10 +259,6 @@ class Agent:
 
 def _error(text: str) -> dict[str, Any]:
     return {"texts": {"error": text}}
-
-
-def _written(arguments: str | dict[str, Any] | None) -> str:
-    return arguments if isinstance(arguments, str) else to_json(arguments or {}).decode()
 
 
 def _parsed(arguments: str) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from carnet.base.settings import load_settings
 from carnet.base.wording import cut_in_the_middle
 from carnet.core.jobs import Cancelled
 from carnet.features.chat.transcript import Event
-from carnet.features.providers.asking import Answer, ask
-from carnet.features.providers.choosing import estimated_tokens
+from carnet.features.costs.asking import Answer, prompted
+from carnet.features.costs.prices import estimated_tokens
 
 if TYPE_CHECKING:
     from carnet.features.chat.agent import Agent
@@ -121,14 +121,12 @@ def _summary(agent: "Agent", older: Sequence[Event]) -> tuple[str, str]:
     max_tokens = min(_MOST_SUMMARY_TOKENS, size // 6)
     schema = _schema(max_tokens)
     parts = "; ".join(f"{_key(title)} ({holds})" for title, holds in _SECTIONS.items())
-    scientific = f'{_PLAIN} CallResult with one JSON object of brief texts, "" where there is nothing: {parts}.'
+    scientific = f'{_PLAIN} Reply with one JSON object of brief texts, "" where there is nothing: {parts}.'
     room = 3 * (size - 2 * max_tokens - estimated_tokens(scientific) - size // 8)
 
     def asked(instructions: str, prompt: str, form: type[BaseModel] | None) -> Answer[BaseModel]:
-        model, job = agent.crew.model, agent.job
-        answer = ask(
-            job, model, "compaction", instructions, prompt, max_tokens=max_tokens, schema=form, watch=unwatched
-        )
+        request = prompted(instructions, prompt, max_tokens, form.model_json_schema() if form else None)
+        answer = agent.caller.ask("compaction", request, form, unwatched)
         if answer.state == "cancelled":
             raise Cancelled
         return answer

@@ -1,29 +1,17 @@
 """What one agent's model is sent, and how that is fitted to a context of any size."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
-
-from pydantic import TypeAdapter, ValidationError
-from pydantic_ai.messages import (
-    ModelMessage,
-    ModelRequest,
-    ModelResponse,
-    TextPart,
-    ToolCallPart,
-    ToolReturnPart,
-    UserPromptPart,
-)
-from pydantic_ai.tools import ToolDefinition
 
 from carnet.base.wording import cut_in_the_middle
 from carnet.features.agents.tools import Tool
 from carnet.features.agents.tools.tool import as_json
 from carnet.features.chat.transcript import Event, ToolCall
-from carnet.features.providers.calling import Request
-from carnet.features.providers.choosing import ChosenModel, estimated_tokens
+from carnet.features.costs.asking import ChosenModel
+from carnet.features.costs.prices import estimated_tokens
+from carnet.features.models import conversation
+from carnet.features.models.conversation import Message, Request
 
-RESPONSE = TypeAdapter(ModelResponse)
 _MOST_REPLY_TOKENS = 16_384
 _MOST_RESULT_CHARACTERS = 40_000
 _EVENT_TOKENS = 10  # A chat template's marks around one message.
@@ -47,6 +35,7 @@ class Context:
     def __init__(self, model: ChosenModel, instructions: str, tools: Sequence[Tool], events: list[Event]) -> None:
         self.size = model.context
         self.events = events
+        self._model = model.label
         self.result_characters = min(_MOST_RESULT_CHARACTERS, self.size * 3 // 8)
         self.least_reply_tokens = min(_MOST_REPLY_TOKENS // 2, self.size // 16)
         self._instructions = instructions
@@ -71,45 +60,45 @@ class Context:
 
     def request(self) -> Request:
         room = max(self.least_reply_tokens, (self.size - self.tokens()) * 9 // 10)
-        return Request(self._instructions, list(self._messages()), min(_MOST_REPLY_TOKENS, room), self._tools)
+        messages = [Message("system", self._instructions), *self._messages()]
+        return Request(messages, max_tokens=min(_MOST_REPLY_TOKENS, room), tools=self._tools, cache=True)
 
     def _text_of(self, event: Event) -> str:
         is_output = event.type in ("result", "report")
         return cut_in_the_middle(event.text, self.result_characters) if is_output else event.text
 
-    def _messages(self) -> Iterator[ModelMessage]:
-        """Requests and responses strictly in turn, and a result for every call, as the strictest servers demand."""
+    def _messages(self) -> Iterator[Message]:
+        """The user and the model strictly in turn, and a result for every call, as the strictest servers demand."""
         calls: Sequence[ToolCall] = ()
         between: list[Event] = []
         for event in self.events:
             if event.type != "reply":
                 between.append(event)
             elif (event.text.strip() or event.calls) and (between or calls):
-                yield self._request(calls, between)
-                yield _response(event)
+                yield from self._between(calls, between)
+                yield self._reply(event)
                 calls, between = event.calls, []
-        yield self._request(calls, between)
+        yield from self._between(calls, between)
 
-    def _request(self, calls: Sequence[ToolCall], events: Sequence[Event]) -> ModelRequest:
+    def _between(self, calls: Sequence[ToolCall], events: Sequence[Event]) -> Iterator[Message]:
         results = (self._text_of(event) for event in events if event.type == "result")
-        returns = [ToolReturnPart(call.name, next(results, _NO_RESULT), call.id) for call in calls]
-        said = "\n\n".join(self._text_of(event) for event in events if event.type != "result")
-        return ModelRequest([*returns, UserPromptPart(said)] if said else returns)
+        yield from (Message("tool", next(results, _NO_RESULT), tool_call_id=call.id) for call in calls)
+        if said := "\n\n".join(self._text_of(event) for event in events if event.type != "result"):
+            yield Message("user", said)
+
+    def _reply(self, reply: Event) -> Message:
+        """Signed thinking goes back only to the model that signed it."""
+        is_own = reply.model == self._model
+        calls = [call.as_sent(signed=is_own) for call in reply.calls]
+        text = reply.text if reply.text.strip() else ""
+        return Message("assistant", text, tool_calls=calls, reasoning=reply.reasoning if is_own else ())
 
 
-def _response(reply: Event) -> ModelResponse:
-    if reply.raw:
-        with suppress(ValidationError):  # Another version of Pydantic AI may have written it.
-            return RESPONSE.validate_python(reply.raw)
-    calls = [ToolCallPart(call.name, call.arguments, call.id) for call in reply.calls]
-    return ModelResponse([TextPart(reply.text), *calls] if reply.text.strip() else calls)
-
-
-def _fitted(tools: Sequence[Tool], most_tokens: int) -> list[ToolDefinition]:
-    def defined(tool: Tool, description: str, names: Sequence[str], described: bool = True) -> ToolDefinition:
+def _fitted(tools: Sequence[Tool], most_tokens: int) -> list[conversation.Tool]:
+    def defined(tool: Tool, description: str, names: Sequence[str], described: bool = True) -> conversation.Tool:
         properties = {name: tool.schema["properties"][name] for name in names if name != "specialist"}
         schema = tool.schema | {"properties": properties if described else _without(properties, _PROSE)}
-        return ToolDefinition(name=tool.name, description=description, parameters_json_schema=schema, strict=False)
+        return conversation.Tool(tool.name, description, schema)
 
     whole = [defined(tool, tool.description, list(tool.schema["properties"])) for tool in tools]
     if _tokens_of_tools(whole) <= most_tokens:
@@ -138,6 +127,6 @@ def _without(node: Any, keywords: set[str]) -> Any:
     return node
 
 
-def _tokens_of_tools(tools: Sequence[ToolDefinition]) -> int:
-    texts = (as_json([tool.name, tool.description, tool.parameters_json_schema]) for tool in tools)
+def _tokens_of_tools(tools: Sequence[conversation.Tool]) -> int:
+    texts = (as_json([tool.name, tool.description, tool.parameters]) for tool in tools)
     return sum(_EVENT_TOKENS + estimated_tokens(text) for text in texts)

@@ -138,7 +138,7 @@ def _summary(notebook: Notebook, chat: Record, running: bool) -> ChatSummary:
 def _view(notebook: Notebook, record: Record, every: Sequence[Record], calls: Sequence[ModelCall]) -> TurnView:
     [item] = read_items(notebook, [record], linked=False)
     turn = item if isinstance(item, Turn) else None
-    events = [event.model_copy(update={"raw": None, "kept": ()}) for event in events_of(notebook, record)]
+    events = [event.model_copy(update={"reasoning": (), "kept": ()}) for event in events_of(notebook, record)]
     others = [other for other in every if other.id != record.id]
     tasks = [_view(notebook, task, others, calls) for task in others if task.linked(TURN) == record.id]
     unfinished = _unfinished(notebook, record.id, len(events))

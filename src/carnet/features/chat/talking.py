@@ -23,7 +23,8 @@ from carnet.features.chat import transcript
 from carnet.features.chat.reading import TurnView, read_turn
 from carnet.features.chat.transcript import Event, Verdict, answer_question, transcript_file
 from carnet.features.chat.turn import CHAT, TURN, Turn, chat_record, leading, name_of, turns_of
-from carnet.features.providers.choosing import ChosenModel, choose_model, estimated_tokens
+from carnet.features.costs.asking import ChosenModel, choose_model
+from carnet.features.costs.prices import estimated_tokens
 from carnet.store.record import PART_OF, Link, Record, new_id
 
 log = logging.getLogger("carnet")
@@ -137,14 +138,15 @@ def _job(notebook: Notebook, chat: Record, model: ChosenModel, message: str | No
             if job.updates:
                 job.updates.put(Update(agent.job.id, agent.name if agent.depth else None, what))
 
-        agent = Agent(Crew(chat, job.id, model, listen), job, LEAD, events + opening, noted=len(opening))
+        crew, after = Crew(chat, job.id, model, listen), turns[-1].id if turns else None
+        agent = Agent(crew, job, LEAD, events + opening, noted=len(opening), after=after)
         if opening:
             return agent.work()
         agent.note(compaction.compact(agent))
         return Result("completed", {})
 
     study = notebook.acting_as(chat=chat.chat).study(chat.study)
-    url = model.endpoint.url if model.provider == "endpoint" else None
+    url = None if model.is_hosted else model.endpoint.url
     started = model.endpoint.name if model.endpoint.origin == "model" else None
     opening = [Event(type="message", text=message)] if message else []
     with disk.explained("start the turn"), disk.locked(transcript_file(notebook, chat.id).parent):

@@ -19,7 +19,8 @@ from carnet.core.marks import refuse_while_running
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
 from carnet.features.chat.turn import TURN
-from carnet.store.record import Record, is_id
+from carnet.features.costs.call_log import log_file
+from carnet.store.record import Record, is_id, new_id
 
 Action = Literal["commands", "edits"]
 Verdict = Literal["yes", "no", "all"]
@@ -30,6 +31,18 @@ class ToolCall(Model):
     id: str
     name: str
     arguments: str = Field(description="As the model wrote them, which may not be JSON.")
+    signature: Any = Field(None, description="Gemini's, which it wants back with the call.")
+
+    @classmethod
+    def of(cls, call: dict[str, Any]) -> "ToolCall":
+        """Some servers give a call no id."""
+        id = str(call["id"] or f"call_{new_id()}")
+        return cls(id=id, signature=call.get("extra_content"), **call["function"])
+
+    def as_sent(self, *, signed: bool) -> dict[str, Any]:
+        function = {"name": self.name, "arguments": self.arguments or "{}"}
+        signature = {"extra_content": self.signature} if signed and self.signature else {}
+        return {"id": self.id, "type": "function", "function": function, **signature}
 
 
 class Event(Model):
@@ -50,7 +63,8 @@ class Event(Model):
     summary: str = Field("", description="A compaction's text less the briefing: all that the next one is given.")
     request: str = Field("", description="The user's last message, where a compaction took it in.")
     kept: tuple["Event", ...] = Field((), description="The last events before a compaction, which it leaves whole.")
-    raw: dict[str, Any] | None = Field(None, description="A reply as Pydantic AI has it, with any signatures.")
+    model: str = Field("", description="Whose reply it is.")
+    reasoning: tuple[dict[str, Any], ...] = Field((), description="Its thinking as the provider signed it.")
 
     @property
     def is_for_the_model(self) -> bool:
@@ -62,12 +76,14 @@ def transcript_file(notebook: Notebook, turn: str) -> Path:
 
 
 def drop_summaries(notebook: Notebook, redacted: Sequence[Record]) -> None:
-    """A compaction may repeat any earlier turn. Without it, the chat goes on from the turns that are left."""
+    """A compaction or a kept request may repeat any earlier turn. The chat goes on from the turns that are left."""
     index, chats = notebook.store.index, {record.parent or "" for record in redacted if record.kind == TURN}
     turns = index.records({link.source for link in index.incoming(chats) if link.kind == TURN})
     for turn in turns.values():
         refuse_while_running(notebook, turn, "redacted")
     with disk.explained("remove the summaries"):
+        for turn_id in turns:
+            log_file(notebook, turn_id).unlink(missing_ok=True)
         for path in filter(Path.is_file, (transcript_file(notebook, turn) for turn in turns)):
             lines = path.read_bytes().splitlines(keepends=True)
             if (kept := [line for line in lines if not line.startswith(b'{"type":"compaction"')]) != lines:

@@ -4,7 +4,7 @@ from carnet.core.features import Command, Feature, Group, Kind
 
 FEATURE = Feature(
     kinds={"model-call": Kind()},
-    operations=[".accounting"],
+    operations=[".accounting", ".call_log"],
     commands={
         "Agents": {
             "costs": Group(
@@ -12,9 +12,11 @@ FEATURE = Feature(
                 {
                     "show": Command(".accounting:costs", ".commands:costs_text", defaults={"limit": 10}),
                     "price": ".commands:price",
+                    "calls": Command(".call_log:sent_calls", ".commands:calls_text"),
                 },
             )
         }
     },
-    api={"costs": ".accounting:costs"},
+    api={"costs": ".accounting:costs", "sent_calls": ".call_log:sent_calls"},
+    provides={"local_copies": [".call_log:QUOTING"]},
 )

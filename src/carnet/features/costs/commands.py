@@ -1,5 +1,7 @@
 """Commands for what model calls cost."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from carnet.base.wording import counted
@@ -8,6 +10,9 @@ from carnet.cli.present import short, when
 from carnet.cli.terminal import styled, table
 from carnet.features.costs import accounting
 from carnet.features.costs.accounting import Costs, Total, dollars
+
+if TYPE_CHECKING:
+    from carnet.features.costs.call_log import SentCall
 
 
 @command()
@@ -19,6 +24,14 @@ def price(call: Call, model: str, input: float, output: float) -> None:
     saved = accounting.set_price(call.notebook, model, input=input, output=output)
     call.present(
         saved, lambda _: f"{styled(model)} costs {dollars(input)} in and {dollars(output)} out, a million tokens."
+    )
+
+
+def calls_text(calls: "list[SentCall]") -> str:
+    return "\n\n".join(
+        f"{styled(f'Request {number}', 'bold')}\n{styled(call.request or 'It is no longer here.')}\n\n"
+        f"{styled(f'Reply {number}: {call.state}', 'bold')}\n{styled(call.reply.strip())}"
+        for number, call in enumerate(calls, 1)
     )
 
 

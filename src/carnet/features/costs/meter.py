@@ -5,14 +5,13 @@ that in memory, and settles it when it is used up. So other processes count the 
 """
 
 import threading
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from carnet.base.settings import load_settings
 from carnet.core.notebook import Study
 from carnet.features.costs.accounting import OverBudget, Purpose, Total, begin_call, end_call
 from carnet.features.costs.prices import Tariff
+from carnet.features.models.call import Call, Outcome
 from carnet.store.record import Record
 
 _CALLS_SET_ASIDE = 16
@@ -120,17 +119,19 @@ class Bill:
         self._meter, self._tariff = meter, tariff
         self._held: tuple[_Entry | None, float | None] | None = None
 
-    def hold(self, sent: bytes, max_tokens: int | None) -> None:
-        """Raises OverBudget. What is held stands until it is settled, so a refused request may be sent again."""
+    def hold(self, call: Call) -> None:
+        """Raises OverBudget. What is held stands until it is settled, so holding again does nothing."""
         if self._held is None:
-            most = self._tariff.most_usd(sent, max_tokens)
-            self._held = self._meter and self._meter.hold(self._tariff.label, most), most
+            most = self._tariff.most_usd(call.body, call.request.max_tokens)
+            self._held = self._meter.hold(self._tariff.label, most) if self._meter else None, most
 
-    def settle(self, state: str, usage: Mapping[str, Any] | None = None, *, was_refused: bool = False) -> None:
+    def settle(self, outcome: Outcome) -> None:
         if self._held is None:
             return
         (entry, most), self._held = self._held, None
-        cost = self._tariff.cost_of(usage, most, was_refused=was_refused)
+        # Anthropic counts at the start too, so the counts of a reply that broke off are not the last word.
+        usage = outcome.usage if outcome.reply.finish_reason else None
+        cost = self._tariff.cost_of(usage, most, may_be_billed=outcome.may_be_billed)
         self.total = Total.sum([self.total, cost])
         if self._meter and entry:
-            self._meter.settle(entry, most, cost, state)
+            self._meter.settle(entry, most, cost, outcome.state)

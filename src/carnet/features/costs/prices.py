@@ -1,16 +1,17 @@
 """What a model charges: the user's own price, nothing on their machine, or the table that genai-prices ships."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import Field, computed_field
 
 from carnet.base.model import Model
 from carnet.base.settings import Price, load_settings
 from carnet.features.costs.accounting import Total, dollars
+from carnet.features.models.conversation import Usage
 from carnet.features.models.endpoints import Target
 from carnet.features.models.http import is_loopback
 
@@ -48,7 +49,8 @@ class Tariff:
         """A loopback port may be a proxy to a paid service, and Ollama relays its `cloud` models."""
         endpoint = target.endpoint
         is_known_server = bool(target.server) and is_loopback(endpoint.url) and not target.model.endswith("cloud")
-        return cls.of(target.model, None, endpoint.url, runs_here=bool(endpoint.service) or is_known_server)
+        runs_here = bool(endpoint.service) or is_known_server
+        return cls.of(target.name, endpoint.provider, endpoint.url, runs_here=runs_here)
 
     @property
     def label(self) -> str:
@@ -81,40 +83,30 @@ class Tariff:
             return 0 if self.price == FREE else None
         return max(plain, self.usd(most, longest, cache_write_tokens=most) or 0)
 
-    def cost_of(self, usage: Mapping[str, Any] | None, most_usd: float | None, *, was_refused: bool = False) -> Total:
-        """One call's, from its usage in the form of chat completions. Without counts, it holds its most."""
-        read, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
-        # Gemini leaves its thinking out of the completion's count, and bills it as output.
-        written = max(written, _count(usage, "total_tokens") - read)
-        usd: float | None = 0 if was_refused or self.price == FREE else None
-        if read and usd is None:
-            usd = self.usd(
-                read,
-                written,
-                cache_read_tokens=_count(usage, "prompt_tokens_details", "cached_tokens"),
-                cache_write_tokens=_count(usage, "prompt_tokens_details", "cache_write_tokens"),
-                output_reasoning_tokens=min(written, _count(usage, "completion_tokens_details", "reasoning_tokens")),
-            )
-        unknown = {"left_out": 1, "held_usd": most_usd or 0} if usd is None else {"usd": round(usd, 10)}
-        return Total(calls=1, input_tokens=read, output_tokens=written, **unknown)
+    def cost_of(self, usage: Usage | None, most_usd: float | None, *, may_be_billed: bool = True) -> Total:
+        """One call's. Without the server's counts it is unknown, and holds its most."""
+        usd: float | None = 0 if self.price == FREE or not may_be_billed else None
+        read, written, from_cache, to_cache, reasoning = usage or Usage(0, 0)
+        if usage and usd is None:
+            cached = {"cache_read_tokens": from_cache, "cache_write_tokens": to_cache}
+            usd = self.usd(read, written, output_reasoning_tokens=min(written, reasoning), **cached)
+        total = Total(calls=1, input_tokens=read, output_tokens=max(0, written))
+        known = {"left_out": 1, "held_usd": most_usd or 0} if usd is None else {"usd": round(usd, 10)}
+        return total.model_copy(update=known)
 
     def _listing(self, **tokens: int) -> "PriceCalculation | None":
         """The table takes a tenth of a second to import, and is never updated over the network."""
         if self.is_on_loopback:
             return None
-        from genai_prices import Usage, calc_price
+        import genai_prices
 
         with suppress(LookupError, ValueError):
+            usage = genai_prices.Usage(**tokens)
             if self.provider:
-                return calc_price(Usage(**tokens), self.name, provider_id=_LISTED_AS.get(self.provider, self.provider))
-            return calc_price(Usage(**tokens), self.name, provider_api_url=self.url)
+                provider = _LISTED_AS.get(self.provider, self.provider)
+                return genai_prices.calc_price(usage, self.name, provider_id=provider)
+            return genai_prices.calc_price(usage, self.name, provider_api_url=self.url)
         return None
-
-
-def _count(usage: Any, *path: str) -> int:
-    for name in path:
-        usage = usage.get(name) if isinstance(usage, Mapping) else None
-    return usage if isinstance(usage, int) and usage > 0 else 0
 
 
 class Estimate(Model):

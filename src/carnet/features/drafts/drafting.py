@@ -18,9 +18,9 @@ from carnet.core.kinds import model_of
 from carnet.core.notebook import Study
 from carnet.core.reviews import Action, Approval, Preview
 from carnet.features.costs.accounting import Purpose, check_budget, dollars
+from carnet.features.costs.asking import Caller, ChosenModel, choose_model, prompted
+from carnet.features.costs.prices import estimated_tokens
 from carnet.features.drafts.sources import IN_DOUBT, SOURCE, circumstances_of, source_line, standing_of, work_of
-from carnet.features.providers.asking import Answer, ask
-from carnet.features.providers.choosing import ChosenModel, choose_model, estimated_tokens
 from carnet.store.record import Link
 from carnet.store.selection import Selection
 from carnet.views.blocks import Facts, Note, Table
@@ -89,7 +89,7 @@ class DraftAction(Action):
     def preview(self, study: Study, watch: Watcher) -> Preview:
         call = self._call(study)
         model = call.model
-        most = model.most_usd(self.instructions + call.prompt + to_json(call.schema).decode(), call.max_tokens)
+        most = model.tariff.most_usd(to_json([self.instructions, call.prompt, call.schema]), call.max_tokens)
         check_budget(study.notebook, model.label, most)
         where = "on this machine" if model.is_local else "the sources leave this machine"
         facts = {"Model": model.label, "Sent to": f"{model.endpoint.url} ({where})", "Costs at most": dollars(most)}
@@ -145,24 +145,15 @@ class DraftAction(Action):
             written += 1
             job.tell(Progress("Writing", written))
 
-        held = type("Reply", (self.reply,), {"model_json_schema": staticmethod(lambda: call.schema)})
-        answer: Answer[Any] = ask(
-            job,
-            call.model,
-            self.purpose,
-            self.instructions,
-            call.prompt,
-            max_tokens=call.max_tokens,
-            schema=held,
-            watch=count,
-        )
+        request = prompted(self.instructions, call.prompt, call.max_tokens, call.schema)
+        answer = Caller(job, call.model).ask(self.purpose, request, self.reply, count)
         if answer.state != "completed":
             return answer.failure()
         try:
             state, content = self.finish(job, call, answer.value)
         except BadInput as error:
             return replace(answer, problem=error.cause).failure()
-        return Result(state, content | {"data": content["data"] | {"usd": answer.call.usd}})
+        return Result(state, content | {"data": content["data"] | {"usd": answer.cost.usd}})
 
 
 def form_of(**properties: Any) -> dict[str, Any]:

@@ -4,24 +4,27 @@ import json
 import pytest
 from pydantic import BaseModel
 from support.model_server import DISCONNECT, DONE, Script, content, event, finish, usage
+from support.on_disk import files_holding
 
 import carnet as library
 from carnet.base.errors import BadInput
+from carnet.base.progress import unwatched
 from carnet.base.settings import update_settings
 from carnet.core.jobs import Job, JobItem, Result
-from carnet.features.providers.asking import ask
-from carnet.features.providers.choosing import choose_model
+from carnet.features.costs.accounting import model_calls
+from carnet.features.costs.asking import Caller, choose_model, prompted
 
 
 class Verdict(BaseModel):
     holds: bool
 
 
-def asked(study, model, **options):
+def asked(study, model, schema=None):
     answers = []
 
     def work(job):
-        answers.append(ask(job, model, "what-next", "Be brief.", "Does it hold?", max_tokens=100, **options))
+        request = prompted("Be brief.", "Does it hold?", 100, schema and schema.model_json_schema())
+        answers.append(Caller(job, model).ask("what-next", request, schema, unwatched))
         return Result("completed", {}) if answers[0].state == "completed" else answers[0].failure()
 
     Job(study, study.compose("download", title="A job"), JobItem, work).run()
@@ -42,7 +45,7 @@ def test_a_reply_is_constrained_by_the_schema_and_priced_by_its_tokens(study, mo
     answer = asked(study, priced, schema=Verdict)
 
     assert answer.value == Verdict(holds=True)
-    assert (answer.call.purpose, answer.call.usd) == ("what-next", pytest.approx(0.0025))
+    assert (model_calls(study.notebook)[0].purpose, answer.cost.usd) == ("what-next", pytest.approx(0.0025))
     sent = model_server.completions[0].json()
     assert sent["max_tokens"] == 100
     assert sent["response_format"]["json_schema"]["schema"]["required"] == ["holds"]
@@ -60,26 +63,33 @@ def test_a_malformed_reply_is_kept_with_its_cost_and_not_asked_for_again(study, 
 
 
 @pytest.mark.parametrize(
-    ("ending", "state"), [([finish("length"), DONE], "truncated"), ([DISCONNECT], "failed"), ([DONE], "failed")]
+    ("ending", "state"),
+    [
+        ([finish("length"), DONE], "truncated"),
+        ([DISCONNECT], "incomplete"),
+        ([finish("content_filter"), DONE], "incomplete"),
+    ],
 )
 def test_a_reply_that_did_not_end_well_is_kept_and_its_cost_is_unknown(study, model_server, priced, ending, state):
     model_server.send(content("It"), *ending)
 
     answer = asked(study, priced)
 
-    assert (answer.state, answer.text, answer.call.usd) == (state, "It", None)
-    assert library.costs(study.notebook).total.held_usd == answer.call.most_usd > 0
+    assert (answer.state, answer.text, answer.cost.usd) == (state, "It", None)
+    assert library.costs(study.notebook).total.held_usd == answer.cost.held_usd > 0
 
 
-def test_a_refusal_costs_nothing_is_not_retried_and_does_not_echo_the_key(study, model_server, monkeypatch):
+def test_a_refusal_costs_nothing_and_does_not_echo_the_key(study, model_server, monkeypatch):
     monkeypatch.setenv("LAB", "test-key-123")
     update_settings(lambda _: {"endpoints": {"lab": {"url": model_server.url, "key_env": "LAB"}}})
-    model_server.send(b'{"error": {"message": "Slow down, test-key-123"}}', status=429, content_type="application/json")
+    model_server.send(b'{"error": {"message": "Slow down, test-key-123"}}', status=403, content_type="application/json")
 
     answer = asked(study, choose_model("lab"))
 
-    assert (answer.problem, answer.call.usd) == ("mock-model failed: Slow down, [key removed]", 0)
-    assert [request.headers["authorization"] for request in model_server.completions] == ["Bearer test-key-123"]
+    assert answer.problem.endswith("Slow down, [key removed]")
+    assert answer.cost.usd == 0
+    assert not files_holding("test-key-123", study.notebook.folder)
+    assert [request.headers["Authorization"] for request in model_server.completions] == ["Bearer test-key-123"]
 
 
 def test_a_hosted_key_is_not_sent_to_an_endpoint(study, model_server, priced, monkeypatch):
@@ -97,13 +107,13 @@ def test_it_can_be_called_inside_an_event_loop_as_in_jupyter(study, priced):
 
 
 def test_only_a_known_server_on_this_machine_is_free(model_server):
-    assert choose_model(model_server.url).most_usd("Hello", 100) is None
+    assert choose_model(model_server.url).tariff.most_usd(b"Hello", 100) is None
 
     model_server.serve_json("/v1/models", {"data": [{"id": "mock-model", "owned_by": "llamacpp"}]})
     model_server.serve_json("/props?model=mock-model", {"default_generation_settings": {"n_ctx": 4096}})
     model = choose_model(model_server.url)
 
-    assert (model.most_usd("Hello", 100), model.context) == (0, 4096)
+    assert (model.tariff.most_usd(b"Hello", 100), model.context) == (0, 4096)
 
 
 def hosted(provider, model_server, monkeypatch, path, events):
@@ -129,8 +139,8 @@ def test_anthropic_is_priced_from_the_table_with_its_cache(study, model_server, 
     answer = asked(study, model)
 
     # A million tokens cost $1 in, $0.10 from the cache and $5 out.
-    assert (answer.text, answer.call.input_tokens, model.context) == ("It holds.", 3000, 200_000)
-    assert answer.call.usd == pytest.approx(0.001 + 0.0002 + 0.0005)
+    assert (answer.text, answer.cost.input_tokens, model.context) == ("It holds.", 3000, 200_000)
+    assert answer.cost.usd == pytest.approx(0.001 + 0.0002 + 0.0005)
 
 
 def test_openai_is_asked_not_to_store_the_conversation(study, model_server, monkeypatch):
@@ -145,12 +155,12 @@ def test_openai_is_asked_not_to_store_the_conversation(study, model_server, monk
 
     answer = asked(study, choose_model(model="openai:gpt-4o-mini"))
 
-    assert (answer.text, answer.call.usd) == ("Yes.", pytest.approx(0.00015 + 0.00006))
+    assert (answer.text, answer.cost.usd) == ("Yes.", pytest.approx(0.00015 + 0.00006))
     assert json.loads(model_server.completions[0].body)["store"] is False
 
 
 def test_a_hosted_model_without_its_key_names_the_variable(monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
 
-    with pytest.raises(BadInput, match="ANTHROPIC_API_KEY holds no key"):
+    with pytest.raises(BadInput, match="ANTHROPIC_API_KEY, which holds none"):
         choose_model(model="anthropic:claude-haiku-4-5")
