@@ -14,9 +14,9 @@ from pydantic_core import to_json
 from support import model_server as sse
 
 import carnet
+from carnet.features.models.conversation import Request
 from carnet.features.models.reply import Reply
-from carnet.features.runs.settings import RunSettings
-from carnet.features.runs.verdict import judge, notices
+from carnet.features.models.verdict import judge, notices
 from carnet.store.journal import TORN_MARK
 from carnet.store.line import Unchained
 from carnet.store.record import FORMAT, Record
@@ -34,11 +34,11 @@ def stream(data):
         first, *others = data[5:].removeprefix(b"data: ").split(b"\n\n")
         body = b"\n\n".join([b"data: " + edited(first, data[1:5]), *others])
     whole, cut = Reply.replay([body]), Reply.replay(body[at : at + step] for at in range(0, len(body), step))
-    endings = [judge(reply, RunSettings(), 200, None) for reply in (whole, cut)]
+    endings = [judge(reply, Request([]), 200, None) for reply in (whole, cut)]
     assert (whole.answer, whole.thinking, endings[0]) == (cut.answer, cut.thinking, endings[1])
     kept = {"usage": whole.usage, "calls": whole.tool_calls, "model": whole.model, "why": whole.finish_reason}
     texts = {"thinking": whole.thinking, "error": endings[0].explanation or ""}
-    by, data = {"name": "tester", "role": "person"}, kept | {"notices": notices(whole, RunSettings())}
+    by, data = {"name": "tester", "role": "person"}, kept | {"notices": notices(whole, Request([]))}
     Unchained(Record(study="0" * 16, kind="outcome", by=by, body=whole.answer, texts=texts, data=data))
     to_json(whole.assembled())
 

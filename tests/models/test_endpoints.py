@@ -101,6 +101,7 @@ def test_a_revision_stays_with_its_own_server_while_that_has_the_model(study, mo
 
 
 def test_a_server_that_is_loading_or_lacks_the_model_is_sent_nothing(study, model_server):
+    model_server.serve_json("/v1/models", {"data": [{"id": "mock-model", "owned_by": "llamacpp"}]})
     with pytest.raises(library.CarnetError, match="has no model 'other'"):
         library.run(study, "Hello?", url=model_server.url, model="other")
     with pytest.raises(NoEndpoint):

@@ -63,12 +63,12 @@ def conversation_to_read(study: Study, request: Activations, watch: Watcher) -> 
     if not request.run:
         return {}
     run = expect(Run, study.notebook.get(request.run))
-    sent = run.settings.request(run.prompt, "", None)
     # A record may be a stranger's, so it sets no other argument of the template.
-    thinking = {
-        name: bool(on) for name, on in sent.get("chat_template_kwargs", {}).items() if name == "enable_thinking"
-    }
-    return {"messages": sent["messages"], "variables": thinking}
+    switches, mode = run.settings.extra.get("chat_template_kwargs"), run.settings.thinking
+    thinking = {} if mode == "default" else {"enable_thinking": mode != "off"}
+    if isinstance(switches, dict) and "enable_thinking" in switches:
+        thinking["enable_thinking"] = bool(switches["enable_thinking"])
+    return {"messages": run.settings.messages(run.prompt), "variables": thinking}
 
 
 def caveats(run: Run, report: Report) -> list[Note]:

@@ -13,7 +13,7 @@ from carnet.base.model import Input, validated
 from carnet.base.tables import Table
 from carnet.core.operations import Filled, OneOrMany, Prose, Tag
 from carnet.features.comparisons.cases import Placeholder, Template, listed
-from carnet.features.runs.settings import Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode
+from carnet.features.runs.settings import SAMPLING, Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode
 
 Concurrency = Annotated[int, Field(ge=1, le=limits.CONCURRENCY, description="How many requests go at once.")]
 
@@ -103,7 +103,8 @@ class Script:
         """Each condition's questions, in order."""
         known: dict[tuple[Any, ...], Question] = {}
         for condition in design.conditions:
-            self.paths[condition.name] = self._path(condition, design.chosen() | condition.chosen(), cases, known)
+            chosen = design.chosen() | condition.chosen() | ({"seed": design.seed} if design.seed else {})
+            self.paths[condition.name] = self._path(condition, chosen, cases, known)
         self.requests = len(self.questions) * len(cases.rows) * design.repeats
         if self.requests > limits.COMPARISON_REQUESTS:
             raise TooLarge(
@@ -142,7 +143,7 @@ class Script:
     ) -> list[Question]:
         where = f"The condition {condition.name!r}"
         model, system = chosen.pop("model", None), Template(chosen.pop("system", ""), cases, where, check=False)
-        settings = validated(RunSettings, chosen)
+        settings = validated(RunSettings, chosen | {"chosen": SAMPLING & chosen.keys()})
         key: tuple[Any, ...] = (model, system.pieces, settings.model_dump_json())
         path: list[Question] = []
         for turn, text in enumerate(condition.turns, 1):

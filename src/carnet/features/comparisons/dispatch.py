@@ -128,6 +128,9 @@ class Dispatch:
 
     def _state(self, result: Result, replica: Replica) -> str:
         broke_off = result.state in ("failed", "incomplete") and not result.content["data"].get("finish_reason")
+        if result.content["data"].get("blocked"):
+            replica.lost = result.content["texts"]["error"]
+            return LOST
         if broke_off:
             replica.check_now()
             if replica.lost:

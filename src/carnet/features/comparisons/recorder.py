@@ -21,10 +21,11 @@ from carnet.core.jobs import Job, Result
 from carnet.features.comparisons.batches import Attempt, BatchWriter, part_of
 from carnet.features.comparisons.dispatch import SharedFlushes
 from carnet.features.comparisons.matrix import launch_record
+from carnet.features.models import call as model_call
 from carnet.features.models.endpoints import Endpoint, Target, check, named_endpoint, ready_target
 from carnet.features.models.http import client_for, without_key
 from carnet.features.models.stream import Stream
-from carnet.features.runs.receive import Receiver, note_cut_prompt
+from carnet.features.runs.receive import note_cut_prompt, receive
 from carnet.features.runs.run import Run, warnings_in
 from carnet.features.runs.settings import RunSettings
 from carnet.features.runs.submit import Destination, run_intent
@@ -153,9 +154,13 @@ class _Recorder(ThreadingHTTPServer):
             trial = {"case": next(self._numbers), "repeat": 0, "question": 0}
             where = to.recorded(kept) | {"trial": trial}
             intent = run_intent(self._study, call.prompt, call.settings, where, files=to.files, links=part_of(batch.id))
-            receiver, messages = Receiver(stream, call.settings, to.patience), call.settings.messages(call.prompt)
+            relayed = model_call.Call(to.connection, call.settings.request(call.prompt), relayed=stream)
+            messages = call.settings.messages(call.prompt)
             job = Job(
-                self._study, intent, Run, lambda job: note_cut_prompt(receiver(job), to.identity.context, messages)
+                self._study,
+                intent,
+                Run,
+                lambda job: note_cut_prompt(receive(job, relayed), to.identity.context, messages),
             )
             stream.on_hang_up = job.ask_to_stop
             self._running.add(job)
@@ -255,7 +260,7 @@ class _Relay(BaseHTTPRequestHandler):
         pass
 
     def _relay(self, address: str, body: bytes) -> None:
-        endpoint, path = self.server.upstream, address.partition("?")[0]
+        endpoint, path = replace(self.server.upstream, api="chat"), address.partition("?")[0]
         headers = {name.lower(): value for name, value in self.headers.items()}
         headers = {name: value for name, value in headers.items() if name not in _OF_THE_CONNECTION}
         if endpoint.key:

@@ -13,6 +13,7 @@ from carnet.core.notebook import Study
 from carnet.core.operations import OneOrMany
 from carnet.features.comparisons.cases import listed
 from carnet.features.models.endpoints import Target, check, ready_target
+from carnet.features.models.hosted import provider_of
 from carnet.features.models.http import client_for
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
@@ -40,6 +41,8 @@ class Served(Model):
 
 def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ()) -> list[Target]:
     """With no endpoint named, those of an earlier launch are tried, under the rules for revising a run."""
+    if where.url and provider_of(model):  # The endpoints and their key are for the other conditions.
+        where = Where()
     recorded = [] if where.url else [served for served in earlier if served.model == model]
     choices = [*((url, None, Identity()) for url in where.url), *((None, one.url, one.identity) for one in recorded)]
     found: dict[str, Target] = {}
@@ -64,14 +67,14 @@ def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ())
         raise refusals[0]
     if len(models := dict.fromkeys(target.model for target in found.values())) > 1:
         raise BadInput(f"The endpoints serve different models: {listed(models)}.", "Give each condition its model.")
-    return list(found.values())
+    return [target for target in found.values() if target.is_listed] or list(found.values())
 
 
 class Replica:
     """One endpoint and one of its models, for as long as it stays what it was."""
 
     def __init__(self, study: Study, target: Target) -> None:
-        self.client = client_for(target.endpoint.url, target.endpoint.key, read_seconds=None)
+        self.client = client_for(target.endpoint.url, None, read_seconds=None)
         self.destination = Destination.of(study, target, self.client)
         self.served = Served(url=target.endpoint.url, model=target.model, identity=self.destination.identity)
         self.busy = 0
@@ -83,7 +86,7 @@ class Replica:
     def check_now(self) -> None:
         with self._checking:
             target = self.destination.target
-            if not self.lost and not (state := check(target.endpoint)).ready:
+            if not self.lost and not (state := check(target.endpoint)).answers:
                 self.lost = f"{target.endpoint.name} was lost. {state.reason}"
 
     def check_if_due(self) -> None:

@@ -31,7 +31,7 @@ from carnet.features.models.reply import Reply, Timings
 from carnet.features.models.stream import Stream
 from carnet.features.models.verdict import CANCELLED, CLOSED_EARLY, MAY_STILL_BE_WORKING, Ending, judge, notices
 
-_SAYS_CONTEXT_IS_FULL = re.compile("context (size|length|window)|prompt is too long", re.IGNORECASE)
+SAYS_CONTEXT_IS_FULL = re.compile("context (size|length|window)|prompt is too long", re.IGNORECASE)
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Outcome(NamedTuple):
     @property
     def overflowed(self) -> bool:
         """The server refused the request as too long for its context."""
-        return self.state == "failed" and bool(_SAYS_CONTEXT_IS_FULL.search(self.error or ""))
+        return self.state == "failed" and bool(SAYS_CONTEXT_IS_FULL.search(self.error or ""))
 
 
 class Call:
@@ -84,6 +84,12 @@ class Call:
         self._exchange: _Exchange | None = None
         self._is_blocked = False
         self.request, self.body = (request, relayed.body) if relayed else self._built(self._refused)
+
+    @property
+    def left_out(self) -> list[str]:
+        """The defaults that the request does without. Another connection to the model can begin with them `refused`."""
+        unsent = {name for name in self._asked.defaults if getattr(self.request, name) != getattr(self._asked, name)}
+        return sorted(unsent | self._refused - {"temperature", "seed"})
 
     def send(
         self,
@@ -131,6 +137,7 @@ class Call:
         left_out = [
             f"The model does not take the default {name}, so none was sent, and its own applies."
             for name in sorted(self._asked.defaults & self._refused)
+            if getattr(self._asked, name) is not None
         ]
         return Outcome(
             state,

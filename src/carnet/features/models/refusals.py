@@ -29,6 +29,11 @@ class Resend(Model):
     waited_seconds: float = 0
     without: list[str] = Field(default_factory=list, description="What the next request left out or spelt otherwise.")
 
+    @property
+    def text(self) -> str:
+        change = f"without {', '.join(self.without)}" if self.without else f"after {self.waited_seconds:.3g} s"
+        return f"Refused with HTTP {self.http_status}, and sent again {change}: {self.message}"
+
 
 def is_spent(status: int | None, body: bytes) -> bool:
     return status == 402 or (status in (400, 403, 429) and bool(_SPENT.search(body)))

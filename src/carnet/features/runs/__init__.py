@@ -2,7 +2,7 @@
 
 from carnet.core.features import Command, Feature, Kind, Quotes
 
-_KEEPS = ("trial", "model", "served_model", "identity", "finish_reason", "usage", "timings", "http_status")
+_KEEPS = ("trial", "model", "served_model", "identity", "finish_reason", "usage", "timings", "http_status", "api")
 _EARLIER = ("follows", "revises")
 _QUOTES = Quotes(("*",), keeps=_KEEPS, files=True, through=(*_EARLIER, "history"), asks_first=True)
 _RUN = Kind(".run:Run", "run", is_job=True, continues=_EARLIER, quotes=_QUOTES, shows_work=True, is_numerous=True)

@@ -10,6 +10,7 @@ import click
 from carnet.base.errors import CarnetError
 from carnet.base.model import validated
 from carnet.base.progress import Progress, Text
+from carnet.base.settings import Api
 from carnet.cli.command import Call, command, given, key_env_option, tag_option, text_or_stdin
 from carnet.cli.present import flags, marked, one_line, short
 from carnet.cli.terminal import inert, say, styled, table
@@ -49,8 +50,13 @@ def _turns(ctx: click.Context, parameter: click.Parameter, turns: tuple[tuple[st
 @click.option("--title", help="Default: the start of the prompt.")
 @tag_option
 @click.option("--url", help="An OpenAI-compatible endpoint, by address or name. Default: the model that is running.")
-@click.option("--model", help="Default: the endpoint's only model. One in the library or on the hub is started.")
+@click.option(
+    "--model",
+    help="Default: the endpoint's only model. One in the library or on the hub is started. A hosted one is "
+    "openai:NAME, anthropic:NAME, gemini:NAME, openrouter:NAME or azure:NAME.",
+)
 @key_env_option
+@click.option("--api", type=click.Choice(get_args(Api)), help="The protocol. Default: the endpoint's own, or chat.")
 @click.option("--system", help="The system instruction.")
 @click.option(
     "--turn",
@@ -124,6 +130,8 @@ class _LiveText:
         self._channel = ""
 
     def show(self, update: Progress | Text) -> None:
+        if isinstance(update, Progress):
+            say(update.label, tone="dim")
         if not (self._is_seen and isinstance(update, Text)):
             return
         if update.replaces:
@@ -151,7 +159,7 @@ def _report(run: Run) -> None:
     tokens, rate = (run.usage or {}).get("completion_tokens"), run.timings.tokens_per_second
     facts: list[Any] = [run.model, tokens and f"{tokens} tokens", rate and f"{rate:g} tokens/s"]
     click.echo(f"{short(run.id)} {flags(run)} {styled(' · '.join(filter(None, facts)), 'dim')}", err=True)
-    for notice in [*map(call_text, run.tool_calls), *run.notices]:
+    for notice in [*map(call_text, run.tool_calls), *(one.text for one in run.resent if one.without), *run.notices]:
         say(notice, tone="yellow")
     if run.state == "completed":
         return

@@ -1,127 +1,68 @@
 """The work of a run: send the request, keep what arrives, and check afterwards for a cut prompt or a full context."""
 
-import re
 import shlex
-import time
+from os.path import commonprefix
 from typing import Any
 
-from carnet.base import limits
 from carnet.base.errors import DiskError
 from carnet.base.model import given
-from carnet.base.progress import Text
-from carnet.base.settings import Settings
-from carnet.core.jobs import POLL_SECONDS, Job, Result, spooled
+from carnet.core.jobs import Job, Result, spooled
+from carnet.features.models.call import SAYS_CONTEXT_IS_FULL, Call, Outcome
 from carnet.features.models.endpoints import Target
 from carnet.features.models.identify import context_once_loaded
 from carnet.features.models.identity import Identity
 from carnet.features.models.reply import Reply
-from carnet.features.models.stream import Stream
-from carnet.features.runs.run import MAY_STILL_BE_WORKING, PROMPT_CUT, Run, Timings
-from carnet.features.runs.settings import RunSettings
+from carnet.features.models.verdict import CANCELLED, PROBABLY_FULL, Ending
+from carnet.features.runs.run import PROMPT_CUT, REQUEST_END, Run
 from carnet.features.runs.stored import stored_reply
-from carnet.features.runs.verdict import CLOSED_EARLY, PROBABLY_FULL, Ending, judge, notices
 
-_CANCELLED = Ending("cancelled", f"It was cancelled, and what had arrived is kept. {MAY_STILL_BE_WORKING}")
 _DEATH_SHOWS_WITHIN_SECONDS = 1
-_SAYS_CONTEXT_IS_FULL = re.compile("context (size|length|window)", re.IGNORECASE)
 
 
-class Receiver:
-    def __init__(self, stream: Stream, settings: RunSettings, patience: Settings) -> None:
-        self._stream = stream
-        self._settings = settings
-        self._patience = patience
-        self._reply = Reply()
-        self._size = 0
-        self._began = self._last_heard = 0.0
-        self._first_token: float | None = None
+def receive(job: Job[Run], call: Call) -> Result:
+    recorded = call.body
 
-    def __call__(self, job: Job[Run]) -> Result:
-        # Ctrl-C can land in the middle of an event, so what is kept then is read afresh from the spool.
-        job.salvage = lambda _: self._judged(job, self._spooled(job), _CANCELLED)
-        self._began = self._last_heard = time.monotonic()
-        try:
-            with self._stream:
-                stopped = self._read(job)
-            self._tell(job, self._reply.close())
-            return self._judged(job, self._reply, stopped)
-        except DiskError as error:  # No fault of the model's, so it must not count as one.
-            return self._result(job, self._spooled(job), Ending("interrupted", str(error)))
-
-    def _spooled(self, job: Job[Run]) -> Reply:
-        return Reply.replay(spooled(job.study.notebook, job.id))
-
-    def _read(self, job: Job[Run]) -> Ending | None:
-        for batch in self._stream.batches(POLL_SECONDS):
-            if batch is not None:
-                self._last_heard = time.monotonic()
-                self._size += len(batch)
-                job.spool(batch)
-                self._tell(job, self._reply.feed(batch))
-            if self._reply.done:
-                return None
-            if stopped := self._reason_to_stop(job):
-                return stopped
-        if (failure := self._stream.failure) is None:
-            return None
-        if not self._stream.connected:
-            return Ending("failed", f"The endpoint could not be reached: {failure}")
-        return Ending("incomplete", f"{CLOSED_EARLY} ({failure})")
-
-    def _tell(self, job: Job[Run], updates: list[Text]) -> None:
-        if self._first_token is None and self._reply.pieces:
-            self._first_token = self._last_heard
-        for update in updates:
-            job.tell(update)
-
-    def _reason_to_stop(self, job: Job[Run]) -> Ending | None:
-        now, limit = time.monotonic(), self._settings.max_tokens
-        if job.is_cancelled():
-            return _CANCELLED
-        # An event holds a token, or with some servers one character of it.
-        if limit and self._reply.pieces > 8 * limit + 64:
-            cause = f"The server did not honour the limit of {limit:,} tokens, so Carnet closed the stream."
-            return Ending("truncated", f"{cause} {MAY_STILL_BE_WORKING}")
-        if self._size > limits.REPLY_BYTES:
-            cause = f"the reply passed {limits.REPLY_BYTES // limits.MIB} MiB"
-        elif now - self._last_heard > self._patience.silence_seconds:
-            cause = f"the server was silent for {self._patience.silence_seconds:g} seconds"
-        elif now - self._began > self._patience.run_seconds:
-            cause = f"the run took over {self._patience.run_seconds:g} seconds in all"
-        else:
-            return None
-        return Ending("incomplete", f"Carnet gave up, as {cause}. What had arrived is kept. {MAY_STILL_BE_WORKING}")
-
-    def _judged(self, job: Job[Run], reply: Reply, stopped: Ending | None) -> Result:
-        return self._result(job, reply, judge(reply, self._settings, self._stream.status, stopped))
-
-    def _result(self, job: Job[Run], reply: Reply, ending: Ending) -> Result:
+    def result(outcome: Outcome) -> Result:
+        reply = outcome.reply
         data = {
             "finish_reason": reply.finish_reason,
             "usage": reply.usage,
-            "timings": self._timings(reply).model_dump(exclude_none=True),
+            "timings": outcome.timings.model_dump(exclude_none=True),
             "tool_calls": reply.tool_calls,
+            "refusal": bool(reply.refusal),
             "served_model": reply.model,
-            "http_status": self._stream.status,
-            "notices": notices(reply, self._settings),
+            "http_status": outcome.http_status,
+            "notices": outcome.notices,
+            "resent": [resend.model_dump(exclude_defaults=True) for resend in outcome.resent],
+            "blocked": outcome.is_blocked,
         }
+        if outcome.body != recorded:
+            data |= {REQUEST_END: _changed_end(recorded, outcome.body), "left_out": call.left_out}
         raw = stored_reply(job.study, spooled(job.study.notebook, job.id), is_one_of_many=bool(job.intent.parent))
         content: dict[str, Any] = {
             "body": reply.answer,
-            "texts": given({"thinking": reply.thinking, "error": ending.explanation}),
+            "texts": given({"thinking": reply.thinking, "error": outcome.error}),
             "data": given(data) | raw.get("data", {}),
             "files": raw.get("files", ()),
         }
-        return Result(ending.state, content)
+        return Result(outcome.state, content)
 
-    def _timings(self, reply: Reply) -> Timings:
-        total = round(time.monotonic() - self._began, 4)
-        if self._first_token is None:
-            return Timings(total_seconds=total)
-        generating = self._last_heard - self._first_token
-        rate = round((reply.tokens - 1) / generating, 1) if reply.tokens > 1 and generating else None
-        first = round(self._first_token - self._began, 4)
-        return Timings(first_token_seconds=first, total_seconds=total, tokens_per_second=rate)
+    def so_far(ending: Ending) -> Outcome:
+        """Ctrl-C can land in the middle of an event, so what is kept then is read afresh from the spool."""
+        return call.outcome(ending, Reply.replay(spooled(job.study.notebook, job.id)))
+
+    job.salvage = lambda _: result(so_far(CANCELLED))
+    try:
+        return result(call.send(watch=job.tell, is_cancelled=job.is_cancelled, keep=job.spool))
+    except DiskError as error:  # No fault of the model's, so it must not count as one.
+        return result(so_far(CANCELLED)._replace(state="interrupted", error=str(error)))
+
+
+def _changed_end(first: bytes, last: bytes) -> dict[str, str]:
+    """A request's settings follow its conversation, so one that was sent again differs only in its end."""
+    was, now = first.decode(), last.decode()
+    shared = len(commonprefix([was, now]))  # noqa: RUF071
+    return {"was": was[shared:], "now": now[shared:]}
 
 
 def with_context_checks(result: Result, target: Target, identity: Identity, messages: list[dict[str, Any]]) -> Result:
@@ -169,7 +110,7 @@ def cut_prompt_notice(usage: dict[str, Any], context: int | None, messages: list
 
 def _context_was_full(result: Result, context: int | None) -> bool:
     if result.state == "failed":
-        return bool(_SAYS_CONTEXT_IS_FULL.search(result.content["texts"]["error"]))
+        return bool(SAYS_CONTEXT_IS_FULL.search(result.content["texts"]["error"]))
     used = [result.content["data"].get("usage", {}).get(name) for name in ("prompt_tokens", "completion_tokens")]
     total = sum(count for count in used if isinstance(count, int))
     return result.state == "truncated" and context is not None and total >= context - 1

@@ -6,39 +6,38 @@ from typing import Any
 
 from pydantic import Field, computed_field, field_validator
 
-from carnet.base.model import Model
+from carnet.base.settings import Api
 from carnet.core.description import Passage, Shown, bulleted
 from carnet.core.items import Related, Surroundings
 from carnet.core.jobs import JobItem, spooled
 from carnet.features.models.identity import Identity
-from carnet.features.models.reply import Reply
+from carnet.features.models.refusals import Resend
+from carnet.features.models.reply import Reply, Timings
+from carnet.features.models.verdict import (
+    LIMIT_IGNORED,
+    MAY_STILL_BE_WORKING,
+    MODEL_REFUSED,
+    THINKING_NOT_OFF,
+    THINKING_NOT_ON,
+)
 from carnet.features.runs.history import HISTORY, conversation_to, turns_in
-from carnet.features.runs.settings import RunSettings, Turn, call_text
+from carnet.features.runs.settings import SAMPLING, RunSettings, Turn, call_text
 from carnet.store.packed import PACKED
 from carnet.store.record import OUTCOME, Record
 
 REVISES = "revises"
 FOLLOWS = "follows"
+REQUEST_END = "request_end"
 CHAT_TEMPLATE = "chat-template.txt"
-MAY_STILL_BE_WORKING = "The server may still be working on it."
 # A run stores its notices as text, so these words are a part of the format.
 PROMPT_CUT = "cut the prompt without saying so"
-THINKING_NOT_OFF = "Thinking was asked to be off"
-THINKING_NOT_ON = "Thinking was asked to be on"
-LIMIT_IGNORED = "The server did not honour the output limit"
 _CODES = {
     PROMPT_CUT: "prompt_cut",
     THINKING_NOT_OFF: "thinking_not_off",
     THINKING_NOT_ON: "thinking_not_on",
     LIMIT_IGNORED: "limit_ignored",
+    MODEL_REFUSED: "refusal",
 }
-
-
-class Timings(Model):
-    first_token_seconds: float | None = Field(None, description="Until the first output, thinking included.")
-    total_seconds: float | None = None
-    tokens_per_second: float | None = Field(None, description="After the first token, by the server's own count.")
-    so_far_per_second: float | None = Field(None, description="While it runs: pieces of output since it was sent.")
 
 
 class Run(JobItem):
@@ -52,7 +51,13 @@ class Run(JobItem):
     timings: Timings = Field(default_factory=Timings)
     tool_calls: list[dict[str, Any]] = Field(default_factory=list)
     settings: RunSettings = Field(default_factory=RunSettings)
+    chosen: list[str] = Field(default_factory=list, description="Those of temperature and seed that the user gave.")
+    left_out: list[str] = Field(default_factory=list, description="Defaults that the model does not take.")
+    resent: list[Resend] = Field(default_factory=list, description="Each refusal after which it was sent again.")
+    blocked: bool = Field(False, description="The quota was spent, or the server went on refusing.")
+    refusal: bool = Field(False, description="The provider marked the answer as a refusal.")
     url: str | None = None
+    api: Api = "chat"
     key_env: str | None = Field(None, description="The variable that held the key. The key is never recorded.")
     model: str | None = None
     served_model: str | None = Field(None, description="The model's name in the reply.")
@@ -77,11 +82,14 @@ class Run(JobItem):
         fields = super().stored_fields(record, around)
         fields.pop("request", None)  # Long, and said again by the settings. runs.wire gives it.
         fields.pop(PACKED, None)
+        fields.pop(REQUEST_END, None)
         fields.pop("turns", None)  # Kept among the texts only so that a search finds them.
         system = {"system": fields.pop("system")} if "system" in fields else {}
         if isinstance(own := fields.get("settings"), dict) and isinstance(scripted := own.get("turns", []), list):
             before = turns_in(conversation_to(around.notebook.store.index, record.linked(HISTORY)))
             fields["settings"] = system | own | {"turns": before + scripted}
+        if isinstance(settings := fields.get("settings"), dict) and isinstance(gone := fields.get("left_out"), list):
+            fields["settings"] = settings | {name: None for name in SAMPLING if name in gone}
         earlier = around.records.get(record.linked(REVISES) or record.linked(FOLLOWS) or "")
         if earlier and (changes := list(_changes(earlier, record))):
             fields["notices"] = changes + notices if isinstance(notices := fields.get("notices"), list) else changes
@@ -107,6 +115,13 @@ class Run(JobItem):
     def retry_max_tokens(self) -> int | None:
         return self.settings.retry_limit() if self.state == "truncated" else None
 
+    def settings_again(self) -> RunSettings:
+        """For a run that starts from this one, and may go to a model that takes the defaults that this left out."""
+        defaults = {name: RunSettings.model_fields[name].default for name in SAMPLING if name in self.left_out}
+        # Older runs do not say what was chosen, and a comparison counts its seeds up by itself.
+        unusual = {name for name in SAMPLING if getattr(self.settings, name) and not self.trial}
+        return self.settings.model_copy(update=defaults | {"chosen": frozenset([*self.chosen, *unusual])})
+
     @property
     def warnings(self) -> tuple[str, ...]:
         return warnings_in({"notices": self.notices, "tool_calls": self.tool_calls})
@@ -126,6 +141,11 @@ class Run(JobItem):
         settings, timings, usage = self.settings, self.timings, self.usage or {}
         shown: dict[str, Shown] = {
             "body": "",
+            "chosen": "",
+            "refusal": "",
+            "blocked": "",
+            "api": "" if self.api == "chat" else self.api,
+            "resent": bulleted(resend.text for resend in self.resent),
             "trial": "",  # Its title gives the case, repeat and turn, counted from 1 as everywhere that people read.
             "system": Passage(settings.system),
             "earlier_turns": bulleted(f"{turn.role.capitalize()}: {turn.text}" for turn in settings.turns),

@@ -4,14 +4,20 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, JsonValue, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from carnet.base import limits
 from carnet.base.model import Input
 from carnet.core.operations import Prose
+from carnet.features.models.conversation import Message, Request
+from carnet.features.models.conversation import ThinkingMode as ThinkingMode
 
-ThinkingMode = Literal["default", "on", "off"]
+SAMPLING = frozenset(["temperature", "seed"])
 _NOT_RUN = "This call was not run, so it has no result."
-_OWN_FIELDS = {"model", "messages", "stream", "temperature", "seed", "max_tokens", "max_completion_tokens"}
+_OWN_FIELDS = {
+    *("model", "messages", "input", "stream", "temperature", "seed"),
+    *("max_tokens", "max_completion_tokens", "max_output_tokens"),
+}
 
 
 def _extra_only(extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -78,6 +84,8 @@ class RunSettings(Input):
     seed: Seed | None = 0
     max_tokens: MaxTokens | None = 2048
     extra: Extra = Field(default_factory=dict)
+    chosen: SkipJsonSchema[frozenset[str]] = Field(frozenset(), exclude=True)
+    """Those of `SAMPLING` that the user gave. The others are defaults, which a model may do without."""
 
     def retry_limit(self) -> int | None:
         """The output limit to offer after this one ran out. There is no promise that it will be enough."""
@@ -89,19 +97,13 @@ class RunSettings(Input):
         earlier = (message for place, turn in enumerate(self.turns) for message in turn.messages(place))
         return [*system, *earlier, {"role": "user", "content": prompt}]
 
-    def request(self, prompt: str, model: str, server: str | None) -> dict[str, Any]:
-        numbers = {"temperature": self.temperature, "seed": self.seed, "max_tokens": self.max_tokens}
-        request: dict[str, Any] = {
-            "model": model,
-            "messages": self.messages(prompt),
-            **{name: value for name, value in numbers.items() if value is not None},
-            "stream": True,
-            "stream_options": {"include_usage": True},
-            **self.extra,
-        }
-        if self.thinking != "default":
-            thinks = self.thinking == "on"
-            request["chat_template_kwargs"] = request.get("chat_template_kwargs", {}) | {"enable_thinking": thinks}
-            if server == "Ollama":  # It ignores the template's arguments.
-                request.setdefault("reasoning_effort", "medium" if thinks else "none")
-        return request
+    def request(self, prompt: str) -> Request:
+        messages = [
+            Message(one["role"], one["content"], (), one.get("tool_calls", ()), (), one.get("tool_call_id", ""))
+            for one in self.messages(prompt)
+        ]
+        numbers = self.temperature, self.seed, self.max_tokens
+        return Request(messages, self.thinking, *numbers, defaults=SAMPLING - self.chosen, extra=self.extra)
+
+    def as_sent(self, sent: Request) -> "RunSettings":
+        return self.model_copy(update={name: getattr(sent, name) for name in (*SAMPLING, "max_tokens")})

@@ -7,27 +7,37 @@ from typing import Annotated, Any, NamedTuple
 
 import httpx2
 from pydantic import Field
-from pydantic_core import PydanticSerializationError, to_json
 
 from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, Conflict
 from carnet.base.model import Input, validated
 from carnet.base.progress import Watcher, unwatched
-from carnet.base.settings import Settings, load_settings
+from carnet.base.settings import Api
 from carnet.base.wording import opening
 from carnet.core.items import expect, read_as
 from carnet.core.jobs import Job, Result, interrupted_jobs, record_outcome, spooled
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, OneOrMany, Prose, Ref, Tag, Title, operation
+from carnet.features.models.call import Call, Connection
 from carnet.features.models.endpoints import Readiness, Target, check, list_endpoints, named_endpoint, ready_target
+from carnet.features.models.hosted import provider_of
 from carnet.features.models.http import server_root
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
-from carnet.features.models.stream import Stream
 from carnet.features.runs.history import HISTORY, Exchange, conversation_to, shared_start, turns_in
-from carnet.features.runs.receive import Receiver, with_context_checks
+from carnet.features.runs.receive import receive, with_context_checks
 from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, REVISES, Run
-from carnet.features.runs.settings import Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode, Turn
+from carnet.features.runs.settings import (
+    SAMPLING,
+    Extra,
+    MaxTokens,
+    Name,
+    RunSettings,
+    Seed,
+    Temperature,
+    ThinkingMode,
+    Turn,
+)
 from carnet.features.runs.stored import stored_reply, stored_request
 from carnet.store.record import File, Link, Record
 from carnet.store.selection import Selection
@@ -43,8 +53,11 @@ class RunRequest(Input):
     title: Title | None = Field(None, description="By default, the start of the prompt.")
     tags: Annotated[Sequence[Tag], Field(max_length=limits.TAGS), OneOrMany] = ()
     url: Name | None = Field(None, description="An OpenAI-compatible endpoint's address, or a known one's name.")
-    model: Name | None = Field(None, description="By default, the endpoint's only one.")
+    model: Name | None = Field(
+        None, description="By default, the endpoint's only one. Or PROVIDER:NAME, as in openai:NAME."
+    )
     key_env: Name | None = Field(None, description="The environment variable that holds the endpoint's key.")
+    api: Api | None = Field(None, description="The protocol. By default, the endpoint's or the provider's own.")
     system: Prose | None = None
     turns: Sequence[Turn] | None = None
     thinking: ThinkingMode | None = None
@@ -60,21 +73,24 @@ class RunRequest(Input):
 class Destination(NamedTuple):
     """A ready endpoint and all that is known of its model, found once for any number of runs."""
 
-    target: Target
+    connection: Connection
     identity: Identity
     files: tuple[File, ...]
-    patience: Settings
-    client: httpx2.Client | None = None
 
     @classmethod
     def of(cls, study: Study, target: Target, client: httpx2.Client | None = None) -> "Destination":
         identity, template = identify(target)
         files = (study.retain(CHAT_TEMPLATE, [template.encode()]),) if template else ()
-        return cls(target, identity, files, load_settings(), client)
+        return cls(Connection(target, client), identity, files)
+
+    @property
+    def target(self) -> Target:
+        return self.connection.target
 
     def recorded(self, request: bytes) -> dict[str, Any]:
         endpoint = self.target.endpoint
         where = {"url": endpoint.url, "key_env": endpoint.key_env, "model": self.target.model}
+        where["api"] = None if endpoint.api == "chat" else endpoint.api
         return where | {"identity": self.identity.known(), "request": request.decode()}
 
 
@@ -100,11 +116,14 @@ def submit_run(study: Study, request: RunRequest) -> Run | Job[Run]:
     # The earlier run's model belongs to its endpoint, so naming another endpoint lets it go.
     recorded_url = earlier.url if earlier else None
     chosen = named_endpoint(request.url) if request.url else None
+    if earlier and request.model and provider_of(request.model) != provider_of(earlier.model):
+        recorded_url = None  # A provider's model is not at a server of one's own, nor the other way round.
     url = chosen.url if chosen else recorded_url
     moves = url and recorded_url and server_root(url) != server_root(recorded_url)
     model = request.model or (earlier.model if earlier and not moves else None)
     stays = earlier and not moves and model == earlier.model
     name, pool = (earlier.identity.endpoint, earlier.identity.pool) if earlier and stays else (model, None)
+    api = request.api or (earlier.api if earlier and stays and earlier.api != "chat" else None)
     envelope: dict[str, Any] = {
         "title": request.title,
         "tags": tuple(dict.fromkeys(request.tags)),
@@ -116,14 +135,23 @@ def submit_run(study: Study, request: RunRequest) -> Run | Job[Run]:
     if request.draft:
         pool = chosen.name if chosen and chosen.origin == "pool" else pool
         name = chosen.name if chosen and chosen.origin in ("model", "named") else name if stays else None
-        where = {"url": url, "model": model, "identity": Identity(endpoint=name, pool=pool).known()}
+        where = {"url": url, "api": api, "model": model, "identity": Identity(endpoint=name, pool=pool).known()}
         [draft] = study.append(run_intent(study, prompt, settings, where, outcome="draft", **envelope))
         return read_as(Run, study.notebook, draft)
     target = ready_target(
-        request.url, model, key_env=request.key_env, recorded_url=recorded_url, recorded_name=name, recorded_pool=pool
+        request.url,
+        model,
+        key_env=request.key_env,
+        api=api,
+        recorded_url=recorded_url,
+        recorded_name=name,
+        recorded_pool=pool,
     )
     record_interrupted_runs(study.notebook)
-    return run_job(study, prompt, settings, Destination.of(study, target), **envelope)
+    to = Destination.of(study, target)
+    if earlier and stays and earlier.api == target.endpoint.api:
+        to.connection.refused.update(earlier.left_out)
+    return run_job(study, prompt, settings, to, **envelope)
 
 
 def run_job(
@@ -136,15 +164,12 @@ def run_job(
     **envelope: Any,
 ) -> Job[Run]:
     """Put a prompt on record, ready to be sent."""
-    target = to.target
-    sent = settings.request(prompt, target.model, target.server)
-    body = _encoded(sent)
-    intent = run_intent(study, prompt, settings, to.recorded(body) | {"trial": trial}, files=to.files, **envelope)
-    receiver = Receiver(Stream(target.endpoint, body, to.client), settings, to.patience)
+    call = Call(to.connection, settings.request(prompt))
+    where = to.recorded(call.body) | {"trial": trial, "left_out": call.left_out}
+    intent = run_intent(study, prompt, settings.as_sent(call.request), where, files=to.files, **envelope)
 
     def work(job: Job[Run]) -> Result:
-        with target.endpoint.in_use():
-            return with_context_checks(receiver(job), target, to.identity, sent["messages"])
+        return with_context_checks(receive(job, call), to.target, to.identity, settings.messages(prompt))
 
     return Job(study, intent, Run, work)
 
@@ -166,14 +191,14 @@ def _earlier_run(study: Study, request: RunRequest) -> Run | None:
 
 
 def _settings(request: RunRequest, earlier: Run | None) -> RunSettings:
-    fields = dict(earlier.settings) if earlier else {}
+    fields = dict(earlier.settings_again()) if earlier else {}
     if earlier and request.follow_up:
         exchange = Turn(role="user", content=earlier.prompt), earlier.reply
         fields["turns"] = [*earlier.settings.turns, *exchange]
         if request.turns is not None and list(request.turns) != fields["turns"]:
             raise BadInput("A follow-up continues the conversation as it went.", "To change its turns, revise a run.")
-    given = {name: value for name in RunSettings.model_fields if (value := getattr(request, name)) is not None}
-    return validated(RunSettings, fields | given)
+    given = {name: value for name in RunSettings.model_fields if (value := getattr(request, name, None)) is not None}
+    return validated(RunSettings, fields | given | {"chosen": {*fields.get("chosen", ()), *SAMPLING & given.keys()}})
 
 
 def run_intent(
@@ -196,6 +221,7 @@ def run_intent(
         own = [*scripted, Turn.model_construct(role="user", content=prompt, tool_calls=[])]
         data |= stored_request(request.encode(), settings.system, history, own)
     texts = {"system": settings.system, "turns": "\n".join(turn.text for turn in scripted)}
+    where = where | {"chosen": sorted(settings.chosen)}
     return study.compose(
         "run",
         title=title or opening(prompt),
@@ -205,13 +231,6 @@ def run_intent(
         links=[*links, *(Link(rel=HISTORY, to=exchange.run) for exchange in history[-1:])],
         **envelope,
     )
-
-
-def _encoded(request: dict[str, Any]) -> bytes:
-    try:
-        return to_json(request)
-    except PydanticSerializationError as error:
-        raise BadInput(f"The request cannot be written as JSON in UTF-8: {error}.") from None
 
 
 def record_interrupted_runs(notebook: Notebook) -> None:

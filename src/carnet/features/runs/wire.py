@@ -13,7 +13,7 @@ from carnet.core.jobs import spooled
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
 from carnet.features.models.reply import Reply
-from carnet.features.runs.run import Run
+from carnet.features.runs.run import REQUEST_END, Run
 from carnet.features.runs.stored import reply_of, request_of
 from carnet.store.record import OUTCOME, PART_OF
 
@@ -35,6 +35,8 @@ def read_wire(notebook: Notebook, id: Ref) -> Wire:
     with disk.explained("read the reply"):
         raw = reply_of(notebook, outcome) if outcome else b"".join(spooled(notebook, run.id))
     request, exact = request_of(notebook, notebook.record(run.id))
+    if request and outcome and isinstance(end := outcome.data.get(REQUEST_END), dict):
+        request = request.removesuffix(str(end.get("was"))) + str(end.get("now"))
     return Wire(
         id=run.id,
         request=request,

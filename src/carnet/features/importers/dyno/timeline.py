@@ -21,10 +21,10 @@ from carnet.features.importers.dyno.shapes import COMPLETIONS, DYNO, USER, Entry
 from carnet.features.importers.intake import ImportTarget, Intake
 from carnet.features.importers.source import Source
 from carnet.features.models.reply import Reply
+from carnet.features.models.verdict import Ending, judge, notices
 from carnet.features.runs.run import FOLLOWS, REVISES
 from carnet.features.runs.settings import RunSettings
 from carnet.features.runs.stored import RAW_REPLY
-from carnet.features.runs.verdict import Ending, judge, notices
 from carnet.features.voice.notes import TAG as VOICE
 from carnet.store.record import OUTCOME, PART_OF, SUPERSEDES, File, Link, Record
 from carnet.views.blocks import Code
@@ -82,13 +82,15 @@ class Completion:
         reply = Reply.replay([_events([{"choices": [choice], "usage": response.usage}]), b"data: [DONE]\n\n"])
         message = str(self._told.get("error") or self._told.get("body") or "Dyno recorded no reason.")
         stopped = Ending("cancelled" if entry.kind == "cancelled" else "failed", message)
-        ending = judge(reply, settings, None, None) if entry.kind == "result" else stopped
+        ending = judge(reply, settings.request(""), None, None) if entry.kind == "result" else stopped
         data = {"finish_reason": self.finish_reason, "usage": response.usage, "served_model": response.model}
         return {
             "outcome": ending.state,
             "body": answer,
             "texts": given({"thinking": thinking, "error": ending.explanation}),
-            "data": given(data | {"notices": notices(reply, settings) if entry.thinking is not None else None}),
+            "data": given(
+                data | {"notices": notices(reply, settings.request("")) if entry.thinking is not None else None}
+            ),
         }
 
 

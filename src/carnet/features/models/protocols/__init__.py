@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Protocol(NamedTuple):
     path: str
     build: "Callable[[Request, Target, Set[str]], Json]"
-    """The set holds those of `optional` that the model has refused."""
+    """The set holds those of `optional` that the model has refused. They change only what follows the messages."""
     optional: dict[str, str]
     """What the protocol can do without or say otherwise, each with a pattern for a server's complaint of it."""
 

@@ -14,7 +14,6 @@ OPTIONAL = {
     "max_tokens": r"max_completion_tokens.{0,3} instead|(?:unsupported|unknown|unrecognized)[^.]{0,40}max_tokens",
     "stream_options": "stream_options",
     "chat_template_kwargs": "chat_template_kwargs",
-    "reasoning_content": "reasoning_content",
     "strict": r"\bstrict\b|invalid schema for response_format",
 }
 _PLAIN_REASONING = "reasoning_content"
@@ -25,7 +24,7 @@ def build(request: Request, target: "Target", refused: Set[str]) -> Json:
     shape = request.schema and openai_format(request.schema, may_be_strict="strict" not in refused)
     body = {
         "model": target.name,
-        "messages": [_message(message, refused) for message in request.messages],
+        "messages": [_message(message) for message in request.messages],
         "temperature": request.temperature,
         "seed": request.seed,
         "max_completion_tokens" if is_renamed else "max_tokens": request.max_tokens,
@@ -53,7 +52,7 @@ def _thinking(request: Request, target: "Target", refused: Set[str]) -> Json:
     return {"chat_template_kwargs": switches} | (by_effort if is_effort or target.server == "Ollama" else {})
 
 
-def _message(message: Message, refused: Set[str]) -> Json:
+def _message(message: Message) -> Json:
     content: Any = message.text
     if message.images:
         images = [{"type": "image_url", "image_url": {"url": image.url}} for image in message.images]
@@ -63,7 +62,7 @@ def _message(message: Message, refused: Set[str]) -> Json:
     optional = {
         "tool_call_id": message.tool_call_id,
         "tool_calls": list(message.tool_calls),
-        "reasoning_content": "" if "reasoning_content" in refused else "".join(plain),
+        "reasoning_content": "".join(plain),
         "reasoning_details": details,
     }
     return {"role": message.role, "content": content} | {name: value for name, value in optional.items() if value}
