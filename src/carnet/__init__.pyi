@@ -64,7 +64,7 @@ from carnet.features.voice.speech import Speech
 from carnet.store.record import File
 from contextlib import AbstractContextManager
 
-def accept(notebook: Notebook, id: str, reason: str, *, paths: Sequence[str] | None | str = ..., watch: Callable[[Progress | Text], None] = ...) -> Review: """Prepare to clear Needs review, by accepting the files that a record rests on as they are now."""
+def accept(notebook: Notebook, id: str, reason: str, *, paths: Sequence[str] | None | str = ..., watch: Callable[[Progress | Text], None] = ...) -> Review: """Prepare to clear Needs review, by accepting what a record rests on as it is now."""
 def add_root(notebook: Notebook, folder: str | Path, *, name: str | None = ...) -> dict[str, str]: """Name a data root. Give it the same name on another machine, and citations resolve there too."""
 class analyses:
     """Each method of Analyze as a call, as in `patch(study, model=…)` or `sae(study, model=…)`."""
@@ -123,7 +123,7 @@ class comparisons:
 def connect(notebook: Notebook, host: str, *, undo: bool = ...) -> Plan: """Set `claude`, `codex` or `gemini` up to keep this notebook, without asking."""
 def costs(notebook: Notebook, *, limit: int = ...) -> Costs: """What the project's model calls, and its stress tests on Modal, have cost."""
 def deviate(notebook: Notebook, revision: str, field: str, *, actual: str, reason: str, timing: Literal['before-results', 'after-results', 'unknown'], corrects: str | None = ...) -> Deviation: """Record a departure from a frozen plan: the `actual`, the `reason`, the `timing`, and what it `corrects`."""
-def diff(notebook: Notebook, id: str, path: str, *, watch: Callable[[Progress | Text], None] = ...) -> FileDiff: """How a cited file or folder differs now from when the record cited it."""
+def diff(notebook: Notebook, id: str, path: str, *, watch: Callable[[Progress | Text], None] = ...) -> FileDiff: """How a cited file or folder differs now from when the record cited it, or the work beneath it read it."""
 def doctor(notebook: Notebook, *, url: str | None = ..., model: str | None = ..., key_env: str | None = ..., watch: Callable[[Progress | Text], None] = ...) -> DoctorReport: """Check the runtime, the extras and the store. With an endpoint or a model, try it in a scratch notebook."""
 def draft_deviation(notebook: Notebook, revision: str, field: str, *, actual: str, reason: str, timing: Literal['before-results', 'after-results', 'unknown'], corrects: str | None = ...) -> Review: """Prepare what `deviate` records, for a person to approve."""
 def draft_methods(study: Study, *, url: str | None = ..., model: str | None = ...) -> Review: """Prepare a Methods draft for a person to approve. Nothing is sent until then."""
@@ -216,7 +216,7 @@ def rerun(notebook: Notebook, id: str, *, yes: bool, watch: Callable[[Progress |
 def restore(notebook: Notebook, id: str) -> Item: """Bring an archived record back to the timeline."""
 def reviews(notebook: Notebook) -> list[Review]: """The reviews that wait for a person, newest first."""
 def run(study: Study, prompt: str | None = ..., *, watch: Callable[[Progress | Text], None] = ..., title: str | None = ..., tags: Sequence[str] | str = ..., url: str | None = ..., model: str | None = ..., key_env: str | None = ..., system: str | None = ..., turns: Sequence[Turn | Mapping[str, Any]] | None = ..., thinking: Literal['default', 'on', 'off'] | None = ..., temperature: float | None = ..., seed: int | None = ..., max_tokens: int | None = ..., extra: Mapping[str, Any] | None = ..., revise: str | None = ..., follow_up: str | None = ..., draft: bool = ...) -> Run: """Run a prompt and wait for it."""
-def save_card(study: Study, card: TableCard | Mapping[str, Any] | StatisticalTestCard | QcReportCard | PlotCard | ArtifactListCard | DatasetSchemaCard | CitationListCard | MoleculeCard | SnapshotCard | ComparisonCard | AnalysisCard | StressCard, *, on: str | None = ..., tags: Sequence[str] | str = ..., files: Sequence[File | Mapping[str, Any]] = ..., watch: Callable[[Progress | Text], None] = ...) -> CardItem: """Save a result card. The project files that it names are cited, so they stay as they are now."""
+def save_card(study: Study, card: TableCard | Mapping[str, Any] | StatisticalTestCard | QcReportCard | PlotCard | ArtifactListCard | DatasetSchemaCard | CitationListCard | MoleculeCard | SnapshotCard | ComparisonCard | AnalysisCard | StressCard, *, on: str | None = ..., tags: Sequence[str] | str = ..., supersedes: str | None = ..., files: Sequence[File | Mapping[str, Any]] = ..., watch: Callable[[Progress | Text], None] = ...) -> CardItem: """Save a result card. The project files that it names are cited, so they stay as they are now."""
 def sent_calls(notebook: Notebook, id: str) -> list[SentCall]: """The exact request and raw reply of each model call of a chat's turn, a specialist's task or a draft."""
 def share(notebook: Notebook, studies: Sequence[str] | str = ..., *, include: Sequence[str | Path] | str | Path = ..., despite_secrets: bool = ..., watch: Callable[[Progress | Text], None] = ...) -> Review: """Prepare to let git track these studies, in this clone."""
 def status(scope: Notebook | Study, *, wait: bool = ..., watch: Callable[[Progress | Text], None] = ...) -> Status: """All that needs attention. Without `wait`, a long check is reported as unverified and not waited for."""

@@ -15,7 +15,7 @@ def test_status_lists_what_needs_attention_and_can_fail_a_ci_job(carnet, study, 
     causes = found["needs_review"][0]["causes"]
     assert [(cause["path"], cause["freshness"]) for cause in causes] == [("changed", "changed"), ("gone", "missing")]
     failed = carnet("status", "--check")
-    assert (failed.returncode, "gone: missing" in failed.stdout) == (1, True)
+    assert (failed.returncode, "gone missing: 2 claims" in failed.stdout) == (1, True)
 
 
 def test_a_superseded_entry_needs_no_attention(carnet, study, project):
@@ -48,19 +48,17 @@ def test_status_writes_nothing_where_there_is_no_notebook(carnet, project):
     assert list(project.iterdir()) == []
 
 
-def test_an_upstream_change_puts_a_claim_in_doubt_until_a_person_accepts_it(carnet, study, project):
+def test_an_upstream_change_marks_a_claim_until_a_person_accepts_it(carnet, study, project):
     (project / "make.py").write_text("open('out.txt', 'w').write('1')")
     carnet.json("exec", "--study", study.id, "--", sys.executable, "make.py")
     entry = study.add("observation", "It is 1", supports=study.hypothesis.id, cite="out.txt")
     (project / "make.py").write_text("open('out.txt', 'w').write('1')  # A comment")
 
     found = carnet.json("status", "--check", status=1)
-    assert (found["needs_review"], [doubt["id"] for doubt in found["in_doubt"]]) == (
-        [],
-        [study.hypothesis.id, entry.id],
-    )
-
-    assert "In doubt: make.py" in carnet("show", study.hypothesis.id).stderr
+    for listed in ("needs_review", "in_doubt"):
+        assert [claim["id"] for claim in found[listed]] == [study.hypothesis.id, entry.id]
+    assert "make.py is changed since step" in carnet("show", study.hypothesis.id).stdout
+    assert "+open(" in carnet("diff", study.hypothesis.id, "make.py").stdout
     assert "+open(" in carnet("accept", entry.id, "--reason", "Looking").stderr
     carnet.json("accept", entry.id, "--reason", "Only a comment", "--yes")
     assert carnet.json("status", "--check")["ok"]

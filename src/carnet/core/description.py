@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 from carnet.core.features import features, merged
 from carnet.core.items import CheckedCitation, Item, Related
 from carnet.core.kinds import RESULT, kind_named
+from carnet.core.standing import UNVERIFIED, Reason
 from carnet.store.record import Author, Citation, File
 from carnet.views.labels import TONES, Badge, Tone, approval_in_words, badges, label
 
@@ -103,7 +104,13 @@ def describe(item: Item) -> Description:
         at=item.at.astimezone(UTC),
         chat=item.chat,
         sections=[part for part in parts if isinstance(part, Section)],
-        rows=[*reasons(item), *(part for part in parts if isinstance(part, Row)), *_links(item), *_files(item)],
+        rows=[
+            *reasons(item),
+            *remarks(item),
+            *(part for part in parts if isinstance(part, Row)),
+            *_links(item),
+            *_files(item),
+        ],
         comments=[
             Comment(remark.id, author(remark.by), remark.at.astimezone(UTC), remark.body) for remark in item.comments
         ],
@@ -118,13 +125,22 @@ def contents(item: Item, *, in_list: bool = False) -> dict[str, Section | Row]:
 
 def reasons(item: Item) -> list[Row]:
     """Why it needs review."""
-    return [
-        Row("Needs review", moved, "warn")
-        if stale.record == item.id
-        else Row("Needs review", f"It rests on a record whose file {moved}", "warn", record=stale.record)
-        for stale in ([] if item.superseded_by else item.moved)
-        for moved in [f"{stale.path} is {stale.freshness}"]
+    return [] if item.superseded_by else [_reason("Needs review", one, item, "warn") for one in item.reasons]
+
+
+def remarks(item: Item) -> list[Row]:
+    """What was accepted beneath it, and what is not checked here. Its own citations say that of themselves."""
+    rows = [
+        _reason("Accepted", one, item)._replace(aside=f"by {one.accepted.by}: {one.accepted.body}")
+        for one in item.accepted
+        if one.accepted and not (one.record == item.id and one.path and one.cause != UNVERIFIED)
     ]
+    unknown = (one for one in item.not_checked if (one.record, one.cause) != (item.id, UNVERIFIED))
+    return [] if item.superseded_by else rows + [_reason("Not checked here", one, item) for one in unknown]
+
+
+def _reason(name: str, reason: Reason, item: Item, tone: Tone = "plain") -> Row:
+    return Row(name, reason.text, tone, record=reason.about or (None if reason.record == item.id else reason.record))
 
 
 def as_texts(item: Item, *, in_list: bool = False) -> dict[str, str]:
@@ -132,6 +148,7 @@ def as_texts(item: Item, *, in_list: bool = False) -> dict[str, str]:
     from carnet.views.markdown import to_text
 
     texts = {"reasons": "; ".join(reason.text for reason in reasons(item)), "found": item.gist}
+    texts["remarks"] = "; ".join(f"{row.name}: {row.text} {row.aside}".strip() for row in remarks(item))
     for name, part in contents(item, in_list=in_list).items():
         content = part.content if isinstance(part, Section) else part
         texts[name] = to_text(content) if isinstance(content, list) else content.text

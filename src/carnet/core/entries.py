@@ -29,6 +29,7 @@ from carnet.core.hypotheses import (
 from carnet.core.items import Item, Surroundings, a, expect, rationale_key, read_item, read_items
 from carnet.core.kinds import CARD, ENTRY_KINDS, RESULT, EntryKind, declared, kind_named
 from carnet.core.operations import OneOrMany, Prose, Ref, Tag, Title, operation
+from carnet.core.standing import Standing
 from carnet.store.record import PINS, STUDY, SUPERSEDES, File, Link, Record
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ class Hypothesis(Entry):
 
     @classmethod
     def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
-        counts = Counts.of(around.incoming)
+        counts = Counts.of(around.incoming, around.standing.rivals if around.incoming else {})
         return {"counts": counts, "status": counts.status()}
 
 
@@ -210,11 +211,13 @@ def add_entry(
         log.warning("%s", sentence)
     for old, new in newer_cards(study.notebook, pins).items():
         log.warning("The card %s is superseded. The newer one is %s.", old[:8], new[:8])
-    # Nothing can link to a record this new, so reading it needs no index.
+    # Nothing can link to a record this new, so reading it needs the index only for what it rests on.
     with Checker(study.notebook) as checker:
         linked = {target.id: target for target in targets.values()}
         linked |= study.notebook.store.index.records({target for _, target in inherited}) if inherited else {}
-        entry = expect(Entry, read_item(saved, Surroundings(study.notebook, (), linked, checker)))
+        entry = expect(
+            Entry, read_item(saved, Surroundings(study.notebook, (), linked, Standing(study.notebook, checker)))
+        )
     return entry.model_copy(update={"correction": correction}) if correction else entry
 
 
@@ -258,8 +261,11 @@ def _checked_target(kind: str, rel: str, target: Record) -> Record:
     if rel == RESULT and target.kind != CARD:
         next_step = kind_named(target.kind).card_hint.format(id=target.id[:8])
         raise BadInput(f"{target.id} is {a(target.kind)}, not a result card.", next_step)
-    if rel == SUPERSEDES and target.kind not in ENTRY_KINDS:
-        raise BadInput(f"Only an entry can be corrected, and {target.id} is {a(target.kind)}.", "Add a note on it.")
+    if rel == SUPERSEDES and target.kind not in ENTRY_KINDS and (target.kind != CARD or target.parent):
+        raise BadInput(
+            f"Only an entry can be corrected, or a card that is no job's own, and {target.id} is {a(target.kind)}.",
+            "Add a note on it.",
+        )
     if rel == SUPERSEDES and kind in PLANNING_KINDS and target.kind not in PLANNING_KINDS:
         raise BadInput(
             f"{a(kind).capitalize()} is never evidence, so it cannot retire {a(target.kind)}.",

@@ -54,8 +54,14 @@ class Kind(NamedTuple):
     quotes: Quotes | None = None
     shows_work: bool = False
     """An entry may name it as proof that its work was carried out."""
+    rests_on: str = ""
+    """What one rests on directly, besides its citations and links: a `Rule` of `core/standing.py`."""
+    makes_files: str = ""
+    """Which of them made a version of a file: a `Maker`, there too."""
     is_numerous: bool = False
     """As a part of another record, it is left out of the list of recent jobs."""
+    if_interrupted: str = ""
+    """What `status` tells to do about a job that was cut short, if it is to list one. `{id}` is its id."""
     card_hint: str = "List cards with `carnet log --kind card`."
     """For someone who cites it in place of its result card. `{id}` stands for its id."""
 
@@ -102,6 +108,8 @@ class Feature(NamedTuple):
     """What each of its relations is called on the record that the link leads to."""
     weak_relations: Sequence[str] = ()
     """Those that go without saying where another link joins the same two records."""
+    resting_relations: Sequence[str] = ()
+    """Those by which a record rests on the one that it links to, and so needs review when that does."""
     operations: Sequence[str] = ()
     """The modules that declare operations."""
     reviews: Mapping[str, str] = {}
@@ -125,7 +133,8 @@ def features() -> dict[str, Feature]:
 
 def _absolute(package: str, value: Any) -> Any:
     if isinstance(value, Kind):
-        return value._replace(model=_absolute(package, value.model))
+        names = ("model", "rests_on", "makes_files")
+        return value._replace(**{name: _absolute(package, getattr(value, name)) for name in names})
     if isinstance(value, Command):
         return value._replace(
             **{name: _absolute(package, getattr(value, name)) for name in ("operation", "text", "then")}

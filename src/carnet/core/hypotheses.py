@@ -6,12 +6,13 @@ The status is derived from links on every read, and never stored. Resemblance go
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from carnet.base.model import Model
+from carnet.core.kinds import ACCEPTANCE
 from carnet.store.index import Incoming, Index
-from carnet.store.record import Record
+from carnet.store.record import SUPERSEDES, Record
 from carnet.store.selection import Selection
 from carnet.store.words import fold, indexable
 
@@ -46,9 +47,10 @@ class Counts(Model):
     context: int = 0
 
     @classmethod
-    def of(cls, links: Iterable[Incoming]) -> "Counts":
+    def of(cls, links: Iterable[Incoming], rivals: Mapping[str, str]) -> "Counts":
+        """Rival corrections of one entry count once."""
         active = {
-            (link.source, counts_as(link.rel, link.kind, link.outcome))
+            (rivals.get(link.source, link.source), counts_as(link.rel, link.kind, link.outcome))
             for link in links
             if link.rel in RELATIONS and not link.superseded
         }
@@ -69,8 +71,29 @@ def statuses(index: Index, ids: Sequence[str]) -> dict[str, Status]:
         links: defaultdict[str, list[Incoming]] = defaultdict(list)
         for link in index.incoming(ids[start : start + _CLAIMS_AT_ONCE], *DECIDING):
             links[link.target].append(link)
-        found |= {claim: Counts.of(evidence).status() for claim, evidence in links.items()}
+        found |= {claim: Counts.of(evidence, {}).status() for claim, evidence in links.items()}
     return found
+
+
+def rival_corrections(index: Index) -> dict[str, str]:
+    """The current entries that correct one entry in different ways, as after a merge, each with that entry's id.
+
+    A branch that was corrected again is still a rival while it is evidence on the same claim as another.
+    """
+    rivals = {}
+    for fork in index.forks():
+        first = index.incoming([fork], SUPERSEDES)
+        links, seen = first, {fork}
+        current: list[str] = []
+        while links := [link for link in links if link.source not in seen and link.kind != ACCEPTANCE]:
+            seen.update(link.source for link in links)
+            current += (link.source for link in links if not link.superseded)
+            links = index.incoming([link.source for link in links if link.superseded], SUPERSEDES)
+        bearing = [(link.source, link.target) for link in index.links_from(current, *DECIDING)]
+        bearing += [(link.source, fork) for link in first if link.source in current]
+        shares = Counter(claim for _, claim in set(bearing))
+        rivals |= {entry: fork for entry, claim in bearing if shares[claim] > 1}
+    return rivals
 
 
 def counts_as(rel: str, kind: str, outcome: str | None) -> str:

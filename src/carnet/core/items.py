@@ -15,8 +15,8 @@ from carnet.base.model import Model
 from carnet.core import kinds
 from carnet.core.files.citations import has_copy
 from carnet.core.files.freshness import Checker, Freshness
-from carnet.core.files.staleness import Stale, accepts, rested_on, stale_among
 from carnet.core.hypotheses import counts_as
+from carnet.core.standing import Reason, Standing, accepts, may_have_reasons
 from carnet.store.held_back import is_held_back
 from carnet.store.index import Incoming
 from carnet.store.record import OUTCOME, PART_OF, REDACTION, STUDY, SUPERSEDES, Author, Citation, File, Record
@@ -55,6 +55,13 @@ class CheckedCitation(Citation):
     accepted: Remark | None = Field(description="A person's reason for accepting the file as it is now.")
 
 
+class Stale(NamedTuple):
+    record: str
+    """The record that cites or read the file."""
+    path: str
+    freshness: Freshness
+
+
 class ReadAgain(Exception):
     """Raised by a kind's model on finding that the record moved on while it was being read."""
 
@@ -65,7 +72,7 @@ class Surroundings(NamedTuple):
     notebook: "Notebook"
     incoming: Sequence[Incoming]
     records: Mapping[str, Record]
-    checker: Checker
+    standing: Standing
 
     def parts(self, kind: str) -> list[Record]:
         """Its parts of one kind that nothing has superseded, oldest first."""
@@ -105,8 +112,11 @@ class Item(Displayed, Model):
     body: str
     tags: tuple[str, ...]
     citations: list[CheckedCitation]
-    needs_review: bool = Field(description="A file that it rests on has changed or gone. No status depends on this.")
-    moved: list[Stale] = Field(description=f"The first {BACKLINKS_PER_RELATION} such files, and what cites each.")
+    needs_review: bool = Field(description="It has a reason, however far upstream. No status depends on this.")
+    reasons: list[Reason] = Field(description=f"The first {BACKLINKS_PER_RELATION}, as of the next three.")
+    accepted: list[Reason] = Field(description="The reasons that a person has accepted.")
+    not_checked: list[Reason] = Field(description="What it rests on that cannot be checked here. That is no mark.")
+    moved: list[Stale] = Field(description="Its reasons that are files, each with the record that cites or read it.")
     files: tuple[File, ...]
     links: list[Related]
     backlinks: list[Related] = Field(description=f"The newest {BACKLINKS_PER_RELATION} of each relation.")
@@ -165,7 +175,9 @@ def read_items(
     known = {record.id: record for record in records}
     known.update(index.records(wanted - known.keys()))
     with nullcontext(checker) if checker else Checker(notebook) as checks:
-        return [read_item(r, Surroundings(notebook, incoming.get(r.id, ()), known, checks)) for r in records]
+        standing = Standing(notebook, checks)
+        standing.walk(r.id for r in records if may_have_reasons(r, incoming.get(r.id, ())))
+        return [read_item(r, Surroundings(notebook, incoming.get(r.id, ()), known, standing)) for r in records]
 
 
 def read_as(model: type[ItemT], notebook: "Notebook", record: Record) -> ItemT:
@@ -227,7 +239,12 @@ def _envelope(record: Record, around: Surroundings) -> dict[str, Any]:
     backlinks = [link for link in _newest_backlinks(around.incoming) if link.source in around.records]
     return vars(record) | {
         "title": f"Held-back {record.kind}" if record.redacted and not around.parts(REDACTION) else title_of(record),
-        **_standing_of_files(record, around),
+        "citations": [
+            _checked(cited, record, around)
+            for citing in (record, *around.parts(OUTCOME)[:1])
+            for cited in citing.citations
+        ],
+        **_standing(around.standing.reasons(record.id) if may_have_reasons(record, around.incoming) else []),
         "links": [_related(record, link.rel, link.to, around.records.get(link.to)) for link in record.links],
         "backlinks": [
             _related(source := around.records[link.source], link.rel, record.id, source, link.superseded)
@@ -241,26 +258,23 @@ def _envelope(record: Record, around: Surroundings) -> dict[str, Any]:
     }
 
 
-def _standing_of_files(record: Record, around: Surroundings) -> dict[str, Any]:
-    outcomes = around.parts(OUTCOME)[:1]
-    citations = [_checked(cited, record, around) for citing in (record, *outcomes) for cited in citing.citations]
-    moved = []
-    if kinds.can_need_review(record.kind):
-        stale = (cited for cited in citations if cited["freshness"] in ("changed", "missing") and not cited["accepted"])
-        moved = [Stale(record.id, cited["path"], cited["freshness"]) for cited in stale]
-        index = around.notebook.store.index
-        if others := rested_on(index, record, around.incoming):
-            moved += stale_among(index, around.checker, index.citations(others))
-    return {"citations": citations, "needs_review": bool(moved), "moved": moved[:BACKLINKS_PER_RELATION]}
+def _standing(found: list[Reason]) -> dict[str, Any]:
+    sorts: dict[str, dict[str, Reason]] = {"reasons": {}, "accepted": {}, "not_checked": {}}
+    for reason in found:
+        sort = "reasons" if reason.is_mark else "accepted" if reason.accepted else "not_checked"
+        sorts[sort].setdefault(reason.subject, reason)
+    first = {name: list(reasons.values())[:BACKLINKS_PER_RELATION] for name, reasons in sorts.items()}
+    moved = [(one.record, one.path, one.cause) for one in first["reasons"] if one.cause in ("changed", "missing")]
+    return first | {"needs_review": bool(first["reasons"]), "moved": moved}
 
 
 def _checked(cited: Citation, record: Record, around: Surroundings) -> dict[str, Any]:
-    check = around.checker.check(cited)
+    check = around.standing.checker.check_cited(cited, record.study)
     acceptances = (
         acceptance
         for acceptance in reversed(around.parts(kinds.ACCEPTANCE) if check.is_stale else ())
         for version in acceptance.citations
-        if version.path == cited.path and accepts(around.checker, version)
+        if version.path == cited.path and accepts(around.standing.checker, version)
     )
     retained = has_copy(around.notebook, record.study, cited)
     held_back = cited.retained and not retained and is_held_back(around.notebook.store.layout, record.study, cited)

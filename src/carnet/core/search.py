@@ -16,6 +16,7 @@ from carnet.core.files.freshness import Freshness
 from carnet.core.hypotheses import Outcome, Status, statuses
 from carnet.core.items import Displayed, Item, read_items
 from carnet.core.operations import Limit, operation
+from carnet.core.standing import Reason
 from carnet.core.timeline import Label, check_kind
 from carnet.store.index import Match
 from carnet.store.record import Author
@@ -49,6 +50,7 @@ class Hit(Displayed, Model):
     superseded_by: str | None
     archived: bool
     needs_review: bool = False
+    reasons: list[Reason] = Field(default_factory=list)
     freshness: Freshness | None = Field(description="The worst among the files that it rests on. Null with none.")
     limitations: str = Field("", description="Like the next two, cut if it is long.")
     applies_to: str = ""
@@ -59,6 +61,7 @@ class Hit(Displayed, Model):
     def qualifications(self) -> dict[str, str]:
         """What a reader should know before relying on it, by field."""
         stated = {name: getattr(self, name) for name in _QUALIFICATIONS} | {"cited_files": self.freshness}
+        stated["reasons"] = "" if self.superseded_by else "; ".join(reason.text for reason in self.reasons[:3])
         return {name: text for name, text in stated.items() if text}
 
     def described(self) -> "Description":

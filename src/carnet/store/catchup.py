@@ -19,7 +19,7 @@ from carnet.store.layout import JournalName, Layout
 from carnet.store.line import DamagedLine, claimed_digest, decode, same_record, tombstone
 from carnet.store.problems import Problem, conflict, problem_of
 from carnet.store.reading import redactions_in
-from carnet.store.record import ID_PATTERN, OUTCOME, REDACTION, Record, microseconds
+from carnet.store.record import ID_PATTERN, OUTCOME, REDACTION, SUPERSEDES, Record, microseconds
 from carnet.store.words import fold, indexable
 
 DIGEST_PREFIX = 16  # Enough to tell two lines apart; the line itself holds the whole digest.
@@ -47,6 +47,9 @@ class Bookmark(NamedTuple):
     """Whether each record so far follows the one just above it."""
 
 
+_NOTE_A_FORK = f"""INSERT OR IGNORE INTO forks
+    SELECT target FROM links WHERE target = ? AND rel = '{SUPERSEDES}' AND source != ? LIMIT 1"""
+_COUNT_A_VERSION = "INSERT INTO versions VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET citations = citations + 1"
 _PROGRESS = ", ".join(["inode", "size", "modified_ns", "changed_ns", *Bookmark._fields])
 
 
@@ -174,6 +177,8 @@ class Indexer:
         number = inserted.lastrowid
         for link in record.links:
             self._db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (link.to, link.rel, number))
+            if link.rel == SUPERSEDES and not parent:
+                self._db.execute(_NOTE_A_FORK, (link.to, number))
         if not parent:
             self._labels.add(("kind", record.study, record.kind))
         if record.chat:
@@ -182,13 +187,19 @@ class Indexer:
             for tag in record.tags:
                 self._db.execute("INSERT OR IGNORE INTO tags VALUES (?, ?, ?)", (fold(tag), order, number))
                 self._labels.add(("tag", record.study, tag))
-            for position, cited in enumerate(record.citations):
-                if cited.undated and cited.sha256:
-                    self._db.execute("INSERT OR IGNORE INTO undated VALUES (?, ?)", (cited.sha256, cited.undated))
-                row = (number, position, record.kind, cited.path, cited.size, cited.sha256, cited.folder, cited.role)
-                marks = cited.local, cited.private
-                self._db.execute("INSERT INTO citations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *marks))
+            self._add_citations(number, record)
             self._add_text(number, record)
+
+    def _add_citations(self, number: int | None, record: Record) -> None:
+        for position, cited in enumerate(record.citations):
+            if cited.undated and cited.sha256:
+                self._db.execute("INSERT OR IGNORE INTO undated VALUES (?, ?)", (cited.sha256, cited.undated))
+            row = (number, position, record.kind, cited.path, cited.size, cited.sha256, cited.folder, cited.role)
+            marks = cited.local, cited.private
+            self._db.execute("INSERT INTO citations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, *marks))
+            if record.kind != OUTCOME:
+                size = -1 if cited.size is None else cited.size
+                self._db.execute(_COUNT_A_VERSION, (record.kind, cited.path, cited.sha256 or "", size, cited.folder))
 
     def _add_text(self, number: int | None, record: Record) -> None:
         title, prose = record.title, searched_prose(self._layout, record)

@@ -11,7 +11,7 @@ from carnet.base.errors import DiskError
 from carnet.store.layout import Layout
 from carnet.store.words import TOKENIZER
 
-SCHEMA_VERSION = 11
+SCHEMA_VERSION = 12
 SCHEMA = f"""
 CREATE TABLE journals (
     n INTEGER PRIMARY KEY, study, file, inode, size, modified_ns, changed_ns, read_to, next_line, checksum,
@@ -29,6 +29,11 @@ CREATE INDEX by_outcome ON records (outcome) WHERE outcome IS NOT NULL;
 CREATE TABLE links (
     target TEXT, rel TEXT, source INTEGER, PRIMARY KEY (target, rel, source)) WITHOUT ROWID;
 CREATE INDEX by_source ON links (source);
+CREATE INDEX by_relation ON links (rel, target) WHERE rel != 'of';
+CREATE TABLE forks (target TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE versions (
+    kind TEXT, path TEXT, sha256 TEXT, size INTEGER, folder INTEGER, citations INTEGER,
+    PRIMARY KEY (kind, path, sha256, size, folder)) WITHOUT ROWID;
 CREATE TABLE citations (
     record INTEGER, position INTEGER, kind TEXT, path TEXT, size INTEGER, sha256 TEXT, folder INTEGER, role TEXT,
     local INTEGER, private TEXT, PRIMARY KEY (record, position)) WITHOUT ROWID;

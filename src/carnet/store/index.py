@@ -17,8 +17,8 @@ from carnet.store.database import Database
 from carnet.store.filed_texts import searched_prose
 from carnet.store.layout import Layout
 from carnet.store.problems import Problem
-from carnet.store.record import OUTCOME, Record
-from carnet.store.selection import Selection, candidates_sql, ids_sql, is_superseded
+from carnet.store.record import OUTCOME, PART_OF, Record
+from carnet.store.selection import NOT_A_PART, Selection, candidates_sql, ids_sql, is_superseded
 from carnet.store.words import Query
 
 T = TypeVar("T")
@@ -67,6 +67,17 @@ class Cited(NamedTuple):
     def shown_in(self) -> str:
         """The id of the item that lists it: for an outcome, that of its job."""
         return self.parent if self.kind == OUTCOME and self.parent else self.record
+
+
+class Head(NamedTuple):
+    """What the index knows of a record without reading it."""
+
+    id: str
+    kind: str = ""
+    study: str = ""
+    parent: str | None = None
+    order: int = 0
+    superseded: bool = False
 
 
 class Match(NamedTuple):
@@ -162,6 +173,46 @@ class Index:
     def studies_of(self, ids: Collection[str]) -> set[str]:
         sql = "SELECT DISTINCT study FROM records WHERE id IN (SELECT value FROM json_each(?))"
         return {study for (study,) in self._rows(sql, json.dumps(list(ids)))}
+
+    def heads(self, ids: Collection[str]) -> dict[str, Head]:
+        sql = f"""SELECT id, kind, study, parent, seq, {is_superseded("r")} FROM records r
+                  WHERE id IN (SELECT value FROM json_each(?))"""
+        return {row[0]: Head._make(row) for row in self._rows(sql, json.dumps(list(ids)))}
+
+    def without_outcome(self, selection: Selection, newest: int) -> list[str]:
+        """Of the newest jobs that are selected, those with no outcome that stands."""
+        sql, parameters = ids_sql(selection, oldest_first=False)
+        sql = f"""SELECT id FROM ({sql}) job WHERE NOT EXISTS (
+                    SELECT 1 FROM links CROSS JOIN records o ON o.n = source WHERE target = job.id AND rel = '{PART_OF}'
+                      AND o.kind = '{OUTCOME}' AND NOT {is_superseded("o")})"""
+        return [row[0] for row in self._rows(sql, *parameters, newest)]
+
+    def forks(self) -> list[str]:
+        """The records that more than one other supersedes."""
+        return [row[0] for row in self._rows("SELECT target FROM forks")]
+
+    def resting_in(self, study: str, rels: Collection[str]) -> list[str]:
+        """A study's records that cite a file or make one of these links, and those that such a link leads to."""
+        listed = ", ".join("?" * len(rels))
+        sql = f"""SELECT id FROM records r WHERE study = ? AND parent IS NULL AND (
+                    EXISTS (SELECT 1 FROM citations WHERE record = r.n)
+                    OR EXISTS (SELECT 1 FROM links WHERE source = r.n AND +rel IN ({listed}))
+                    OR EXISTS (SELECT 1 FROM links WHERE target = r.id AND +rel IN ({listed})))"""
+        return [row[0] for row in self._rows(sql, study, *rels, *rels)]
+
+    def resting_on_work(self, rels: Collection[str], kinds: Collection[str]) -> list[str]:
+        """The sources of such links to a record that is of one of these kinds, is a part, or is superseded."""
+        sql = f"""SELECT (SELECT id FROM records WHERE n = source)
+                  FROM links INDEXED BY by_relation CROSS JOIN records t ON t.id = target
+                  WHERE rel IN (SELECT value FROM json_each(?)) AND {NOT_A_PART}
+                    AND (t.parent IS NOT NULL OR t.kind IN (SELECT value FROM json_each(?)) OR {is_superseded("t")})"""
+        return [row[0] for row in self._rows(sql, json.dumps(list(rels)), json.dumps(list(kinds)))]
+
+    def cited_versions(self, kinds: Collection[str]) -> list[tuple[str, int | None, str | None, bool, int]]:
+        """Each version that records of these kinds cite: its path, size, digest, whether a folder, and how often."""
+        sql = """SELECT path, nullif(size, -1), nullif(sha256, ''), folder, sum(citations) FROM versions
+                 WHERE kind IN (SELECT value FROM json_each(?)) GROUP BY path, size, sha256, folder"""
+        return self._rows(sql, json.dumps(list(kinds)))
 
     def count(self, selection: Selection) -> int:
         where, parameters = selection.where()

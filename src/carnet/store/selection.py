@@ -8,6 +8,8 @@ from datetime import datetime
 from carnet.store.record import OUTCOME, PART_OF, STUDY, SUPERSEDES, microseconds
 from carnet.store.words import Query, fold
 
+NOT_A_PART = f"rel != '{PART_OF}'"
+"""It lets SQLite find links by their relation: that index leaves out the many that make a record a part."""
 _SCORE = "bm25(search, 5, 1)"  # A word in the title weighs five of those elsewhere.
 _IS_A_JOB = f"EXISTS (SELECT 1 FROM links JOIN records o ON o.n = source WHERE target = h.id AND +o.kind = '{OUTCOME}')"
 
@@ -73,7 +75,7 @@ class Selection:
             "r.chat = ?": self.chat,
             "EXISTS (SELECT 1 FROM tags WHERE tag = ? AND seq = r.seq AND record = r.n)": self.tag and fold(self.tag),
             "r.n IN (SELECT source FROM links WHERE target = ?)": self.linked_to,
-            "r.n IN (SELECT source FROM links WHERE rel = ?)": self.linking,
+            f"r.n IN (SELECT source FROM links WHERE rel = ? AND {NOT_A_PART})": self.linking,
             "EXISTS (SELECT 1 FROM links WHERE target = r.id AND rel = ?)": self.linked_as,
             ended: self.outcome,
             "r.at >= ?": since,

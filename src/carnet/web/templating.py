@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from carnet.base import limits
 from carnet.core import kinds, pace
-from carnet.core.description import contents, reasons
+from carnet.core.description import contents, reasons, remarks
 from carnet.core.features import folders
 from carnet.core.items import Item
 from carnet.store.record import Citation, File
@@ -69,5 +69,7 @@ templates = environment(Path(__file__).with_name("templates"), *folders("templat
 templates.filters.update(moment=moment, pretty=pretty, marked=marked)
 templates.filters.update(medium=medium_of, tone=lambda word: TONES.get(word, "plain"))
 templates.globals.update(badges=badges, tone_of=tone_of, template_of=template_of, file_url=file_url)
-templates.globals.update(contents=contents, reasons=reasons, kind_named=kinds.kind_named, pace=pace, slot=slot)
+templates.globals.update(
+    contents=contents, reasons=reasons, remarks=remarks, kind_named=kinds.kind_named, pace=pace, slot=slot
+)
 templates.globals.update(pictures_of=pictures_of, limits=limits, ENTRY_KINDS=kinds.ENTRY_KINDS)

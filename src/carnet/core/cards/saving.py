@@ -1,9 +1,10 @@
 """Saving a result card, and viewing one as an entry pinned it."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Union
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
 from carnet.base import limits
@@ -21,7 +22,7 @@ from carnet.core.items import Displayed, Item, Surroundings, a, expect, read_as
 from carnet.core.kinds import CARD, RESULT
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Ref, operation
-from carnet.store.record import File, Record
+from carnet.store.record import SUPERSEDES, File, Link, Record
 from carnet.views.labels import Badge, label
 from carnet.views.markdown import Locate, card_markdown, unescaped
 from carnet.views.plots import Figure, nth_figure
@@ -83,11 +84,14 @@ def save_card(
     *,
     on: About = None,
     tags: Tags = (),
+    supersedes: Annotated[Ref | None, Field(description="An earlier card that this one replaces.")] = None,
     files: Sequence[File] = (),
     watch: Watcher = unwatched,
 ) -> CardItem:
     """Save a result card. The project files that it names are cited, so they stay as they are now."""
     links = links_about(study.notebook, on)
+    if supersedes:
+        links = [*links, Link(rel=SUPERSEDES, to=_replaceable(study.notebook, supersedes))]
     paths: list[str] = []
 
     def cite(path: str) -> str:
@@ -133,6 +137,36 @@ def view_result(
     status, note = _standing(item, citing.results if citing else None)
     shown = item if isinstance(item, CardItem) and status in ("pinned", "unpinned") else None
     return SavedResult(id=card_id, entry=citing.id if citing else None, status=status, note=note, result=shown)
+
+
+def difference(old: Record, new: Record) -> str:
+    """What a record says otherwise than the one that it replaces. Empty if a card came out the same."""
+    before, after = _gist(old), _gist(new)
+    if before and after and before != after:
+        return f"Before: {before}. Now: {after}"
+    versions = [(one.data.get("card"), {file.sha256 for file in (*one.citations, *one.files)}) for one in (old, new)]
+    # A job's card also lists notices and other scorers, which are no part of its result.
+    is_same = old.kind == new.kind == CARD and (bool(before and after and old.parent) or versions[0] == versions[1])
+    return "" if is_same else f"Now: “{new.title}”"
+
+
+def _gist(record: Record) -> str:
+    try:
+        return _cards().validate_python(record.data["card"] | {"title": record.title}).gist.rstrip(".")
+    except (KeyError, TypeError, ValidationError):
+        return ""
+
+
+@cache
+def _cards() -> TypeAdapter[Card]:
+    return TypeAdapter(AnyCard)
+
+
+def _replaceable(notebook: Notebook, ref: str) -> str:
+    earlier = notebook.record(ref)
+    if earlier.kind != CARD or earlier.parent:
+        raise BadInput(f"{earlier.id} is not a card that was saved by hand, so no card can replace it.")
+    return earlier.id
 
 
 def _stored(card: Card) -> Mapping[str, Any]:

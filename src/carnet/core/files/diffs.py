@@ -16,10 +16,12 @@ from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.tables import TABLES, read_table
 from carnet.core.files.digests import Digests, members, read_manifest
+from carnet.core.files.freshness import Checker
 from carnet.core.files.opening import file_as_it_is, file_as_recorded, named_file
 from carnet.core.files.paths import Places
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Prose, Ref, operation
+from carnet.core.standing import Standing
 from carnet.store.record import Citation
 from carnet.views.blocks import Cell, Code, Facts, Note, Table
 from carnet.views.media import medium_of
@@ -161,10 +163,23 @@ def _count(found: int) -> str:
     return f"{found:,}" + (f", of which the first {_MOST_ROWS} are shown" if found > _MOST_ROWS else "")
 
 
+def _name_of(notebook: Notebook, typed: str) -> str:
+    with suppress(CarnetError):
+        return Places(notebook).name_of(typed)
+    return typed
+
+
 @operation("GET", "/records/{id}/diff")
 def diff(notebook: Notebook, id: Ref, path: Prose, *, watch: Watcher = unwatched) -> FileDiff:
-    """How a cited file or folder differs now from when the record cited it."""
-    cited = named_file(notebook.get(id), path, notebook)
+    """How a cited file or folder differs now from when the record cited it, or the work beneath it read it."""
+    item = notebook.get(id)
+    names = {path, _name_of(notebook, path)}
+    if not any(cited.path in names for cited in item.citations):
+        with Checker(notebook, to_the_end=True, watch=watch) as checker:
+            beneath = Standing(notebook, checker).reasons(item.id)
+        for reason in [reason for reason in beneath if reason.path in names][:1]:
+            item = notebook.get(id := reason.record)
+    cited = named_file(item, path, notebook)
     before = file_as_recorded(notebook, id, path)
     if not (isinstance(cited, Citation) and cited.folder):
         return diff_files(before.label, before.path, file_as_it_is(notebook, id, path).path)

@@ -58,6 +58,13 @@ class Digests:
             return sha256 if stamp == _spelt(found.stamp) else None
         return None
 
+    def has_seen(self, name: str) -> bool:
+        """Whether a file of that name, or one in a folder of that name, was ever hashed in this clone."""
+        with self._lock, suppress(sqlite3.Error):
+            sql = "SELECT 1 FROM digests WHERE name = ?1 OR (name > ?1 || '/' AND name < ?1 || '0')"
+            return name in self._unsaved or bool(self._db.execute(sql, [name]).fetchone())
+        return False
+
     def current(self, name: str, found: Found, watch: Watcher) -> str:
         return self.known(name, found) or self.take(name, found, watch)
 

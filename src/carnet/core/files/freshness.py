@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -13,6 +14,7 @@ from carnet.base.progress import Progress, Text, Watcher, unwatched
 from carnet.core.files.digests import Digests, Member, manifest_of, members, sha256_of, undated_folder
 from carnet.core.files.paths import Found, Places
 from carnet.core.files.undated import may_be_dated
+from carnet.store.held_back import is_listed
 from carnet.store.index import Cited
 from carnet.store.record import Citation
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from carnet.store.store import Store
 
 Freshness = Literal["unchanged", "changed", "missing", "unverified"]
+_NEVER_HERE = "It was held back, and this clone has never had it."
 _HASHED_BYTES_A_SECOND = 300 * limits.MIB
 
 
@@ -29,6 +32,10 @@ class Version(NamedTuple):
     size: int | None
     sha256: str | None
     folder: bool
+
+    @classmethod
+    def of(cls, cited: "Citation | Cited | Version") -> "Version":
+        return cls(cited.path, cited.size, cited.sha256, cited.folder)
 
 
 class Check(NamedTuple):
@@ -43,6 +50,10 @@ class Check(NamedTuple):
     @property
     def is_stale(self) -> bool:
         return self.freshness in ("changed", "missing")
+
+    @property
+    def was_never_here(self) -> bool:
+        return self.reason == _NEVER_HERE
 
 
 REDATED = Check("unchanged", "The same but for its date.")
@@ -69,10 +80,26 @@ class Checker:
             self._digests.save()
 
     def check(self, cited: Citation | Cited | Version) -> Check:
-        version = Version(cited.path, cited.size, cited.sha256, cited.folder)
+        version = Version.of(cited)
         if version not in self._checked:
             self._checked[version] = self._attempt(version)
         return self._checked[version]
+
+    def check_cited(self, cited: Citation | Cited, study: str) -> Check:
+        """Likewise, but a file that stayed with its author is not missing from a clone that never had it."""
+        check = self.check(cited)
+        if check.freshness in ("unchanged", "changed") or not cited.sha256 or self._digests.has_seen(cited.path):
+            return check
+        layout, stored = self._notebook.store.layout, Citation(**Version.of(cited)._asdict()).stored_as
+        stayed = cited.local or cited.private or is_listed(layout, study, stored)
+        if stayed and not layout.stored_file(study, stored, cited.local).is_file() and not self.is_found(cited.path):
+            return Check("unverified", _NEVER_HERE)
+        return check
+
+    def is_found(self, path: str) -> bool:
+        with suppress(CarnetError):
+            return bool(self._places.find(path))
+        return False
 
     def is_missing(self, path: str) -> bool:
         try:

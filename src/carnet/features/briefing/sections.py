@@ -178,13 +178,14 @@ def _needs_review(reader: Reader) -> Found:
         Line(id=r.id, kind="review", title=flat(r.title), details=[Detail(says="waits for a person")])
         for r in found.reviews
     ]
-    for each in found.needs_review + found.unverified:
-        files = [Detail(says=cause.freshness, text=flat(cause.path)) for cause in each.causes[:3]]
-        more = [Detail(says=f"and {len(each.causes) - 3:,} more files")] if len(each.causes) > 3 else []
-        lines.append(Line(id=each.id, kind=each.kind, title=flat(each.title), details=files + more))
-    for doubt in found.in_doubt:
-        upstream = Detail(says=f"made from a {doubt.freshness} input of step", id=doubt.step, text=flat(doubt.path))
-        lines.append(Line(id=doubt.id, kind=doubt.kind, title=flat(doubt.title), details=[upstream]))
+    claims = found.flagged
+    for group in found.causes:  # Hypotheses say their own reasons, in their section.
+        listed = [claims[id] for id in group.listed if id in claims and claims[id].kind != "hypothesis"]
+        cause = Detail(says=group.cause, text=flat(group.path or group.summary))
+        lines += [
+            Line(id=one.id, kind=one.kind, title=flat(one.title), details=[cause]) for one in listed[: reader.most]
+        ]
+    lines += [Line(id=None, kind="not checked here", title=flat(group.summary)) for group in found.not_checked]
     return Found(lines[: reader.most], len(lines))
 
 

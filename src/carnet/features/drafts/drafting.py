@@ -20,7 +20,7 @@ from carnet.core.reviews import Action, Approval, Preview
 from carnet.features.costs.accounting import Purpose, check_budget, dollars
 from carnet.features.costs.asking import Caller, ChosenModel, choose_model, prompted
 from carnet.features.costs.prices import estimated_tokens
-from carnet.features.drafts.sources import IN_DOUBT, SOURCE, circumstances_of, source_line, standing_of, work_of
+from carnet.features.drafts.sources import SOURCE, circumstances_of, source_line, standing_of, work_of
 from carnet.store.record import Link
 from carnet.store.selection import Selection
 from carnet.views.blocks import Facts, Note, Table
@@ -45,7 +45,6 @@ class Call(NamedTuple):
     cut_at: int
     max_tokens: int
     schema: dict[str, Any]
-    in_doubt: set[str]
 
     @property
     def digest(self) -> str:
@@ -103,7 +102,7 @@ class DraftAction(Action):
             blocks=[
                 Facts.of([*facts.items(), ("Sources", len(call.sources))]),
                 *(Note(text=note, warns=True) for note in notes),
-                Table.of(_row(source, source.id in call.in_doubt) for source in call.sources[:_LISTED]),
+                Table.of(_row(source) for source in call.sources[:_LISTED]),
             ],
             acknowledgements={} if most is not None else {"price": "This model's price is unknown."},
             # With the earlier drafts, the second of two reviews is void once the first is approved.
@@ -134,8 +133,7 @@ class DraftAction(Action):
                 break
         model.check_fits(self.instructions + prompt, max_tokens)
         form = self.form([source.id for source in chosen], max_tokens)
-        in_doubt = {id for id, facts in known.items() if IN_DOUBT in facts}
-        return Call(model, chosen, len(sources) - len(chosen), prompt, cut_at, max_tokens, form, in_doubt)
+        return Call(model, chosen, len(sources) - len(chosen), prompt, cut_at, max_tokens, form)
 
     def _work(self, job: Job[Any], call: Call) -> Result:
         written = 0
@@ -172,6 +170,6 @@ def _place(model: ChosenModel) -> str:
     return f"{model.label} at {model.endpoint.url}"
 
 
-def _row(source: Item, is_in_doubt: bool) -> dict[str, Any]:
-    standing = ", ".join(filter(None, [work_of(source), *standing_of(source), "in doubt" * is_in_doubt]))
+def _row(source: Item) -> dict[str, Any]:
+    standing = ", ".join(filter(None, [work_of(source), *standing_of(source)]))
     return {"Source": source.id[:8], "Kind": source.kind, "Title": source.title, "Standing": standing}

@@ -92,7 +92,7 @@ class MethodsAction(DraftAction):
     def finish(self, job: Job[Any], call: Call, reply: Methods) -> Result:
         by_id = {source.id: source for source in call.sources}
         flags = flags_of([(each.text, each.sources) for each in reply.paragraphs], by_id, call.prompt)
-        text = "\n\n".join(_cited(paragraph, by_id, call.in_doubt) for paragraph in reply.paragraphs)
+        text = "\n\n".join(_cited(paragraph, by_id) for paragraph in reply.paragraphs)
         document = _document(job.intent.title, text, checked(flags), call.sources)
         content: dict[str, Any] = {"body": text, "data": {"flags": [flag.model_dump() for flag in flags]}}
         try:
@@ -114,13 +114,13 @@ def _with_results(index: Index, records: list[Record]) -> list[Record]:
     return list(found.values())
 
 
-def _cited(paragraph: Paragraph, by_id: dict[str, Item], in_doubt: set[str]) -> str:
+def _cited(paragraph: Paragraph, by_id: dict[str, Item]) -> str:
     """Whatever the model wrote, each citation says if its work was not shown to be done."""
     citations = []
     for ref in paragraph.sources:
         if source := by_id.get(source_named(ref, by_id) or ""):
             notes = [_CALLED.get(work_of(source) or ""), source.superseded_by and "superseded"]
-            notes.append("needs review" if source.needs_review else "in doubt" * (source.id in in_doubt))
+            notes.append("needs review" * source.needs_review)
             citations.append(", ".join(filter(None, [source.id, *notes])))
         else:
             citations.append(f"{escaped(ref)}, no such source")

@@ -10,18 +10,15 @@ from carnet.base.secrets import scrubbed
 from carnet.base.wording import clipped_at_a_word
 from carnet.core.description import as_texts
 from carnet.core.entries import Entry, Hypothesis
-from carnet.core.files.freshness import Checker
 from carnet.core.hypotheses import RELATIONS
 from carnet.core.items import Item, read_items
 from carnet.core.kinds import kind_named
 from carnet.core.notebook import Notebook
-from carnet.features.status.doubts import open_doubts
 from carnet.features.steps.step import Step
 from carnet.views.labels import Badge, badges, standing
 
 SOURCE = "source"
 """The relation of a draft to a record that it was made from."""
-IN_DOUBT = "in_doubt"
 
 
 def work_of(item: Item) -> str | None:
@@ -37,7 +34,7 @@ def standing_of(item: Item, marks: Callable[[Item], list[Badge]] = standing) -> 
 
 
 def circumstances_of(notebook: Notebook, sources: Sequence[Item]) -> dict[str, dict[str, str]]:
-    """By source, what other records say of it: the software that carried it out, and what has moved upstream."""
+    """By source, what other records say of it: the software that carried it out."""
     found: defaultdict[str, dict[str, str]] = defaultdict(dict)
     done_by = {one.id: one.execution.record for one in sources if isinstance(one, Entry) and one.execution}
     records = notebook.store.index.records(set(filter(None, done_by.values())))
@@ -45,9 +42,6 @@ def circumstances_of(notebook: Notebook, sources: Sequence[Item]) -> dict[str, d
     for source, step_id in done_by.items():
         if isinstance(step := steps.get(step_id or ""), Step) and step.environment:
             found[source]["software"] = str(step.environment)
-    with Checker(notebook, to_the_end=True) as checker:
-        for doubt in open_doubts(notebook, checker, claims=[source.id for source in sources]):
-            found[doubt.id].setdefault(IN_DOUBT, f"It rests on an earlier version of {doubt.path}.")
     return dict(found)
 
 
@@ -56,7 +50,7 @@ def _sendable(item: Item) -> dict[str, str]:
     kind = kind_named(item.kind)
     quoted = kind.quotes.fields if kind.is_job and kind.quotes else ()
     texts = as_texts(item, in_list=kind.is_job)
-    withheld = texts.keys() - {"reasons"} if "*" in quoted else {*quoted, "error", "execution"}
+    withheld = texts.keys() - {"reasons", "remarks"} if "*" in quoted else {*quoted, "error", "execution"}
     return {name: text for name, text in texts.items() if name not in withheld}
 
 

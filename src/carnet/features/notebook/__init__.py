@@ -12,6 +12,7 @@ FEATURE = Feature(
         "attachment": Kind("carnet.core.files.attachments:Attachment", template="attachment"),
         "pruning": Kind(),
     },
+    resting_relations=["result", "executed"],
     operations=[
         "carnet.core.studies",
         "carnet.core.entries",

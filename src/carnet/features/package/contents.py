@@ -11,7 +11,6 @@ from carnet.base.errors import NotFound
 from carnet.base.progress import Progress, Watcher
 from carnet.core import kinds
 from carnet.core.entries import EXECUTED
-from carnet.core.files.freshness import Checker
 from carnet.core.files.paths import ROOT_MARK, Places
 from carnet.core.hypotheses import RELATIONS, RESEMBLES, counts_as
 from carnet.core.items import CheckedCitation, Item, Related
@@ -26,9 +25,7 @@ from carnet.features.package.record import PACKAGES
 from carnet.features.package.withholding import Withholding
 from carnet.features.runs.history import HISTORY
 from carnet.features.runs.run import FOLLOWS
-from carnet.features.status.doubts import open_doubts
 from carnet.features.steps.ancestry import Ancestry
-from carnet.features.steps.doubts import Doubt, claims_in_doubt
 from carnet.features.steps.exports import EXPORTS
 from carnet.features.steps.step import AFTER, INPUT
 from carnet.store.record import OUTCOME, STUDY, SUPERSEDES, Citation, File, Record
@@ -198,20 +195,6 @@ class Contents:
                 is_folder = name.endswith("/")
                 rows += [(name, group)] if is_folder else [(self.file_name(one), [one]) for one in group]
         return rows
-
-    @cached_property
-    def doubts(self) -> dict[str, list[Doubt]]:
-        """By claim, the files upstream of it that have moved, whether or not a person has accepted that."""
-        found: dict[str, list[Doubt]] = {}
-        for doubt in claims_in_doubt(self.notebook, claims=self.items):
-            found.setdefault(doubt.id, []).append(doubt)
-        return found
-
-    @cached_property
-    def in_doubt(self) -> set[str]:
-        """Those of the claims that nobody has accepted."""
-        with Checker(self.notebook, to_the_end=True) as checker:
-            return {doubt.id for doubt in open_doubts(self.notebook, checker, claims=self.doubts)}
 
     @cached_property
     def _digests(self) -> dict[str, list[str | None]]:

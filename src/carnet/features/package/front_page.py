@@ -22,7 +22,7 @@ from carnet.views.markdown import escaped, to_markdown
 
 _LISTED, _GAPS_LISTED, _FILES_LISTED = 25, 6, 60
 _SIDES = {"challenges": "Against", "supports": "For", "inconclusive": "Inconclusive"}
-_IN_DOUBT = "In doubt: a file upstream has changed"
+
 _READ_ON = (
     "Its author chose the findings, and Carnet gathered what is linked to them, for and against. A status counts "
     "entries, not replications. [What is missing](#missing) · [Files](#files) · [How to verify it](#verify)"
@@ -73,7 +73,7 @@ def _claims(contents: Contents) -> list[Item]:
 def _claim(contents: Contents, claim: Item) -> Iterator[Row]:
     role = "Finding" if claim.id in contents.options.first else "Bears on"
     marks = [badge for badge in badges(claim) if badge.text != "Pinned"]
-    notes = [badge.text for badge in marks[1:]] + [_IN_DOUBT] * (claim.id in contents.in_doubt)
+    notes = [badge.text for badge in marks[1:]]
     if isinstance(claim, Hypothesis):
         notes.insert(0, f"{claim.counts.supports:,} for, {claim.counts.challenges:,} against")
     yield Row(role, label(claim.kind), "accent", claim.id, badge=next(iter(marks), None), aside=" · ".join(notes))
@@ -93,7 +93,7 @@ def _claim(contents: Contents, claim: Item) -> Iterator[Row]:
 
 def _evidence(contents: Contents, name: str, item: Item, link: Related) -> Row:
     marks = [badge for badge in badges(item) if badge.text not in ("Pinned", name)]
-    notes = [badge.text for badge in marks[:-1]] + [_IN_DOUBT] * (item.id in contents.in_doubt)
+    notes = [badge.text for badge in marks[:-1]]
     notes += ["Corrects an earlier entry"] * any(one.rel == SUPERSEDES for one in item.links)
     aside = " · ".join(filter(None, [*notes, link.rationale]))
     return Row(name, item.title, TONES[link.counts_as], item.id, badge=marks[-1] if marks else None, aside=aside)

@@ -109,11 +109,17 @@ def _evidence(contents: Contents, item: Item) -> Iterator[Gap]:
 
 
 def _doubts(contents: Contents, item: Item) -> Iterator[Gap]:
-    if doubts := contents.doubts.get(item.id):
+    found = [*item.reasons, *item.accepted]
+    if upstream := [one for one in found if one.is_upstream]:
         # Of a step that was left out, not even the names of its files are told.
-        files = {doubt.path if doubt.step in contents.records else "a file that is not here" for doubt in doubts}
+        files = {
+            one.path if one.path and one.record in contents.records else "a file that is not here" for one in upstream
+        }
         text = f"{_named(item)} rests on steps whose input has since changed or gone: {', '.join(sorted(files))}."
-        yield Gap(EVIDENCE, text + " A person accepted that." * (item.id not in contents.in_doubt), item.id)
+        yield Gap(EVIDENCE, text + " A person accepted that." * all(one.accepted for one in upstream), item.id)
+    for reason in item.reasons:
+        if not reason.path and reason.record == item.id:
+            yield Gap(EVIDENCE, f"{_named(item)} needs review: something that it rests on was replaced.", item.id)
 
 
 def _unobserved(contents: Contents) -> Iterator[Gap]:

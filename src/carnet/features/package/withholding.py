@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from carnet.core.items import Item
+from carnet.core.standing import Reason
 from carnet.features.export.outgoing import Outgoing, as_json, mapped
 from carnet.features.package.packing import shown_as
 from carnet.features.steps.step import OUTPUT, RERUNS, headline
@@ -58,6 +59,15 @@ class Withholding:
             value = mapped(value, partial(self._folder.sub, lambda found: self._folders[found[0]]))
         return value
 
+    def _reason(self, reason: Reason) -> Reason:
+        if reason.record in self._records and (reason.about or reason.record) in self._records:
+            return reason
+        return Reason(
+            cause=reason.cause,
+            text="Something that it rests on, and that is not here, has changed",
+            record=reason.record,
+        )
+
     def item(self, item: Item) -> Item:
         """Also without what is said of it by records that are not in the package."""
         changes: dict[str, Any] = {
@@ -67,6 +77,11 @@ class Withholding:
             ],
             "comments": [comment for comment in item.comments if comment.id in self._records],
             "moved": [stale for stale in item.moved if stale.record in self._records],
+            "reasons": list(dict.fromkeys(map(self._reason, item.reasons))),
+            "accepted": [
+                one for one in item.accepted if one.accepted and {one.record, one.accepted.id} <= {*self._records}
+            ],
+            "not_checked": [one for one in item.not_checked if one.record in self._records],
             **self._retitled(item.id),
         }
         if item.id in self.commands or item.id in self.quoting:

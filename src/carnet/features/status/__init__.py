@@ -18,7 +18,7 @@ FEATURE = Feature(
             "accept": Command(
                 ".accepting:accept",
                 spelling={"reason": "--reason", "paths": "PATH"},
-                help="Clear Needs review, by accepting the files as they are now.",
+                help="Clear Needs review, by accepting what a record rests on as it is now.",
             ),
             "roots": Group(
                 "Data roots: folders outside the project.",
@@ -37,5 +37,4 @@ FEATURE = Feature(
         }
     },
     api={"status": ".status:status", "accept": ".accepting:accept"},
-    provides={"warnings": [".doubts:warnings_about"]},
 )

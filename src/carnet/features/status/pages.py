@@ -3,13 +3,15 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
-from carnet.core.files.diffs import diff
+from carnet.base.errors import NotFound
+from carnet.core.files.diffs import FileDiff, diff
 from carnet.core.files.opening import named_file
 from carnet.core.files.pruning import usage
 from carnet.core.items import CheckedCitation
 from carnet.core.preferences import list_roots
 from carnet.core.studies import read_study
 from carnet.features.status.status import status
+from carnet.views.blocks import Note
 from carnet.web.caller import TheNotebook
 from carnet.web.frame import page
 
@@ -29,4 +31,8 @@ def cited_file(request: Request, notebook: TheNotebook, id: str, path: str) -> R
     if not (isinstance(cited, CheckedCitation) and cited.freshness == "changed"):
         return RedirectResponse(request.url.replace(path=f"/evidence/{item.id}").replace_query_params(file=path))
     study = read_study(notebook.study(item.study))
-    return page(request, "cited.html", item=item, cited=cited, difference=diff(notebook, id, path), study=study)
+    try:
+        difference = diff(notebook, id, path)
+    except NotFound as error:  # There is no copy to compare with, as after an import that brought only the digest.
+        difference = FileDiff(path=cited.path, form="bytes", blocks=[Note(text=str(error), warns=True)])
+    return page(request, "cited.html", item=item, cited=cited, difference=difference, study=study)

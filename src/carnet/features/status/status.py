@@ -1,28 +1,36 @@
 """What needs attention, with every check run to its end."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 
 from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
+from carnet.base.wording import counted
 from carnet.core import kinds
-from carnet.core.files.freshness import Checker, Freshness
-from carnet.core.files.staleness import Stale, bearing_on_study, not_superseded, resting_on, stale_among
-from carnet.core.items import title_of
+from carnet.core.files.freshness import Checker
+from carnet.core.hypotheses import statuses
+from carnet.core.items import read_items, title_of
 from carnet.core.notebook import Notebook, Scope
 from carnet.core.operations import operation
-from carnet.features.status.doubts import open_doubts
-from carnet.store.index import Cited, Index
+from carnet.core.standing import CONFLICT, NOT_CHECKED, UNVERIFIED, Reason, Standing
 from carnet.store.problems import Problem
 from carnet.store.selection import Selection
 
+_REASONS_LISTED = 20
+_NEWEST_LOOKED_AT = 500
+_OPEN_LISTED = 20
+_ACCEPT = 'carnet accept ID --reason "…"'
+_MIXED = "Its evidence points both ways. Add what settles it, or correct it to a narrower claim."
+
 
 class Cause(Model):
-    record: str = Field(description="The record that cites the file.")
+    record: str = Field(description="The record that cites or read the file.")
     path: str
-    freshness: Freshness
+    freshness: str
     reason: str = ""
 
 
@@ -31,7 +39,21 @@ class Flagged(Model):
     study: str
     kind: str
     title: str
-    causes: list[Cause]
+    causes: list[Cause] = Field(description="Its reasons that are files.")
+    reasons: list[Reason] = Field(description=f"The first {_REASONS_LISTED}.")
+
+
+class Group(Model):
+    """One cause, and all that it reaches."""
+
+    cause: str
+    summary: str = Field(description="Such as “data/raw.csv changed: 3 steps, 5 claims”.")
+    path: str | None
+    record: str = Field(description="One that met it directly.")
+    steps: list[str] = Field(description="The jobs between it and the claims.")
+    claims: list[str]
+    listed: list[str] = Field(description="Those of the claims that no earlier group has.")
+    action: str = Field(description="What settles it.")
 
 
 class Waiting(Model):
@@ -39,74 +61,178 @@ class Waiting(Model):
     title: str
 
 
+class Open(Waiting):
+    kind: str
+    state: str
+    next_step: str
+
+
 class Status(Model):
-    ok: bool = Field(description="Nothing needs review, is unverified, is in doubt, is damaged or is wrongly in git.")
+    ok: bool = Field(description="Nothing needs review, is unverified, is damaged or is wrongly in git.")
     checked: int = Field(description="How many citations were checked.")
+    causes: list[Group] = Field(description="Why claims need review or are unverified, the widest first.")
+    not_checked: list[Group] = Field(description="What cannot be checked here. It does not count against `ok`.")
     needs_review: list[Flagged]
     unverified: list[Flagged]
-    in_doubt: list[Any] = Field(
-        description="Claims whose files are unchanged, but were made from one that has changed."
-    )
+    in_doubt: list[Any] = Field(description="Of those that need review, each with each changed file that a step read.")
+    open: list[Open] = Field(description="Interrupted jobs and mixed hypotheses, newest first. They fail no check.")
     plan_errors: list[str]
     problems: list[Problem]
     reviews: list[Waiting]
     in_git: list[str] = Field(description="What git tracks and should not, each with the way to take it out.")
     kept_out_of_git: list[str] = Field(description="Shared studies with records that wait for an acknowledgement.")
 
+    @property
+    def flagged(self) -> dict[str, Flagged]:
+        return {claim.id: claim for claim in (*self.unverified, *self.needs_review)}
+
 
 @operation("GET", "/status", "/studies/{study}/status")
 def status(scope: Scope, *, wait: bool = True, watch: Watcher = unwatched) -> Status:
     """All that needs attention. Without `wait`, a long check is reported as unverified and not waited for."""
     index, notebook = scope.index, scope.notebook
-    citations = index.citing(kinds=[kind for kind in index.labels("kind") if kinds.can_need_review(kind)])
-    relevant = bearing_on_study(index, scope.study_id, {cited.record for cited in citations})
-    citations = [cited for cited in citations if cited.record in relevant]
     with Checker(notebook, to_the_end=wait, watch=watch) as checker:
-        unsettled = [cited for cited in citations if checker.check(cited).freshness != "unchanged"]
-        needs_review = _flagged(index, _spread(index, stale_among(index, checker, unsettled)), scope.study_id)
-        doubts = open_doubts(notebook, checker, study=scope.study_id)
-    listed = {(item.id, cause.path) for item in needs_review for cause in item.causes}
-    unverified = [_cause(cited, checker) for cited in unsettled if not checker.check(cited).is_stale]
+        standing = Standing(notebook, checker)
+        claims = {head.id: standing.reasons(head.id) for head in standing.claims(scope.study_id)}
+
+    def having(is_wanted: Callable[[Reason], bool]) -> dict[str, list[Reason]]:
+        return {id: kept for id, reasons in claims.items() if (kept := list(filter(is_wanted, reasons)))}
+
+    marked = having(lambda reason: reason.is_mark)
+    unverified = having(lambda reason: reason.cause == UNVERIFIED and not reason.accepted)
+    unverified = {
+        id: own for id, found in unverified.items() if (own := [r for r in found if _is_listed(standing, r, id)])
+    }
+    unsettled = {id: marked.get(id, []) + unverified.get(id, []) for id in claims if id in marked or id in unverified}
     in_git, kept_out = _sharing(scope, secrets=wait)
-    found = {
+    faults: dict[str, Any] = {
         "in_git": in_git,
-        "needs_review": needs_review,
-        "unverified": _flagged(index, [(cause.record, cause) for cause in unverified], scope.study_id),
-        "in_doubt": [d for d in doubts if (d.id, d.path) not in listed],
+        "needs_review": _flagged(standing, marked),
+        "unverified": _flagged(standing, unverified),
         "plan_errors": _plan_errors(scope),
         "problems": [problem for problem in index.problems(scope.study_id) if not problem.harmless],
     }
-    waiting: dict[str, Any] = {"reviews": _waiting(notebook), "kept_out_of_git": kept_out}
-    return Status(ok=not any(found.values()), checked=len(citations), **waiting, **found)
+    return Status(
+        ok=not any(faults.values()),
+        checked=standing.checked if scope.study_id else standing.citations_in_all(),
+        causes=_groups(standing, unsettled),
+        not_checked=_groups(standing, having(lambda reason: reason.cause == NOT_CHECKED and not reason.accepted)),
+        in_doubt=_doubts(standing, marked),
+        open=[*_interrupted(scope), *_mixed(scope)],
+        reviews=_waiting(notebook),
+        kept_out_of_git=kept_out,
+        **faults,
+    )
 
 
-def _cause(cited: Cited, checker: Checker) -> Cause:
-    return Cause(record=cited.record, path=cited.path, **checker.check(cited)._asdict())
+def _is_listed(standing: Standing, unverified: Reason, claim: str) -> bool:
+    """Under the record that cites the file. A job's own card is not listed, so there it is under the entry."""
+    return unverified.record == claim or bool(standing.head(unverified.record).parent)
 
 
-def _spread(index: Index, stale: list[Stale]) -> list[tuple[str, Cause]]:
-    """From the records that cite a file to those that rest on them: a card's entries, and an entry's hypotheses."""
-    causes: defaultdict[str, list[Cause]] = defaultdict(list)
-    for found in stale:
-        causes[found.record].append(Cause(**found._asdict()))
-    return [(record, cause) for record, through in resting_on(index, causes) for cause in causes[through]]
-
-
-def _flagged(index: Index, causes: list[tuple[str, Cause]], study: str | None) -> list[Flagged]:
-    """Hypotheses first. What has been superseded needs nobody's attention."""
-    by_record: defaultdict[str, dict[Cause, None]] = defaultdict(dict)
-    for record_id, cause in causes:
-        by_record[record_id][cause] = None
-    standing = index.records(not_superseded(index, by_record))
-    records = sorted(standing.values(), key=lambda r: (r.kind != "hypothesis", r.order))
+def _flagged(standing: Standing, claims: dict[str, list[Reason]]) -> list[Flagged]:
+    records = standing.index.records(claims)
     return [
-        Flagged(id=r.id, study=r.study, kind=r.kind, title=title_of(r), causes=list(by_record[r.id]))
-        for r in records
-        if study in (None, r.study) and kinds.can_need_review(r.kind)
+        Flagged(
+            id=id,
+            study=records[id].study,
+            kind=records[id].kind,
+            title=title_of(records[id]),
+            causes=[_as_cause(reason, reason.path) for reason in reasons if reason.path],
+            reasons=list({reason.subject: reason for reason in reasons}.values())[:_REASONS_LISTED],
+        )
+        for id, reasons in claims.items()
+        if id in records
     ]
 
 
+def _as_cause(reason: Reason, path: str) -> Cause:
+    why = reason.text.removeprefix(f"{path}: ") + "." if reason.cause == UNVERIFIED else ""
+    return Cause(record=reason.record, path=path, freshness=reason.cause, reason=why)
+
+
+def _groups(standing: Standing, claims: dict[str, list[Reason]]) -> list[Group]:
+    told: dict[str, Reason] = {}
+    reached: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for claim, reasons in claims.items():
+        for reason in reasons:
+            reached[reason.subject][claim] = None
+            if reason.subject not in told or (reason.remedy and not told[reason.subject].remedy):
+                told[reason.subject] = reason
+    jobs: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for node in standing.beneath(claims):
+        if kinds.kind_named(standing.head(node.id).kind).is_job:
+            for reason in standing.reasons(node):
+                jobs[reason.subject][node.id] = None
+    groups, listed = [], set[str]()
+    for subject in sorted(reached, key=lambda subject: -len(reached[subject])):
+        reason, ids = told[subject], list(reached[subject])
+        work = Counter(standing.head(id).kind.replace("-", " ") for id in jobs[subject])
+        counts = [*(counted(count, kind) for kind, count in work.items()), counted(len(ids), "claim")]
+        what = f"{reason.path} {reason.cause}" if reason.path and reason.is_mark else reason.text
+        groups.append(
+            Group(
+                cause=reason.cause,
+                summary=f"{what}: {', '.join(counts)}",
+                path=reason.path,
+                record=reason.record,
+                steps=list(jobs[subject]),
+                claims=ids,
+                listed=[id for id in ids if id not in listed],
+                action=_action(reason),
+            )
+        )
+        listed.update(ids)
+    return groups
+
+
+def _action(reason: Reason) -> str:
+    if reason.remedy:
+        return f"Run `{reason.remedy}`."
+    if reason.cause == NOT_CHECKED:
+        return ""
+    if reason.cause == CONFLICT:
+        return f"Keep one correction with `{_ACCEPT}`, which retires the other."
+    return f"If a claim still stands, say so with `{_ACCEPT}`. Otherwise correct it."
+
+
+def _interrupted(scope: Scope) -> Iterator[Open]:
+    index = scope.index
+    for name, kind in kinds.declared().items():
+        if not kind.if_interrupted:
+            continue
+        jobs = Selection(study=scope.study_id, kinds=[name])
+        ids = index.without_outcome(jobs, _NEWEST_LOOKED_AT) + index.ids(replace(jobs, outcome="interrupted"))
+        records = index.select(replace(jobs, among=ids, unmarked=kinds.ARCHIVE), _OPEN_LISTED) if ids else []
+        for job in read_items(scope.notebook, records, linked=False):
+            if getattr(job, "state", None) == "interrupted":
+                next_step = f"{kind.if_interrupted} `carnet archive {{id}}` takes it off this list.".format(
+                    id=job.id[:8]
+                )
+                yield Open(id=job.id, kind=name, title=job.title, state="interrupted", next_step=next_step)
+
+
+def _mixed(scope: Scope) -> list[Open]:
+    index = scope.index
+    challenged = Selection(
+        study=scope.study_id, kinds=["hypothesis"], linked_as="challenges", current=True, unmarked=kinds.ARCHIVE
+    )
+    found = statuses(index, index.ids(challenged, 5 * _OPEN_LISTED))
+    mixed = [id for id, status in found.items() if status == "mixed"][:_OPEN_LISTED]
+    records = index.select(Selection(among=mixed)) if mixed else []
+    return [Open(id=one.id, kind=one.kind, title=title_of(one), state="mixed", next_step=_MIXED) for one in records]
+
+
 # Each of these loads its feature only if the notebook uses it.
+
+
+def _doubts(standing: Standing, marked: dict[str, list[Reason]]) -> list[Any]:
+    upstream = [id for id, reasons in marked.items() if any(reason.is_upstream for reason in reasons)]
+    if not upstream:
+        return []
+    from carnet.features.steps.doubts import doubts_of
+
+    return [doubt for doubt in doubts_of(standing, upstream) if not doubt.accepted]
 
 
 def _plan_errors(scope: Scope) -> list[str]:

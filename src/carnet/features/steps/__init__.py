@@ -21,7 +21,15 @@ _RERUN_QUOTES = Quotes(("output", "error", "differences"), files=True, through=(
 FEATURE = Feature(
     kinds={
         "step": Kind(
-            ".step:Step", template="step", is_job=True, quotes=_STEP_QUOTES, shows_work=True, is_made_of_parts=True
+            ".step:Step",
+            template="step",
+            rests_on=".resting:rests_on",
+            if_interrupted="Its outputs are not recorded, so run it again.",
+            makes_files=".resting:made_by",
+            is_job=True,
+            quotes=_STEP_QUOTES,
+            shows_work=True,
+            is_made_of_parts=True,
         ),
         "rerun": Kind(".rerun:Rerun", template="rerun", is_job=True, quotes=_RERUN_QUOTES),
     },

@@ -1,11 +1,10 @@
 """Which step made a version of a file, and which steps and claims have used it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from carnet.core import kinds
-from carnet.core.files.staleness import not_superseded, resting_on
+from carnet.core.files.freshness import Version
 from carnet.features.steps.step import INPUT, OUTPUT, STEP
 from carnet.store.index import Cited, Index
 from carnet.store.record import OUTCOME, PART_OF, Citation, Record
@@ -58,7 +57,7 @@ class Ancestry:
         return self._making(written) if written else None
 
     def writing(
-        self, version: Citation | Cited, *, before: int | None = None, not_by_copying: bool = False
+        self, version: Citation | Cited | Version, *, before: int | None = None, not_by_copying: bool = False
     ) -> Cited | None:
         """The maker's citation of them. No record is read unless there is a choice."""
         candidates = self._writings(version.sha256, version.path)
@@ -106,14 +105,6 @@ class Ancestry:
 
     def ends(self, step_id: str) -> list[str]:
         return [link.source for link in self.index.incoming([step_id], PART_OF) if link.kind == OUTCOME]
-
-    def claims_through(self, record_ids: Collection[str]) -> Iterator[tuple[Record, str]]:
-        """These records and those that rest on them, each with the one that it rests on. None is superseded."""
-        pairs = resting_on(self.index, record_ids)
-        claims = self.index.records(not_superseded(self.index, {record_id for record_id, _ in pairs}))
-        for record_id, through in pairs:
-            if record_id in claims and kinds.can_need_review(claims[record_id].kind):
-                yield claims[record_id], through
 
 
 def _same(citations: list[Cited], path: str) -> list[Cited]:

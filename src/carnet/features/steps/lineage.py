@@ -20,8 +20,9 @@ from carnet.core.files.paths import Places
 from carnet.core.items import title_of
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Prose, Ref, operation
+from carnet.core.standing import Standing
 from carnet.features.steps.ancestry import Ancestry, Making, Work, how
-from carnet.features.steps.doubts import Doubt, claims_after, claims_in_doubt
+from carnet.features.steps.doubts import Doubt, claims_after, claims_through, doubts_of
 from carnet.features.steps.footprint import stamp_of
 from carnet.features.steps.scripts import Script, scripts_of
 from carnet.features.steps.step import FIGURE, INPUT, OUTPUT, STEP
@@ -64,6 +65,7 @@ class Claim(Model):
     title: str
     file: str = Field(description="The key of the file that it rests on.")
     through: str | None = Field(description="The record that cites the file, if that is not the claim itself.")
+    needs_review: bool
 
 
 class OtherVersion(Model):
@@ -79,7 +81,8 @@ class Lineage(Model):
     files: dict[str, FileVersion] = Field(description="Each version that those steps name, by its key.")
     scripts: list[Script] = Field(description="The code of the step that made it, as it ran.")
     claims: list[Claim]
-    doubts: list[Doubt] = Field(description="What a change to this file, or upstream of it, has put in doubt.")
+    doubts: list[Doubt] = Field(description="What a change to this file, or upstream of it, has marked.")
+    accepted: list[Doubt] = Field(description="Likewise, where a person has accepted the change.")
     other_versions: list[OtherVersion] = Field(description="Other bytes recorded under this name, newest first.")
     gaps: list[str]
 
@@ -127,14 +130,15 @@ def read_lineage(
         walk = _Walk(ancestry, checker)
         file = walk.file(origin.version, origin.making, origin.record)
         steps, (later_steps, downstream) = walk.back(), walk.forward(file.key)
-    claims = walk.claims(downstream)
+    standing = Standing(notebook, checker)
+    claims = walk.claims(standing, downstream)
     upstream, others = {step.id for step in steps}, _other_versions(ancestry, origin.version)
     has_moved = others or any(one.freshness in ("changed", "missing") for one in walk.files.values())
     claim_ids = {claim.id for claim in claims}
-    at_risk = claim_ids | claims_after(ancestry, file.path) if has_moved else set()
+    at_risk = claim_ids | claims_after(standing, file.path) if has_moved else set()
     doubts = [
         doubt
-        for doubt in claims_in_doubt(notebook, checker, claims=at_risk)
+        for doubt in doubts_of(standing, sorted(at_risk))
         if doubt.path == file.path or (doubt.step in upstream and doubt.id in claim_ids)
     ]
     return Lineage(
@@ -143,7 +147,8 @@ def read_lineage(
         later_steps=later_steps,
         files=walk.files,
         claims=claims,
-        doubts=doubts,
+        doubts=[doubt for doubt in doubts if not doubt.accepted],
+        accepted=[doubt for doubt in doubts if doubt.accepted],
         gaps=walk.gaps(file),
         scripts=scripts_of(notebook, origin.making.work) if origin.making else [],
         other_versions=others,
@@ -153,7 +158,9 @@ def read_lineage(
 @operation("GET", "/doubts")
 def list_doubts(notebook: Notebook) -> list[Doubt]:
     """The claims that rest on a step whose inputs have changed or gone since."""
-    return claims_in_doubt(notebook)
+    with Checker(notebook, to_the_end=True) as checker:
+        standing = Standing(notebook, checker)
+        return [doubt for doubt in doubts_of(standing, (head.id for head in standing.claims())) if not doubt.accepted]
 
 
 class _Walk:
@@ -216,13 +223,15 @@ class _Walk:
                 reached += [self.file(output, Making(work, output), work.id).key for output in made]
         return later, reached
 
-    def claims(self, keys: list[str]) -> list[Claim]:
+    def claims(self, standing: Standing, keys: list[str]) -> list[Claim]:
         citing = {
             cited.record: key
             for key in reversed(keys)
             for cited in self._ancestry.citing(self._versions[key])
             if kinds.can_need_review(cited.kind)
         }
+        found = list(claims_through(standing, citing))
+        standing.walk(claim.id for claim, _ in found)
         return [
             Claim(
                 id=c.id,
@@ -230,8 +239,9 @@ class _Walk:
                 title=title_of(c),
                 file=citing[through],
                 through=None if through == c.id else through,
+                needs_review=standing.needs_review(c.id),
             )
-            for c, through in self._ancestry.claims_through(citing)
+            for c, through in found
         ]
 
     def gaps(self, file: FileVersion) -> list[str]:

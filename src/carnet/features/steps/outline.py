@@ -20,13 +20,27 @@ def outline(found: Lineage) -> Iterator[Line]:
     for script in found.scripts:
         yield from _section(f"{script.path}, as it ran", [[(line, None)] for line in script.text.splitlines()])
     yield from _section("Used by", [_later(found, step) for step in found.later_steps])
-    claims = [[_id(claim.id), (f"{claim.kind}  ", "dim"), (claim.title, None)] for claim in found.claims]
+    claims = [
+        [
+            _id(claim.id),
+            (f"{claim.kind}  ", "dim"),
+            (claim.title, None),
+            (" [Needs review]" * claim.needs_review, "yellow"),
+        ]
+        for claim in found.claims
+    ]
     yield from _section("Claims that rest on it", claims)
     doubts = [
         [_id(d.id), (d.title, None), (f"  {d.path} ({d.freshness}) was read by {d.step[:8]}", "yellow")]
         for d in found.doubts
     ]
-    yield from _section("In doubt", doubts)
+    yield from _section("Needs review", doubts)
+    accepted = [
+        [_id(d.id), (d.title, None), (f"  {d.path} ({d.freshness}), by {d.accepted.by}: {d.accepted.body}", "dim")]
+        for d in found.accepted
+        if d.accepted
+    ]
+    yield from _section("Accepted", accepted)
     others = [
         [_id(other.record), (f"{'wrote' if other.made else 'cites'} {other.sha256[:12]}", None)]
         for other in found.other_versions

@@ -15,6 +15,7 @@ FEATURE = Feature(
             ".record:StressTest",
             template="stress_test",
             is_job=True,
+            if_interrupted="It has no result, so start it again.",
             is_made_of_parts=True,
             card_hint="Its card is its `result_id`, which `carnet show {id}` gives as Result card.",
         ),

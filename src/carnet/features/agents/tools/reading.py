@@ -20,7 +20,19 @@ from carnet.features.briefing.assembly import briefing as brief
 from carnet.views.labels import badges
 
 _PAGE = limits.TOOL_REPLY_CHARACTERS - 500
-_STANDING = ("id", "digest", "kind", "status", "state", "outcome", "superseded_by", "needs_review", "redacted", "title")
+_STANDING = (
+    "id",
+    "digest",
+    "kind",
+    "status",
+    "state",
+    "outcome",
+    "superseded_by",
+    "needs_review",
+    "reasons",
+    "redacted",
+    "title",
+)
 
 
 @tool(

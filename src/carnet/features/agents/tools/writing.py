@@ -28,7 +28,6 @@ from carnet.features.models.http import is_loopback
 from carnet.features.package.packaging import PackageRequest, prepare_package
 from carnet.features.plans import deviations, freezing
 from carnet.features.runs.submit import RunRequest, submit_run
-from carnet.features.status.doubts import doubts_about
 from carnet.features.stress.design import StressRequest
 from carnet.features.stress.preparing import prepare_stress_test
 from carnet.views.blocks import Note
@@ -55,9 +54,13 @@ def notebook(conversation: Conversation, **given: Any) -> dict[str, Any]:
     failures too. Entries are never edited: correct one with `supersedes` and `keep_links`."""
     entry, reply = _written(conversation, given, lambda study, **fields: add_entry(study, **fields))
     judged = dict.fromkeys(link.id for link in entry.links if link.rel in RELATIONS and link.kind == "hypothesis")
-    if doubts := doubts_about(conversation.notebook, entry):
+    if entry.needs_review:
+        reply |= {"needs_review": True, "reasons": shortened([reason.text for reason in entry.reasons], 300)}
+    if upstream := [
+        stale for stale in entry.moved if any(one.is_upstream and one.path == stale.path for one in entry.reasons)
+    ]:
         reply["in_doubt"] = shortened(
-            [f"{one.path} is {one.freshness} since step {one.step} read it." for one in doubts], 300
+            [f"{path} is {how} since step {step} read it." for step, path, how in upstream], 300
         )
     if judged:
         reply["hypotheses_now"] = [stated(conversation.notebook.get(id), "id", "status") for id in list(judged)[:10]]

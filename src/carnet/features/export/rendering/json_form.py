@@ -7,10 +7,10 @@ from pydantic import Field
 
 from carnet.base.model import Model
 from carnet.base.progress import Progress
-from carnet.core.files.staleness import Stale
 from carnet.core.hypotheses import Counts, Status
-from carnet.core.items import CheckedCitation, Item
+from carnet.core.items import CheckedCitation, Item, Stale
 from carnet.core.privacy import Listed
+from carnet.core.standing import Reason
 from carnet.features.export.rendering.reading import Options, Reader, Transcript, Unsent
 from carnet.features.export.selection import Origin, Selected
 from carnet.store.filed_texts import filed_texts
@@ -27,6 +27,9 @@ class Standing(Model):
     archived: bool
     pinned: bool
     needs_review: bool
+    reasons: list[Reason]
+    accepted: list[Reason]
+    not_checked: list[Reason]
     moved: list[Stale] = Field(description="Each is the citing record's id, the path, and its freshness.")
     citations: list[CheckedCitation] = Field(description="Its own, and those of its outcome.")
 

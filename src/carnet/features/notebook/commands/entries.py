@@ -38,9 +38,6 @@ def show(call: Call, id: str) -> None:
             return
         raise
     call.present(item, in_full)
-    if not call.as_json:
-        for warning in (one for find in provided("warnings") for one in find(call.notebook, item)):
-            say(warning, tone="yellow")
 
 
 @command()

@@ -1,62 +1,77 @@
 """The command that lists what needs attention."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 import click
 
 from carnet.base.errors import CarnetError
 from carnet.cli.command import Call, command
 from carnet.cli.present import short
-from carnet.cli.terminal import say, styled
-from carnet.features.status.status import Flagged, Status
+from carnet.cli.terminal import styled
+from carnet.core.standing import UNVERIFIED
+from carnet.features.status.status import Group, Status
 from carnet.features.status.status import status as read_status
 
-_CAUSES_LISTED = 5
+_CLAIMS_LISTED = 50
+_BARE_CAUSES_LISTED = 10
 
 
 @command()
 @click.option("--check", is_flag=True, help="Exit with 1 if anything needs attention, as a CI job wants.")
-def status(call: Call, check: bool) -> None:
+@click.option("--strict", is_flag=True, help="With --check, also if anything cannot be checked here.")
+def status(call: Call, check: bool, strict: bool) -> None:
     """Check every cited file, and list all that needs attention."""
+    if strict and not check:
+        raise click.UsageError("--strict goes with --check.")
     found = read_status(call.study if call.named_study else call.notebook, watch=call.watch)
     call.present(found, _as_text)
-    if found.needs_review or found.in_doubt:
-        say('\n`carnet accept ID --reason "…"` shows what changed, and asks. Or correct the entry.', "dim")
     if check and not found.ok:
         raise CarnetError("The notebook needs attention.")
+    if strict and found.not_checked:
+        raise CarnetError("Some claims rest on what cannot be checked here.")
 
 
 def _as_text(found: Status) -> str:
-    sections = {
+    pressing = {
         "In git, and should not be": [styled(text, "yellow") for text in found.in_git],
-        "Needs review": [line for item in found.needs_review for line in _flagged(item)],
-        "Unverified": [line for item in found.unverified for line in _flagged(item)],
-        "In doubt: made from a file that has changed": list(_in_doubt(found)),
+        "Needs review": list(_causes(found, [group for group in found.causes if group.cause != UNVERIFIED])),
+        "Unverified": list(_causes(found, [group for group in found.causes if group.cause == UNVERIFIED])),
         "Damage": [styled(str(fault)) for fault in (*found.plan_errors, *found.problems)],
         "Kept out of git": [styled(text) for text in found.kept_out_of_git],
-        "Waiting for your approval": [_line(review.id, review.title) for review in found.reviews],
+        "Waiting for your approval": [
+            _line(review.id, review.title) + styled(f"  `carnet approve {review.id[:8]}`", "dim")
+            for review in found.reviews
+        ],
     }
-    shown = ["\n  ".join([styled(title, "bold"), *lines]) for title, lines in sections.items() if lines]
-    return "\n\n".join(shown) or styled(f"Nothing needs attention. Citations checked: {found.checked:,}.", "green")
+    others = {
+        "Not checked here": _first([styled(group.summary) for group in found.not_checked]),
+        "Open": [
+            line
+            for one in found.open
+            for line in (_line(one.id, f"{one.kind}  {one.title} [{one.state}]"), styled(f"    {one.next_step}", "dim"))
+        ],
+    }
+    shown = ["\n  ".join([styled(title, "bold"), *lines]) for title, lines in (pressing | others).items() if lines]
+    calm = styled(f"Nothing needs attention. Citations checked: {found.checked:,}.", "green")
+    return "\n\n".join(shown if any(pressing.values()) else [calm, *shown])
 
 
-def _flagged(item: Flagged) -> list[str]:
-    lines = [_line(item.id, f"{item.kind}  {item.title}")]
-    for cause in item.causes[:_CAUSES_LISTED]:
-        cited_by = "" if cause.record == item.id else f", cited by {cause.record[:8]}"
-        lines.append(styled(f"    {cause.path}: {cause.freshness}{cited_by}. {cause.reason}".rstrip(), "yellow"))
-    if len(item.causes) > _CAUSES_LISTED:
-        lines.append(f"    and {len(item.causes) - _CAUSES_LISTED:,} more")
-    return lines
+def _causes(found: Status, groups: list[Group]) -> Iterator[str]:
+    claims = found.flagged
+    for group in (group for group in groups if group.listed):
+        yield styled(group.summary, "yellow")
+        listed = [claims[id] for id in group.listed if id in claims]
+        yield from (f"  {_line(one.id, f'{one.kind}  {one.title}')}" for one in listed[:_CLAIMS_LISTED])
+        if len(listed) > _CLAIMS_LISTED:
+            yield f"  and {len(listed) - _CLAIMS_LISTED:,} more, which --json lists"
+        yield styled(f"  {group.action}", "dim")
+    bare = (group for group in groups if not group.listed)
+    yield from _first([styled(group.summary, "yellow") + styled(", listed above", "dim") for group in bare])
 
 
-def _in_doubt(found: Status) -> Iterator[str]:
-    claims: dict[str, list[str]] = {}
-    for doubt in found.in_doubt:
-        lines = claims.setdefault(doubt.id, [_line(doubt.id, f"{doubt.kind}  {doubt.title}")])
-        lines.append(styled(f"    {doubt.path}: {doubt.freshness}, read by step {doubt.step[:8]}.", "yellow"))
-    return chain.from_iterable(claims.values())
+def _first(lines: list[str]) -> list[str]:
+    more = len(lines) - _BARE_CAUSES_LISTED
+    return lines[:_BARE_CAUSES_LISTED] + [f"and {more:,} more, which --json lists"] * (more > 0)
 
 
 def _line(record_id: str, text: str) -> str:

@@ -1,0 +1,360 @@
+"""Standing: whether a record needs review, and why. It is derived on every read, and no status depends on it.
+
+A claim is any record that is not a job. It rests on the files that it cites, on the work that made those, on the
+records that it links to by one of `Feature.resting_relations`, and on its evidence. A job rests only on what its
+`Kind.rests_on` gives, which any other kind may have too. One walk follows all of that, and brings each reason down.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache, cached_property
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+
+from pydantic import Field
+
+from carnet.base.model import Model
+from carnet.core import kinds
+from carnet.core.features import features
+from carnet.core.files.freshness import Checker, Version
+from carnet.core.hypotheses import DECIDING, counts_as, rival_corrections
+from carnet.store.index import Cited, Head, Incoming
+from carnet.store.record import PART_OF, SUPERSEDES, Citation, Record
+from carnet.store.selection import Selection
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Notebook
+
+T = TypeVar("T")
+NOT_CHECKED = "not-checked"
+"""What cannot be known here. It is said, and is no mark."""
+UNVERIFIED = "unverified"
+"""A claim's own citation that cannot be compared. It is no mark either, but a person has to settle it."""
+SUPERSEDED, CONFLICT = "superseded", "conflict"
+
+
+class Acceptance(Model):
+    id: str
+    by: str
+    body: str = Field(description="Why the claim still stands.")
+
+
+class Reason(Model):
+    """Something beneath a record that is not as it was, or that cannot be checked."""
+
+    cause: str = Field(description="Such as `changed`, `missing`, `superseded`, `conflict` or `not-checked`.")
+    text: str
+    record: str = Field(description="The record that met it directly, such as the step that read the file.")
+    path: str | None = Field(None, description="The file, if it is about one.")
+    about: str | None = Field(None, description="Otherwise the record, such as the one that replaced a card.")
+    remedy: str | None = Field(None, description="The command that settles it, other than accepting it.")
+    claim: str | None = Field(None, description="The claim nearest to it, on which an acceptance is recorded.")
+    cites: str | None = Field(None, description="The file through which that claim rests on `record`.")
+    accepted: Acceptance | None = None
+
+    @property
+    def subject(self) -> str:
+        """The same for all reasons that have one cause."""
+        return f"{self.cause}:{self.path or self.about or self.text}"
+
+    @property
+    def is_mark(self) -> bool:
+        return self.cause not in (NOT_CHECKED, UNVERIFIED) and not self.accepted
+
+    @property
+    def is_upstream(self) -> bool:
+        """Whether it is about a file that the work behind a claim read, and not one that the claim cites."""
+        return bool(self.path and self.claim and self.claim != self.record)
+
+
+class Node(NamedTuple):
+    """A record, or a part of its work that rests on less than the whole does, such as one output of a step."""
+
+    id: str
+    part: str = ""
+    """The kind's own name for it. A job that a record links to, or is a part of, is given that record's id."""
+
+
+Ground: TypeAlias = Node | Reason
+Rule: TypeAlias = Callable[["Standing", Node], Iterable[Ground]]
+"""A `Kind.rests_on`: the nodes that one rests on directly, and the reasons that it has itself."""
+Maker: TypeAlias = Callable[["Standing", Version], Iterable[Node]]
+"""A `Kind.makes_files`: the work of that kind which made these bytes."""
+
+
+class Standing:
+    """The walk of one read. It remembers its answers, so give it many records at once and do not keep it."""
+
+    def __init__(self, notebook: "Notebook", checker: Checker) -> None:
+        self.notebook, self.index, self.checker = notebook, notebook.store.index, checker
+        self.heads: dict[str, Head] = {}
+        """Of each record that the walk has met."""
+        self.checked = 0
+        """How many citations of claims it has met."""
+        self._grounds: dict[Node, list[tuple[Ground, str | None]]] = {}
+        self._reasons: dict[Node, dict[tuple[str, str | None], Reason]] = {}
+        self._acceptances: dict[str, list[Record]] = {}
+        self._shared: dict[Callable[..., Any], Any] = {}
+        self._made: dict[Version, list[Node]] = {}
+
+    def reasons(self, of: str | Node) -> list[Reason]:
+        """All that it has, nearest first: those that mark it, those that were accepted, and what is not checked."""
+        self.walk([of])
+        return list(self._reasons[_node(of)].values())
+
+    def needs_review(self, of: str | Node) -> bool:
+        return any(reason.is_mark for reason in self.reasons(of))
+
+    def grounds(self, of: str | Node) -> list[Ground]:
+        """What it rests on directly, and the reasons that it has itself."""
+        self.walk([of])
+        return [ground for ground, _ in self._grounds[_node(of)]]
+
+    def beneath(self, starts: Iterable[str | Node]) -> list[Node]:
+        """These and all that they rest on, nearest first."""
+        reached = list(seen := dict.fromkeys(map(_node, starts)))
+        self.walk(reached)
+        for node in reached:
+            for ground, _ in self._grounds[node]:
+                if isinstance(ground, Node) and ground not in seen:
+                    seen[ground] = None
+                    reached.append(ground)
+        return reached
+
+    def walk(self, starts: Iterable[str | Node]) -> None:
+        """Up from all of these a level at a time, and then down from only the reasons that were found."""
+        met: list[Node] = []
+        level = list(map(_node, starts))
+        while level := [node for node in dict.fromkeys(level) if node not in self._grounds]:
+            met += level
+            self._look_at(level)
+            level = [ground for node in level for ground, _ in self._grounds[node] if isinstance(ground, Node)]
+        self._bring_down(met)
+
+    def shared(self, make: Callable[["Standing"], T]) -> T:
+        """For a rule's own caches: what `make` gives, made once for this walk."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        made: T = self._shared[make]
+        return made
+
+    def moved(self, cited: Cited) -> Reason | None:
+        """For a rule: why a file that a record cites is a reason, if it is."""
+        check, is_own = self.checker.check_cited(cited, cited.study), kinds.can_need_review(cited.kind)
+        if check.freshness == "unchanged":
+            return None
+        if check.is_stale:
+            since = "" if is_own else f" since {self.head(cited.shown_in).kind} {cited.shown_in[:8]} read it"
+            cause, text = str(check.freshness), f"{cited.path} is {check.freshness}{since}"
+        else:
+            cause = UNVERIFIED if is_own and not check.was_never_here else NOT_CHECKED
+            text = f"{cited.path}: {check.reason.rstrip('.')}"
+        return Reason(cause=cause, text=text, record=cited.shown_in, path=cited.path)
+
+    def makers(self, version: Version) -> list[Node]:
+        if version not in self._made:
+            self._made[version] = [node for maker in self._makers for node in maker(self, version)]
+        return self._made[version]
+
+    def head(self, id: str) -> Head:
+        """One that cannot be read has no kind."""
+        self._learn([id])
+        return self.heads[id]
+
+    @cached_property
+    def rivals(self) -> dict[str, str]:
+        return rival_corrections(self.index)
+
+    @cached_property
+    def _makers(self) -> list[Maker]:
+        """A feature is loaded only if the notebook uses it."""
+        named = {name: kind.makes_files for name, kind in kinds.declared().items() if kind.makes_files}
+        return [resolve_name(m) for name, m in named.items() if self.index.ids(Selection(kinds=[name], parts=True), 1)]
+
+    def _learn(self, ids: Iterable[str]) -> None:
+        if unknown := {id for id in ids if id not in self.heads}:
+            self.heads |= {id: Head(id) for id in unknown} | self.index.heads(unknown)
+
+    def _is_claim(self, id: str) -> bool:
+        return bool(kind := self.heads[id].kind) and kinds.can_need_review(kind)
+
+    def _look_at(self, nodes: list[Node]) -> None:
+        self._learn(node.id for node in nodes)
+        self._grounds |= {node: [] for node in nodes}
+        claims = [node.id for node in nodes if not node.part and self._is_claim(node.id)]
+        files = [(cited, self.moved(cited)) for cited in self.index.citations(claims)] if claims else []
+        self.checked += len(files)
+        self._find_acceptances(cited.record for cited, reason in files if reason)
+        for cited, reason in files:
+            # Once a person has accepted other bytes, it is those whose making counts.
+            version = reason and self._accepted_version(cited.record, cited.path)
+            found: list[Ground | None] = [reason, *self.makers(Version.of(version or cited))]
+            self._grounds[Node(cited.record)] += [(ground, cited.path) for ground in found if ground]
+        for id, ground in self._linked(claims):
+            self._grounds[Node(id)].append((ground, None))
+        for node in nodes:
+            if rule := _rule_of(self.heads[node.id].kind):
+                self._grounds[node] += [(ground, None) for ground in rule(self, node)]
+
+    def _linked(self, claims: list[str]) -> Iterator[tuple[str, Ground]]:
+        links = self.index.links_from(claims, PART_OF, *resting_relations())
+        self._learn(link.target for link in links)
+        for link in links:
+            target = self.heads[link.target]
+            if kinds.kind_named(target.kind).is_job:
+                yield link.source, Node(target.id, link.source)
+            elif link.rel != PART_OF:
+                yield from ((link.source, ground) for ground in self._current(link.source, target))
+        for link in self.index.incoming(claims, *DECIDING):
+            if bears_on(link) and link.leads_further:
+                yield link.target, Node(link.source)
+        for id in filter(self.rivals.__contains__, claims):
+            corrected = self.rivals[id]
+            text = f"{corrected[:8]} was corrected twice, and both corrections stand"
+            yield id, Reason(cause=CONFLICT, text=text, record=id, about=corrected)
+
+    def _current(self, source: str, target: Head) -> Iterator[Ground]:
+        """What has taken its place, if anything has. One that came out the same is no reason."""
+        line = [target.id]
+        while target.superseded and (newer := self.index.incoming(line[-1:], SUPERSEDES)):
+            if newer[-1].source in line:
+                break
+            line.append(newer[-1].source)
+        yield Node(line[-1])
+        if len(line) > 1:
+            from carnet.core.cards.saving import difference
+
+            records = self.index.records([target.id, line[-1]])
+            if len(records) == 2 and (told := difference(records[target.id], records[line[-1]])):
+                text = f"The {target.kind} {target.id[:8]} is superseded by {line[-1][:8]}. {told}"
+                yield Reason(cause=SUPERSEDED, text=text, record=source, about=line[-1])
+
+    def _bring_down(self, met: list[Node]) -> None:
+        resting: defaultdict[Node, list[tuple[Node, str | None]]] = defaultdict(list)
+        own: list[tuple[Node, Reason, str | None]] = []
+        inherited = own.copy()
+        for node in met:
+            for ground, cites in self._grounds[node]:
+                if isinstance(ground, Reason):
+                    own.append((node, ground, None))
+                elif ground in self._reasons:
+                    inherited += ((node, reason, cites) for reason in self._reasons[ground].values())
+                else:
+                    resting[ground].append((node, cites))
+        self._reasons |= {node: {} for node in met}
+        if waiting := deque(own + inherited):
+            self._find_acceptances(node.id for node in met if self._is_claim(node.id))
+        while waiting:
+            node, reason, cites = waiting.popleft()
+            if self._is_claim(node.id):
+                reason = self._as_claims(node.id, reason, cites)
+            if (key := (reason.subject, reason.claim)) not in self._reasons[node]:
+                self._reasons[node][key] = reason
+                waiting += ((below, reason, cites) for below, cites in resting.get(node, ()))
+
+    def _find_acceptances(self, claims: Iterable[str]) -> None:
+        unknown: dict[str, list[Record]] = {id: [] for id in claims if id not in self._acceptances}
+        links = [link for link in self.index.incoming(unknown, PART_OF) if link.kind == kinds.ACCEPTANCE]
+        records = self.index.records([link.source for link in links])
+        for link in reversed(links):
+            unknown[link.target] += filter(None, [records.get(link.source)])
+        self._acceptances |= unknown
+
+    def _accepted_version(self, claim: str, path: str) -> Citation | None:
+        versions = (cited for record in self._acceptances[claim] for cited in record.citations if cited.path == path)
+        return next((cited for cited in versions if cited.sha256 and accepts(self.checker, cited)), None)
+
+    def _as_claims(self, claim: str, reason: Reason, cites: str | None) -> Reason:
+        if reason.claim is None:
+            reason = reason.model_copy(update={"claim": claim, "cites": cites})
+        for record in () if reason.accepted else self._acceptances[claim]:
+            versions = [cited for cited in record.citations if cited.path == reason.path]
+            if reason.subject in record.data.get("causes", ()) or any(accepts(self.checker, v) for v in versions):
+                accepted = Acceptance(id=record.id, by=record.by.name, body=record.body)
+                return reason.model_copy(update={"accepted": accepted})
+            if reason.cause == UNVERIFIED and versions and (now := self.checker.check(versions[0])).is_stale:
+                # Accepting gave it the digest that it lacked.
+                return reason.model_copy(update={"cause": now.freshness, "text": f"{reason.path} is {now.freshness}"})
+        return reason
+
+    def reach(self, ids: Collection[str]) -> dict[str, str]:
+        """The other way: these records and all that rest on them by links, each with the one that leads to it."""
+        reached = {id: id for id in ids}
+        level = list(reached)
+        while level:
+            pairs = [(link.source, link.target) for link in self.index.incoming(level, *resting_relations())]
+            pairs += [(link.target, link.source) for link in self.index.links_from(level, *DECIDING) if bears_on(link)]
+            found = {id: reached[through] for id, through in pairs if id not in reached}
+            reached |= found
+            level = list(found)
+        return reached
+
+    def claims(self, study: str | None = None) -> list[Head]:
+        """The current claims that have a reason, of the notebook or of a study: hypotheses first, then oldest first."""
+        suspects = self.index.resting_in(study, (*resting_relations(), *DECIDING)) if study else self._suspects()
+        with_rules = [name for name, kind in kinds.declared().items() if kind.rests_on and not kind.is_job]
+        suspects += self.index.ids(Selection(study=study, kinds=with_rules, current=True)) if with_rules else []
+        self._learn(suspects := [*suspects, *self.rivals])
+        heads = [head for head in map(self.heads.__getitem__, set(suspects)) if study in (None, head.study)]
+        heads = [head for head in heads if self._is_claim(head.id) and not (head.superseded or head.parent)]
+        self.walk(head.id for head in heads)
+        found = [head for head in heads if self._reasons[Node(head.id)]]
+        return sorted(found, key=lambda head: (head.kind != "hypothesis", head.order, head.id))
+
+    def _suspects(self) -> list[str]:
+        """Each version that is cited is looked at once, and only those with a reason are followed to their claims."""
+        versions = [Version(*row[:4]) for row in self._cited_versions]
+        self.walk(node for version in versions for node in self.makers(version))
+        ids = [
+            cited.record
+            for version in versions
+            if self.checker.check(version).freshness != "unchanged" or any(map(self.reasons, self.makers(version)))
+            for cited in self.index.citing(path=version.path, sha256=version.sha256)
+            if kinds.can_need_review(cited.kind)
+        ]
+        with_rules = [name for name, kind in kinds.declared().items() if kind.rests_on]
+        return list(self.reach([*ids, *self.index.resting_on_work(resting_relations(), with_rules), *self.rivals]))
+
+    @cached_property
+    def _cited_versions(self) -> list[tuple[str, int | None, str | None, bool, int]]:
+        return self.index.cited_versions(list(filter(kinds.can_need_review, {kinds.CARD, *self.index.labels("kind")})))
+
+    def citations_in_all(self) -> int:
+        return sum(row[-1] for row in self._cited_versions)
+
+
+def accepts(checker: Checker, accepted: Citation | Cited) -> bool:
+    """Whether the file is as a person accepted it. Accepting its absence leaves a citation with no digest."""
+    return checker.check(accepted).freshness == "unchanged" if accepted.sha256 else checker.is_missing(accepted.path)
+
+
+def bears_on(link: Incoming) -> bool:
+    """Whether a link's target rests on its source."""
+    return not link.superseded and counts_as(link.rel, link.kind, link.outcome) in DECIDING
+
+
+def may_have_reasons(record: Record, incoming: Iterable[Incoming]) -> bool:
+    """Most records have none, and this tells so without a query."""
+    if not kinds.can_need_review(record.kind):
+        return False
+    leads_on = (PART_OF, SUPERSEDES, *resting_relations())
+    return bool(
+        record.citations
+        or kinds.kind_named(record.kind).rests_on
+        or any(link.rel in leads_on for link in record.links)
+        or any(link.leads_further and bears_on(link) for link in incoming)
+    )
+
+
+@cache
+def resting_relations() -> tuple[str, ...]:
+    return tuple(rel for feature in features().values() for rel in feature.resting_relations)
+
+
+@cache
+def _rule_of(kind: str) -> Rule | None:
+    return resolve_name(name) if (name := kinds.kind_named(kind).rests_on) else None
+
+
+def _node(of: str | Node) -> Node:
+    return Node(of) if isinstance(of, str) else of
