@@ -51,7 +51,7 @@ def test_plans_deviations_and_stress_tests_come_and_fill_the_methods(package, st
     assert made.records[test.result_id]["kind"] == "card"
     methods = made.text("methods.md")
     assert all(said in methods for said in ("**Stopping**: 40 cases", "**Actual**: 10 cases", "1 completed, 1 failed"))
-    assert "[No step was observed." in methods
+    assert "[No observed step is here." in methods
     assert "specifications with no estimate: 1 failed" in made.missing
     assert "no frozen analysis plan" not in made.missing
 

@@ -54,11 +54,11 @@ def test_with_no_person_to_ask_the_review_waits_and_nothing_is_frozen(carnet, no
     assert carnet.json("approve", review["id"][:6], "--yes")["approval"]["prepared_by"] == review["by"]
 
 
-def test_a_review_stops_waiting_once_the_same_is_approved_in_another(notebook, claim, freeze):
-    library.draft_plan(notebook, claim, PLAN)
-    different = library.draft_plan(notebook, claim, PLAN | {"qc": "None"})
+def test_a_review_stops_waiting_once_the_same_is_approved_in_another(notebook, claim):
+    library.package(notebook, [claim], output="same.zip")
+    different = library.package(notebook, [claim], output="other.zip")
 
-    freeze()
+    library.package(notebook, [claim], output="same.zip", yes=True)
 
     assert [review.id for review in library.reviews(notebook)] == [different.id]
 
@@ -128,9 +128,11 @@ def test_a_review_is_void_once_anything_under_it_moves(notebook, study, claim, p
             library.approve(notebook, review)
 
     voided_by(lambda: (project / "cases.csv").write_text("case\nb\n"), "the datasets")
-    voided_by(freeze, "the plan's history")
+    first = freeze()
+    departure = {"actual": "None", "reason": "No time", "timing": "unknown"}
+    voided_by(lambda: library.deviate(notebook, first.id, "qc", **departure), "the plan's history")
     voided_by(lambda: study.add("hypothesis", "Better", supersedes=claim), "corrected")
-    assert len(events(notebook, claim)) == 1
+    assert len(events(notebook, claim)) == 2
 
 
 @pytest.mark.parametrize("minutes", [15.1, -60])
@@ -234,3 +236,31 @@ def test_a_history_has_no_cap(notebook, claim, freeze):
         library.deviate(notebook, frozen.id, "qc", actual=f"Check {number}", reason="Why", timing="unknown")
 
     assert [event.actual for event in events(notebook, claim)[1:]] == [f"Check {number}" for number in range(260)]
+
+
+def test_a_new_preview_voids_the_one_before_it(notebook, claim):
+    first = library.draft_plan(notebook, claim, PLAN)
+    edited = library.draft_plan(notebook, claim, PLAN | {"stopping": "80 cases"})
+
+    with pytest.raises(Conflict, match="a newer one took its place"):
+        library.approve(notebook, first)
+    assert library.approve(notebook, edited).plan.stopping == "80 cases"
+
+
+def test_the_history_shows_what_carried_each_revision_out(carnet, study, notebook, project, claim, freeze):
+    def read():
+        return library.execute(study, [sys.executable, "-c", "open('cases.csv').read()"], title="Count")
+
+    read()
+    first = freeze()
+    step = read()
+    report = study.add("method", "As planned", on=first.id, execution="completed", executed_by=step.id)
+    study.add("note", "Only a remark", on=first.id)
+    second = freeze("More power", stopping="80 cases")
+    (project / "cases.csv").write_text("case\nb\n")
+    later = read()
+
+    work = library.plan_history(notebook, claim).carried_out_by
+    assert [one.id for one in work[first.id]] == [step.id, report.id]
+    assert [(one.id, one.how) for one in work[second.id]] == [(later.id, "Read cases.csv, in another version")]
+    assert "Reported as completed, observed as completed" in carnet("plan", "show", claim).stdout

@@ -61,15 +61,13 @@ def test_the_audit_hook_sees_only_pandas_and_says_so(carnet, three_libraries):
 
 @needs_r
 @each_observer
-def test_r_is_traced_or_else_inferred_and_its_packages_are_recorded(carnet, project, observer):
+def test_r_is_observed_and_its_packages_are_recorded(carnet, project, observer):
     write(project, {"raw.csv": RAW, "mean.R": 'write.csv(mean(read.csv("raw.csv")$score, na.rm=TRUE), "mean.csv")'})
 
     step = carnet.json("exec", *observer, "--", "Rscript", "mean.R")
 
-    assert edges(step, "inputs") == (
-        {"mean.R": "inferred"} if observer else {"mean.R": "observed", "raw.csv": "observed"}
-    )
-    assert edges(step, "outputs") == {"mean.csv": "inferred" if observer else "observed"}
+    assert edges(step, "inputs") == {"mean.R": "observed", "raw.csv": "observed"}
+    assert edges(step, "outputs") == {"mean.csv": "observed"}
     assert step["inputs_complete"] == (not observer)
     [r] = step["environment"]["interpreters"]
     said = subprocess.run(["Rscript", "-e", "cat(format(getRversion()))"], capture_output=True, text=True).stdout

@@ -36,7 +36,8 @@ def agreed(call: Call, preview: Preview) -> bool:
 
 def decide(call: Call, review: Review, yes: bool) -> Item:
     """Show a review and ask. With nobody to ask, it is left waiting and the command fails."""
-    show(call, preview := review.preview)
+    in_brief = next(iter(provided(f"brief_of_{review.action}")), None)
+    show(call, preview := in_brief(review) if in_brief else review.preview)
     is_person = call.notebook.author.role == "person"
     if yes or not (call.can_ask and is_person):
         for text in preview.acknowledgements.values():

@@ -54,6 +54,10 @@ class Approval(Model):
 class Action(Input):
     """Something that needs a review. Its fields must mean the same in any process: whole ids and recorded paths."""
 
+    def replaces(self, request: dict[str, JsonValue]) -> bool:
+        """Whether this is a newer draft of what a waiting review of the same action asks, which is then void."""
+        return False
+
     def preview(self, study: Study, watch: Watcher) -> Preview:
         """It changes nothing, and gives the same for as long as its inputs stay the same."""
         raise NotImplementedError
@@ -110,6 +114,9 @@ def prepare(study: Study, action: Action, watch: Watcher = unwatched) -> Review:
     for old in _all(study.notebook):
         if now() - old.expires_at > timedelta(days=1):
             _path(study.notebook, old.id).unlink(missing_ok=True)
+        may_void = review.by.role == "person" or review.by == old.by
+        if may_void and old.action == name and old.is_waiting and action.replaces(old.request):
+            _voided(study.notebook, old, f", as a newer one took its place: {review.id[:8]}.", "")
     return _saved(study.notebook, review)
 
 

@@ -18,5 +18,9 @@ FEATURE = Feature(
         }
     },
     api={"package": ".packaging:package"},
-    provides={"local_copies": [".record:KEPT"], "end_of_package": [".commands:end"]},
+    provides={
+        "local_copies": [".record:KEPT"],
+        "end_of_package": [".commands:end"],
+        "brief_of_package": [".commands:in_brief"],
+    },
 )

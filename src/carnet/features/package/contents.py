@@ -12,7 +12,7 @@ from carnet.base.progress import Progress, Watcher
 from carnet.core import kinds
 from carnet.core.entries import EXECUTED
 from carnet.core.files.paths import ROOT_MARK, Places
-from carnet.core.hypotheses import RELATIONS, RESEMBLES, counts_as
+from carnet.core.hypotheses import DECIDING, RELATIONS, RESEMBLES, counts_as
 from carnet.core.items import CheckedCitation, Item, Related
 from carnet.core.notebook import Notebook
 from carnet.core.privacy import Privacy, grouped
@@ -27,13 +27,15 @@ from carnet.features.runs.history import HISTORY
 from carnet.features.runs.run import FOLLOWS
 from carnet.features.steps.ancestry import Ancestry
 from carnet.features.steps.exports import EXPORTS
-from carnet.features.steps.step import AFTER, INPUT
-from carnet.store.record import OUTCOME, STUDY, SUPERSEDES, Citation, File, Record
+from carnet.features.steps.repetition import REMADE
+from carnet.features.steps.step import AFTER, INPUT, OUTPUT, Edge
+from carnet.store.record import OUTCOME, PART_OF, STUDY, SUPERSEDES, Citation, File, Record
 
 # What a model drafted from a record, the chat that wrote it and its earlier packages say nothing for or against it.
 _UNRELATED = frozenset({"source", "turn", "asks", PACKAGES})
 # Nor do the later cells of a session, or the other users of a card or a step that a finding only rests on.
 _NOT_FROM = _UNRELATED | {AFTER, EXECUTED, kinds.RESULT}
+_MADE_FROM = frozenset({kinds.RESULT, EXECUTED, PART_OF})
 _FEW = 12
 
 
@@ -55,6 +57,7 @@ class Gathering:
         self._ancestry = Ancestry(self._index)
         self._claims = set(findings)
         self._steps = self._runs = 0
+        self._makers: defaultdict[str, list[str]] = defaultdict(list)
         self._seen = set(findings)
         newest = list(findings)
         while newest:
@@ -71,6 +74,21 @@ class Gathering:
                         newest.append(id)
         self._drop_parts_of_the_excluded()
         self.records = dict(sorted(self.records.items(), key=lambda pair: (pair[1].order, pair[0])))
+
+    def behind(self, findings: Sequence[str]) -> list[Record]:
+        """What the findings' own numbers came from, nearest first. Each piece of evidence is followed to its end."""
+        ends = {record.parent: id for id, record in self.records.items() if record.kind == OUTCOME}
+        links = [link for link in reversed(self._index.incoming(findings, *DECIDING)) if not link.superseded]
+        evidence = sorted(links, key=lambda link: link.rel != "supports")
+        found: dict[str, Record] = {}
+        for start in (*findings, *(link.source for link in evidence)):
+            reached = [start]
+            for id in reached:
+                if id in self.records and id not in found:
+                    found[id] = record = self.records[id]
+                    reached += [link.to for link in record.links if link.rel in _MADE_FROM]
+                    reached += [*self._makers[id], *filter(None, [ends.get(id)])]
+        return list(found.values())
 
     def _linking_to(self, records: dict[str, Record]) -> Iterator[str]:
         for link in self._index.incoming(records):
@@ -100,6 +118,7 @@ class Gathering:
             if not (making := making or (None if cited.role else self._ancestry.maker(cited))):
                 continue
             self.made.add(cited.sha256)
+            self._makers[record.id].append(making.work.id)
             if making.work.id in self._seen:
                 continue
             if self._steps < limits.LINEAGE_STEPS:
@@ -140,7 +159,9 @@ class Contents:
         privacy = Privacy(notebook, "package", included, studies={records[id].study for id in findings})
         self.outgoing = outgoing = Outgoing(selected, privacy)
         self.versions = Versions(notebook, outgoing.judge(records.values(), lambda *_: False), privacy)
-        self.files = Packer(privacy, without_files, watch).pack(self.versions.found.values())
+        self.files = Packer(privacy, without_files, watch).pack(
+            self.versions.found.values(), self.gathered.behind(findings)
+        )
         self.records = records = outgoing.records(records)
         every = outgoing.records(dict(sorted(of_studies.items()))) | records
         self.withholding = Withholding(every, outgoing, arguments=arguments, folders=_folders(notebook))
@@ -185,6 +206,18 @@ class Contents:
         """Its path, and which version it is where there are several, in the order that they were first cited."""
         digests = self._digests[path := file.version.path]
         return f"{path} (version {digests.index(file.version.sha256) + 1} of {len(digests)})" if digests[1:] else path
+
+    def edge_name(self, edge: Edge) -> str:
+        packed = self._by_version.get((edge.path, edge.sha256))
+        return self.file_name(packed) if packed else edge.path
+
+    def was_written(self, path: str, sha256: str | None) -> bool:
+        """Whether an observed step made this version: by itself, as a copy of it, or within a folder."""
+        if sha256 is None:
+            return False
+        uses = self.notebook.store.index.citing(sha256=sha256, of_any_date=True)
+        is_output = any(cited.role in (OUTPUT, REMADE) and cited.path == path for cited in uses)
+        return is_output or sha256 in self.gathered.made or (path, sha256) in self.versions.in_written_folders
 
     def by_folder(self) -> list[tuple[str, list[Packed]]]:
         """The files, with many of one folder and standing as one row. What is not here as cited comes first."""

@@ -10,6 +10,7 @@ from carnet.core import kinds
 from carnet.core.entries import Entry, Hypothesis
 from carnet.core.items import Item, a
 from carnet.core.jobs import JobItem
+from carnet.core.privacy import grouped
 from carnet.features.package.contents import Contents
 from carnet.features.package.packing import WORDS, shown_as
 from carnet.features.plans.plan import CONCERNS, FROZEN
@@ -146,9 +147,12 @@ def _work(contents: Contents, item: Item) -> Iterator[Gap]:
         states = ", ".join(f"{count:,} {label(state).lower()}" for state, count in failed.items())
         yield Gap(WORK, f"{_named(item)} has specifications with no estimate: {states}.", item.id)
     if (isinstance(item, Entry) or item.kind == kinds.CARD) and not item.superseded_by:
-        for cited in item.citations:
-            if cited.sha256 not in contents.gathered.made and not language_of(cited.path):
-                yield Gap(WORK, f"{cited.path}{'/' * cited.folder}: no step that Carnet observed wrote it.")
+        unmade = [
+            one for one in item.citations if not (language_of(one.path) or contents.was_written(one.path, one.sha256))
+        ]
+        for name, (cited, *others) in grouped(unmade, lambda cited: (cited.path, "", cited.folder)):
+            named = f"{len(others) + 1:,} files in {name}" if others else name + "/" * cited.folder
+            yield Gap(WORK, f"{named}: no step that Carnet observed wrote {'them' if others else 'it'}.")
 
 
 def _records(contents: Contents) -> Iterator[Gap]:

@@ -33,9 +33,9 @@ def scaffold(contents: Contents) -> str:
         ("Procedure", _procedure(contents), "No method entry is here. Describe what was done."),
         ("Data", _data(contents), "No data file is here. Say what was analysed, and where it came from."),
         ("Models and prompts", _models(contents), ""),
-        ("Computation", _steps(contents), "No step was observed. Describe the software and how it was run."),
+        ("Computation", _steps(contents), "No observed step is here. Describe the software and how it was run."),
         ("Sensitivity", _stress_tests(contents), "No stress test is here. Say which other choices were tried."),
-        ("Limitations", _limitations(contents), "None is recorded. State them."),
+        ("Limitations", _limitations(contents), "None is here. State them."),
     ]
     parts = [f"# Methods: {escaped(contents.title)}", _OPENING]
     for heading, found, prompt in sections:
@@ -58,7 +58,7 @@ def _facts(item: Item) -> str:
 
 
 def _question(contents: Contents) -> Iterator[str]:
-    yield from (escaped(study.body) for study in contents.studies)
+    yield from (escaped(study.body) for study in contents.studies if not getattr(study, "inbox", False))
     yield from (_heading(claim, f"now {claim.status}") for claim in _current(contents, Hypothesis))
 
 
@@ -86,8 +86,8 @@ def _procedure(contents: Contents) -> Iterator[str]:
 
 def _data(contents: Contents) -> Iterator[str]:
     """What the work started from: the files that no observed step wrote."""
-    made = contents.gathered.made
-    if sources := [one for one in contents.files if one.version.in_project and one.version.sha256 not in made]:
+    known = (one for one in contents.files if one.version.in_project and one.version.sha256)
+    if sources := [one for one in known if not contents.was_written(one.version.path, one.version.sha256)]:
         named = ((contents.file_name(one), one.version) for one in sources)
         yield "These files, code among them, were not written by an observed step. [Say where the data came from.]"
         yield to_markdown([Table.of({"File": name, "Bytes": one.size, "SHA-256": one.sha256} for name, one in named)])
@@ -113,11 +113,14 @@ def _models(contents: Contents) -> Iterator[str]:
 
 
 def _steps(contents: Contents) -> Iterator[str]:
+    def paths(edges: list[Edge]) -> str:
+        return ", ".join(map(contents.edge_name, edges))
+
     steps = _current(contents, Step)
     for number, step in enumerate(steps, 1):
         verdict = {True: "Reproduced", False: "Not reproduced", None: "Not tried"}[step.reproduced]
-        facts = {"Command": " ".join(step.command), "Read": _paths(step.inputs), "Wrote": _paths(step.outputs)}
-        facts |= {"Environment": str(step.environment or "unknown"), "Lock files": _paths(step.lock_files)}
+        facts = {"Command": " ".join(step.command), "Read": paths(step.inputs), "Wrote": paths(step.outputs)}
+        facts |= {"Environment": str(step.environment or "unknown"), "Lock files": paths(step.lock_files)}
         facts |= {"Commit": str(step.git or ""), "Rerun": verdict * bool(step.command)}
         yield from (f"Step {number}: {_heading(step, step.state)}", to_markdown([Facts.of(facts.items())]))
     yield "The version of every package is in environments.json." * any(step.environment for step in steps)
@@ -141,7 +144,3 @@ def _stress_tests(contents: Contents) -> Iterator[str]:
 def _limitations(contents: Contents) -> Iterator[str]:
     stated = (entry for entry in _current(contents, Entry) if entry.limitations)
     yield "\n".join(f"- {escaped(entry.limitations)} (`{entry.id[:8]}`)" for entry in stated)
-
-
-def _paths(edges: list[Edge]) -> str:
-    return ", ".join(edge.path for edge in edges)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -20,6 +20,7 @@ from carnet.core.notebook import Notebook
 from carnet.core.privacy import Held, Judged, Privacy, name_of, why
 from carnet.core.private_data import is_under
 from carnet.features.export.archive import safe_name
+from carnet.features.steps.step import INPUT, OUTPUT
 from carnet.store.filed_texts import text_name
 from carnet.store.journal import Stamp
 from carnet.store.record import OUTCOME, Citation, Record
@@ -58,6 +59,7 @@ class Versions:
         """The folders whose files cannot be told."""
         self.over_the_bound: set[str] = set()
         """The folders for whose files there was no room."""
+        self.in_written_folders: set[tuple[str, str | None]] = set()
         self._notebook = notebook
         self._privacy = privacy
         self._room = limits.PACKAGE_FOLDER_FILES
@@ -88,6 +90,8 @@ class Versions:
             if (cited.path, cited.sha256) not in self._folders:
                 self._folders[cited.path, cited.sha256] = self._members(cited, copy)
             members = self._folders[cited.path, cited.sha256]
+            if cited.role == OUTPUT:
+                self.in_written_folders |= {(member.path, member.sha256) for member in members}
             for member, why_not in zip(members, self._privacy.members(record, members), strict=True):
                 if not (held and why_not):  # Where the list is held back, so are the names on it.
                     self._cite(record, member, None, why_not)
@@ -116,7 +120,7 @@ class Versions:
                     yield from map(json.loads, lines)
                     return
         with Checker(self._notebook, to_the_end=True) as checker:
-            is_unchanged = checker.check(folder).freshness == "unchanged"
+            is_unchanged = checker.check(folder).is_exact
         for member in members(Places(self._notebook), folder.path):
             digest = Digests.of(self._notebook).current(member.name, member.found, unwatched)
             yield {"path": member.path, "size": member.found.stamp.size, "sha256": digest if is_unchanged else None}
@@ -166,7 +170,8 @@ class Packer:
         self._exclude = set(exclude)
         self._watch = watch
 
-    def pack(self, versions: Collection[Version]) -> list[Packed]:
+    def pack(self, versions: Collection[Version], behind: Sequence[Record]) -> list[Packed]:
+        """`behind` are the records that the findings came from, whose versions keep their own paths."""
         packed = []
         unwanted = {one.sha256 for one in versions if one.sha256 and one.size and is_under(one.path, self._exclude)}
         for done, version in enumerate(versions):
@@ -179,7 +184,9 @@ class Packer:
             else:
                 packed.append(_held_back(version, version.held) if version.held else self._read(version))
         self._digests.save()
-        return sorted(_named(packed), key=lambda one: (not one.version.in_project, one.version.path))
+        return sorted(
+            _named(packed, _precedence(behind)), key=lambda one: (not one.version.in_project, one.version.path)
+        )
 
     def _read(self, version: Version) -> Packed:
         for copy in dict.fromkeys(version.copies):
@@ -217,11 +224,29 @@ def _held_back(version: Version, held: Held) -> Packed:
     return Packed(version, "excluded", note, version.size, secret=held.detail, is_optional=is_optional)
 
 
-def _named(packed: list[Packed]) -> Iterator[Packed]:
-    """A file keeps its path where it can. Earlier versions, and names that some system would confuse, go apart."""
+def _precedence(behind: Sequence[Record]) -> Callable[[Version], int]:
+    """Least for the version nearest to the findings. Of a file that was rewritten in place, that is what went in."""
+    places = {shown_as(record): place for place, record in enumerate(behind)}
+    rewritten = {
+        (cited.path, cited.sha256)
+        for record in behind
+        for read in [{cited.path: cited.sha256 for cited in record.citations if cited.role == INPUT}]
+        for cited in record.citations
+        if cited.role == OUTPUT and read.get(cited.path, cited.sha256) != cited.sha256
+    }
+
+    def precedence(version: Version) -> int:
+        nearest = min((places.get(id, len(behind)) for id in version.cited_by), default=len(behind))
+        return len(behind) + 1 if (version.path, version.sha256) in rewritten else nearest
+
+    return precedence
+
+
+def _named(packed: list[Packed], precedence: Callable[[Version], int]) -> Iterator[Packed]:
+    """A file keeps its path where it can. Other versions, and names that some system would confuse, go apart."""
     files: dict[str, str | None] = {}
     folders: set[str] = set()
-    for number, one in reversed(list(enumerate(packed))):
+    for number, one in sorted(enumerate(packed), key=lambda pair: (precedence(pair[1].version), -pair[0])):
         if not one.source:
             yield one
             continue

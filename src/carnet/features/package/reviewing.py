@@ -10,8 +10,8 @@ from pydantic_core import to_json
 
 from carnet.base import disk
 from carnet.base.progress import Watcher
+from carnet.core.entries import ABOUT
 from carnet.core.files.paths import ROOT_MARK
-from carnet.core.hypotheses import RELATIONS
 from carnet.core.items import Item
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Study
@@ -28,6 +28,7 @@ from carnet.views.labels import TONES, Tone, label
 from carnet.views.plots import Block
 
 _TONES: dict[Standing, Tone] = {"as-cited": "good", "current": "warn", "unavailable": "bad", "excluded": "plain"}
+_STRONGEST_FIRST = ("challenges", "supports", "inconclusive")
 _WHAT_IT_DOES = (
     "Building runs no analysis and uploads nothing. The scan for secrets knows keys by their shapes and names. "
     "It does not look inside pictures, and it knows nothing of personal data."
@@ -109,7 +110,7 @@ class PackageAction(Action):
         yield Note(text=_WHAT_IT_DOES)
 
     def _records(self, contents: Contents) -> Iterator[dict[str, str | Cell | int | float | None]]:
-        shown = {item.id: (item.title, item.kind, self._role(item)) for item in contents.items.values()}
+        shown = {item.id: (item.title, item.kind, self._role(item, contents)) for item in contents.items.values()}
         for record in contents.gathered.excluded.values():
             shown[record.id] = contents.withholding.of(record.title), record.kind, Cell(text="Excluded", tone="plain")
         every = contents.records | contents.gathered.excluded
@@ -118,14 +119,20 @@ class PackageAction(Action):
             name = Cell(text=headline(title), file=None if id in self.findings else id)
             yield {"Record": name, "Standing": role, "Kind": label(kind), "Id": id[:8]}
 
-    def _role(self, item: Item) -> str | Cell:
+    def _role(self, item: Item, contents: Contents) -> str | Cell:
         if item.id in self.findings:
             return Cell(text="Finding", tone="accent")
         if item.superseded_by:
             return "Superseded"
-        bearings = {link.counts_as for link in item.links if link.rel in RELATIONS and link.kind}
-        strongest = next((one for one in ("challenges", "supports", "inconclusive") if one in bearings), None)
-        return Cell(text=label(strongest), tone=TONES[strongest]) if strongest else ""
+        links = [link for link in item.links if link.counts_as in _STRONGEST_FIRST and link.id in contents.items]
+        links.sort(key=lambda link: (link.id not in self.findings, _STRONGEST_FIRST.index(link.counts_as)))
+        if links and links[0].id in self.findings:
+            return Cell(text=label(links[0].counts_as), tone=TONES[links[0].counts_as])
+        if any(link.rel == ABOUT and link.id in self.findings for link in item.links):
+            return "About the finding"
+        return (
+            Cell(text=f"{label(links[0].counts_as)} {links[0].id[:8]}", tone=TONES[links[0].counts_as]) if links else ""
+        )
 
 
 def _file(name: str, files: list[Packed]) -> dict[str, str | Cell | int | float | None]:

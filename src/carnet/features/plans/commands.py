@@ -6,9 +6,9 @@ import click
 
 from carnet.base.errors import Conflict
 from carnet.cli.command import Call, command, yes_option
-from carnet.cli.present import in_full, marked, one_line
+from carnet.cli.present import in_full, marked, one_line, short
 from carnet.cli.reviews import decide
-from carnet.cli.terminal import say, styled
+from carnet.cli.terminal import say, styled, table
 from carnet.features.plans.freezing import draft_plan
 from carnet.features.plans.history import PlanHistory
 from carnet.features.plans.plan import plan_template, read_plan
@@ -47,4 +47,7 @@ def history_text(history: PlanHistory) -> str:
         changes = history.changes.get(event.id)
         blocks.append(in_full(event) if changes is None else f"{one_line(event)}\n{styled(event.body)}")
         blocks += [f"{styled(label(field), 'bold')}\n{marked(spans)}" for field, spans in (changes or {}).items()]
+        if work := history.carried_out_by.get(event.id):
+            rows = [[short(one.id), styled(label(one.kind)), styled(one.title), styled(one.how, "dim")] for one in work]
+            blocks.append(f"{styled('Carried out by', 'bold')}\n{table(rows)}")
     return "\n\n".join(blocks)

@@ -1,10 +1,9 @@
 """Freezing an analysis plan after a review."""
 
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 from typing import Annotated, Any, cast
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from carnet.base.errors import BadInput, CarnetError, Conflict
 from carnet.base.progress import Watcher, unwatched
@@ -15,7 +14,7 @@ from carnet.core.items import Item, expect, title_of
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Prose, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
-from carnet.features.plans.history import History, changed_fields, stated_in, statement_of
+from carnet.features.plans.history import History, changed_fields, readings, stated_in, statement_of
 from carnet.features.plans.plan import FROZEN, WHAT_FREEZING_IS, FrozenPlan, Plan
 from carnet.store.record import SUPERSEDES, Citation, Link
 from carnet.views.blocks import Cell, Facts, Note, Table
@@ -47,6 +46,9 @@ class FreezeAction(Action):
     hypothesis: str
     plan: Plan
     reason: str
+
+    def replaces(self, request: dict[str, JsonValue]) -> bool:
+        return request.get("hypothesis") == self.hypothesis
 
     def preview(self, study: Study, watch: Watcher) -> Preview:
         claim, history = self._standing(study.notebook)
@@ -142,14 +144,8 @@ def _identity(cited: Citation, unverifiable: str | None) -> dict[str, Any]:
 
 
 def _readers(notebook: Notebook, datasets: list[Citation]) -> Iterator[Block]:
-    """The recorded steps that read a dataset: by its path, above or below it, or as a copy under another name."""
     index = notebook.store.index
-    found = [cited for data in datasets for cited in index.citing(path=data.path)]
-    above = {str(folder) for data in datasets for folder in PurePosixPath(data.path).parents}
-    found += [cited for folder in sorted(above) for cited in index.citing(path=folder)]
-    found += [cited for data in datasets if data.sha256 and data.size for cited in index.citing(sha256=data.sha256)]
-    found += [cited for data in datasets if data.folder for cited in index.citing(under=data.path)]
-    read = {cited.shown_in: cited for cited in found if cited.role == "input"}
+    read = readings(index, datasets)
     steps = sorted(index.records(read).values(), key=lambda step: step.order)
     if not steps:
         yield Note(text="No recorded step has read these datasets. That does not show that nobody has seen them.")

@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from graphlib import CycleError, TopologicalSorter
+from pathlib import PurePosixPath
 
 from pydantic import Field, SerializeAsAny
 
 from carnet.base.differences import Span, by_word
 from carnet.base.errors import Conflict
 from carnet.base.model import Model, validated
-from carnet.core.entries import Hypothesis
-from carnet.core.items import Item, expect, read_items
+from carnet.core.entries import Entry, Hypothesis
+from carnet.core.items import Item, expect, read_items, title_of
+from carnet.core.jobs import JobItem
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
 from carnet.features.plans.plan import AFTER, CONCERNS, DEPARTS_FROM, DEVIATION, FIELD_NAMES, FROZEN, Plan, plan_fields
+from carnet.store.index import Cited, Index
 from carnet.store.line import claimed_digest
 from carnet.store.reading import every_line
-from carnet.store.record import SUPERSEDES, Citation, Link, Record
+from carnet.store.record import LAST_IN_ORDER, SUPERSEDES, Citation, Link, Record
 
 _KIND = re.compile(rb'"kind":"([\w-]+)"')
 
@@ -110,6 +114,47 @@ def _in_order(events: dict[str, Record]) -> list[Record]:
         return in_order
 
 
+def readings(index: Index, datasets: Sequence[Citation]) -> dict[str, Cited]:
+    """The recorded steps that read a dataset: by its path, above or below it, or as a copy under another name."""
+    found = [cited for data in datasets for cited in index.citing(path=data.path)]
+    above = {str(folder) for data in datasets for folder in PurePosixPath(data.path).parents}
+    found += [cited for folder in sorted(above) for cited in index.citing(path=folder)]
+    found += [cited for data in datasets if data.sha256 and data.size for cited in index.citing(sha256=data.sha256)]
+    found += [cited for data in datasets if data.folder for cited in index.citing(under=data.path)]
+    return {cited.shown_in: cited for cited in found if cited.role == "input"}
+
+
+class WorkUnder(Model):
+    id: str
+    kind: str
+    title: str
+    at: datetime
+    how: str = Field(description="What ties it to the revision. That does not show that it kept to the plan.")
+
+
+def _work_under(notebook: Notebook, revision: Record, until: int) -> list[WorkUnder]:
+    """What names a revision, and the steps that read its datasets while it was the current one."""
+    index = notebook.store.index
+    read = readings(index, revision.citations)
+    pinned = {cited.path: cited.sha256 for cited in revision.citations}
+    found = [
+        (step, f"Read {one.path}" + ", in another version" * (pinned.get(one.path) not in (None, one.sha256)))
+        for step in index.records(read).values()
+        if revision.order < step.order < until and (one := read[step.id])
+    ]
+    links = [link for link in index.incoming([revision.id]) if not link.superseded]
+    naming = index.records({link.source for link in links if link.kind not in (FROZEN, DEVIATION)})
+    for item in read_items(notebook, [record for record in naming.values() if not record.parent]):
+        if isinstance(item, JobItem):
+            found.append((naming[item.id], f"Ran under it: {item.state}"))
+        elif isinstance(item, Entry) and item.execution:
+            found.append((naming[item.id], f"Reported as {item.execution}"))
+    return [
+        WorkUnder(id=record.id, kind=record.kind, title=title_of(record), at=record.at, how=how)
+        for record, how in sorted(found, key=lambda pair: pair[0].order)
+    ]
+
+
 class PlanHistory(Model):
     hypothesis: str
     title: str
@@ -118,6 +163,7 @@ class PlanHistory(Model):
     current: list[str] = Field(description="The latest revision, or several after a merge of two that were made apart.")
     events: list[SerializeAsAny[Item]] = Field(description="Revisions and deviations, oldest first.")
     changes: dict[str, dict[str, list[Span]]] = Field(description="By revision and field, what differs from the last.")
+    carried_out_by: dict[str, list[WorkUnder]] = Field(description="By revision, the work that followed, oldest first.")
 
 
 @operation("GET", "/hypotheses/{id}/plan")
@@ -131,6 +177,7 @@ def plan_history(notebook: Notebook, id: Ref) -> PlanHistory:
         for revision in by_id.values()
         if (earlier := by_id.get(revision.linked(SUPERSEDES) or ""))
     }
+    replaced = {link.to: one.order for one in history.revisions for link in one.links if link.rel == SUPERSEDES}
     return PlanHistory(
         hypothesis=claim.id,
         title=claim.title,
@@ -139,6 +186,9 @@ def plan_history(notebook: Notebook, id: Ref) -> PlanHistory:
         current=[revision.id for revision in history.current],
         events=read_items(notebook, history.events),
         changes=changes,
+        carried_out_by={
+            one.id: _work_under(notebook, one, replaced.get(one.id, LAST_IN_ORDER)) for one in by_id.values()
+        },
     )
 
 

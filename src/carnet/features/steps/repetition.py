@@ -63,11 +63,11 @@ def _source(notebook: Notebook, study: str, cited: Citation, places: Places, che
     if cited.sha256 is None:
         return Source(cited, "missing", why_missing="its version was not recorded")
     # What lies in a data root is reached by a path that no scratch copy can redirect.
-    if cited.retained and not cited.folder and not cited.path.startswith(ROOT_MARK):
+    if not cited.folder and not cited.path.startswith(ROOT_MARK):
         try:
             return Source(cited, "retained", notebook.store.checked_file(study, cited))
         except CarnetError:
-            pass  # Pruned, or kept on another machine. The file itself may still do.
+            pass  # No record here kept a copy of these bytes. The file itself may still do.
     check = checker.check(cited)
     if check.freshness == "unchanged":
         return Source(cited, "in place", Path(places.find(cited.path).path))
