@@ -28,7 +28,8 @@ AUDIO_SECONDS = 4 * 60 * 60
 EXPORTED_PICTURE_BYTES = 10 * MIB  # A larger picture is named in an HTML export, and not shown.
 
 EXCERPT_BYTES = 16 * 1024  # Of a command's output, at its start and again at its end.
-STEP_FILES = 4_000  # Of a step's inputs, and again of its outputs.
+STEP_FILES = 4_000  # Of a step's outputs.
+STEP_COPIES = 1_000  # Of a step's inputs. Further ones are listed in a manifest, with no copy.
 LINEAGE_STEPS = 200
 
 PACKAGE_FINDINGS = 1_000

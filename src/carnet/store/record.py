@@ -92,6 +92,14 @@ class Citation(Part):
     local: bool = Field(False, description="Its copy, if any, is under local/, so it is never shared.")
     folder: bool = False
     role: str | None = Field(None, description="For a step: `input` or `output`.")
+    partial: bool = Field(
+        False, exclude_if=lambda value: not value, description="Of a folder: only the files in its manifest are meant."
+    )
+    rests_on: str | None = Field(
+        None,
+        exclude_if=lambda value: value is None,
+        description="Of an output that rests on less than its whole step: positions among the citations, as `0-2,5`.",
+    )
     private: str | None = Field(
         None, description="If it was private when cited: its path, or that of the private file that it copies or holds."
     )

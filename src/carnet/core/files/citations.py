@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from carnet.base.errors import DiskError
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import load_settings
 from carnet.core.files.budget import Budget
-from carnet.core.files.digests import Digests, manifest_of, members, sha256_of, undated_folder
+from carnet.core.files.digests import Digests, Entry, manifest_line, manifest_of, members, sha256_of, undated_folder
 from carnet.core.files.paths import Found, Places, ProjectFile
 from carnet.core.files.undated import may_be_dated
 from carnet.store.record import Citation, stored_name
@@ -143,6 +143,20 @@ class Citer:
         with disk.explained(f"read {file.name}"), suppress(Unsearchable):
             return bool(first_match(file.path, list(map(os.fsencode, self.keys))))
         return False
+
+    def note(self, name: str, found: Found) -> Entry:
+        """Only the digest of one of very many files, for `cite_part`."""
+        return Entry(name, found.stamp.size, self._digests.current(name, found, self._watch))
+
+    def cite_part(self, folder: str, files: Sequence[Entry], *, role: str, local: bool) -> Citation:
+        """Some of a folder's files as one citation. Only its manifest says which they are."""
+        start = 0 if folder == "." else len(folder) + 1
+        lines = b"".join(manifest_line(name[start:], size, sha256) for name, size, sha256 in sorted(files))
+        sha256 = self._copies.add(self._study.id, "manifest.jsonl", [lines], local=local).sha256
+        size = sum(file.size for file in files)
+        return Citation(
+            path=folder, size=size, sha256=sha256, retained=True, local=local, folder=True, partial=True, role=role
+        )
 
     def _cite_folder(self, name: str, role: str | None, local: bool) -> Citation:
         files = members(self.places, name)

@@ -166,6 +166,16 @@ def members(places: Places, name: str, on_each: Callable[[], None] = lambda: Non
     return found
 
 
+class Entry(NamedTuple):
+    name: str
+    size: int
+    sha256: str
+
+
+def manifest_line(path: str, size: int, sha256: str) -> bytes:
+    return f'{{"path": {json.dumps(path)}, "size": {size}, "sha256": "{sha256}"}}\n'.encode()
+
+
 def manifest_of(name: str, files: list[Member], digests: Digests, watch: Watcher) -> Iterator[bytes]:
     """A folder's manifest, line by line, with one measure of progress for all of it."""
     total, done = sum(member.found.stamp.size for member in files), 0
@@ -176,7 +186,7 @@ def manifest_of(name: str, files: list[Member], digests: Digests, watch: Watcher
     for member in files:
         within(None)
         sha256 = digests.current(member.name, member.found, within)
-        yield json.dumps({"path": member.path, "size": member.found.stamp.size, "sha256": sha256}).encode() + b"\n"
+        yield manifest_line(member.path, member.found.stamp.size, sha256)
         done += member.found.stamp.size
 
 

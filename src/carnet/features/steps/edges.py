@@ -1,8 +1,9 @@
 """A step's inputs and outputs as citations, each with how it is known."""
 
 import os
+import stat
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,15 @@ from carnet.base.errors import CarnetError
 from carnet.base.progress import Watcher
 from carnet.base.secrets import SHORTEST_PASSWORD, Keys, known_keys, unmistakable
 from carnet.core.files.citations import Citer
-from carnet.core.files.paths import ROOT_MARK
+from carnet.core.files.digests import Entry
+from carnet.core.files.paths import ROOT_MARK, Found
 from carnet.core.ignored import Ignored
 from carnet.core.notebook import Study
 from carnet.features.steps.environment import LOCK_FILES, describe
+from carnet.features.steps.flow import Listed
 from carnet.features.steps.footprint import Footprint, Place, is_environment, is_tool_path, stamp_of
+from carnet.features.steps.listings import SUBFOLDERS, Listing, leaves_of, name_in, suffix_of, tokens, with_folders
+from carnet.features.steps.sources import counts, kinds_read, with_sources
 from carnet.features.steps.step import INPUT, LOCK, OUTPUT, How
 from carnet.store.journal import Stamp
 from carnet.store.record import Citation
@@ -38,6 +43,10 @@ class Edges(Footprint):
         self._study = study
         self._ignored = Ignored(study.notebook.project)
         self._observed: dict[str, Citation] = {}
+        self._many: dict[str, Entry] = {}
+        """Past the limit, inputs are only hashed."""
+        self._folders: dict[str, tuple[str, str] | None] = {}
+        self._listed: dict[str, tuple[dict[str, list[str]], set[Listed]]] = {}
         self._said: dict[str, Citation] = {}
         """Inputs that were declared or inferred, and the lock file."""
         self._mentioned: dict[str, Stamp | None] = {}
@@ -90,6 +99,9 @@ class Edges(Footprint):
         return self._settled([self._cite(name, LOCK, "inferred") for name in names])
 
     def on_first_read(self, path: str, now_at: str) -> None:
+        if len(self._observed) >= limits.STEP_COPIES and path == now_at and (entry := self._one_of_many(path)):
+            self._many[path] = entry
+            return
         if not (name := self.name(path, must_exist=path == now_at)):
             return
         if path == now_at:
@@ -98,6 +110,11 @@ class Edges(Footprint):
             moved = self._cite(new_name, INPUT, "observed", local=self._is_private(name))
             moved = moved.model_copy(update={"path": name})
             self._observed[path] = self._as_kept(moved)
+
+    def on_listing(self, listed: Listed) -> None:
+        if listed.folder not in self._listed:
+            self._listed[listed.folder] = leaves_of(listed.folder), set()
+        self._listed[listed.folder][1].add(listed)
 
     def name(self, path: str, *, must_exist: bool = True) -> str | None:
         """What a record calls it. None if it lies outside the project and the data roots."""
@@ -110,12 +127,14 @@ class Edges(Footprint):
         """The citations, and the data that goes with them."""
         self._citer.keys |= {key for key in self.keys if len(key) >= SHORTEST_PASSWORD}
         written = {path: self.name(path) for path in self.written()}
-        citations = self._settled([*self._inputs(set(written.values())), *self._outputs(written)])
-        read_outside = [path for path in sorted(self.read - self._observed.keys()) if stamp_of(path)]
+        parts = self._parts(written)
+        citations = [*self._inputs(set(written.values())), *(cited for cited, _ in parts), *self._outputs(written)]
+        citations, listings = self._with_sources(self._settled(citations), parts, written)
+        read_outside = [path for path in sorted(self.read.difference(self._observed, self._many)) if stamp_of(path)]
         if read_outside:
             self.gaps.append("It read files outside the project and its data roots, whose versions are not recorded.")
         if self.overflowed:
-            self.gaps.append(f"Only the first {limits.STEP_FILES:,} files that it read are recorded.")
+            self.gaps.append(f"Only the first {limits.FOLDER_FILES:,} files that it read are recorded.")
         appeared = sorted(name for name in self._absent if self._exists(name, as_folder=True))
         data = {
             "environment": describe(self.interpreters).model_dump(),
@@ -126,9 +145,73 @@ class Edges(Footprint):
             ],
             "made_folders": self._names(self.made_folders) + appeared,
             "environment_folders": self._names(self.environments),
+            "listings": [listing.model_dump(exclude_defaults=True) for listing in listings],
             "gaps": self.gaps,
         }
         return citations, {name: value for name, value in data.items() if value}
+
+    def _one_of_many(self, path: str) -> Entry | None:
+        """It takes a short way, which holds for a plain file in a folder that Carnet may read."""
+        folder, _, leaf = path.rpartition("/")
+        if folder not in self._folders:
+            name = self.name(folder)
+            self._folders[folder] = (name, self.places.find(name).path) if name else None
+        with suppress(OSError, CarnetError):
+            known, status = self._folders[folder], os.lstat(path)
+            if known and stat.S_ISREG(status.st_mode) and leaf.isprintable() and leaf[0] != ROOT_MARK:
+                return self._citer.note(name_in(known[0], leaf), Found(f"{known[1]}/{leaf}", Stamp.of(status), False))
+        return None
+
+    def _parts(self, written: Collection[str]) -> list[tuple[Citation, list[str]]]:
+        """Those past the limit, as one citation for each outermost folder, with their paths."""
+        groups: dict[str, list[str]] = {}
+        for path, entry in self._many.items():
+            if path not in written:
+                groups.setdefault(entry.name.partition("/")[0] if "/" in entry.name else ".", []).append(path)
+        if rewritten := len(self._many) - sum(map(len, groups.values())):
+            self.gaps.append(f"Of {rewritten:,} files that it rewrote, the earlier versions are not recorded.")
+        parts = []
+        for paths in groups.values():
+            entries = [self._many[path] for path in paths]
+            folder = os.path.commonpath({entry.name.rpartition("/")[0] for entry in entries}) or "."
+            try:
+                cited = self._citer.cite_part(folder, entries, role=INPUT, local=self._is_private(folder))
+                parts.append((cited.model_copy(update={"how": "observed"}), paths))
+            except CarnetError as error:
+                self.gaps.append(f"What it read in {folder} is not recorded: {error.cause}")
+        return parts
+
+    def _with_sources(
+        self, citations: list[Citation], parts: list[tuple[Citation, list[str]]], written: dict[str, str | None]
+    ) -> tuple[list[Citation], list[Listing]]:
+        listings = self._listings(citations)
+        if not (self.flow and written):
+            return citations, list(listings.values())
+        places = {(cited.role, cited.path, cited.partial): place for place, cited in enumerate(citations)}
+        read = {path: places.get((INPUT, cited.path, False)) for path, cited in self._observed.items()}
+        read |= {path: places[INPUT, cited.path, True] for cited, paths in parts for path in paths}
+        made = {path: places.get((OUTPUT, name or "", False)) for path, name in written.items()}
+        return with_sources(self.flow, citations, _placed(read), _placed(made), listings)
+
+    def _listings(self, citations: list[Citation]) -> dict[tuple[str, str], Listing]:
+        """By the path of a folder that it listed, and the suffix of a file that it read there."""
+        if not self._listed:
+            return {}
+        one_of_each = {(path.rpartition("/")[0], path.rpartition(".")[2]): path for path in self.read | self.read_back}
+        kinds = {kind for path in one_of_each.values() for kind in kinds_read(path) if kind[0] in self._listed}
+        cited = with_folders([*(one.path for one in citations), *(entry.name for entry in self._many.values())])
+        own: dict[tuple[str, str], list[str]] = {}
+        for path in (*self._written, *self.made_folders):
+            folder, _, leaf = path.rpartition("/")
+            own.setdefault((folder, SUBFOLDERS if path in self.made_folders else suffix_of(leaf)), []).append(leaf)
+        found = {}
+        for folder, suffix in sorted(kinds):
+            (leaves, listers), name = self._listed[folder], self.name(folder)
+            if name and any(counts(listed, suffix) for listed in listers) and (name, suffix) != (".", SUBFOLDERS):
+                there = {*leaves.get(suffix, ()), *own.get((folder, suffix), ())}
+                others = (leaf for leaf in there if name_in(name, leaf) not in cited)
+                found[folder, suffix] = Listing(folder=name, suffix=suffix, others=tokens(others))
+        return found
 
     def _inputs(self, written: set[str | None]) -> list[Citation]:
         found = {cited.path: cited for path, cited in self._observed.items() if path in self.read}
@@ -189,6 +272,10 @@ class Edges(Footprint):
 
     def _names(self, paths: Iterable[str]) -> list[str]:
         return sorted(filter(None, map(self.name, paths)))[: limits.STEP_FILES]
+
+
+def _placed(places: dict[str, int | None]) -> dict[str, int]:
+    return {path: place for path, place in places.items() if place is not None}
 
 
 def _listed(paths: Iterable[str]) -> list[str]:

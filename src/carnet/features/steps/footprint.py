@@ -17,6 +17,7 @@ from carnet.base import limits, processes
 from carnet.base.credentials import is_credential_name, secret_values
 from carnet.base.secrets import Keys, spellings
 from carnet.features.steps.environment import Language
+from carnet.features.steps.flow import Flow, Listed
 from carnet.store.journal import Stamp
 
 _TOOL_FOLDERS = frozenset(
@@ -25,7 +26,13 @@ _TOOL_FOLDERS = frozenset(
 )
 _SYSTEM = re.compile(
     r"^(?:/private)?/(?:usr|lib\w*|s?bin|etc|proc|sys|dev|run|opt|nix|snap|var/(?:lib|cache)|System|Library)/"
-    r"|/\.[^./]|/Library/|/lib/python|/(?:site|dist)-packages/|\.(?:so[.\d]*|dylib|ttf|otf)$"
+    r"|/lib/python|/(?:site|dist)-packages/|\.(?:so[.\d]*|dylib|ttf|otf)$"
+)
+_SETTINGS = re.compile(r"/\.[^./]|/Library/")
+"""Where programs keep their settings and caches. Data lies there too, and is known by its place or by its format."""
+_DATA = re.compile(
+    r"/Library/(?:CloudStorage|Mobile Documents)/|/(?:datasets?|data|huggingface/hub|kagglehub)/"
+    r"|\.(?:[ct]sv|jsonl|parquet|arrow|feather|xlsx?|h5|hdf5|h5ad|nc|np[yz]|rds|dta|sav|safetensors|gguf|pth?)(?:\.gz)?$"
 )
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta", "Meta/package.rds", "bin/python3")
 _BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]+\.pyc")
@@ -56,6 +63,10 @@ class Footprint:
         self.keys = frozenset(keys)
         """To mask in what it prints: those given, and the secret values of each credential file that it read."""
         self.read: set[str] = set()
+        self.read_back: set[str] = set()
+        """Those that it read after writing them."""
+        self.flow: Flow | None = None
+        """Where the observer follows processes."""
         self.made_folders: set[str] = set()
         self.by_absolute_path: set[str] = set()
         """Those that it wrote so."""
@@ -71,6 +82,9 @@ class Footprint:
     def on_first_read(self, path: str, now_at: str) -> None:
         """Called while the bytes that were read are still to be had."""
 
+    def on_listing(self, listed: Listed) -> None:
+        """Called while the folder is as it was listed."""
+
     def written(self) -> list[str]:
         """Those that are still there."""
         return [path for path, before in self._written.items() if stamp_of(path) not in (None, before)]
@@ -84,16 +98,22 @@ class Footprint:
         if is_credential and (not place.given.endswith((".py", ".pyc", ".js")) or self._of_interest(place)):
             self.keys |= spellings(secret_values(Path(place.path)))
 
-    def reading(self, place: Place) -> None:
+    def listing(self, place: Place, *, for_code: bool) -> Listed | None:
+        if not ((inside := self._of_interest(Place(place.path, "*"))) and self.is_at_home(inside)):
+            return None
+        self.on_listing(listed := Listed(os.path.dirname(inside), for_code))
+        return listed
+
+    def reading(self, place: Place) -> str | None:
+        """Like `updating` and `moved`, it gives the file's path if what the file holds is an input."""
         self._probed = None
         self.note_keys_of(place)
         # Python reads a module's bytecode, and only looks at the date of the source that it stands for.
         if place.given.endswith(".pyc") and (compiled := _BYTECODE.fullmatch(place.path)):
             place = Place(compiled[1], f"{compiled[2]}.py")
-        if path := self._of_interest(place):
-            self._read(path, path)
+        return self._read(path, path) if (path := self._of_interest(place)) else None
 
-    def updating(self, place: Place) -> None:
+    def updating(self, place: Place) -> str | None:
         """It is opened for writing, and keeps what it holds."""
         if (path := self._of_interest(place)) and path not in self._written:
             before = stamp_of(path)
@@ -101,6 +121,7 @@ class Footprint:
                 self._read(path, path)
                 self._probed = path if _is_hdf5(path) else None
             self._write(path, place, before if before and before.size else None)
+        return path if path and path in self.read and not self._is_own_work(path) else None
 
     def writing(self, place: Place) -> None:
         """It is about to be replaced, unless that fails."""
@@ -113,18 +134,18 @@ class Footprint:
                 self.read.discard(path)
             self._write(path, place, None)
 
-    def moved(self, old: Place, new: Place) -> None:
+    def moved(self, old: Place, new: Place) -> str | None:
         if not (target := self._of_interest(new)):
-            return
+            return None
         source = _whole(old)
         if source in self.made_folders or os.path.isdir(source) or os.path.isdir(target):
             self.made_folders.add(target)
             for inner in [path for path in self._written if path.startswith(f"{source}/")]:
                 self._write(target + inner.removeprefix(source), new, None)
-            return
-        if self._of_interest(old):
-            self._read(source, target)
+            return None
+        read = self._read(source, target) if self._of_interest(old) else None
         self._write(target, new, None)
+        return read
 
     def made_folder(self, place: Place) -> None:
         if path := self._of_interest(place):
@@ -136,14 +157,20 @@ class Footprint:
         if library:
             libraries[library] = None
 
-    def _read(self, path: str, now_at: str) -> None:
-        if path in self.read or self._is_own_work(path) or not stamp_of(now_at):
-            return
-        if len(self.read) >= limits.STEP_FILES:
+    def _read(self, path: str, now_at: str) -> str | None:
+        if self._is_own_work(path):
+            self.read_back.add(path)
+            return None
+        if path in self.read:
+            return path
+        if not stamp_of(now_at):
+            return None
+        if len(self.read) >= limits.FOLDER_FILES:
             self.overflowed = True
-            return
+            return None
         self.read.add(path)
         self.on_first_read(path, now_at)
+        return path
 
     def _is_own_work(self, path: str) -> bool:
         return path in self._written and (self._written[path] is None or self._written[path] != stamp_of(path))
@@ -155,14 +182,14 @@ class Footprint:
 
     def _of_interest(self, place: Place) -> str | None:
         path = place.path
-        if not path.startswith(self._homes) and "/.." not in path and _SYSTEM.search(path):
+        if not path.startswith(self._homes) and "/.." not in path and is_machinery(path):
             return None
         path = _whole(place)
         if home := next((home for home in self._homes if path.startswith(home)), None):
             if environment := self._environment(os.path.dirname(path)):
                 self.environments.add(environment)
             return None if environment or is_tool_path(path.removeprefix(home)) else path
-        return None if _SYSTEM.search(path) or self._environment(os.path.dirname(path)) else path
+        return None if is_machinery(path) or self._environment(os.path.dirname(path)) else path
 
     def _environment(self, folder: str) -> str | None:
         """The virtual environment, conda prefix or R package that a folder lies in."""
@@ -172,6 +199,11 @@ class Footprint:
             above = self._environment(os.path.dirname(folder))
             self._environment_of[folder] = above or (folder if is_environment(folder) else None)
         return self._environment_of[folder]
+
+
+def is_machinery(path: str) -> bool:
+    """Of a path outside the project and its data roots."""
+    return bool(_SYSTEM.search(path) or (_SETTINGS.search(path) and not _DATA.search(path)))
 
 
 def is_tool_path(relative: str) -> bool:

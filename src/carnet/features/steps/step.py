@@ -6,12 +6,13 @@ from typing import Any, Literal
 from pydantic import Field, computed_field
 
 from carnet.base.model import Model
-from carnet.base.wording import clipped
+from carnet.base.wording import and_more, clipped
 from carnet.core.description import Passage, Section, Shown
 from carnet.core.items import Surroundings
 from carnet.core.jobs import JobItem, spooled
 from carnet.features.steps.environment import Environment, Git
 from carnet.features.steps.excerpt import Excerpt
+from carnet.features.steps.listings import Listing
 from carnet.store.filed_texts import filed_texts, text_name
 from carnet.store.record import OUTCOME, Record
 from carnet.views.labels import Badge
@@ -30,6 +31,7 @@ class Edge(Model):
     size: int | None = None
     sha256: str | None = Field(None, description="Null if the version could not be taken.")
     folder: bool = False
+    partial: bool = Field(False, description="Of a folder: it stands for those of its files that the step read.")
     how: How
     executable: bool = False
 
@@ -87,6 +89,7 @@ class Step(CommandItem):
     lock_files: list[Edge]
     reproduced: bool | None = Field(description="The verdict of its last rerun.")
     has_recorded_calls: bool = Field(description="Whether its calls to a model were saved as runs.")
+    listings: list[Listing] = Field(default_factory=list, description="Where a new file would have been read too.")
     stdin: str | None = Field(None, description="The input that was its standard input.")
     stdout: str | None = Field(None, description="The output that its standard output went to.")
     gaps: list[str] = Field(default_factory=list, description="Why this record may not be the whole story.")
@@ -105,7 +108,8 @@ class Step(CommandItem):
         said_by_its_citations = dict.fromkeys(["inputs", "outputs", "lock_files"], "")
         plumbing = dict.fromkeys(["command_is_exact", "has_recorded_calls", "made_folders", "environment_folders"], "")
         code = Passage(self.code, "code", "python")
-        return {"code": code, **super().shown(), **said_by_its_citations, **plumbing, "git": str(self.git or "")}
+        brief = {"git": str(self.git or ""), "listings": and_more(list(map(str, self.listings)))}
+        return {"code": code, **super().shown(), **said_by_its_citations, **plumbing, **brief}
 
     def own_badges(self) -> list[Badge]:
         verdicts = {True: [Badge("Reproduced", "good")], False: [Badge("Its last rerun differed", "warn")], None: []}

@@ -20,20 +20,27 @@ from typing import Any
 
 from carnet.base import processes
 from carnet.features.steps.environment import Language
-from carnet.features.steps.footprint import Footprint, Observer, Place
+from carnet.features.steps.flow import Flow
+from carnet.features.steps.footprint import Footprint, Observer, Place, is_machinery, stamp_of
 
 _OPENS = ("open", "openat", "openat2", "creat")
 _MOVES = ("rename", "renameat", "renameat2", "link", "linkat")
-_CALLS = (*_OPENS, *_MOVES, "truncate", "mkdir", "mkdirat", "execve")
+_FORKS = ("clone", "clone3", "fork", "vfork")
+_CHANNELS = ("pipe", "pipe2", "dup2", "dup3", "listen", "connect")
+# With exit_group among them, a process cannot end before its last call has been looked at.
+_CALLS = (*_OPENS, *_MOVES, "truncate", "mkdir", "mkdirat", "execve", *_FORKS, *_CHANNELS, "exit_group")
 # A "?" spares a call that this architecture lacks. With -I4 no signal ends the tracer, without which the filter
-# would fail every traced call.
-_OPTIONS = ("-f", "--seccomp-bpf", "-qq", "-I4", "-s0", "-esignal=none", "-etrace=?" + ",?".join(_CALLS))
+# would fail every traced call. With -s2 it prints both ends of a pipe.
+_OPTIONS = ("-f", "--seccomp-bpf", "-qq", "-I4", "-s2", "-esignal=none", "-etrace=?" + ",?".join(_CALLS))
 _PACKET_BYTES = 4096
 _PATIENCE_SECONDS = 0.5
 
 _LINE = re.compile(rb"(?:\[pid +(\d+)\] )?(?:(\w+)\(|<\.\.\. \w+ resumed>)")
 _PATH = re.compile(rb'(?:(\d+), )?"((?:[^"\\]|\\.)*)"')
-_SUCCEEDED = re.compile(rb"\) += \d+\n")
+_SUCCEEDED = re.compile(rb"\) += (\d+)\n")
+_TWO_NUMBERS = re.compile(rb"(\d+), (\d+)")
+_OWN_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)|/dev/std(in|out|err)")
+_BUILDERS = ("make", "gmake", "ninja")
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
 _LIBRARY = re.compile(r"(.*/(?:site|dist)-packages)/?$|(.*)/[^/]+/Meta/package\.rds$")
 
@@ -50,7 +57,11 @@ class Strace(Observer):
         super().__init__(footprint)
         self._reader: threading.Thread | None = None
         self._first_pid = self._pid = 0
-        self._on_success: dict[int, Callable[[], None]] = {}
+        self._flow = Flow(0)
+        self._on_success: dict[int, Callable[[int], None]] = {}
+        """Each takes the call's result."""
+        self._ending = b""
+        self._perhaps_importing: dict[int, list[Place]] = {}
         self._interpreters: dict[int, tuple[Language, str]] = {}
 
     def start(self, command: Sequence[str], *, env: Mapping[str, str], **options: Any) -> processes.Process:
@@ -67,7 +78,7 @@ class Strace(Observer):
             traced = [shutil.which("strace") or "strace", "-DDD", *_OPTIONS, *shell, *command]
             kept = [stderr] if options["close_fds"] else []
             process = processes.start(traced, env=env, stderr=log, pass_fds=kept, **options)
-        self._first_pid = process.pid
+        self._first_pid, self._flow = process.pid, Flow(process.pid)
         self._reader = threading.Thread(target=self._follow, args=[packets], name="strace", daemon=True)
         self._reader.start()
         return process
@@ -78,6 +89,7 @@ class Strace(Observer):
             if self._reader.is_alive():
                 self.gaps.append("It left a process running, and what that did afterwards is not recorded.")
         super().finish()
+        self.footprint.flow = self._flow if self._flow.is_sure and not self.gaps else None
 
     def _follow(self, packets: int) -> None:
         tee = ctypes.CDLL(None, use_errno=True).tee
@@ -99,29 +111,52 @@ class Strace(Observer):
             if line[2]:
                 self._on_success.pop(self._pid, None)
                 self._entering(line[2].decode(), packet[line.end() :])
-        if _SUCCEEDED.search(packet) and (report := self._on_success.pop(self._pid, None)):
-            report()
+        if (result := _SUCCEEDED.search(packet)) and (report := self._on_success.pop(self._pid, None)):
+            self._ending = packet
+            report(int(result[1]))
 
     def _entering(self, call: str, arguments: bytes) -> None:
-        found = list(_PATH.finditer(arguments))
+        pid, flow = self._pid, self._flow
+        if call in _FORKS:
+            flow.forking(pid)
+            self._on_success[pid] = partial(flow.forked, pid, is_thread=b"CLONE_THREAD" in arguments)
+        elif call not in _CHANNELS:
+            self._using_path(call, arguments)
+        elif call.startswith("pipe"):
+            self._on_success[pid] = self._piped
+        elif call == "listen":
+            flow.listening(pid)
+        elif call == "connect":
+            if b"/nscd/" not in arguments:
+                flow.connecting(pid)
+        elif numbers := _TWO_NUMBERS.match(arguments):
+            flow.redirecting(pid, int(numbers[1]), int(numbers[2]))
+
+    def _using_path(self, call: str, arguments: bytes) -> None:
+        if not (found := _PATH.search(arguments)):
+            return
+        flags = arguments[found.end() :]
         try:
-            place, *others = (self._place(path[1], path[2]) for path in found[: 1 + (call in _MOVES)])
+            place = self._place(found[1], found[2])
+            target = self._place(*other.groups()) if call in _MOVES and (other := _PATH.search(flags)) else None
         except (OSError, ValueError):
-            return  # The process was killed, or named no path.
-        flags = arguments[found[0].end() :]
-        if call in _MOVES and others:
-            self._on_success[self._pid] = partial(self.footprint.moved, place, others[0])
+            return  # The process was killed.
+        if target:
+            self._on_success[self._pid] = partial(self._moved, place, target)
         elif call.startswith("mkdir"):
-            self._on_success[self._pid] = partial(self.footprint.made_folder, place)
+            self._on_success[self._pid] = lambda _: self.footprint.made_folder(place)
         elif call == "execve":
-            self.footprint.reading(place)
-            self._on_success[self._pid] = self._started
+            self._flow.program(self._pid)  # It may be new, and only now is its parent sure to be there.
+            self._on_success[self._pid] = partial(self._started, place, self.footprint.reading(place))
         elif call in ("creat", "truncate") or b"O_TRUNC" in flags or b"O_EXCL" in flags:
-            self._on_success[self._pid] = partial(self.footprint.wrote, place)
+            self._on_success[self._pid] = partial(self._replaced, place, call != "truncate", b"O_RDWR" in flags)
         elif b"O_RDONLY" not in flags:
-            self.footprint.updating(place)
+            stamp, path = stamp_of(place.path), self._as_seen_from_here(place)
+            known = {"is_new": not (stamp and stamp.size), "reads": b"O_RDWR" in flags}
+            input = self.footprint.updating(place)
+            self._on_success[self._pid] = partial(self._flow.wrote, self._pid, path, input=input, **known)
         elif b"O_PATH" not in flags:
-            self._opened(place)
+            self._opened(place, is_folder=b"O_DIRECTORY" in flags)
 
     def _place(self, descriptor: bytes | None, quoted: bytes) -> Place:
         given = os.fsdecode(quoted.decode("unicode_escape").encode("latin-1") if b"\\" in quoted else quoted)
@@ -130,20 +165,69 @@ class Strace(Observer):
         link = f"fd/{descriptor.decode()}" if descriptor else "cwd"
         return Place(os.readlink(f"/proc/{self._pid}/{link}"), given)  # noqa: PTH115
 
-    def _opened(self, place: Place) -> None:
+    def _as_seen_from_here(self, place: Place) -> str:
+        if not (own := place.is_absolute and _OWN_DESCRIPTOR.fullmatch(place.given)):
+            return place.path
+        return f"/proc/{self._pid}/fd/{own[1] or ('in', 'out', 'err').index(own[2])}"
+
+    def _opened(self, place: Place, *, is_folder: bool) -> None:
         if (interpreter := self._interpreters.get(self._pid)) and (library := _LIBRARY.match(place.path)):
             self.footprint.ran(*interpreter, library[1] or library[2])
+        elif is_folder:
+            self._listing(place)
         else:
-            self.footprint.reading(place)
+            input = self.footprint.reading(place)
+            is_module = place.given.endswith((".py", ".pyc"))
+            for folder in self._perhaps_importing.pop(self._pid, ()):
+                if not is_module and (input or self.footprint.is_at_home(place.path)):
+                    self._listed(folder, for_code=True)
+            # Bytecode that another process of the command compiled carries none of that one's data.
+            self._flow.reading(self._pid, "" if ".pyc" in place.given else self._as_seen_from_here(place), input)
 
-    def _started(self) -> None:
+    def _listing(self, place: Place) -> None:
+        """Python's import system lists the folders that hold code, by their whole paths, and goes on to a module."""
+        if is_machinery(path := place.path) and not self.footprint.is_at_home(f"{path}/"):
+            return
+        program = self._flow.program(self._pid)
+        is_python = bool(_PYTHON.fullmatch(program))
+        if is_python and place.is_absolute and self._may_hold_modules(path):
+            self._perhaps_importing.setdefault(self._pid, []).append(place)
+        else:
+            self._listed(place, for_code=is_python or program in _BUILDERS)
+
+    def _may_hold_modules(self, folder: str) -> bool:
+        with suppress(OSError):
+            is_current = os.path.samefile(folder, f"/proc/{self._pid}/cwd")  # noqa: PTH121
+            return is_current or any(leaf.endswith(".py") for leaf in os.listdir(folder))  # noqa: PTH208
+        return False
+
+    def _listed(self, place: Place, *, for_code: bool) -> None:
+        if listed := self.footprint.listing(place, for_code=for_code):
+            self._flow.listing(self._pid, listed)
+
+    def _replaced(self, place: Place, is_new: bool, reads: bool, number: int) -> None:
+        self.footprint.wrote(place)
+        self._flow.wrote(self._pid, self._as_seen_from_here(place), number, is_new=is_new, reads=reads, input=None)
+
+    def _moved(self, old: Place, new: Place, _: int) -> None:
+        self._flow.moved(self._pid, new.path, self.footprint.moved(old, new))
+
+    def _piped(self, _: int) -> None:
+        if ends := _TWO_NUMBERS.search(self._ending):
+            self._flow.piped(self._pid, int(ends[1]))
+
+    def _started(self, place: Place, input: str | None, _: int) -> None:
         """The kernel knows the interpreter, whether a shebang, a shim or a link led to it."""
         self._interpreters.pop(self._pid, None)
-        with suppress(OSError):
+        try:
             program = os.readlink(f"/proc/{self._pid}/exe")  # noqa: PTH115
-            if _PYTHON.fullmatch(program.rpartition("/")[2]):
-                self._interpreters[self._pid] = "Python", program
-            elif program.endswith("/exec/R"):
-                self._interpreters[self._pid] = "R", program
+        except OSError:  # It hides its descriptors too.
+            program, self._flow.is_sure = "", False
+        self._flow.started(self._pid, name := program.rpartition("/")[2])
+        self._flow.reading(self._pid, place.path, input)
+        if _PYTHON.fullmatch(name):
+            self._interpreters[self._pid] = "Python", program
+        elif program.endswith("/exec/R"):
+            self._interpreters[self._pid] = "R", program
         if self._pid in self._interpreters:
             self.footprint.ran(*self._interpreters[self._pid])

@@ -1,0 +1,68 @@
+"""The folders that a step listed, and the new files there that it would read today."""
+
+import hashlib
+import os
+from base64 import b64encode
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from pydantic import Field
+
+from carnet.base.model import Model
+from carnet.core.files.digests import LEFT_OUT
+
+SUBFOLDERS = "/"
+_TOKEN_CHARACTERS = 8
+
+
+class Listing(Model):
+    """A folder that a step listed, and a suffix of the files that it read there."""
+
+    folder: str
+    suffix: str = Field(description="`/` stands for the folders in it.")
+    others: str = Field("", description="Short digests of the names that were there and that the step does not cite.")
+    outputs: str = Field("", description="Of the outputs that have `rests_on`, the positions of those that rest on it.")
+
+    def __str__(self) -> str:
+        return name_in(self.folder, f"*{self.suffix}")
+
+    def new_in(self, path: str, cited: Collection[str]) -> list[str]:
+        """`path` is where the folder is, and `cited` has the names of the step's files and of their folders."""
+        starts = range(0, len(self.others), _TOKEN_CHARACTERS)
+        others = {self.others[start : start + _TOKEN_CHARACTERS] for start in starts}
+        uncited = (leaf for leaf in leaves_of(path).get(self.suffix, ()) if name_in(self.folder, leaf) not in cited)
+        return sorted(name_in(self.folder, leaf) for leaf in uncited if tokens([leaf]) not in others)
+
+
+def leaves_of(folder: str) -> dict[str, list[str]]:
+    """By suffix. Hidden files are left out, as a shell's patterns leave them out."""
+    found: dict[str, list[str]] = {}
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name[0] != "." and entry.name not in LEFT_OUT:
+                found.setdefault(SUBFOLDERS if entry.is_dir() else suffix_of(entry.name), []).append(entry.name)
+    return found
+
+
+def suffix_of(leaf: str) -> str:
+    stem, dot, suffix = leaf.rpartition(".")
+    return dot + suffix.lower() if stem else ""
+
+
+def name_in(folder: str, leaf: str) -> str:
+    return leaf if folder == "." else f"{folder}/{leaf}"
+
+
+def with_folders(names: Iterable[str]) -> set[str]:
+    """These, and each folder that they lie in."""
+    found: set[str] = set()
+    for name in names:
+        while name and name not in found:
+            found.add(name)
+            name = name.rpartition("/")[0]
+    return found
+
+
+def tokens(leaves: Iterable[str]) -> str:
+    """The names of files that were never read stay out of the record."""
+    return "".join(sorted(b64encode(hashlib.sha256(os.fsencode(leaf)).digest()[:6]).decode() for leaf in leaves))
