@@ -45,7 +45,7 @@ FEATURE = Feature(
             if_interrupted="`carnet comparisons resume {id}` goes on with it.",
             card_hint="`carnet comparisons show {id} --save` gives its card, for any --scorer.",
         ),
-        "scoring": Kind("carnet.core.jobs:JobItem", template="comparison_part", is_job=True),
+        "scoring": Kind("carnet.features.costs.accounting:MeteredJob", template="comparison_part", is_job=True),
         "sitting": Kind(template="comparison_part"),
         "batch": Kind(template="comparison_part"),
         "tally": Kind(),

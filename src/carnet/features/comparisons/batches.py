@@ -79,6 +79,12 @@ class BatchWriter:
             self._batch.begun += 1
             return self._batch
 
+    def withdraw(self, batch: Batch) -> None:
+        """The run that was begun will not be made."""
+        with self._lock:
+            batch.begun -= 1
+            self._begun -= 1
+
     def end(self, batch: Batch, attempt: Attempt) -> None:
         with self._lock:
             batch.ended.append(attempt)

@@ -127,7 +127,9 @@ def _preview_text(preview: Preview) -> str:
         lines = (f"{styled(f'{name}:', 'dim')} {styled(text)}" for name, text in named if text)
         parts.append("\n".join([styled(f"Case {one.case}, {one.condition}", "blue"), *lines]))
     extent = f"{counted(preview.cases, 'case')} would make {counted(preview.requests, 'request')}. Nothing was sent."
-    return "\n\n".join([*parts, *(styled(note, "yellow") for note in preview.notes), extent])
+    return "\n\n".join(
+        [*parts, *(styled(note, "yellow") for note in preview.notes), extent, styled(preview.estimate.text)]
+    )
 
 
 def see_through(call: Call, job: Job[Comparison]) -> None:
@@ -135,6 +137,7 @@ def see_through(call: Call, job: Job[Comparison]) -> None:
         job.carry_out(call.watch)
     ended = job.read()
     call.present(ended, lambda item: "\n\n".join(filter(None, [one_line(item), styled(item.body), _result(item)])))
+    say(f"Cost: {ended.cost.text}." if ended.cost and ended.cost.usd != 0 else "", tone="dim")
     if ended.state != "completed":
         again = "retry" if ended.state == "failed" else "resume"
         cause = f"The comparison is {ended.state}. {ended.error or ''}".strip()

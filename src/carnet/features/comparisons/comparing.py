@@ -1,5 +1,6 @@
 """Previewing a comparison, starting it, resuming it, and retrying what did not complete."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -32,17 +33,20 @@ from carnet.features.comparisons.cases import (
 )
 from carnet.features.comparisons.comparison import COMPARISON, Comparison
 from carnet.features.comparisons.design import Concurrency, Design, Script
+from carnet.features.comparisons.estimate import estimate
 from carnet.features.comparisons.matrix import RunMatrix, launch_record
 from carnet.features.comparisons.replicas import Where, open_replicas, targets_for
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName
 from carnet.features.comparisons.scorers import Scorer, on_record
 from carnet.features.comparisons.sending import Sender
+from carnet.features.costs.prices import Estimate, Tariff
 from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.http import is_loopback
 from carnet.features.runs.settings import MaxTokens
 from carnet.store.record import OUTCOME, File, Record
 
 PREVIEWED_CASES = 3
+log = logging.getLogger("carnet")
 
 
 class Uploaded(Input):
@@ -150,6 +154,9 @@ def start_comparison(study: Study, request: ComparisonRequest, *, files: Sequenc
     if None in found:
         design = design.model_copy(update={"model": found[None][0].model})
     replicas = open_replicas(study, (target for some in found.values() for target in some))
+    expected_cost = estimate(script, cases, lambda model: Tariff.for_target(found[model][0]))
+    if expected_cost.high_usd or expected_cost.unpriced:
+        log.info("%s", expected_cost.text)
     intent = study.compose(
         COMPARISON,
         title=request.title or " vs ".join(design.names)[:200],
@@ -280,6 +287,7 @@ class Prompts(Model):
 
 class Preview(CasesRead):
     requests: int
+    estimate: Estimate
     prompts: list[Prompts] = Field(description="Of the first cases, in each condition.")
 
 
@@ -302,6 +310,7 @@ def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files:
         columns=cases.columns,
         notes=[*cases.notes, *script.gaps(cases)],
         requests=script.requests,
+        estimate=estimate(script, cases, lambda model: Tariff.for_name(model, next(iter(request.url), None))),
         prompts=[
             Prompts(
                 case=number,

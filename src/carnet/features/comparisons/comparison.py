@@ -7,11 +7,11 @@ from pydantic import Field
 from carnet.base.wording import counted
 from carnet.core.description import Shown, aside, brief, bulleted
 from carnet.core.items import Surroundings
-from carnet.core.jobs import JobItem
 from carnet.core.kinds import CARD
 from carnet.features.comparisons.batches import LAUNCH
 from carnet.features.comparisons.card import ComparisonCard, Tally
 from carnet.features.comparisons.design import Design
+from carnet.features.costs.accounting import MeteredJob
 from carnet.store.record import Record
 
 COMPARISON = "comparison"
@@ -22,7 +22,7 @@ def is_headline(saved: Record) -> bool:
     return isinstance(card := saved.data.get("card"), dict) and card.get("headline") is not False
 
 
-class Comparison(JobItem):
+class Comparison(MeteredJob):
     design: Design
     cases_name: str | None = Field(None, description="Null for cases that came from no file.")
     cases: int
@@ -65,13 +65,14 @@ class Comparison(JobItem):
                 design.repeats > 1 and counted(design.repeats, "repeat"),
                 counted(self.requests, "request"),
                 design.model,
+                self.cost and f"cost {self.cost.text}",
                 result and result.scored_by and f"scored by {result.scored_by}",
                 result and result.turn and f"turn {result.turn}",
             ),
             "conditions": bulleted(asked),
             "result": result,
             "design": brief(design.model_dump(exclude={"conditions"})),
-            **dict.fromkeys(["cases_name", "requests"]),
+            **dict.fromkeys(["cases_name", "requests", "cost"]),
         }
 
     @property

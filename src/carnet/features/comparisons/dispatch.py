@@ -14,6 +14,8 @@ from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Study
 from carnet.features.comparisons.batches import LOST, Attempt, BatchWriter, part_of, reply_in
 from carnet.features.comparisons.replicas import Replica
+from carnet.features.costs.accounting import OverBudget, Purpose
+from carnet.features.costs.meter import Bill, Meter
 from carnet.features.runs.history import Exchange
 from carnet.features.runs.run import warnings_in
 from carnet.features.runs.settings import RunSettings, Turn
@@ -65,7 +67,7 @@ class Answer(NamedTuple):
 
 
 class Dispatch:
-    def __init__(self, job: Job[Any], launch: str, replicas: Sequence[Replica]) -> None:
+    def __init__(self, job: Job[Any], launch: str, replicas: Sequence[Replica], purpose: Purpose) -> None:
         self.done = 0
         self.pause = ""
         """Why it stopped short."""
@@ -73,6 +75,7 @@ class Dispatch:
         self._job = job
         self._study = SharedFlushes(job.study)
         self._batches = BatchWriter(self._study, launch)
+        self._meter = Meter(self._study, job.id, purpose, many=True)
         self._replicas = replicas
         self._lock = threading.Lock()
         self._failures = 0
@@ -92,6 +95,7 @@ class Dispatch:
             for replica in self._replicas:
                 replica.client.close()
             self._batches.close()
+            self._meter.close()
 
     def send(self, request: Request) -> Answer:
         """A request whose endpoint is lost under it goes to another, if there is one. Both runs are kept."""
@@ -102,13 +106,22 @@ class Dispatch:
                 "links": [*part_of(batch.id), *request.links],
                 "history": request.history,
             }
-            job = run_job(
-                self._study, request.prompt, request.settings, replica.destination, trial=request.trial, **envelope
-            )
-            result = self._fan_out.carry_out(job)
-            with self._lock:
-                replica.busy -= 1
-            state, outcome = self._state(result, replica), result.content.get("data", {})
+            to = replica.destination
+            bill = Bill(self._meter, to.tariff)
+            try:
+                job = run_job(
+                    self._study, request.prompt, request.settings, to, trial=request.trial, bill=bill, **envelope
+                )
+                result = self._fan_out.carry_out(job)
+            except OverBudget:
+                self._batches.withdraw(batch)
+                raise StopWorker from None
+            finally:
+                bill.release()
+                with self._lock:
+                    replica.busy -= 1
+                    self.pause = self.pause or bill.over_budget
+            state, outcome = LOST if bill.over_budget else self._state(result, replica), result.content.get("data", {})
             self._batches.end(batch, Attempt(job.id, state, **request.trial, warnings=warnings_in(outcome)))
             if state != LOST:
                 return Answer(job.id, state, reply_in(result.content.get("body", ""), outcome))

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from carnet.base.errors import Conflict
 from carnet.core.entries import ABOUT
-from carnet.core.jobs import Job, JobItem, Result
+from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, Ref, Tag, Title, operation
 from carnet.features.comparisons.batches import Attempt, part_of, read_runs
@@ -23,6 +23,7 @@ from carnet.features.comparisons.results import Primary, Reading, View
 from carnet.features.comparisons.rules import FAIL, PASS
 from carnet.features.comparisons.scorers import SCORING, Categories, Score, Scorer, ScoreWriter, labels_of, on_record
 from carnet.features.comparisons.scoring import saved_for
+from carnet.features.costs.accounting import MeteredJob
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import MaxTokens, Name, RunSettings, ThinkingMode
 from carnet.store.record import Link
@@ -63,7 +64,7 @@ class Judging(Where):
 
 
 @operation("POST", "/comparisons/{id}/judge")
-def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[JobItem]:
+def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[MeteredJob]:
     """Have a model label the completed runs. Asked again, it takes only those that it has given no label."""
     matrix = RunMatrix(notebook, id)
     study, completed = matrix.study, matrix.completed(request.turn)
@@ -96,9 +97,9 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[JobItem]
             verdicts.append(label)
             writer.add(Score(run.id, label, verdict.run))
 
-    def work(job: Job[JobItem]) -> Result:
+    def work(job: Job[MeteredJob]) -> Result:
         [launch] = study.append(launch_record(study, job.id, replicas))
-        dispatch = Dispatch(job, launch.id, replicas)
+        dispatch = Dispatch(job, launch.id, replicas, "judge")
         with ScoreWriter(study, scorer) as writer:
             tasks = (partial(judge, dispatch, writer, attempt) for attempt in wanted)
             dispatch.carry_out(tasks, request.concurrency, "Judging", len(wanted))
@@ -114,7 +115,7 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[JobItem]
         return Result("paused" if dispatch.pause else "incomplete", {"texts": {"error": error}})
 
     title = f"Judging {matrix.owner.title}, by {scorer.reference}"
-    return Job(study, study.compose(SCORING, title=title, links=part_of(scorer.id)), JobItem, work)
+    return Job(study, study.compose(SCORING, title=title, links=part_of(scorer.id)), MeteredJob, work)
 
 
 def _conversation(run: Run) -> str:

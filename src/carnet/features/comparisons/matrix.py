@@ -1,6 +1,5 @@
 """Which run stands for each case, repeat and turn: of a comparison, or of the calls that a step recorded."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -17,6 +16,7 @@ from carnet.features.comparisons.batches import ENDED, LAUNCH, Attempt, attempts
 from carnet.features.comparisons.cases import CASES_FILE, retained_cases
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.design import Design, Script
+from carnet.features.comparisons.recorded import conversation_of
 from carnet.features.comparisons.replicas import Replica, Served
 from carnet.features.runs.stored import request_of
 from carnet.store.record import SUPERSEDES, Link, Record
@@ -56,7 +56,7 @@ def owner_of(notebook: Notebook, ref: str) -> Record:
 def _messages_of(notebook: Notebook, run: Record) -> int | None:
     """A hash, of the request's own messages as they hold its pictures too. None if the run was redacted."""
     with suppress(KeyError, TypeError, ValueError):
-        return hash(json.dumps(json.loads(request_of(notebook, run)[0] or "")["messages"], sort_keys=True))
+        return hash(conversation_of(request_of(notebook, run)[0] or ""))
     return None
 
 

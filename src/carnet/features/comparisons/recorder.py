@@ -1,19 +1,18 @@
-"""Recording the model calls of an existing script: a relay on loopback, which saves each chat completion as a run."""
+"""Recording the model calls of an existing script: a relay on loopback, which saves each call as a run."""
 
 import logging
 import os
 import secrets
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import Any
 
 import httpx2
-from pydantic import ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, Unavailable
@@ -21,16 +20,18 @@ from carnet.core.jobs import Job, Result
 from carnet.features.comparisons.batches import Attempt, BatchWriter, part_of
 from carnet.features.comparisons.dispatch import SharedFlushes
 from carnet.features.comparisons.matrix import launch_record
-from carnet.features.models import call as model_call
+from carnet.features.comparisons.recorded import read_request
+from carnet.features.costs.meter import Bill
+from carnet.features.models.call import Call
 from carnet.features.models.endpoints import Endpoint, Target, check, named_endpoint, ready_target
+from carnet.features.models.hosted import PROVIDERS, Provider
 from carnet.features.models.http import client_for, without_key
+from carnet.features.models.protocols import PROTOCOLS
 from carnet.features.models.stream import Stream
 from carnet.features.runs.receive import note_cut_prompt, receive
 from carnet.features.runs.run import Run, warnings_in
-from carnet.features.runs.settings import RunSettings
 from carnet.features.runs.submit import Destination, run_intent
 
-_NOT_EXTRA = {"model", "messages", "stream", "stream_options", "n"}
 log = logging.getLogger("carnet")
 
 # They describe one connection, and not the message.
@@ -39,100 +40,70 @@ _OF_THE_CONNECTION = {
     *("content-length", "transfer-encoding", "accept-encoding", "content-encoding"),
 }
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key")
-_NAME_IT = "Set OPENAI_BASE_URL to the endpoint's address, or to a name that `carnet endpoints` lists."
-
-
-class Call(NamedTuple):
-    model: str
-    prompt: str
-    settings: RunSettings
-
-
-def read_call(body: bytes) -> Call:
-    try:
-        request = from_json(body)
-        *earlier, last = [(message["role"], _text(message)) for message in request["messages"]]
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise BadInput("The request is not JSON with a list of messages, so it was not sent.") from None
-    extra = {name: value for name, value in request.items() if name not in _NOT_EXTRA}
-    limits = [extra.pop(name, None) for name in ("max_completion_tokens", "max_tokens")]
-    given = {
-        "system": "\n\n".join(text for role, text in earlier if role in ("system", "developer")),
-        "turns": [_turn(role, text) for role, text in earlier if role not in ("system", "developer")],
-        "temperature": extra.pop("temperature", None),
-        "seed": extra.pop("seed", None),
-        "max_tokens": limits[0] or limits[1],
-        "extra": extra,
-    }
-    unknown = dict.fromkeys(["temperature", "seed", "max_tokens"])
-    settings = unknown | {name: value for name, value in given.items() if _is_valid(name, value)}
-    return Call(str(request.get("model", "")), _turn(*last)["content"], RunSettings.model_validate(settings))
-
-
-def _is_valid(name: str, value: Any) -> bool:
-    """What Carnet would not send is still the script's to send, as llama.cpp's `max_tokens` of -1 is."""
-    try:
-        RunSettings.model_validate({name: value})
-    except ValidationError:
-        return False
-    return True
-
-
-def _turn(role: str, text: str) -> dict[str, str]:
-    if role in ("user", "assistant"):
-        return {"role": role, "content": text}
-    return {"role": "user", "content": f"[{role}] {text}"}
-
-
-def _text(message: dict[str, Any]) -> str:
-    content = message.get("content") or ""
-    parts = [content] if isinstance(content, str) else [part.get("text") or f"[{part['type']}]" for part in content]
-    calls = [to_json(calls).decode()] if (calls := message.get("tool_calls")) else []
-    return "\n".join(filter(None, [*parts, *calls]))
+_NAME_IT = "Set OPENAI_BASE_URL or ANTHROPIC_BASE_URL to the endpoint's address, or to a name in `carnet endpoints`."
+_APIS = {protocol.path: api for api, protocol in PROTOCOLS.items()}
+_ANTHROPIC_TOKEN = "ANTHROPIC_AUTH_TOKEN"
+_CLIENTS = PROVIDERS["openai"], PROVIDERS["anthropic"]
 
 
 @contextmanager
 def recording_calls(job: Job[Any]) -> Iterator[dict[str, str]]:
     """Relay calls for a step, and give the environment variables that send its command's calls here."""
-    upstream = _upstream()
-    with _Recorder(job, upstream) as recorder, upstream.in_use():
+    upstreams, env = _upstreams(), {}
+    with _Recorder(job) as recorder, ExitStack() as using:
+        for client, upstream in upstreams.items():
+            using.enter_context(upstream.in_use())
+            # Any user of this machine can reach the port, and the relay may add the endpoint's key.
+            prefix = f"/{secrets.token_hex(16)}/v1"
+            recorder.upstreams[prefix] = upstream
+            env[client.url_env] = f"http://127.0.0.1:{recorder.server_port}{prefix}".removesuffix(client.path)
+            # A client will not start without a key, and an endpoint that Carnet knows needs none from it.
+            if not (os.environ.get(client.key_env) or (client.api == "messages" and os.environ.get(_ANTHROPIC_TOKEN))):
+                env[client.key_env] = "none"
         threading.Thread(target=recorder.serve_forever, args=[0.02], daemon=True).start()
-        # OpenAI's client will not start without a key, and an endpoint that Carnet knows needs none from it.
-        placeholder = {} if os.environ.get("OPENAI_API_KEY") else {"OPENAI_API_KEY": "none"}
         try:
-            yield {"OPENAI_BASE_URL": f"http://127.0.0.1:{recorder.server_port}{recorder.prefix}", **placeholder}
+            yield env
         finally:
             recorder.finish()
 
 
-def _upstream() -> Endpoint:
-    if typed := os.environ.get("OPENAI_BASE_URL"):
-        endpoint = named_endpoint(typed)
-        if endpoint.problem:
-            raise Unavailable(f"{endpoint.name} is not ready. {endpoint.problem}")
-        return endpoint if endpoint.origin == "typed" else replace(endpoint, url=check(endpoint).url)
-    if os.environ.get("OPENAI_API_KEY"):  # To guess would be to send that key, or the prompts, somewhere unasked.
+def _upstreams() -> dict[Provider, Endpoint]:
+    """Where each provider's client would have sent its calls."""
+    named = {client: _named(client, typed) for client in _CLIENTS if (typed := os.environ.get(client.url_env))}
+    # To guess would be to send that key, or the prompts, somewhere unasked.
+    unclear = [client for client in _CLIENTS if client not in named and os.environ.get(client.key_env)]
+    if named:
+        for client in unclear:
+            log.warning("%s is not set, so calls made with %s are not recorded.", client.url_env, client.key_env)
+        return named
+    if PROVIDERS["openai"] in unclear:
         raise BadInput(
-            "OPENAI_API_KEY is set and OPENAI_BASE_URL is not, so it is unclear where the calls should go.",
-            _NAME_IT,
+            "OPENAI_API_KEY is set and OPENAI_BASE_URL is not, so it is unclear where the calls should go.", _NAME_IT
         )
     try:
         endpoint = ready_target(None, None).endpoint
     except CarnetError as error:
         raise Unavailable(error.cause, f"{_NAME_IT} Or start a model with `carnet models start`.") from None
     log.info("The calls go to %s, as OPENAI_BASE_URL is not set.", endpoint.name)
-    return endpoint
+    return {client: endpoint for client in _CLIENTS if client not in unclear}
+
+
+def _named(client: Provider, typed: str) -> Endpoint:
+    endpoint = named_endpoint(typed)
+    if endpoint.problem:
+        raise Unavailable(f"{endpoint.name} is not ready. {endpoint.problem}")
+    url = endpoint.url.removesuffix(client.path) + client.path if endpoint.origin == "typed" else check(endpoint).url
+    return replace(endpoint, url=url)
 
 
 class _Recorder(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self, step: Job[Any], upstream: Endpoint) -> None:
+    def __init__(self, step: Job[Any]) -> None:
         super().__init__(("127.0.0.1", 0), _Relay)
-        # Any user of this machine can reach the port, and the relay may add the endpoint's key.
-        self.prefix = f"/{secrets.token_hex(16)}/v1"
-        self.upstream = upstream
+        self.upstreams: dict[str, Endpoint] = {}
+        """By the secret start of the address that leads to each."""
         self.unrecorded: set[str] = set()
         self._step = step.id
         self._study = SharedFlushes(step.study)
@@ -146,7 +117,7 @@ class _Recorder(ThreadingHTTPServer):
 
     def record(self, stream: "_RelayedStream", endpoint: Endpoint, body: bytes) -> Result:
         kept = without_key(body, endpoint.key)
-        call = read_call(kept)
+        call = read_request(kept, endpoint.api)
         with self._changed:
             if self._is_closed:
                 raise Unavailable("The step has ended.")
@@ -154,13 +125,15 @@ class _Recorder(ThreadingHTTPServer):
             trial = {"case": next(self._numbers), "repeat": 0, "question": 0}
             where = to.recorded(kept) | {"trial": trial}
             intent = run_intent(self._study, call.prompt, call.settings, where, files=to.files, links=part_of(batch.id))
-            relayed = model_call.Call(to.connection, call.settings.request(call.prompt), relayed=stream)
+            relayed = Call(to.connection, call.settings.request(call.prompt), relayed=stream)
             messages = call.settings.messages(call.prompt)
             job = Job(
                 self._study,
                 intent,
                 Run,
-                lambda job: note_cut_prompt(receive(job, relayed), to.identity.context, messages),
+                lambda job: note_cut_prompt(
+                    receive(job, relayed, Bill(None, to.tariff)), to.identity.context, messages
+                ),
             )
             stream.on_hang_up = job.ask_to_stop
             self._running.add(job)
@@ -185,9 +158,9 @@ class _Recorder(ThreadingHTTPServer):
             self._changed.wait_for(lambda: not self._running)
         self._batches.close()
         if self.unrecorded:
-            log.warning("Forwarded, and not recorded, as they are no chat completions: %s", ", ".join(self.unrecorded))
+            log.warning("Forwarded, and not recorded, as they ask for no reply: %s", ", ".join(self.unrecorded))
         if not (calls := next(self._numbers)):
-            log.warning("No chat completion was recorded. Does the script take its address from OPENAI_BASE_URL?")
+            log.warning("No call was recorded. Does the script read OPENAI_BASE_URL or ANTHROPIC_BASE_URL?")
         else:
             log.info("Recorded calls: %s. See `carnet comparisons show %s`.", f"{calls:,}", self._step[:8])
 
@@ -225,9 +198,12 @@ class _Relay(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         self._has_begun, self.close_connection = False, True
-        prefix, length = self.server.prefix, self.headers.get("Content-Length", "0")
+        path, length = self.path.encode(), self.headers.get("Content-Length", "0")
+        known = (
+            one for one in self.server.upstreams if secrets.compare_digest(path[: len(one) + 1], f"{one}/".encode())
+        )
         with suppress(ConnectionError):
-            if not secrets.compare_digest(self.path[: len(prefix) + 1].encode(), f"{prefix}/".encode()):
+            if not (prefix := next(known, None)):
                 self._refuse(404, "There is no such address.")
             elif (
                 "Transfer-Encoding" in self.headers or not length.isdecimal() or int(length) > limits.RECORD_BYTES // 4
@@ -236,12 +212,13 @@ class _Relay(BaseHTTPRequestHandler):
                     413, f"A call must state its length, at most {limits.RECORD_BYTES // 4 // limits.MIB} MiB."
                 )
             else:
+                upstream = self.server.upstreams[prefix]
                 try:
-                    self._relay(self.path.removeprefix(prefix), self.rfile.read(int(length)))
+                    self._relay(upstream, self.path.removeprefix(prefix), self.rfile.read(int(length)))
                 except CarnetError as error:
                     self._refuse(400 if isinstance(error, BadInput) else 500, str(error))
                 except httpx2.HTTPError as error:
-                    self._refuse(502, f"{self.server.upstream.name} could not be reached: {error}")
+                    self._refuse(502, f"{upstream.name} could not be reached: {error}")
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 
@@ -259,16 +236,18 @@ class _Relay(BaseHTTPRequestHandler):
     def log_message(self, *_: Any) -> None:
         pass
 
-    def _relay(self, address: str, body: bytes) -> None:
-        endpoint, path = replace(self.server.upstream, api="chat"), address.partition("?")[0]
+    def _relay(self, endpoint: Endpoint, address: str, body: bytes) -> None:
+        path = address.partition("?")[0]
+        endpoint = replace(endpoint, api=_APIS.get(path, endpoint.api))
         headers = {name.lower(): value for name, value in self.headers.items()}
         headers = {name: value for name, value in headers.items() if name not in _OF_THE_CONNECTION}
         if endpoint.key:
-            headers["authorization"] = f"Bearer {endpoint.key}"
+            own = {name.lower(): value for name, value in endpoint.headers.items()}
+            headers = own | {name: value for name, value in headers.items() if name not in _KEY_HEADERS}
         else:
             given = next((headers[name] for name in _KEY_HEADERS if name in headers), "")
             endpoint = replace(endpoint, key=given.rpartition(" ")[2] or None)
-        if (self.command, path) == ("POST", "/chat/completions"):
+        if self.command == "POST" and path in _APIS:
             stream = _RelayedStream(endpoint, body, self)
             stream.forwarded, stream.query = headers, address.removeprefix(path)
             self._record(stream, endpoint, body)

@@ -34,7 +34,7 @@ class Sender:
     def send(
         self, job: Job[Comparison], launch: str, replicas: Sequence[Replica], concurrency: int | None = None
     ) -> Result:
-        matrix, dispatch = self._matrix, Dispatch(job, launch, replicas)
+        matrix, dispatch = self._matrix, Dispatch(job, launch, replicas, "comparison")
         scorers = scorers_of(matrix.notebook, job.id)
         rules = [(scorer, rule) for scorer in scorers if (rule := rule_of(scorer, matrix))]
         for scorer, _ in rules:  # A launch that was killed leaves its last answers unscored.

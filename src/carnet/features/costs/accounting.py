@@ -12,7 +12,9 @@ from carnet.base import disk
 from carnet.base.errors import NotAllowed
 from carnet.base.model import Model, validated
 from carnet.base.settings import Price, load_settings, update_settings
+from carnet.core.description import Shown
 from carnet.core.items import Surroundings
+from carnet.core.jobs import JobItem
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Limit, Title, operation
 from carnet.store.index import Index
@@ -79,6 +81,10 @@ class Total(Model):
             left_out=left_out,
             held_usd=round(sum(each.held_usd for each in totals), 10),
         )
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
 
     @property
     def text(self) -> str:
@@ -151,10 +157,21 @@ def model_calls(notebook: Notebook, *, chat: str | None = None) -> list[ModelCal
     return _entries(index, index.ids(Selection(kinds=[MODEL_CALL], chat=chat, parts=True)))
 
 
-def cost_of_job(around: Surroundings) -> Total | None:
-    """None for a job that is not in the ledger, as none of Carnet 0.1's comparisons is."""
-    ids = [link.source for link in around.incoming if link.kind == MODEL_CALL]
-    return Total.of(_entries(around.notebook.store.index, ids)) if ids else None
+class MeteredJob(JobItem):
+    """A job of many calls, whose cost is that of its entries in the ledger."""
+
+    cost: Total | None = Field(None, description="Over all its starts, once it has stopped. Null if it has no entry.")
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        fields = super().derived_fields(record, around)
+        ids = [link.source for link in around.incoming if link.kind == MODEL_CALL]
+        if ids and fields["state"] != "running":
+            fields["cost"] = Total.of(_entries(around.notebook.store.index, ids))
+        return fields
+
+    def shown(self) -> dict[str, Shown]:
+        return {"cost": self.cost.text if self.cost else ""}
 
 
 def _entries(index: Index, ids: Sequence[str]) -> list[ModelCall]:

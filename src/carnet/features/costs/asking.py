@@ -121,14 +121,8 @@ class Caller:
     def send(self, purpose: Purpose, request: Request, watch: Watcher) -> tuple[Outcome, Total]:
         job, call = self._job, Call(self._model.connection, request)
         bill = Bill(Meter(job.study, job.id, purpose), self._model.tariff)
-        bill.hold(call)
-        outcome = None
-        try:
-            outcome = call.send(watch=watch, is_cancelled=job.is_cancelled)
-        finally:
-            outcome = outcome or call.outcome()
-            bill.settle(outcome)
-            self._log.add(outcome)
+        outcome = bill.send(call, watch=watch, is_cancelled=job.is_cancelled)
+        self._log.add(outcome)
         return outcome, bill.total
 
     def ask(self, purpose: Purpose, request: Request, form: type[Form] | None, watch: Watcher) -> Answer[Form]:

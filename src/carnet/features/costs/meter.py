@@ -6,10 +6,11 @@ that in memory, and settles it when it is used up. So other processes count the 
 
 import threading
 from dataclasses import dataclass, field
+from typing import Any
 
 from carnet.base.settings import load_settings
 from carnet.core.notebook import Study
-from carnet.features.costs.accounting import OverBudget, Purpose, Total, begin_call, end_call
+from carnet.features.costs.accounting import OverBudget, Purpose, Total, begin_call, check_budget, end_call
 from carnet.features.costs.prices import Tariff
 from carnet.features.models.call import Call, Outcome
 from carnet.store.record import Record
@@ -116,14 +117,43 @@ class Bill:
 
     def __init__(self, meter: Meter | None, tariff: Tariff) -> None:
         self.total = Total()
+        self.over_budget = ""
+        """Why a call was refused, if one was."""
         self._meter, self._tariff = meter, tariff
         self._held: tuple[_Entry | None, float | None] | None = None
+
+    @classmethod
+    def of_run(cls, study: Study, run: str, tariff: Tariff, first: Call) -> "Bill":
+        """For a run that is not yet on record. One on this machine is in the ledger only if it has a price."""
+        most = tariff.most_usd(first.body, first.request.max_tokens)
+        check_budget(study.notebook, tariff.label, most)
+        is_entered = most or (most is None and not tariff.is_on_loopback)
+        return cls(Meter(study, run, "run") if is_entered else None, tariff)
+
+    def send(self, call: Call, **options: Any) -> Outcome:
+        """`Call.send`, within the budget. What it cost is counted however it ends."""
+        self.hold(call)
+        outcome = None
+        try:
+            return (outcome := call.send(**options))
+        finally:
+            self.settle(outcome or call.outcome())
 
     def hold(self, call: Call) -> None:
         """Raises OverBudget. What is held stands until it is settled, so holding again does nothing."""
         if self._held is None:
             most = self._tariff.most_usd(call.body, call.request.max_tokens)
-            self._held = self._meter.hold(self._tariff.label, most) if self._meter else None, most
+            try:
+                self._held = self._meter.hold(self._tariff.label, most) if self._meter else None, most
+            except OverBudget as error:
+                self.over_budget = str(error)
+                raise
+
+    def release(self) -> None:
+        """Give back what is held for a call that will not be sent."""
+        held, self._held = self._held, None
+        if self._meter and held and held[0]:
+            self._meter.settle(held[0], held[1], Total(), "cancelled")
 
     def settle(self, outcome: Outcome) -> None:
         if self._held is None:

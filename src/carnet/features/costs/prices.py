@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field, computed_field
 
@@ -12,7 +12,8 @@ from carnet.base.model import Model
 from carnet.base.settings import Price, load_settings
 from carnet.features.costs.accounting import Total, dollars
 from carnet.features.models.conversation import Usage
-from carnet.features.models.endpoints import Target
+from carnet.features.models.endpoints import Target, named_endpoint
+from carnet.features.models.hosted import provider_of
 from carnet.features.models.http import is_loopback
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 FREE = Price(input=0, output=0)
 _FRAMING_TOKENS = 1_000  # What a provider may add to a request: roles, and its own words on tools and schemas.
 _MOST_IMAGE_TOKENS = 50_000  # gpt-4o-mini counts the most for one: 2,833, and 5,667 for each of up to eight tiles.
+_LONGEST_REPLY = 128_000  # Of a request with no limit, to a model whose context is unknown.
 _IMAGE = re.compile(rb'"(?:url|image_url|data)": ?"(?:data:image/[\w.+-]+;base64,)?[A-Za-z0-9+/=]{100,}"')
 _LISTED_AS = {"gemini": "google"}
 
@@ -52,6 +54,17 @@ class Tariff:
         runs_here = bool(endpoint.service) or is_known_server
         return cls.of(target.name, endpoint.provider, endpoint.url, runs_here=runs_here)
 
+    @classmethod
+    def for_name(cls, model: str | None, url: str | None) -> "Tariff":
+        """As far as can be told with no server asked."""
+        if model and (provider := provider_of(model)):
+            return cls.of(model.removeprefix(f"{provider}:"), provider, None, runs_here=False)
+        if not url:
+            return cls.of(model or "the model", None, None, runs_here=False)
+        endpoint = named_endpoint(url)
+        name = model or f"the model at {endpoint.name}"
+        return cls.of(name, endpoint.provider, endpoint.url, runs_here=bool(endpoint.service))
+
     @property
     def label(self) -> str:
         return f"{self.provider}:{self.name}" if self.provider else self.name
@@ -72,16 +85,11 @@ class Tariff:
 
     def most_usd(self, sent: bytes, max_tokens: int | None) -> float | None:
         """The most that a call can cost, since no token is shorter than a byte. None is unknown."""
-        if self.price == FREE:
-            return 0
-        text, images = _IMAGE.subn(b"", sent)
-        return self.most_for(len(text) + images * _MOST_IMAGE_TOKENS, max_tokens)
-
-    def most_for(self, input_tokens: int, max_tokens: int | None) -> float | None:
-        most, longest = input_tokens + _FRAMING_TOKENS, max_tokens or self.context
-        if longest is None or (plain := self.usd(most, longest)) is None:
-            return 0 if self.price == FREE else None
-        return max(plain, self.usd(most, longest, cache_write_tokens=most) or 0)
+        text, images = (b"", 0) if self.price == FREE else _IMAGE.subn(b"", sent)
+        most = len(text) + images * _MOST_IMAGE_TOKENS + _FRAMING_TOKENS
+        longest = max_tokens or self.context or _LONGEST_REPLY
+        plain, cached = self.usd(most, longest), self.usd(most, longest, cache_write_tokens=most)
+        return None if plain is None else max(plain, cached or 0)
 
     def cost_of(self, usage: Usage | None, most_usd: float | None, *, may_be_billed: bool = True) -> Total:
         """One call's. Without the server's counts it is unknown, and holds its most."""
@@ -109,36 +117,52 @@ class Tariff:
         return None
 
 
+class Calls(NamedTuple):
+    """Some like calls. The tokens are those of one."""
+
+    tariff: Tariff
+    number: int
+    prompt_tokens: int
+    earlier_answer_tokens: int
+    """At most."""
+    max_tokens: int
+
+
 class Estimate(Model):
     """What some calls will cost, by the length of their prompts. Each reply may be anywhere up to its limit."""
 
-    low_usd: float | None = Field(description="For the prompts alone. Null if a price is unknown.")
+    low_usd: float | None = Field(description="For the prompts alone. Null is unknown.")
     high_usd: float | None = Field(description="If every reply reaches its output limit.")
-    unpriced: list[str] = Field(default_factory=list, description="The models whose price is unknown.")
+    unpriced: list[str] = Field(description="The models whose price is unknown.")
+    on_this_machine: list[str] = Field(description="Models with no price that are left out, as most such are free.")
 
     @classmethod
-    def of(cls, calls: Iterable[tuple[Tariff, int, int, int, int]]) -> "Estimate":
-        """Each is a tariff, a number of calls, and for one of them the fewest and most tokens in, and the most out."""
-        low = high = 0.0
+    def of(cls, calls: Iterable[Calls]) -> "Estimate":
+        sums: list[tuple[float, float]] = []
         unpriced: dict[str, None] = {}
-        for tariff, count, fewest, most, max_tokens in calls:
-            least, greatest = tariff.usd(fewest, 0), tariff.usd(most, max_tokens)
-            if least is None or greatest is None:
-                unpriced[tariff.label] = None
+        here: dict[str, None] = {}
+        for tariff, number, prompt, answers, limit in calls:
+            low, high = tariff.usd(prompt, 0), tariff.usd(prompt + answers, limit)
+            if low is None or high is None:
+                (here if tariff.is_on_loopback else unpriced)[tariff.label] = None
             else:
-                low, high = low + count * least, high + count * greatest
-        if unpriced:
-            return cls(low_usd=None, high_usd=None, unpriced=list(unpriced))
-        return cls(low_usd=round(low, 10), high_usd=round(high, 10))
+                sums.append((number * low, number * high))
+        low, high = (
+            (round(sum(each), 10) for each in zip(*sums, strict=True)) if sums and not unpriced else (None, None)
+        )
+        return cls(low_usd=low, high_usd=high, unpriced=list(unpriced), on_this_machine=list(here))
 
-    @computed_field(description="The same, as a sentence.")  # type: ignore[prop-decorator]
+    @computed_field(description="The same, in words.")  # type: ignore[prop-decorator]
     @property
     def text(self) -> str:
         if self.unpriced:
             return f"The cost is unknown, as there is no price for {', '.join(self.unpriced)}."
-        if not self.high_usd:
-            return "It costs nothing."
-        return (
-            f"Estimated cost: from {dollars(self.low_usd)} for the prompts alone to {dollars(self.high_usd)} "
-            "if every reply reaches its limit."
-        )
+        if self.high_usd:
+            left_out = f" That leaves out {', '.join(self.on_this_machine)}, on this machine."
+            return (
+                f"Estimated cost: {dollars(self.low_usd)} for the prompts, and up to {dollars(self.high_usd)} "
+                f"if every reply reaches its limit.{left_out * bool(self.on_this_machine)}"
+            )
+        if self.on_this_machine:
+            return "A model on this machine costs nothing, unless its server passes calls on to a paid one."
+        return "It costs nothing."

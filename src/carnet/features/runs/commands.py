@@ -19,7 +19,7 @@ from carnet.features.models.endpoints import NoEndpoint
 from carnet.features.runs.changes import Changes
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import ThinkingMode, call_text
-from carnet.features.runs.submit import RunRequest, submit_run
+from carnet.features.runs.submit import RunRequest, estimate_run, submit_run
 from carnet.features.runs.wire import Wire
 from carnet.views.labels import label
 
@@ -77,7 +77,8 @@ def _turns(ctx: click.Context, parameter: click.Parameter, turns: tuple[tuple[st
 @click.option("--revise", metavar="ID", help="Start from this run or draft, and keep what is not given again.")
 @click.option("--follow-up", metavar="ID", help="Continue this completed run's conversation.")
 @click.option("--draft", is_flag=True, help="Save all this, and send nothing.")
-def run(call: Call, /, **options: Any) -> None:
+@click.option("--estimate", is_flag=True, help="Say what it would cost, and send nothing.")
+def run(call: Call, /, estimate: bool, **options: Any) -> None:
     """Run a prompt on a model and keep the record.
 
     The answer goes to standard output, and thinking to standard error. A PROMPT of - reads standard input.
@@ -88,6 +89,9 @@ def run(call: Call, /, **options: Any) -> None:
     request = validated(RunRequest, given(options))
     # A conversation goes on in its own study, unless another is named.
     study = call.notebook.study(call.notebook.record(earlier).study) if earlier and not call.named_study else call.study
+    if estimate:
+        call.present(estimate_run(study, request), lambda found: styled(found.text))
+        return
     try:
         submitted = submit_run(study, request)
     except NoEndpoint as lack:
@@ -158,6 +162,7 @@ class _LiveText:
 def _report(run: Run) -> None:
     tokens, rate = (run.usage or {}).get("completion_tokens"), run.timings.tokens_per_second
     facts: list[Any] = [run.model, tokens and f"{tokens} tokens", rate and f"{rate:g} tokens/s"]
+    facts.append(run.cost and run.cost.usd != 0 and f"cost {run.cost.text}")
     click.echo(f"{short(run.id)} {flags(run)} {styled(' · '.join(filter(None, facts)), 'dim')}", err=True)
     for notice in [*map(call_text, run.tool_calls), *(one.text for one in run.resent if one.without), *run.notices]:
         say(notice, tone="yellow")

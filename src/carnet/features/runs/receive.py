@@ -7,6 +7,7 @@ from typing import Any
 from carnet.base.errors import DiskError
 from carnet.base.model import given
 from carnet.core.jobs import Job, Result, spooled
+from carnet.features.costs.meter import Bill
 from carnet.features.models.call import SAYS_CONTEXT_IS_FULL, Call, Outcome
 from carnet.features.models.endpoints import Target
 from carnet.features.models.identify import context_once_loaded
@@ -19,7 +20,7 @@ from carnet.features.runs.stored import stored_reply
 _DEATH_SHOWS_WITHIN_SECONDS = 1
 
 
-def receive(job: Job[Run], call: Call) -> Result:
+def receive(job: Job[Run], call: Call, bill: Bill) -> Result:
     recorded = call.body
 
     def result(outcome: Outcome) -> Result:
@@ -27,6 +28,7 @@ def receive(job: Job[Run], call: Call) -> Result:
         data = {
             "finish_reason": reply.finish_reason,
             "usage": reply.usage,
+            "cost": bill.total.stored,
             "timings": outcome.timings.model_dump(exclude_none=True),
             "tool_calls": reply.tool_calls,
             "refusal": bool(reply.refusal),
@@ -53,7 +55,7 @@ def receive(job: Job[Run], call: Call) -> Result:
 
     job.salvage = lambda _: result(so_far(CANCELLED))
     try:
-        return result(call.send(watch=job.tell, is_cancelled=job.is_cancelled, keep=job.spool))
+        return result(bill.send(call, watch=job.tell, is_cancelled=job.is_cancelled, keep=job.spool))
     except DiskError as error:  # No fault of the model's, so it must not count as one.
         return result(so_far(CANCELLED)._replace(state="interrupted", error=str(error)))
 

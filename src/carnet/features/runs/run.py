@@ -10,6 +10,7 @@ from carnet.base.settings import Api
 from carnet.core.description import Passage, Shown, bulleted
 from carnet.core.items import Related, Surroundings
 from carnet.core.jobs import JobItem, spooled
+from carnet.features.costs.accounting import Total
 from carnet.features.models.identity import Identity
 from carnet.features.models.refusals import Resend
 from carnet.features.models.reply import Reply, Timings
@@ -48,6 +49,7 @@ class Run(JobItem):
     thinking: str = Field("", description="Text that the model emitted, which need not be its true reasoning.")
     finish_reason: str | None = Field(None, description="As the server sent it; null if it sent none.")
     usage: dict[str, Any] | None = None
+    cost: Total | None = Field(None, description="Null until it has ended, and for a run of Carnet 0.1.")
     timings: Timings = Field(default_factory=Timings)
     tool_calls: list[dict[str, Any]] = Field(default_factory=list)
     settings: RunSettings = Field(default_factory=RunSettings)
@@ -142,6 +144,7 @@ class Run(JobItem):
         shown: dict[str, Shown] = {
             "body": "",
             "chosen": "",
+            "cost": self.cost.text if self.cost else "",
             "refusal": "",
             "blocked": "",
             "api": "" if self.api == "chat" else self.api,

@@ -18,6 +18,8 @@ from carnet.core.items import expect, read_as
 from carnet.core.jobs import Job, Result, interrupted_jobs, record_outcome, spooled
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, OneOrMany, Prose, Ref, Tag, Title, operation
+from carnet.features.costs.meter import Bill
+from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_tokens
 from carnet.features.models.call import Call, Connection
 from carnet.features.models.endpoints import Readiness, Target, check, list_endpoints, named_endpoint, ready_target
 from carnet.features.models.hosted import provider_of
@@ -76,12 +78,13 @@ class Destination(NamedTuple):
     connection: Connection
     identity: Identity
     files: tuple[File, ...]
+    tariff: Tariff
 
     @classmethod
     def of(cls, study: Study, target: Target, client: httpx2.Client | None = None) -> "Destination":
         identity, template = identify(target)
         files = (study.retain(CHAT_TEMPLATE, [template.encode()]),) if template else ()
-        return cls(Connection(target, client), identity, files)
+        return cls(Connection(target, client), identity, files, Tariff.for_target(target))
 
     @property
     def target(self) -> Target:
@@ -154,6 +157,17 @@ def submit_run(study: Study, request: RunRequest) -> Run | Job[Run]:
     return run_job(study, prompt, settings, to, **envelope)
 
 
+@operation("POST", "/studies/{study}/runs/estimate")
+def estimate_run(study: Study, request: RunRequest) -> Estimate:
+    """What a run would cost. Nothing is recorded, and no endpoint is contacted."""
+    earlier = _earlier_run(study, request)
+    prompt = request.prompt or (earlier.prompt if earlier and request.revise else "")
+    asked = _settings(request, earlier).request(prompt)
+    url, model = (earlier.url, earlier.model) if earlier and not request.url else (request.url, None)
+    tokens = sum(estimated_tokens(message.text) for message in asked.messages)
+    return Estimate.of([Calls(Tariff.for_name(request.model or model, url), 1, tokens, 0, asked.max_tokens or 0)])
+
+
 def run_job(
     study: Study,
     prompt: str,
@@ -161,15 +175,19 @@ def run_job(
     to: Destination,
     *,
     trial: dict[str, int] | None = None,
+    bill: Bill | None = None,
     **envelope: Any,
 ) -> Job[Run]:
-    """Put a prompt on record, ready to be sent."""
+    """Put a prompt on record, ready to be sent. Over the budget, nothing is recorded."""
     call = Call(to.connection, settings.request(prompt))
     where = to.recorded(call.body) | {"trial": trial, "left_out": call.left_out}
     intent = run_intent(study, prompt, settings.as_sent(call.request), where, files=to.files, **envelope)
+    if bill:
+        bill.hold(call)
+    paying = bill or Bill.of_run(study, intent.id, to.tariff, call)
 
     def work(job: Job[Run]) -> Result:
-        return with_context_checks(receive(job, call), to.target, to.identity, settings.messages(prompt))
+        return with_context_checks(receive(job, call, paying), to.target, to.identity, settings.messages(prompt))
 
     return Job(study, intent, Run, work)
 

@@ -37,7 +37,7 @@ function casesRead({ cases, columns, notes }) {
   return [made("span", { className: "meta" }, counted(cases, "case")), ...chips, ...notes.map((note) => notice(note))];
 }
 
-function filledPrompts({ requests, prompts }) {
+function filledPrompts({ requests, estimate, prompts }) {
   const part = (name, text) => (text ? [made("dt", {}, name), made("dd", { className: "exact" }, text)] : []);
   const shown = ({ case: number, condition, system, turns, expected }) =>
     made(
@@ -56,14 +56,14 @@ function filledPrompts({ requests, prompts }) {
   const later = prompts.slice(first.length).map(shown);
   const open = Boolean(preview.querySelector("details[open]"));
   const fold = made("details", { open }, made("summary", {}, "The next cases"), made("div", { className: "stack" }, ...later));
-  return [made("p", { className: "meta" }, `${counted(requests, "request")} in all.`), ...first.map(shown), ...(later.length ? [fold] : [])];
+  return [made("p", { className: "meta" }, `${counted(requests, "request")} in all. ${estimate.text}`), ...first.map(shown), ...(later.length ? [fold] : [])];
 }
 
 /** Read the cases, and fill in the conditions that have a prompt so far. A refusal is shown where its cause is. */
 async function refresh() {
   refreshing?.abort();
   const { signal } = (refreshing = new AbortController());
-  const { cases, sheet, model, system, expected, score, repeats, conditions } = request();
+  const { cases, sheet, model, system, expected, score, repeats, max_tokens, conditions } = request();
   const written = conditions.map((one, place) => ({ name: `Condition ${place + 1}`, ...one })).filter((one) => one.turns[0].trim());
   const ask = (what, body) => api("POST", `/api/comparisons/${what}`, { cases, sheet, ...body }, { signal });
   let [aboutCases, aboutPrompts] = [null, unfilled];
@@ -71,7 +71,7 @@ async function refresh() {
     const read = cases && (await ask("cases"));
     aboutCases = read ? casesRead(read) : [];
     if (read && written.length) {
-      const filled = await ask("preview", { conditions: written, model, system, expected, score, repeats });
+      const filled = await ask("preview", { conditions: written, model, system, expected, score, repeats, max_tokens });
       const gaps = filled.notes.filter((note) => !read.notes.includes(note));
       aboutPrompts = [...gaps.map((note) => notice(note)), ...filledPrompts(filled)];
     }

@@ -1,0 +1,26 @@
+"""What a comparison will cost, before anything is sent."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from carnet.base.tables import Table
+from carnet.features.comparisons.design import Question, Script
+from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_tokens
+
+_CASES_MEASURED = 500
+
+
+def estimate(script: Script, cases: Table, tariff_of: Callable[[str | None], Tariff]) -> Estimate:
+    rows = cases.rows[:: len(cases.rows) // _CASES_MEASURED + 1]
+    each, tariff = script.requests // len(script.questions), cache(tariff_of)
+
+    def calls(question: Question, said: int, answered: int) -> Iterator[Calls]:
+        """A later turn sends again all that was said, and answers of any length up to their limit."""
+        said += sum(estimated_tokens(question.prompt.fill(row)) for row in rows) // len(rows)
+        read = said + sum(estimated_tokens(question.system.fill(row)) for row in rows) // len(rows)
+        limit = question.settings.max_tokens or 0
+        yield Calls(tariff(question.model), each, read, answered, limit)
+        for follower in question.followers:
+            yield from calls(follower, said, answered + limit)
+
+    return Estimate.of(one for opening in script.openings for one in calls(opening, 0, 0))
