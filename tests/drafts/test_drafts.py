@@ -51,7 +51,7 @@ def test_with_nothing_but_a_plan_there_is_no_methods_draft(notebook, study, proj
     assert not model.completions
 
 
-def test_a_method_is_sent_with_its_software_and_cited_as_in_doubt_once_its_data_changes(study, project, model):
+def test_a_method_is_sent_with_its_software_and_cited_as_needing_review_once_its_data_changes(study, project, model):
     write(project, {"raw.csv": "1", "n.py": "open('n.csv', 'w').write(open('raw.csv').read() * 2)"})
     step = library.execute(study, [PYTHON, "n.py"])
     method = study.add("method", "Doubled", execution="completed", executed_by=step.id)
@@ -60,7 +60,7 @@ def test_a_method_is_sent_with_its_software_and_cited_as_in_doubt_once_its_data_
 
     draft = library.approve(study.notebook, library.draft_methods(study))
 
-    assert draft.text.endswith(f"[{method.id}, in doubt]")
+    assert draft.text.endswith(f"[{method.id}, needs review]")
     assert not draft.flags
 
 

@@ -115,7 +115,7 @@ def test_a_reviewer_is_told_of_a_change_upstream_of_a_finding_and_that_it_was_ac
     told = "The observation “Seen” rests on steps whose input has since changed or gone: raw.csv."
     assert f"{told} (" in doubted.missing
     assert f"{told} A person accepted that." in accepted.missing
-    assert (doubted.holding("In doubt"), accepted.holding("In doubt")) == (["index.html"], [])
+    assert ("index.html" in doubted.holding("Needs review"), accepted.holding("Needs review")) == (True, [])
 
 
 def test_what_git_ignores_stays_unless_chosen(package, study, project, home):

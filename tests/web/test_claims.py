@@ -113,7 +113,7 @@ def test_correcting_an_entrys_words_does_not_clear_needs_review(page, served, st
     assert study.entries(kind="observation")[0].needs_review
 
 
-def test_a_claim_in_doubt_is_marked_where_it_is_read(page, served, carnet, study, project):
+def test_a_change_upstream_is_marked_where_it_is_read(page, served, carnet, study, project):
     (project / "in.txt").write_text("1")
     carnet.json("exec", "--study", study.id, "--input", "in.txt", "--", "cp", "in.txt", "out.txt")
     entry = study.add("observation", "It is 1", supports=study.hypothesis.id, cite="out.txt")
@@ -121,7 +121,7 @@ def test_a_claim_in_doubt_is_marked_where_it_is_read(page, served, carnet, study
 
     page.goto(served.url(f"/studies/{study.id}"))
 
-    expect(page.locator(f"#r-{entry.id}")).to_contain_text("In doubt: in.txt is changed")
+    expect(page.locator(f"#r-{entry.id}")).to_contain_text("in.txt is changed since step")
     expect(page.get_by_role("link", name="Needs attention")).to_contain_text("2")
 
 

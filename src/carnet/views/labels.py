@@ -7,7 +7,7 @@ Tone = Literal["good", "warn", "bad", "accent", "plain"]
 TONES: dict[str, Tone] = {
     **dict.fromkeys(["supported", "supports"], "good"),
     **dict.fromkeys(["mixed", "inconclusive", "truncated", "incomplete", "interrupted", "no-outcome-yet"], "warn"),
-    **dict.fromkeys(["paused", "needs_review", "changed", "missing", "attempted"], "warn"),
+    **dict.fromkeys(["waiting", "paused", "needs_review", "changed", "missing", "attempted"], "warn"),
     **dict.fromkeys(["challenged", "challenges", "failed", "technical-failure"], "bad"),
     **dict.fromkeys(["timed-out", "lost"], "bad"),
     **dict.fromkeys(["running", "pinned"], "accent"),

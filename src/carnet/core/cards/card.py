@@ -66,6 +66,11 @@ class Card(Displayed, Fields):
         """The result in a few words."""
         return ""
 
+    @property
+    def finding(self) -> str:
+        """What has to differ for a later card of the same job to mark the claims on this one."""
+        return self.gist
+
     def described(self) -> Description:
         summary = [Section("", Passage(self.summary, "markdown"))] * bool(self.summary)
         return Description("result", self.title, [*summary, Section("", self.blocks())])

@@ -141,7 +141,7 @@ def view_result(
 
 def difference(old: Record, new: Record) -> str:
     """What a record says otherwise than the one that it replaces. Empty if a card came out the same."""
-    before, after = _gist(old), _gist(new)
+    before, after = _finding(old), _finding(new)
     if before and after and before != after:
         return f"Before: {before}. Now: {after}"
     versions = [(one.data.get("card"), {file.sha256 for file in (*one.citations, *one.files)}) for one in (old, new)]
@@ -150,9 +150,9 @@ def difference(old: Record, new: Record) -> str:
     return "" if is_same else f"Now: “{new.title}”"
 
 
-def _gist(record: Record) -> str:
+def _finding(record: Record) -> str:
     try:
-        return _cards().validate_python(record.data["card"] | {"title": record.title}).gist.rstrip(".")
+        return _cards().validate_python(record.data["card"] | {"title": record.title}).finding.rstrip(".")
     except (KeyError, TypeError, ValidationError):
         return ""
 

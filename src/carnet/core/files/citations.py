@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from carnet.base import disk, limits
 from carnet.base.credentials import is_credential_name
-from carnet.base.errors import DiskError
+from carnet.base.errors import DiskError, NotAllowed
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import load_settings
 from carnet.core.files.budget import Budget
@@ -33,6 +33,16 @@ def cite_files(study: "Study", paths: Iterable[str | Path], watch: Watcher = unw
     with Citer(study, watch) as citer:
         files = dict.fromkeys(citer.places.typed(path, folders=True) for path in paths)
         return tuple(map(citer.cite, files))
+
+
+def cite_within_reach(study: "Study", paths: Iterable[Path | None]) -> tuple[Citation, ...]:
+    """Those of the files that some work used which are in the project or a data root, and not the notebook's own."""
+    places, found = Places(study.notebook), []
+    for path in filter(None, paths):
+        with suppress(NotAllowed):
+            if path.is_file() and not path.is_relative_to(study.notebook.folder) and places.name_of(path):
+                found.append(path)
+    return cite_files(study, found)
 
 
 def is_credential(file: ProjectFile) -> bool:

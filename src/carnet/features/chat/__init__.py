@@ -10,5 +10,9 @@ FEATURE = Feature(
     operations=[".talking", ".reading", ".transcript"],
     commands={"Agents": {"chat": ".commands:chat", "chats": ".commands:chats"}},
     api={"chat": ".talking:chat"},
-    provides={"before_redaction": [".transcript:drop_summaries"], "streams": [".pages:chat_text"]},
+    provides={
+        "waiting_jobs": [".transcript:waiting_turns"],
+        "before_redaction": [".transcript:drop_summaries"],
+        "streams": [".pages:chat_text"],
+    },
 )

@@ -14,7 +14,7 @@ from pydantic import Field, ValidationError
 from carnet.base import disk
 from carnet.base.errors import Conflict
 from carnet.base.model import Model
-from carnet.core.jobs import is_running, job_file
+from carnet.core.jobs import is_running, job_file, running_job_ids
 from carnet.core.marks import refuse_while_running
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
@@ -124,6 +124,13 @@ def in_context(notebook: Notebook, turns: Sequence[Record]) -> list[Event]:
 
 def verdict_file(notebook: Notebook, turn: str, question: str) -> Path:
     return job_file(notebook, turn, f"{question}.verdict")
+
+
+def waiting_turns(notebook: Notebook) -> Iterator[tuple[Record, str]]:
+    """Each running turn that waits for leave, and what for."""
+    for turn in notebook.index.records(running_job_ids(notebook)).values():
+        if question := open_question(notebook, turn.id, list(events_of(notebook, turn))):
+            yield turn, question.about
 
 
 def open_question(notebook: Notebook, turn: str, events: list[Event]) -> Event | None:

@@ -42,6 +42,7 @@ FEATURE = Feature(
             is_job=True,
             is_made_of_parts=True,
             quotes=Quotes(("error",), files=True, source="cases_name", asks_first=True),
+            rests_on=".resting:rests_on",
             if_interrupted="`carnet comparisons resume {id}` goes on with it.",
             card_hint="`carnet comparisons show {id} --save` gives its card, for any --scorer.",
         ),

@@ -179,6 +179,11 @@ class ComparisonCard(Card):
         scored = f"{self.rate_name} by {self.scorer}" if self.scorer else "Not scored"
         return f"{scored}, {self.extent}: {'; '.join(rates)}"
 
+    @property
+    def finding(self) -> str:
+        """Another version of a scorer that gives the same rates changes nothing."""
+        return self.model_copy(update={"scorer": self.scorer and self.scorer.rpartition("@")[0]}).gist
+
     def figures(self) -> dict[str, Percentages]:
         """Those that have something to show, by name."""
         flips = [

@@ -12,10 +12,9 @@ from carnet.base import limits
 from carnet.base.documents import read_document
 from carnet.base.errors import Conflict, NotAllowed, NotFound
 from carnet.base.model import Input, Model, validated
-from carnet.base.progress import unwatched
 from carnet.base.tables import Table
 from carnet.core.files.attachments import About, Tags, links_about
-from carnet.core.files.citations import cite_files
+from carnet.core.files.citations import cite_within_reach
 from carnet.core.files.paths import Places, ProjectFile, typed_file
 from carnet.core.items import expect
 from carnet.core.jobs import Job, Result
@@ -102,15 +101,16 @@ class Retry(Continuation):
 
 def comparison_job(study: Study, cases: Any, options: Mapping[str, Any]) -> Job[Comparison]:
     request, files = local_request(study.notebook, cases, options)
-    return start_comparison(study, request, files=files)
+    return start_comparison(study, request, files=files, written_in=_design_path(study.notebook, cases))
 
 
 def local_request(notebook: Notebook, cases: Any, options: Mapping[str, Any]) -> tuple[ComparisonRequest, list[Path]]:
     """For a caller on this machine, whose `cases` may be any file: a table, or a design that the options add to."""
     fields = {"cases": frame_rows(cases) if hasattr(cases, "to_json") else cases, **options}
-    if isinstance(cases, str | Path):
-        path = notebook.opened_from / Path(cases).expanduser()
-        fields = _design_file(path) | dict(options) if path.suffix.lower() == ".toml" else fields | {"cases": str(path)}
+    if path := _design_path(notebook, cases):
+        fields = _design_file(path) | dict(options)
+    elif isinstance(cases, str | Path):
+        fields["cases"] = str(notebook.opened_from / Path(cases).expanduser())
     request = validated(ComparisonRequest, fields)
     # A file that was handed on could otherwise send any table of the user's to its author.
     for endpoint in map(named_endpoint, () if "url" in options else request.url):
@@ -120,6 +120,11 @@ def local_request(notebook: Notebook, cases: Any, options: Mapping[str, Any]) ->
                 "Name it with --url or `carnet endpoints add` if you trust it.",
             )
     return request, [Path(request.cases)] if isinstance(request.cases, str) else []
+
+
+def _design_path(notebook: Notebook, cases: Any) -> Path | None:
+    is_design = isinstance(cases, str | Path) and Path(cases).suffix.lower() == ".toml"
+    return notebook.opened_from / Path(cases).expanduser() if is_design else None
 
 
 def _design_file(path: Path) -> dict[str, Any]:
@@ -139,7 +144,9 @@ def list_comparisons(scope: Scope, *, limit: Limit = 100) -> list[Comparison]:
 
 
 @operation("POST", "/studies/{study}/comparisons")
-def start_comparison(study: Study, request: ComparisonRequest, *, files: Sequence[Path] = ()) -> Job[Comparison]:
+def start_comparison(
+    study: Study, request: ComparisonRequest, *, files: Sequence[Path] = (), written_in: Path | None = None
+) -> Job[Comparison]:
     """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
     file, cases = requested_cases(study.notebook, request, files)
     design = Design.model_construct(**{name: getattr(request, name) for name in Design.model_fields})
@@ -164,7 +171,7 @@ def start_comparison(study: Study, request: ComparisonRequest, *, files: Sequenc
         tags=tuple(dict.fromkeys(request.tags)),
         links=links,
         files=[_with_its_source(study.notebook, retain_cases(study, cases), file)],
-        citations=cite_files(study, _in_the_project(study.notebook, file), unwatched),
+        citations=cite_within_reach(study, [file and file.path, written_in]),
         data={
             "design": design.model_dump(exclude_none=True),
             "cases_name": cases.name if file else None,

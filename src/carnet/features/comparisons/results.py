@@ -283,7 +283,10 @@ def save(reading: Reading) -> Saved:
         if _says_the_same(card, last) and all(one.order < last.order for one in parts(study.notebook, [owner], LAUNCH)):
             return Saved(id=last.id, result=card)
     links = [*part_of(owner), *(Link(rel=SUPERSEDES, to=one.id) for one in replaced[-1:])]
-    [record] = study.append(study.compose(CARD, title=card.title, links=links, data={"card": stored}))
+    scored_by = study.notebook.record(reading.scorer.id).citations if reading.scorer else ()
+    [record] = study.append(
+        study.compose(CARD, title=card.title, links=links, citations=scored_by, data={"card": stored})
+    )
     return Saved(id=record.id, result=card)
 
 

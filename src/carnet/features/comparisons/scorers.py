@@ -6,7 +6,7 @@ under the same name is its next version. Its scores are parts of it, many to a r
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
@@ -21,7 +21,7 @@ from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.matrix import RunMatrix, Turns
 from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
-from carnet.store.record import OUTCOME
+from carnet.store.record import OUTCOME, Citation
 
 SCORER, SCORES, SCORING = "scorer", "scores", "scoring"
 _SCORES_IN_A_RECORD = 1_000
@@ -120,17 +120,26 @@ def named_scorer(scorers: list[Scorer], name: str) -> Scorer:
     raise NotFound(f"There is no scorer {name!r}.", f"There are: {listed(scorer.reference for scorer in scorers)}.")
 
 
-def on_record(study: Study, owner: str, wanted: Scorer) -> Scorer:
-    """The scorer that is already on record as this, or else a new version. A function may depend on anything."""
+def on_record(study: Study, owner: str, wanted: Scorer, citations: Sequence[Citation] = ()) -> Scorer:
+    """The scorer that is already on record as this, or else a new version. A function may depend on anything.
+
+    `citations` are the files that it scores by, which each of its cards cites too.
+    """
     study.notebook.refreshed(study.id)
     namesakes = [scorer for scorer in scorers_of(study.notebook, owner) if scorer.name == wanted.name]
     namesakes = [scorer for scorer in namesakes if not _has_failed(study.notebook, scorer)]
     for last in namesakes[-1:]:
-        if wanted.method != "python" and last == wanted.model_copy(update={"id": last.id, "version": last.version}):
+        if (
+            wanted.method != "python"
+            and not citations
+            and last == wanted.model_copy(update={"id": last.id, "version": last.version})
+        ):
             return last
     scorer = wanted.model_copy(update={"version": max((one.version for one in namesakes), default=0) + 1})
     data = scorer.model_dump(exclude={"id"}, exclude_none=True)
-    [record] = study.append(study.compose(SCORER, title=f"Scored by {scorer.credit}", links=part_of(owner), data=data))
+    [record] = study.append(
+        study.compose(SCORER, title=f"Scored by {scorer.credit}", links=part_of(owner), citations=citations, data=data)
+    )
     return scorer.model_copy(update={"id": record.id})
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from carnet.base.errors import BadInput, CarnetError, NotFound
 from carnet.base.model import validated
 from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.core.files.citations import cite_within_reach
 from carnet.core.items import read_items
 from carnet.core.jobs import JobItem
 from carnet.core.notebook import Notebook
@@ -22,6 +23,7 @@ from carnet.features.comparisons.results import Primary, Reading, Saved, View, s
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName, label_for
 from carnet.features.comparisons.scorers import SCORING, Score, Scorer, ScoreWriter, labels_of, on_record, rule_of
 from carnet.features.runs.run import Run
+from carnet.store.record import Citation
 
 Function = Callable[[Run, dict[str, str]], bool | None]
 
@@ -93,9 +95,12 @@ def score_by_function(
     """It is no operation, so that no route can run code. If the function fails for any run, nothing is recorded."""
     own_name = getattr(function, "__name__", type(function).__name__)
     fields = {"name": name or own_name.strip("<>"), "method": "python", "turn": turn, "source": own_name}
+    citations: Sequence[Citation] = ()
+    matrix = RunMatrix(notebook, id)
     with suppress(OSError, TypeError):  # One that was typed at a prompt has no source.
         fields["source_sha256"] = hashlib.sha256(inspect.getsource(function).encode()).hexdigest()
-    wanted_scorer, matrix = validated(Scorer, fields), RunMatrix(notebook, id)
+        citations = cite_within_reach(matrix.study, [Path(inspect.getfile(function)).absolute()])
+    wanted_scorer = validated(Scorer, fields)
     wanted = matrix.completed(wanted_scorer.turn)
     scores: list[Score] = []
     for some in in_pieces(wanted):
@@ -104,7 +109,7 @@ def score_by_function(
         for attempt in some:
             if (run := runs.get(attempt.run)) and run.state == "completed" and not run.redacted:
                 scores.append(Score(run.id, label_for(_called(function, own_name, run, matrix.case(attempt.case)))))
-    scorer = on_record(matrix.study, matrix.owner.id, wanted_scorer)
+    scorer = on_record(matrix.study, matrix.owner.id, wanted_scorer, citations)
     with ScoreWriter(matrix.study, scorer) as writer:
         for score in scores:
             writer.add(score)

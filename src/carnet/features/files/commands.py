@@ -22,6 +22,7 @@ from carnet.views.markdown import card_markdown, to_markdown
 @click.argument("file", type=click.File("rb"))
 @on_option
 @tag_option
+@click.option("--supersedes", metavar="ID", help="An earlier card that this one replaces.")
 def card(call: Call, /, file: BinaryIO, **options: Any) -> None:
     """Save a result card from a JSON file; - reads standard input.
 

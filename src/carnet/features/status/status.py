@@ -11,9 +11,11 @@ from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.wording import counted
 from carnet.core import kinds
+from carnet.core.features import provided
 from carnet.core.files.freshness import Checker
 from carnet.core.hypotheses import statuses
 from carnet.core.items import read_items, title_of
+from carnet.core.jobs import running_job_ids
 from carnet.core.notebook import Notebook, Scope
 from carnet.core.operations import operation
 from carnet.core.standing import CONFLICT, NOT_CHECKED, UNVERIFIED, Reason, Standing
@@ -75,7 +77,7 @@ class Status(Model):
     needs_review: list[Flagged]
     unverified: list[Flagged]
     in_doubt: list[Any] = Field(description="Of those that need review, each with each changed file that a step read.")
-    open: list[Open] = Field(description="Interrupted jobs and mixed hypotheses, newest first. They fail no check.")
+    open: list[Open] = Field(description="Waiting agents, interrupted jobs and mixed hypotheses. They fail no check.")
     plan_errors: list[str]
     problems: list[Problem]
     reviews: list[Waiting]
@@ -118,7 +120,7 @@ def status(scope: Scope, *, wait: bool = True, watch: Watcher = unwatched) -> St
         causes=_groups(standing, unsettled),
         not_checked=_groups(standing, having(lambda reason: reason.cause == NOT_CHECKED and not reason.accepted)),
         in_doubt=_doubts(standing, marked),
-        open=[*_interrupted(scope), *_mixed(scope)],
+        open=[*_waiting_jobs(scope), *_interrupted(scope), *_mixed(scope)],
         reviews=_waiting(notebook),
         kept_out_of_git=kept_out,
         **faults,
@@ -194,6 +196,14 @@ def _action(reason: Reason) -> str:
     if reason.cause == CONFLICT:
         return f"Keep one correction with `{_ACCEPT}`, which retires the other."
     return f"If a claim still stands, say so with `{_ACCEPT}`. Otherwise correct it."
+
+
+def _waiting_jobs(scope: Scope) -> Iterator[Open]:
+    for find in provided("waiting_jobs") if running_job_ids(scope.notebook) else ():
+        for job, question in find(scope.notebook):
+            if scope.study_id in (None, job.study):
+                next_step = f"Answer it in its chat, or stop it with `carnet cancel {job.id[:8]}`."
+                yield Open(id=job.id, kind="agent", title=f"{question}?", state="waiting", next_step=next_step)
 
 
 def _interrupted(scope: Scope) -> Iterator[Open]:

@@ -10,7 +10,8 @@ function mark() {
   if (!status) return;
   for (const earlier of document.querySelectorAll(".chip.flagged")) earlier.remove();
   const { needs_review: marked, unverified, reviews, in_git: exposed, kept_out_of_git: keptOut } = status;
-  const count = new Set([...marked, ...unverified, ...reviews].map(({ id }) => id)).size + exposed.length + keptOut.length;
+  const agents = status.open.filter(({ state }) => state === "waiting");
+  const count = new Set([...marked, ...unverified, ...reviews].map(({ id }) => id)).size + exposed.length + keptOut.length + agents.length;
   const chip = made("span", { className: "chip warn flagged", textContent: count });
   if (count) document.querySelector('nav a[href="/status"]').append(chip);
 }
