@@ -99,6 +99,13 @@ class Places:
             raise BadInput(f"{name} is neither a regular file nor a folder.")
         return Found(path, Stamp.of(status), stat.S_ISDIR(status.st_mode))
 
+    def where(self, name: str) -> Path:
+        """Where a record's name leads, whether or not anything is there."""
+        path = os.path.realpath(self._place_of(name))
+        if not self._name_inside(path):
+            raise self._out_of_reach(name, path)
+        return Path(path)
+
     def _place_of(self, name: str) -> str:
         if not name.startswith(ROOT_MARK):
             return os.path.join(self._project, name)
