@@ -110,3 +110,17 @@ def test_a_variable_keeps_the_version_that_it_came_from_until_its_cells_are_run_
     assert versions() == ["changed", "unchanged"]
     cell(derive)
     assert versions() == ["unchanged"]
+
+
+def test_a_card_and_its_claim_rest_on_what_the_kernel_had_read_and_new_ones_come_clean(cell, study, project):
+    def run_all(title):
+        cell("rows = len(open('raw.csv').readlines())")
+        cell(f"card = carnet.save_card(study, dict(kind='table', title='{title}', columns=columns, rows=[[rows]]))")
+        cell(f"study.add('observation', '{title} claim', results=card.id, supports=study.hypothesis.id);")
+        return {item.title for item in study.entries() if item.needs_review}
+
+    write(project, {"raw.csv": RAW})
+    cell("import carnet; study = carnet.open().study(); columns = [dict(key='n', label='n')]")
+    assert run_all("Old") == set()
+    write(project, {"raw.csv": "changed"})
+    assert run_all("New") == {"Old", "Old claim", study.hypothesis.title}

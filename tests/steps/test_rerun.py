@@ -1,4 +1,5 @@
 import sys
+import time
 
 import pytest
 from support.commands import eventually
@@ -194,3 +195,44 @@ def test_a_rerun_that_is_stopped_has_no_verdict(carnet, study, project):
     assert process.wait(20) == 1
     [done] = study.entries(kind="rerun")
     assert (done.state, done.reproduced) == ("cancelled", None)
+
+
+def test_a_rerun_after_the_data_changed_says_so_and_offers_an_update(carnet, study, project):
+    clean, *_ = pipeline(study)
+    assert library.rerun(study.notebook, clean.id, yes=True).outdated_by == []
+    write(project, {"raw.csv": "changed"})
+
+    done = carnet("rerun", clean.id, "--yes")
+
+    assert "It will run on the old inputs: raw.csv is changed" in done.stderr
+    assert "on old inputs" in done.stdout
+    assert f"carnet update {clean.id[:8]}" in done.stdout
+
+
+def test_a_copy_that_only_an_entry_kept_serves_a_rerun(study, project, home):
+    write(project, {"raw.csv": RAW})
+    study.add("note", "The data", cite="raw.csv")
+    with (home / "settings.toml").open("a") as settings:
+        settings.write("retain_mib = 0\n")
+    step = run(study, "print(open('raw.csv').read())")
+    (project / "raw.csv").unlink()
+
+    assert not any(cited.retained for cited in step.citations)
+    assert library.rerun(study.notebook, step.id, yes=True).reproduced
+
+
+@needs_r
+def test_a_pdf_with_a_new_date_is_reproduced_and_making_it_again_clears_its_claim(study, project):
+    write(project, {"raw.csv": RAW, "plot.R": "pdf('a.pdf'); plot(read.csv('raw.csv')$score)"})
+    step = library.execute(study, ["Rscript", "plot.R"])
+    claim, first = study.add("observation", "Rises", cite="a.pdf"), (project / "a.pdf").read_bytes()
+    time.sleep(1)
+
+    done = library.rerun(study.notebook, step.id, yes=True)
+    assert (done.reproduced, done.outputs[0].verdict) == (True, "same-but-for-date")
+
+    write(project, {"raw.csv": RAW.replace("a,", "renamed,")})
+    assert study.notebook.get(claim.id).needs_review
+    library.execute(study, ["Rscript", "plot.R"])
+    assert (project / "a.pdf").read_bytes() != first
+    assert not study.notebook.get(claim.id).needs_review

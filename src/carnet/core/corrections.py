@@ -9,6 +9,7 @@ from carnet.base.errors import BadInput
 from carnet.base.model import Model
 from carnet.core.hypotheses import DECIDING, RESEMBLES, Status, statuses
 from carnet.core.items import rationale_key, title_of
+from carnet.core.written_in import WRITTEN_IN
 from carnet.store.record import SUPERSEDES, Citation, File, Link, Record
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def _statuses(notebook: "Notebook", ids: list[str]) -> dict[str, Status]:
 
 def _stated_links(entry: Record) -> list[Link]:
     """Those that its author chose, besides the one to what it corrected."""
-    return [link for link in entry.links if link.rel not in (SUPERSEDES, RESEMBLES)]
+    return [link for link in entry.links if link.rel not in (SUPERSEDES, RESEMBLES, WRITTEN_IN)]
 
 
 def _dropped(old: Record, new: Record, linked: dict[str, Record]) -> Iterator[str]:

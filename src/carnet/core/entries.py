@@ -30,6 +30,7 @@ from carnet.core.items import Item, Surroundings, a, expect, rationale_key, read
 from carnet.core.kinds import CARD, ENTRY_KINDS, RESULT, EntryKind, declared, kind_named
 from carnet.core.operations import OneOrMany, Prose, Ref, Tag, Title, operation
 from carnet.core.standing import Standing
+from carnet.core.written_in import written_in
 from carnet.store.record import PINS, STUDY, SUPERSEDES, File, Link, Record
 
 if TYPE_CHECKING:
@@ -194,6 +195,7 @@ def add_entry(
         for alike in already_challenged(study.notebook, title, corrects=corrected.id if corrected else None):
             targets[RESEMBLES, alike.hypothesis.id] = alike.hypothesis
             texts[rationale_key(RESEMBLES, alike.hypothesis.id)] = alike.rationale
+    inherited += [(link.rel, link.to) for link in written_in(study.notebook)]
     record = study.compose(
         kind,
         title=title,

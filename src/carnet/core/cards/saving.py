@@ -22,6 +22,7 @@ from carnet.core.items import Displayed, Item, Surroundings, a, expect, read_as
 from carnet.core.kinds import CARD, RESULT
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Ref, operation
+from carnet.core.written_in import written_in
 from carnet.store.record import SUPERSEDES, File, Link, Record
 from carnet.views.labels import Badge, label
 from carnet.views.markdown import Locate, card_markdown, unescaped
@@ -105,7 +106,7 @@ def save_card(
         body=card.summary,
         data={"card": _stored(resolved)},
         tags=tuple(dict.fromkeys(tags)),
-        links=links,
+        links=[*links, *written_in(study.notebook)],
         files=files,
         citations=cite_files(study, paths, watch),
     )

@@ -16,6 +16,7 @@ from carnet.core.hypotheses import DECIDING, RELATIONS, RESEMBLES, counts_as
 from carnet.core.items import CheckedCitation, Item, Related
 from carnet.core.notebook import Notebook
 from carnet.core.privacy import Privacy, grouped
+from carnet.core.written_in import WRITTEN_IN
 from carnet.features.comparisons.batches import BATCH
 from carnet.features.export.outgoing import Outgoing
 from carnet.features.export.rendering.reading import Options, Reader
@@ -34,8 +35,8 @@ from carnet.store.record import OUTCOME, PART_OF, STUDY, SUPERSEDES, Citation, F
 # What a model drafted from a record, the chat that wrote it and its earlier packages say nothing for or against it.
 _UNRELATED = frozenset({"source", "turn", "asks", PACKAGES})
 # Nor do the later cells of a session, or the other users of a card or a step that a finding only rests on.
-_NOT_FROM = _UNRELATED | {AFTER, EXECUTED, kinds.RESULT}
-_MADE_FROM = frozenset({kinds.RESULT, EXECUTED, PART_OF})
+_NOT_FROM = _UNRELATED | {AFTER, EXECUTED, kinds.RESULT, WRITTEN_IN}
+_MADE_FROM = frozenset({kinds.RESULT, EXECUTED, WRITTEN_IN, PART_OF})
 _FEW = 12
 
 

@@ -101,11 +101,11 @@ def _report(done: "Rerun", diffs: "list[FileDiff]") -> str:
     from carnet.cli.present import one_line
     from carnet.views.markdown import to_markdown
 
-    same = sum(output.verdict == "same" for output in done.outputs)
+    same = sum(output.verdict.startswith("same") for output in done.outputs)
     lines = [one_line(done), *map(styled, [*done.differences, *filter(None, [done.error])])]
-    lines += [styled(notice, "yellow") for notice in done.notices]
+    lines += [styled(notice, "yellow") for notice in (*done.on_old_inputs, *done.notices)]
     if done.outputs:
-        lines.append(styled(f"Outputs that are the same, byte for byte: {same:,} of {len(done.outputs):,}.", "dim"))
+        lines.append(styled(f"Outputs that are the same: {same:,} of {len(done.outputs):,}.", "dim"))
     blocks = ["\n".join(lines), *(f"{styled(diff.path, 'bold')}\n{styled(to_markdown(diff.blocks))}" for diff in diffs)]
     if done.output and not done.reproduced and not diffs:
         blocks.append(f"{styled('It printed', 'bold')}\n{styled(done.output.rstrip())}")

@@ -5,6 +5,7 @@ import stat
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from carnet.features.steps.listings import SUBFOLDERS, Listing, leaves_of, name_
 from carnet.features.steps.sources import counts, kinds_read, with_sources
 from carnet.features.steps.step import INPUT, LOCK, OUTPUT, How
 from carnet.store.journal import Stamp
-from carnet.store.record import Citation
+from carnet.store.record import Citation, now
 
 _NAMED_OUTSIDE = 20
 _SWEEP_SECONDS = 2
@@ -43,6 +44,8 @@ class Edges(Footprint):
         self._study = study
         self._ignored = Ignored(study.notebook.project)
         self._observed: dict[str, Citation] = {}
+        self.first_read: dict[str, datetime] = {}
+        """When each input that has a citation of its own was opened."""
         self._many: dict[str, Entry] = {}
         """Past the limit, inputs are only hashed."""
         self._folders: dict[str, tuple[str, str] | None] = {}
@@ -104,6 +107,7 @@ class Edges(Footprint):
             return
         if not (name := self.name(path, must_exist=path == now_at)):
             return
+        self.first_read.setdefault(name, now())
         if path == now_at:
             self._observed[path] = self._cite(name, INPUT, "observed")
         elif new_name := self.name(now_at):

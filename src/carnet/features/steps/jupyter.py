@@ -20,6 +20,7 @@ from carnet.base.secrets import Keys, scrubbed
 from carnet.core.files.citations import has_copy
 from carnet.core.jobs import Job, Result, State
 from carnet.core.notebook import Notebook, Study
+from carnet.core.written_in import STEP_VARIABLE
 from carnet.features.steps.audit import BLIND_SPOTS, relay
 from carnet.features.steps.edges import Edges
 from carnet.features.steps.excerpt import Excerpt
@@ -30,6 +31,7 @@ from carnet.features.steps.observe import circumstances
 from carnet.features.steps.outline import outline
 from carnet.features.steps.printed import outside_data, printed
 from carnet.features.steps.step import AFTER, INPUT, OUTPUT, STEP, Step, headline
+from carnet.features.steps.writings import WRITINGS, writings_of
 from carnet.store.record import Citation, File, Link
 
 _FIGURES = {"image/png": "png", "image/jpeg": "jpg", "image/svg+xml": "svg"}
@@ -129,6 +131,7 @@ class _Cell:
         self._lock_files = self.edges.lock_files(folder)
         self._python = shell.transform_cell(source)
         self.edges.infer(folder, _strings(self._python))
+        self._name_in_environment()
         for stream in (sys.stdout, sys.stderr):
             self._listen(stream, "write", lambda text: self._output.add(str(text).encode(errors="replace")))
         self._listen(shell.display_pub, "publish", lambda data, *_, **__: self._shown(data))
@@ -141,8 +144,10 @@ class _Cell:
             relay(edges, "python", sys.executable, *libraries())
             edges.gaps.append(BLIND_SPOTS)
             citations, data = edges.content()
+        new = {name: at for name, at in edges.first_read.items() if not memory.has_read(name)}
+        data |= writings_of(self._study.notebook, self.job.id, new)
         held = memory.ran(self._python, (cited for cited in citations if cited.role == INPUT), failed=bool(error))
-        if self._figures or any(cited.role == OUTPUT for cited in citations):
+        if self._figures or WRITINGS in data or any(cited.role == OUTPUT for cited in citations):
             # What it made may come from anything that the kernel has read, and still holds in memory.
             citations += filter(self._may_cite, held)
         texts = {"output": self._output.text(edges.keys)}
@@ -155,6 +160,13 @@ class _Cell:
         content |= {"citations": citations + self._lock_files, "data": data | {"observer": "audit-hook"}}
         self._result = Result(state, content)
         self.job.carry_out()
+
+    def _name_in_environment(self) -> None:
+        """So that what is written from this cell, or from a command that it starts, links to it."""
+        if outer := os.environ.get(STEP_VARIABLE):
+            self._watching.callback(os.environ.update, {STEP_VARIABLE: outer})
+        self._watching.callback(os.environ.pop, STEP_VARIABLE, None)
+        os.environ[STEP_VARIABLE] = self.job.id
 
     def _may_cite(self, cited: Citation) -> bool:
         return not cited.retained or has_copy(self._study.notebook, self._study.id, cited)

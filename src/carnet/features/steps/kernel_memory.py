@@ -23,6 +23,9 @@ class KernelMemory:
         self._used_by: dict[str, set[str]] = {}
         """The names that a function or a class will look up when it is called."""
 
+    def has_read(self, path: str) -> bool:
+        return path in self._latest
+
     def ran(self, source: str, read: Iterable[Citation], *, failed: bool) -> list[Citation]:
         """Take note of a cell and its inputs. Gives what earlier cells read that its results may come from too."""
         names, own = _Names(source), _by_version(read)

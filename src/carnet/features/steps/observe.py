@@ -20,12 +20,14 @@ from carnet.base.secrets import known_keys
 from carnet.core.files.paths import Places
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Study
+from carnet.core.written_in import STEP_VARIABLE
 from carnet.features.steps.edges import Edges
 from carnet.features.steps.environment import git_state, slurm_job
 from carnet.features.steps.footprint import Place
 from carnet.features.steps.session import Session
 from carnet.features.steps.shell import Streams
 from carnet.features.steps.step import STEP, Step, headline
+from carnet.features.steps.writings import writings_of
 
 Around = Callable[[Job[Step]], AbstractContextManager[Mapping[str, str]]]
 _AS_THE_SHELL = Streams()
@@ -104,12 +106,13 @@ def _work(request: _Request, job: Job[Step]) -> Result:
         os.utime(job.spool_path)  # The file system's own clock, which dates are compared with.
         began_ns = job.spool_path.stat().st_ctime_ns
         with request.around(job) if request.around else nullcontext({}) as env:
-            ending = session.run(request.command, request.folder, env, edges)
+            ending = session.run(request.command, request.folder, {**env, STEP_VARIABLE: job.id}, edges)
         edges.gaps += session.gaps
         if not session.is_traced:
             edges.infer_from_dates(began_ns)
         citations, data = edges.content()
     citations += lock_files
+    data |= writings_of(job.study.notebook, job.id, edges.first_read)
     if ending.cancelled:
         return session.result("cancelled", citations=citations, **data, **redirected)
     return session.result("failed" if ending.exit_code else "completed", citations=citations, **data, **redirected)

@@ -20,6 +20,7 @@ from carnet.core.files.freshness import Checker
 from carnet.core.files.paths import ROOT_MARK, Places
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Notebook, Study
+from carnet.core.standing import Standing
 from carnet.features.steps.ancestry import Work
 from carnet.features.steps.environment import changes, describe
 from carnet.features.steps.footprint import Footprint
@@ -57,6 +58,12 @@ def sources_of(notebook: Notebook, work: Work, watch: Watcher) -> list[Source]:
     places = Places(notebook)
     with Checker(notebook, to_the_end=True, watch=watch) as checker:
         return [_source(notebook, work.intent.study, cited, places, checker) for cited in work.cited(INPUT)]
+
+
+def outdated_by(notebook: Notebook, step: str, watch: Watcher) -> list[str]:
+    """Why the inputs that a step read are not today's."""
+    with Checker(notebook, to_the_end=True, watch=watch) as checker:
+        return list(dict.fromkeys(one.text for one in Standing(notebook, checker).reasons(step) if one.is_mark))
 
 
 def _source(notebook: Notebook, study: str, cited: Citation, places: Places, checker: Checker) -> Source:
@@ -181,6 +188,7 @@ def repeat(step: Step, work: Work, sources: list[Source], job: Job[Any]) -> Resu
         "failed" if ending.exit_code else "completed",
         citations=comparison.remade,
         reproduced=not differences,
+        outdated_by=outdated_by(notebook, step.id, job.tell),
         differences=differences,
         notices=notices,
         outputs=[{"path": path, "verdict": verdict} for path, verdict in verdicts.items()],

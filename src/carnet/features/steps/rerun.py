@@ -19,7 +19,7 @@ from carnet.core.operations import Prose, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, approve_now, prepare
 from carnet.features.steps.ancestry import Ancestry, Work
 from carnet.features.steps.environment import Change
-from carnet.features.steps.repetition import REMADE, Source, Verdict, repeat, sources_of
+from carnet.features.steps.repetition import REMADE, Source, Verdict, outdated_by, repeat, sources_of
 from carnet.features.steps.scripts import scripts_of
 from carnet.features.steps.step import OUTPUT, RERUNS, CommandItem, Step
 from carnet.store.record import Id, Link
@@ -43,6 +43,11 @@ class Rerun(CommandItem):
     outputs: list[Compared] = Field(default_factory=list)
     environment_changes: list[Change] = Field(default_factory=list)
     notices: list[str] = Field(default_factory=list)
+    outdated_by: list[str] = Field(default_factory=list, description="How its inputs differed from the project's.")
+
+    @property
+    def on_old_inputs(self) -> list[str]:
+        return [_old_inputs("ran", self.step, self.outdated_by)] if self.outdated_by else []
 
     def shown(self) -> dict[str, Shown]:
         changes = [[one.name, one.before or "absent", one.after or "absent"] for one in self.environment_changes]
@@ -51,6 +56,7 @@ class Rerun(CommandItem):
         unchanged = aside(self.environment and "No change of environment was seen.")
         return {
             "verdict": Section("", Passage(self._verdict())),
+            "outdated_by": warnings(self.on_old_inputs),
             "differences": warnings(self.differences),
             "notices": warnings(self.notices),
             "environment_changes": changed if changes else unchanged,
@@ -59,7 +65,8 @@ class Rerun(CommandItem):
         }
 
     def own_badges(self) -> list[Badge]:
-        verdict = [Badge(label(self.outcome), "good" if self.reproduced else "warn")] if self.outcome else []
+        words = label(self.outcome or "") + " on old inputs" * bool(self.outdated_by)
+        verdict = [Badge(words, "good" if self.reproduced and not self.outdated_by else "warn")] * bool(self.outcome)
         return verdict + super().own_badges()
 
     def _verdict(self) -> str:
@@ -88,6 +95,8 @@ class RerunAction(Action):
             Table.of({"Input": source.cited.path, "Taken from": _TAKEN[source.kind]} for source in sources),
             Table.of({"Output to compare": output.path} for output in step.outputs),
         ]
+        if reasons := outdated_by(study.notebook, step.id, watch):
+            blocks.append(Note(text=_old_inputs("will run", step.id, reasons), warns=True))
         for script in scripts_of(study.notebook, work):
             blocks += [Note(text=f"{script.path}, as it will run:"), Code(text=script.text, language=script.language)]
         blocks += [*(Note(text=gap, warns=True) for gap in step.gaps), Note(text=NO_SANDBOX)]
@@ -166,6 +175,10 @@ def _repeatable(notebook: Notebook, step_id: str, watch: Watcher) -> tuple[Step,
             "Restore them, or run the command on today's files with `carnet exec`.",
         )
     return step, work, sources
+
+
+def _old_inputs(runs: str, step: str, reasons: list[str]) -> str:
+    return f"It {runs} on the old inputs: {and_more(reasons)}. `carnet update {step[:8]}` runs the step on today's."
 
 
 def _risks(step: Step) -> dict[str, str]:

@@ -6,7 +6,9 @@ from carnet.core.files.freshness import Version
 from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing
 from carnet.features.steps.ancestry import Ancestry
 from carnet.features.steps.step import INPUT, OUTPUT
+from carnet.features.steps.writings import read_only_after
 from carnet.store.index import Cited
+from carnet.store.record import is_id
 
 _INCOMPLETE = "Carnet may not have seen every file that a step beneath it read"
 
@@ -22,7 +24,9 @@ def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
     files = steps.files_of(node.id)
     left = {cited.path: cited for cited in files if cited.role == OUTPUT}
     inputs = [cited for cited in files if cited.role == INPUT]
-    if node.part and not any(read.path == node.part for read in inputs):
+    if later := _read_only_after(standing, node):
+        inputs = [read for read in inputs if read.path not in later]
+    elif node.part and not any(read.path == node.part for read in inputs):
         yield Node(node.id)
         return
     passed_on = {output.sha256 for output in left.values()}
@@ -51,6 +55,12 @@ class _Steps:
         if step not in self._files:
             self._files[step] = self.ancestry.index.citations(self.ancestry.ends(step)[:1])
         return self._files[step]
+
+
+def _read_only_after(standing: Standing, node: Node) -> set[str]:
+    """Where the part is a record that was written inside the step."""
+    work = standing.shared(_Steps).ancestry.work_of_step(node.id) if is_id(node.part) else None
+    return read_only_after(node.part, work.outcome.data) if work else set()
 
 
 def _output(written: Cited) -> Node:
