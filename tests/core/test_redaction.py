@@ -70,7 +70,8 @@ def test_copies_in_follow_ups_drafts_and_files_are_listed_and_removed_only_on_re
 
     left = notebook.redact(first.id)
 
-    assert {copy.id for copy in left.copies} == {follow_up.id, draft.id, cited.id, None}
+    assert {copy.id for copy in left.copies} == {draft.id, cited.id, None}
+    assert notebook.get(follow_up.id).settings.turns[0].content == "[redacted]"
     assert notebook.get(draft.id).prompt == prompt
     notebook.redact(first.id, text=[SECRET], copies=True)
     assert files_holding(SECRET, notebook.folder) == []

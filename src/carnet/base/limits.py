@@ -69,6 +69,8 @@ PROBE_TEXTS = 20_000
 SAE_TOKENS = 1_000_000  # Read for one autoencoder; the rest of a longer table is left out, and the card says so.
 ANALYSIS_ARRAY_BYTES = 4 * GIB  # Activations that a probe or an autoencoder holds in memory.
 
+IMAGE_BYTES = 20 * MIB
+TOOL_ROUNDS = 100
 REPLY_BYTES = 512 * MIB
 LISTING_BYTES = 16 * MIB  # What an endpoint says of itself, such as its list of models.
 SILENCE_SECONDS = 10 * 60

@@ -201,6 +201,11 @@ class Job(_Running, Generic[JobT]):
         with disk.explained("keep the output"):
             disk.write_all(self._spool, output)
 
+    def empty_spool(self) -> None:
+        """Once what it holds is on record."""
+        with disk.explained("keep the output"):
+            os.ftruncate(self._spool, 0)
+
     def _finish(self, result: Result) -> Result:
         del self.salvage  # It refers back to the job, which would keep all its output until the next collection.
         record_outcome(self.study, self.id, result)

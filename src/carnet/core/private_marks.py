@@ -20,9 +20,9 @@ def marked(notebook: Notebook, records: Sequence[Record]) -> list[Record]:
         watch_rules_for(notebook.store.layout, paths)
 
     def mark(record: Record, file: File) -> File:
-        if source := sources.get(as_cited(record, file)):
-            return file.model_copy(update={"private": source})
         quotes = kinds.kind_named(record.kind).quotes
+        if source := sources.get(as_cited(record, file)):
+            return file.model_copy(update={"private": source} | ({"repeats": [source]} if quotes else {}))
         name = record.data.get(quotes.source or "") if quotes and not record.citations else None
         is_unseen = getattr(file, "inputs_unseen", False)
         held = data.named_like(name) if isinstance(name, str) else data.any_present if is_unseen else None
@@ -47,4 +47,5 @@ def remember_what_is_private(notebook: Notebook) -> None:
 
 
 def _with_own_bytes(record: Record) -> list[Citation | File]:
-    return [*record.citations, *(record.files if record.kind == "attachment" else ())]
+    given = (file for file in record.files if record.kind == "attachment" or hasattr(file, "origin"))
+    return [*record.citations, *given]

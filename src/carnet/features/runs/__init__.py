@@ -8,7 +8,7 @@ _QUOTES = Quotes(("*",), keeps=_KEEPS, files=True, through=(*_EARLIER, "history"
 _RUN = Kind(".run:Run", "run", is_job=True, continues=_EARLIER, quotes=_QUOTES, shows_work=True, is_numerous=True)
 
 FEATURE = Feature(
-    kinds={"run": _RUN},
+    kinds={"run": _RUN, "tool-round": Kind(".rounds:Round", redacted_with=("run",), quotes=_QUOTES)},
     relations={"revises": "Revised in", "follows": "Followed up in"},
     operations=[".submit", ".wire", ".changes"],
     first_week=["run"],

@@ -12,6 +12,7 @@ from carnet.core.operations import Ref, operation
 from carnet.features.runs.run import FOLLOWS, REVISES, Run
 
 _LONGEST_LINEAGE = 200
+_OFTEN_EMPTY = ("images", "prefill", "tools", "tool_rounds", "json_schema")
 
 
 class Ancestor(Model):
@@ -54,7 +55,7 @@ def earlier_runs(notebook: Notebook, runs: list[Run]) -> dict[str, Run]:
 def changed_settings(earlier: Run, run: Run) -> list[SettingChange]:
     before, after = _settings(earlier), _settings(run)
     if run.follows:
-        before["turns"] = after["turns"]
+        before |= {name: after[name] for name in ("turns", "images", "prefill")}
     were_sent = "draft" not in (earlier.state, run.state)
     if (
         were_sent
@@ -77,7 +78,7 @@ def changed_texts(earlier: Run, run: Run) -> dict[str, tuple[str, str]]:
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    return {"model": run.model, **run.settings.model_dump(mode="json", exclude={"system"})}
+    return {"model": run.model} | dict.fromkeys(_OFTEN_EMPTY) | run.settings.model_dump(mode="json", exclude={"system"})
 
 
 def _lineage(notebook: Notebook, run: Run) -> list[Ancestor]:

@@ -3,23 +3,27 @@
 import json
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, get_args
 
 import click
 
+from carnet.base.documents import read_document
 from carnet.base.errors import CarnetError
-from carnet.base.model import validated
 from carnet.base.progress import Progress, Text
 from carnet.base.settings import Api
-from carnet.cli.command import Call, command, given, key_env_option, tag_option, text_or_stdin
+from carnet.cli.command import Call, command, given, key_env_option, tag_option, text_or_stdin, together
 from carnet.cli.present import flags, marked, one_line, short
 from carnet.cli.terminal import inert, say, styled, table
 from carnet.core.jobs import Job
+from carnet.features.models.conversation import Role
 from carnet.features.models.endpoints import NoEndpoint
 from carnet.features.runs.changes import Changes
 from carnet.features.runs.run import Run
-from carnet.features.runs.settings import ThinkingMode, call_text
+from carnet.features.runs.settings import ThinkingMode
 from carnet.features.runs.submit import RunRequest, estimate_run, submit_run
+from carnet.features.runs.tools import read_tools
+from carnet.features.runs.turns import call_text
 from carnet.features.runs.wire import Wire
 from carnet.views.labels import label
 
@@ -45,6 +49,36 @@ def _turns(ctx: click.Context, parameter: click.Parameter, turns: tuple[tuple[st
     return [{"role": role, "content": content} for role, content in turns] or None
 
 
+tools_option = click.option(
+    "--tools",
+    metavar="FILE",
+    multiple=True,
+    callback=lambda ctx, parameter, typed: read_tools(typed) or None,
+    help="A list of tools, each with a name, description, parameters and perhaps a result. Or FILE.py:FUNCTION.",
+)
+conversation_options = together(
+    click.option(
+        "--turn",
+        "turns",
+        type=(click.Choice(get_args(Role)), str),
+        multiple=True,
+        callback=_turns,
+        metavar="ROLE TEXT",
+        help="An earlier turn, such as one of the user or the assistant. Repeat for more.",
+    ),
+    click.option("--prefill", metavar="TEXT", help="The start of the reply, which the model goes on from."),
+    tools_option,
+    click.option("--tool-rounds", type=click.IntRange(0), help="How often tool calls are answered. Default: 8."),
+    click.option(
+        "--schema",
+        "json_schema",
+        metavar="FILE",
+        callback=lambda ctx, parameter, typed: typed and read_document(Path(typed).expanduser()),
+        help="A JSON schema that the answer must fit.",
+    ),
+)
+
+
 @command()
 @click.argument("prompt", required=False, callback=text_or_stdin)
 @click.option("--title", help="Default: the start of the prompt.")
@@ -58,15 +92,8 @@ def _turns(ctx: click.Context, parameter: click.Parameter, turns: tuple[tuple[st
 @key_env_option
 @click.option("--api", type=click.Choice(get_args(Api)), help="The protocol. Default: the endpoint's own, or chat.")
 @click.option("--system", help="The system instruction.")
-@click.option(
-    "--turn",
-    "turns",
-    type=(click.Choice(["user", "assistant"]), str),
-    multiple=True,
-    callback=_turns,
-    metavar="ROLE TEXT",
-    help="An earlier turn, of the user or the assistant. Repeat for more.",
-)
+@conversation_options
+@click.option("--image", "images", metavar="PATH", multiple=True, help="Send it with the prompt. Repeat for more.")
 @click.option("--thinking", type=click.Choice(get_args(ThinkingMode), case_sensitive=False))
 @click.option("--max-tokens", type=click.IntRange(1), help="Thinking and answer share it. Default: 2048.")
 @click.option("--temperature", type=click.FloatRange(0), help="Default: 0.")
@@ -75,7 +102,9 @@ def _turns(ctx: click.Context, parameter: click.Parameter, turns: tuple[tuple[st
     "--extra", metavar="NAME=VALUE", multiple=True, callback=_extra_fields, help="A request field, as in top_p=0.9."
 )
 @click.option("--revise", metavar="ID", help="Start from this run or draft, and keep what is not given again.")
-@click.option("--follow-up", metavar="ID", help="Continue this completed run's conversation.")
+@click.option(
+    "--follow-up", metavar="ID", help="Continue this completed run's conversation. `last` is the study's newest."
+)
 @click.option("--draft", is_flag=True, help="Save all this, and send nothing.")
 @click.option("--estimate", is_flag=True, help="Say what it would cost, and send nothing.")
 def run(call: Call, /, estimate: bool, **options: Any) -> None:
@@ -86,9 +115,10 @@ def run(call: Call, /, estimate: bool, **options: Any) -> None:
     earlier = options["revise"] or options["follow_up"]
     if options["prompt"] is None and not options["revise"]:
         raise click.UsageError("Give a PROMPT, or a run to --revise.")
-    request = validated(RunRequest, given(options))
+    request = local_request(call.notebook, given(options))
     # A conversation goes on in its own study, unless another is named.
-    study = call.notebook.study(call.notebook.record(earlier).study) if earlier and not call.named_study else call.study
+    is_elsewhere = earlier and earlier != LAST and not call.named_study
+    study = call.notebook.study(call.notebook.record(earlier).study) if is_elsewhere else call.study
     if estimate:
         call.present(estimate_run(study, request), lambda found: styled(found.text))
         return
@@ -164,7 +194,11 @@ def _report(run: Run) -> None:
     facts: list[Any] = [run.model, tokens and f"{tokens} tokens", rate and f"{rate:g} tokens/s"]
     facts.append(run.cost and run.cost.usd != 0 and f"cost {run.cost.text}")
     click.echo(f"{short(run.id)} {flags(run)} {styled(' · '.join(filter(None, facts)), 'dim')}", err=True)
-    for notice in [*map(call_text, run.tool_calls), *(one.text for one in run.resent if one.without), *run.notices]:
+    for notice in [
+        *map(call_text, run.reply.tool_calls),
+        *(one.text for one in run.resent if one.without),
+        *run.notices,
+    ]:
         say(notice, tone="yellow")
     if run.state == "completed":
         return
@@ -179,9 +213,9 @@ def _report(run: Run) -> None:
 
 
 def wire_text(wire: Wire) -> str:
-    return "\n".join(
-        [styled("Request", "bold"), inert(wire.request or ""), styled("\nResponse", "bold"), inert(wire.raw)]
-    )
+    heading = "Request" if wire.exact else "Request, without the turns that were redacted or are not here"
+    own = [styled(heading, "bold"), inert(wire.request or ""), styled("\nResponse", "bold"), inert(wire.raw)]
+    return "\n".join([*map(wire_text, wire.earlier), *own])
 
 
 def changes_text(found: Changes) -> str:

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from pydantic import ValidationError
 
-from carnet.features.runs.settings import Turn
+from carnet.features.runs.turns import Turn, said
 from carnet.store.index import Index
 from carnet.store.record import OUTCOME, Record
 
@@ -62,8 +62,9 @@ def shared_start(history: Sequence[Exchange], turns: Sequence[Turn]) -> Sequence
 
 def own_turns(run: Record) -> list[Turn]:
     """Its scripted turns and its prompt."""
-    scripted = map(Turn.model_validate, run.data.get("settings", {}).get("turns", ()))
-    return [*scripted, Turn(role="user", content=run.body)]
+    settings = run.data.get("settings", {})
+    prompt = Turn(role="user", content=run.body, images=settings.get("images", []))
+    return [*map(Turn.model_validate, settings.get("turns", ())), prompt]
 
 
 def _exchange(step: tuple[str, ...], records: dict[str, Record]) -> Exchange:
@@ -73,10 +74,11 @@ def _exchange(step: tuple[str, ...], records: dict[str, Record]) -> Exchange:
     outcome = next((part for part in parts if part.kind == OUTCOME and not part.redacted), None)
     try:
         asked = own_turns(run) if run and not run.redacted else None
-        reply = outcome and Turn(role="assistant", content=outcome.body, tool_calls=outcome.data.get("tool_calls", []))
+        prefill = run.data.get("settings", {}).get("prefill", "") if run else ""
+        reply = said(prefill, outcome.body, outcome.data) if outcome else None
     except (ValidationError, AttributeError, TypeError):
         asked = reply = None
     if asked and reply:
-        return Exchange(id, (*asked, reply))
+        return Exchange(id, (*asked, *reply))
     lost = REDACTED if len(ids) < len(step) else ABSENT
     return Exchange(id, (*(asked or [Turn(role="user", content=lost)]), Turn(role="assistant", content=lost)), lost)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import Field, computed_field, field_validator
@@ -22,7 +23,8 @@ from carnet.features.models.verdict import (
     THINKING_NOT_ON,
 )
 from carnet.features.runs.history import HISTORY, conversation_to, turns_in
-from carnet.features.runs.settings import SAMPLING, RunSettings, Turn, call_text
+from carnet.features.runs.settings import SAMPLING, RunSettings
+from carnet.features.runs.turns import Turn, call_text, said
 from carnet.store.packed import PACKED
 from carnet.store.record import OUTCOME, Record
 
@@ -32,7 +34,9 @@ REQUEST_END = "request_end"
 CHAT_TEMPLATE = "chat-template.txt"
 # A run stores its notices as text, so these words are a part of the format.
 PROMPT_CUT = "cut the prompt without saying so"
+SCHEMA_NOT_MET = "The answer does not fit the schema"
 _CODES = {
+    SCHEMA_NOT_MET: "schema_not_met",
     PROMPT_CUT: "prompt_cut",
     THINKING_NOT_OFF: "thinking_not_off",
     THINKING_NOT_ON: "thinking_not_on",
@@ -51,7 +55,11 @@ class Run(JobItem):
     usage: dict[str, Any] | None = None
     cost: Total | None = Field(None, description="Null until it has ended, and for a run of Carnet 0.1.")
     timings: Timings = Field(default_factory=Timings)
-    tool_calls: list[dict[str, Any]] = Field(default_factory=list)
+    tool_calls: list[dict[str, Any]] = Field(default_factory=list, description="Every call, answered or not.")
+    tool_turns: list[Turn] = Field(
+        default_factory=list,
+        description="Between the prompt and the answer: the calls that were answered, and their results.",
+    )
     settings: RunSettings = Field(default_factory=RunSettings)
     chosen: list[str] = Field(default_factory=list, description="Those of temperature and seed that the user gave.")
     left_out: list[str] = Field(default_factory=list, description="Defaults that the model does not take.")
@@ -86,6 +94,9 @@ class Run(JobItem):
         fields.pop(PACKED, None)
         fields.pop(REQUEST_END, None)
         fields.pop("turns", None)  # Kept among the texts only so that a search finds them.
+        with suppress(TypeError, AttributeError):
+            answered = [call for turn in fields.get("tool_turns", ()) for call in turn.get("tool_calls", ())]
+            fields["tool_calls"] = answered + fields.get("tool_calls", [])
         system = {"system": fields.pop("system")} if "system" in fields else {}
         if isinstance(own := fields.get("settings"), dict) and isinstance(scripted := own.get("turns", []), list):
             before = turns_in(conversation_to(around.notebook.store.index, record.linked(HISTORY)))
@@ -126,12 +137,18 @@ class Run(JobItem):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return warnings_in({"notices": self.notices, "tool_calls": self.tool_calls})
+        return warnings_in({"notices": self.notices, "tool_calls": self.reply.tool_calls})
 
     @property
     def reply(self) -> Turn:
         """As a later turn, a judge or a person is given it."""
-        return Turn.model_construct(role="assistant", content=self.answer, tool_calls=self.tool_calls)
+        answered = sum(len(turn.tool_calls) for turn in self.tool_turns)
+        return said(self.settings.prefill, self.answer, {"tool_calls": self.tool_calls[answered:]})[-1]
+
+    @property
+    def conversation(self) -> list[Turn]:
+        """All of it but the system instruction, to the reply."""
+        return [*self.settings.turns, self.settings.asked(self.prompt), *self.tool_turns, self.reply]
 
     @property
     def endpoint(self) -> str | None:
@@ -152,10 +169,14 @@ class Run(JobItem):
             "trial": "",  # Its title gives the case, repeat and turn, counted from 1 as everywhere that people read.
             "system": Passage(settings.system),
             "earlier_turns": bulleted(f"{turn.role.capitalize()}: {turn.text}" for turn in settings.turns),
-            "prompt": Passage(self.prompt),
+            "prompt": Passage(settings.asked(self.prompt).text),
+            "tools": ", ".join(tool.name for tool in settings.tools),
+            "json_schema": json.dumps(settings.json_schema, ensure_ascii=False) if settings.json_schema else "",
+            "tool_turns": bulleted(f"{turn.role.capitalize()}: {turn.text}" for turn in self.tool_turns),
+            "prefill": Passage(settings.prefill),
             "thinking": Passage(self.thinking),
             "answer": Passage(self.answer, "markdown"),
-            "tool_calls": Passage("\n".join(map(call_text, self.tool_calls))),
+            "tool_calls": Passage("\n".join(map(call_text, self.reply.tool_calls))),
             "notices": Passage("\n".join(self.notices), "warning"),
             "settings": _phrases(
                 ("thinking {}", settings.thinking),

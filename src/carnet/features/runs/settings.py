@@ -1,19 +1,24 @@
 """What a run asks for, and the request that says so."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, JsonValue, field_validator
+from pydantic import AfterValidator, Field, JsonValue
 from pydantic.json_schema import SkipJsonSchema
 
 from carnet.base import limits
-from carnet.base.model import Input
+from carnet.base.model import Input, given
 from carnet.core.operations import Prose
+from carnet.features.models import conversation
 from carnet.features.models.conversation import Message, Request
 from carnet.features.models.conversation import ThinkingMode as ThinkingMode
+from carnet.features.runs.images import Picture
+from carnet.features.runs.tools import Tools
+from carnet.features.runs.turns import Pictures, is_empty, messages
+from carnet.features.runs.turns import Turn as Turn
 
 SAMPLING = frozenset(["temperature", "seed"])
-_NOT_RUN = "This call was not run, so it has no result."
+_TOOL_ROUNDS = 8
 _OWN_FIELDS = {
     *("model", "messages", "input", "stream", "temperature", "seed"),
     *("max_tokens", "max_completion_tokens", "max_output_tokens"),
@@ -35,43 +40,9 @@ Name = Annotated[str, Field(min_length=1, max_length=limits.TITLE_CHARACTERS)]
 Temperature = Annotated[float, Field(ge=0, le=100)]
 Seed = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 MaxTokens = Annotated[int, Field(ge=1, le=10_000_000, description="Thinking and answer share it.")]
+ToolRounds = Annotated[int, Field(ge=0, le=limits.TOOL_ROUNDS, description="How often tool calls are answered.")]
+Prefill = Annotated[Prose, Field(description="The start of the reply, which the model goes on from.")]
 Extra = Annotated[dict[str, JsonValue], AfterValidator(_extra_only), Field(description="More request fields.")]
-
-
-def call_text(call: dict[str, Any]) -> str:
-    function = call.get("function") or {}
-    return f"[Tool call: {function.get('name', '')}({function.get('arguments', '')})]"
-
-
-class Turn(Input):
-    role: Literal["user", "assistant"]
-    content: Prose
-    tool_calls: list[dict[str, Any]] = Field(default_factory=list, exclude_if=lambda calls: not calls)
-
-    @field_validator("tool_calls")
-    @classmethod
-    def _are_calls(cls, calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        if not all(isinstance(call.get("function"), dict) for call in calls):
-            raise ValueError("each must have a function, with its name and arguments")
-        return calls
-
-    @property
-    def text(self) -> str:
-        """For a reader."""
-        return "\n".join(filter(None, [self.content, *map(call_text, self.tool_calls)]))
-
-    def messages(self, place: int) -> list[dict[str, Any]]:
-        """The protocol wants an id, JSON arguments and a result for each call. Mistral's ids have nine characters."""
-        calls = [
-            {
-                "id": call.get("id") or f"call{place:03}{number:02}",
-                "type": "function",
-                "function": call["function"] | {"arguments": call["function"].get("arguments") or "{}"},
-            }
-            for number, call in enumerate(self.tool_calls)
-        ]
-        results = ({"role": "tool", "tool_call_id": call["id"], "content": _NOT_RUN} for call in calls)
-        return [{"role": self.role, "content": self.content, **({"tool_calls": calls} if calls else {})}, *results]
 
 
 class RunSettings(Input):
@@ -84,6 +55,11 @@ class RunSettings(Input):
     seed: Seed | None = 0
     max_tokens: MaxTokens | None = 2048
     extra: Extra = Field(default_factory=dict)
+    images: Pictures = Field(default_factory=list, exclude_if=is_empty, description="Those sent with the prompt.")
+    prefill: Prefill = Field("", exclude_if=is_empty)
+    tools: Tools = Field((), exclude_if=is_empty)
+    tool_rounds: ToolRounds = Field(_TOOL_ROUNDS, exclude_if=lambda rounds: rounds == _TOOL_ROUNDS)
+    json_schema: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=is_empty)
     chosen: SkipJsonSchema[frozenset[str]] = Field(frozenset(), exclude=True)
     """Those of `SAMPLING` that the user gave. The others are defaults, which a model may do without."""
 
@@ -92,18 +68,35 @@ class RunSettings(Input):
         most = limits.PAGE_OUTPUT_TOKENS[1]
         return min(most, max(most // 2, 2 * self.max_tokens)) if self.max_tokens and self.max_tokens < most else None
 
-    def messages(self, prompt: str) -> list[dict[str, Any]]:
-        system = [{"role": "system", "content": self.system}] if self.system else []
-        earlier = (message for place, turn in enumerate(self.turns) for message in turn.messages(place))
-        return [*system, *earlier, {"role": "user", "content": prompt}]
+    def asked(self, prompt: str) -> Turn:
+        return Turn.model_construct(role="user", content=prompt, images=self.images)
 
-    def request(self, prompt: str) -> Request:
-        messages = [
-            Message(one["role"], one["content"], (), one.get("tool_calls", ()), (), one.get("tool_call_id", ""))
-            for one in self.messages(prompt)
+    def request(
+        self, prompt: str, read: Callable[[Picture], bytes] = lambda _: b"", after: Sequence[Turn] = ()
+    ) -> Request:
+        """`after` are the tool calls and results since the prompt."""
+        sent = [Message("system", self.system)] if self.system else []
+        sent += messages([*self.turns, self.asked(prompt), *after], read)
+        sent += [Message("assistant", self.prefill)] if self.prefill else []
+        return Request(
+            sent,
+            self.thinking,
+            self.temperature,
+            self.seed,
+            self.max_tokens,
+            defaults=SAMPLING - self.chosen,
+            tools=[conversation.Tool(tool.name, tool.description, tool.parameters) for tool in self.tools],
+            schema=self.json_schema or None,
+            extra=self.extra,
+        )
+
+    def messages(self, prompt: str) -> list[dict[str, Any]]:
+        """As a chat template takes them, without images."""
+        return [
+            {"role": one.role, "content": one.text}
+            | given({"tool_calls": one.tool_calls, "tool_call_id": one.tool_call_id})
+            for one in self.request(prompt).messages
         ]
-        numbers = self.temperature, self.seed, self.max_tokens
-        return Request(messages, self.thinking, *numbers, defaults=SAMPLING - self.chosen, extra=self.extra)
 
     def as_sent(self, sent: Request) -> "RunSettings":
         return self.model_copy(update={name: getattr(sent, name) for name in (*SAMPLING, "max_tokens")})

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -10,9 +11,11 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from carnet.base.errors import CarnetError
 from carnet.core.notebook import Notebook, Study
 from carnet.features.runs.history import HISTORY, Exchange, conversation_to, own_turns
-from carnet.features.runs.settings import Turn
+from carnet.features.runs.images import Picture
+from carnet.features.runs.turns import Turn
 from carnet.store.packed import PACKED, gzipped, pack, unpack
 from carnet.store.record import Record
 
@@ -24,7 +27,7 @@ _SURE_MATCH_BYTES = 16  # A shorter text is looked for only as a whole string.
 
 # Marks in a request's template. JSON cannot hold them unescaped.
 _NEXT_RUN, _SKIP, _SYSTEM = b"\x1e", b"\x1d", b"\x04"
-_MARK = re.compile(rb"[\x01-\x05\x1d\x1e]")
+_MARK = re.compile(rb"\x05(\d{1,9})\.(\d{1,9})\x05|[\x01-\x05\x1d\x1e]")
 
 
 def _as_value(text: str) -> bytes:
@@ -41,12 +44,17 @@ _SPELLINGS: dict[bytes, Callable[[str], bytes]] = {
 }
 
 
-def stored_request(request: bytes, system: str, history: Sequence[Exchange], own: Sequence[Turn]) -> dict[str, Any]:
+def stored_request(
+    request: bytes, system: str, history: Sequence[Exchange], own: Sequence[Turn], read: Callable[[Picture], bytes]
+) -> dict[str, Any]:
     """For a run's data. `own` is its scripted turns and its prompt."""
-    if _MARK.search(request) or (not history and len(request) <= _SHORT_REQUEST_BYTES):
+    if _MARK.search(request) or (not (history or _pictures(own)) and len(request) <= _SHORT_REQUEST_BYTES):
         return {"request": request.decode()}
-    pieces, done = [], 0
-    for exchange in [*history, Exchange("", tuple(own))]:
+    pieces, done, exchanges = [], 0, [*history, Exchange("", tuple(own))]
+    for place, exchange in enumerate(exchanges):
+        for number, picture in enumerate(_pictures(exchange.turns)):
+            request = request.replace(b64encode(read(picture)), b"\x05%d.%d\x05" % (place, number), 1)
+    for exchange in exchanges:
         for text in () if exchange.lost else _texts(exchange.turns):
             start, end, mark = _find(request, text, done)
             pieces += [request[done:start], mark]
@@ -58,19 +66,28 @@ def stored_request(request: bytes, system: str, history: Sequence[Exchange], own
     return {PACKED: {"request": pack(template)}}
 
 
-def request_of(notebook: Notebook, run: Record) -> tuple[str | None, bool]:
-    """And whether it is exact, which it is unless a turn that it held was redacted or is not here."""
-    if (template := unpack(run, "request")) is None:
-        return run.data.get("request"), True
+def request_of(notebook: Notebook, run: Record, holder: Record | None = None) -> tuple[str | None, bool]:
+    """And whether it is exact, which it is unless a turn that it held was redacted or is not here.
+
+    `holder` is the round that holds one of the run's later requests.
+    """
+    if (template := unpack(holder or run, "request")) is None:
+        return (holder or run).data.get("request"), True
     history = conversation_to(notebook.store.index, run.linked(HISTORY))
     # From the end, as the start of a conversation may not be here.
     count = template.count(_NEXT_RUN)
-    exchanges = iter([*history[:1] * count, *history, Exchange(run.id, tuple(own_turns(run)))][-count:])
+    every = [*history[:1] * count, *history, Exchange(run.id, tuple(own_turns(run)))][-count:]
+    exchanges = iter(every)
     exchange = next(exchanges, Exchange(run.id, ()))
     texts, is_exact = _texts(exchange.turns), True
 
     def filled(found: re.Match[bytes]) -> bytes:
         nonlocal exchange, texts, is_exact
+        if found[1]:
+            with suppress(CarnetError, IndexError):
+                return b64encode(_pictures(every[int(found[1])].turns)[int(found[2])].read(notebook, run.study))
+            is_exact = False
+            return b""
         if (mark := found[0]) == _SYSTEM:
             return to_json(run.texts.get("system", ""))
         if mark == _NEXT_RUN:
@@ -84,6 +101,10 @@ def request_of(notebook: Notebook, run: Record) -> tuple[str | None, bool]:
         return b"{}" if exchange.lost and mark == b"\x03" else _SPELLINGS[mark](text)
 
     return _MARK.sub(filled, template).decode(errors="replace"), is_exact
+
+
+def _pictures(turns: Iterable[Turn]) -> list[Picture]:
+    return [picture for turn in turns for picture in turn.images]
 
 
 def _texts(turns: Iterable[Turn]) -> Iterator[str]:

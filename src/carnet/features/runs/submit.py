@@ -1,15 +1,16 @@
 """Submitting a prompt: afresh, as a revision of a run, or as a follow-up to one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import httpx2
 from pydantic import Field
 
 from carnet.base import limits
-from carnet.base.errors import BadInput, CarnetError, Conflict
+from carnet.base.errors import BadInput, CarnetError, Conflict, NotFound
 from carnet.base.model import Input, validated
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.settings import Api
@@ -27,23 +28,29 @@ from carnet.features.models.http import server_root
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
 from carnet.features.runs.history import HISTORY, Exchange, conversation_to, shared_start, turns_in
+from carnet.features.runs.images import Picture, opened
 from carnet.features.runs.receive import receive, with_context_checks
 from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, REVISES, Run
+from carnet.features.runs.schemas import JsonSchema
 from carnet.features.runs.settings import (
     SAMPLING,
     Extra,
     MaxTokens,
     Name,
+    Prefill,
     RunSettings,
     Seed,
     Temperature,
     ThinkingMode,
-    Turn,
+    ToolRounds,
 )
 from carnet.features.runs.stored import stored_reply, stored_request
+from carnet.features.runs.tools import Tools, with_functions
+from carnet.features.runs.turns import Pictures, Turn
 from carnet.store.record import File, Link, Record
 from carnet.store.selection import Selection
 
+LAST = "last"
 # A notebook may be a stranger's, so it can suggest a port of this machine to look at, but no host and no path.
 _LOCAL_PORT = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\]):\d+(/v1)?")
 
@@ -62,14 +69,34 @@ class RunRequest(Input):
     api: Api | None = Field(None, description="The protocol. By default, the endpoint's or the provider's own.")
     system: Prose | None = None
     turns: Sequence[Turn] | None = None
+    images: Pictures | None = Field(None, description="Those to send with the prompt.")
+    prefill: Prefill | None = None
+    tools: Tools | None = None
+    tool_rounds: ToolRounds | None = None
+    json_schema: JsonSchema | None = None
     thinking: ThinkingMode | None = None
     temperature: Temperature | None = None
     seed: Seed | None = None
     max_tokens: MaxTokens | None = None
     extra: Extra | None = None
     revise: Ref | None = Field(None, description="Start from this run's or draft's settings and earlier turns.")
-    follow_up: Ref | None = Field(None, description="Continue this completed run's conversation.")
+    follow_up: Ref | None = Field(
+        None, description="Continue this completed run's conversation, or the study's `last`."
+    )
     draft: bool = Field(False, description="Freeze all this, and send nothing.")
+
+    def with_images(self, change: Callable[[Picture], Picture]) -> "RunRequest":
+        turns = self.turns and [_with_images(turn, change) for turn in self.turns]
+        return self.model_copy(update={"turns": turns, "images": self.images and list(map(change, self.images))})
+
+
+def _with_images(turn: Turn, change: Callable[[Picture], Picture]) -> Turn:
+    return turn.model_copy(update={"images": list(map(change, turn.images))}) if turn.images else turn
+
+
+def local_request(notebook: Notebook, options: dict[str, Any]) -> RunRequest:
+    """For a caller on this machine, whose images may lie anywhere."""
+    return validated(RunRequest, options).with_images(partial(opened, notebook, anywhere=True))
 
 
 class Destination(NamedTuple):
@@ -104,7 +131,7 @@ def run(
 
     Once the prompt is on record, a failure of the endpoint is the run's `state` and not an exception.
     """
-    submitted = submit_run(study, validated(RunRequest, {"prompt": prompt, **options}))
+    submitted = submit_run(study, local_request(study.notebook, {"prompt": prompt, **options}))
     return submitted.run(watch) if isinstance(submitted, Job) else submitted
 
 
@@ -115,7 +142,9 @@ def submit_run(study: Study, request: RunRequest) -> Run | Job[Run]:
     prompt = request.prompt or (earlier.prompt if earlier and request.revise else None)
     if not prompt:
         raise BadInput("There is no prompt to run.", "Give one, or name a run to revise.")
-    settings = _settings(request, earlier)
+    settings = _settings(request.with_images(partial(opened, study.notebook)), earlier)
+    if earlier and earlier.study != study.id:
+        settings = _with_images_from(study.notebook, earlier.study, settings)
     # The earlier run's model belongs to its endpoint, so naming another endpoint lets it go.
     recorded_url = earlier.url if earlier else None
     chosen = named_endpoint(request.url) if request.url else None
@@ -141,6 +170,7 @@ def submit_run(study: Study, request: RunRequest) -> Run | Job[Run]:
         where = {"url": url, "api": api, "model": model, "identity": Identity(endpoint=name, pool=pool).known()}
         [draft] = study.append(run_intent(study, prompt, settings, where, outcome="draft", **envelope))
         return read_as(Run, study.notebook, draft)
+    settings = settings.model_copy(update={"tools": with_functions(settings.tools, {})})
     target = ready_target(
         request.url,
         model,
@@ -179,7 +209,8 @@ def run_job(
     **envelope: Any,
 ) -> Job[Run]:
     """Put a prompt on record, ready to be sent. Over the budget, nothing is recorded."""
-    call = Call(to.connection, settings.request(prompt))
+    read = _reader(study)
+    call = Call(to.connection, settings.request(prompt, read))
     where = to.recorded(call.body) | {"trial": trial, "left_out": call.left_out}
     intent = run_intent(study, prompt, settings.as_sent(call.request), where, files=to.files, **envelope)
     if bill:
@@ -197,7 +228,7 @@ def _earlier_run(study: Study, request: RunRequest) -> Run | None:
         raise BadInput("A run either revises another or follows it up, not both.")
     if (ref := request.revise or request.follow_up) is None:
         return None
-    earlier = expect(Run, study.notebook.get(ref))
+    earlier = expect(Run, study.notebook.get(_last_run(study) if ref == LAST else ref))
     if earlier.redacted:
         raise Conflict(f"Run {earlier.id} was redacted, so there is nothing to start from.")
     if request.follow_up and earlier.state != "completed":
@@ -208,11 +239,38 @@ def _earlier_run(study: Study, request: RunRequest) -> Run | None:
     return earlier
 
 
+def _last_run(study: Study) -> str:
+    """Not one of a comparison's, nor a draft."""
+    for id in study.index.ids(Selection(study=study.id, kinds=["run"], drafts=False), 1):
+        return id
+    raise NotFound(
+        "This study has no run yet, so none is the last.", "Choose another with --study, or give a run's id."
+    )
+
+
+def _reader(study: Study) -> Callable[[Picture], bytes]:
+    return lambda picture: picture.read(study.notebook, study.id)
+
+
+def _with_images_from(notebook: Notebook, study: str, settings: RunSettings) -> RunSettings:
+    def read(picture: Picture) -> Picture:
+        return picture.model_copy(update={"content": picture.read(notebook, study)})
+
+    turns = [_with_images(turn, read) for turn in settings.turns]
+    return settings.model_copy(update={"turns": turns, "images": list(map(read, settings.images))})
+
+
+def _stored_request(
+    study: Study, request: bytes, prompt: str, settings: RunSettings, history: Sequence[Exchange]
+) -> dict[str, Any]:
+    own = [*settings.turns[len(turns_in(history)) :], settings.asked(prompt)]
+    return stored_request(request, settings.system, history, own, _reader(study))
+
+
 def _settings(request: RunRequest, earlier: Run | None) -> RunSettings:
     fields = dict(earlier.settings_again()) if earlier else {}
     if earlier and request.follow_up:
-        exchange = Turn(role="user", content=earlier.prompt), earlier.reply
-        fields["turns"] = [*earlier.settings.turns, *exchange]
+        fields |= {"turns": earlier.conversation, "images": [], "prefill": ""}
         if request.turns is not None and list(request.turns) != fields["turns"]:
             raise BadInput("A follow-up continues the conversation as it went.", "To change its turns, revise a run.")
     given = {name: value for name in RunSettings.model_fields if (value := getattr(request, name, None)) is not None}
@@ -228,24 +286,28 @@ def run_intent(
     *,
     history: Sequence[Exchange] = (),
     links: Sequence[Link] = (),
+    files: Sequence[File] = (),
     **envelope: Any,
 ) -> Record:
     """`history` is the runs of this study that hold the first of its earlier turns."""
     scripted = settings.turns[len(turns_in(history)) :]
     kept = settings.model_copy(update={"turns": list(scripted)}).model_dump(exclude={"system"})
     data: dict[str, Any] = {"settings": {name: value for name, value in kept.items() if value not in ([], {})}}
-    data |= {name: value for name, value in where.items() if value}
+    data |= {name: value for name, value in (where | {"chosen": sorted(settings.chosen)}).items() if value}
     if request := data.pop("request", None):
-        own = [*scripted, Turn.model_construct(role="user", content=prompt, tool_calls=[])]
-        data |= stored_request(request.encode(), settings.system, history, own)
-    texts = {"system": settings.system, "turns": "\n".join(turn.text for turn in scripted)}
-    where = where | {"chosen": sorted(settings.chosen)}
+        data |= _stored_request(study, request.encode(), prompt, settings, history)
+    pictures = {picture.sha256: picture for turn in (*scripted, settings.asked(prompt)) for picture in turn.images}
+    texts = {
+        "system": settings.system,
+        "turns": "\n".join([*(turn.text for turn in scripted), settings.prefill]).strip(),
+    }
     return study.compose(
         "run",
         title=title or opening(prompt),
         body=prompt,
         texts={name: text for name, text in texts.items() if text},
         data=data,
+        files=[*files, *(picture.kept_in(study) for picture in pictures.values())],
         links=[*links, *(Link(rel=HISTORY, to=exchange.run) for exchange in history[-1:])],
         **envelope,
     )

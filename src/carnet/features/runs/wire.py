@@ -1,6 +1,7 @@
 """A run's bytes: what went out and what came back, saved or still arriving."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from pydantic import Field
@@ -13,9 +14,10 @@ from carnet.core.jobs import spooled
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, operation
 from carnet.features.models.reply import Reply
+from carnet.features.runs.rounds import ROUND
 from carnet.features.runs.run import REQUEST_END, Run
 from carnet.features.runs.stored import reply_of, request_of
-from carnet.store.record import OUTCOME, PART_OF
+from carnet.store.record import OUTCOME, PART_OF, Record
 
 
 class Wire(Model):
@@ -24,26 +26,34 @@ class Wire(Model):
     exact: bool = Field(True, description="False if a turn of the request was redacted, or is not in this notebook.")
     raw: str = Field(description="The reply's body as it arrived, less any echo of the key.")
     response: dict[str, Any] = Field(description="The chunks assembled, with any token probabilities.")
+    earlier: "list[Wire]" = Field(
+        default_factory=list, description="Its requests before this, whose tool calls were answered."
+    )
 
 
 @operation("GET", "/runs/{id}/wire")
 def read_wire(notebook: Notebook, id: Ref) -> Wire:
     """A run's full request and raw response."""
     run = expect(Run, notebook.get(id))
-    ended = [link.source for link in notebook.index.incoming([run.id], PART_OF) if link.kind == OUTCOME]
-    outcome = next(iter(notebook.index.records(ended[:1]).values()), None)
+    record = notebook.record(run.id)
+    links = notebook.index.incoming([run.id], PART_OF)
+    ids = [link.source for link in links if link.kind == ROUND]
+    ids += [link.source for link in links if link.kind == OUTCOME][:1]
+    found = notebook.index.records(ids)
+    parts = [found[id] for id in ids if id in found]
+    rounds = [part for part in parts if part.kind == ROUND]
+    *earlier, last = (_wire(notebook, record, *pair) for pair in zip_longest([None, *rounds], parts))
+    return last.model_copy(update={"earlier": earlier})
+
+
+def _wire(notebook: Notebook, run: Record, asked: Record | None, answered: Record | None) -> Wire:
     with disk.explained("read the reply"):
-        raw = reply_of(notebook, outcome) if outcome else b"".join(spooled(notebook, run.id))
-    request, exact = request_of(notebook, notebook.record(run.id))
-    if request and outcome and isinstance(end := outcome.data.get(REQUEST_END), dict):
+        raw = reply_of(notebook, answered) if answered else b"".join(spooled(notebook, run.id))
+    request, exact = request_of(notebook, run, asked)
+    if request and answered and isinstance(end := answered.data.get(REQUEST_END), dict):
         request = request.removesuffix(str(end.get("was"))) + str(end.get("now"))
-    return Wire(
-        id=run.id,
-        request=request,
-        exact=exact,
-        raw=raw.decode(errors="replace"),
-        response=Reply.replay([raw]).assembled(),
-    )
+    response = Reply.replay([raw]).assembled()
+    return Wire(id=run.id, request=request, exact=exact, raw=raw.decode(errors="replace"), response=response)
 
 
 def follow(notebook: Notebook, run_id: str) -> Iterator[list[Text]]:
