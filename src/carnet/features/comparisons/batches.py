@@ -20,7 +20,7 @@ from pydantic import AfterValidator, TypeAdapter
 from carnet.core.items import read_items
 from carnet.core.notebook import Notebook, Study
 from carnet.features.runs.run import Run, warnings_in
-from carnet.features.runs.settings import Turn
+from carnet.features.runs.turns import Turn, said
 from carnet.store.record import OUTCOME, PART_OF, Link, Record
 
 T = TypeVar("T")
@@ -152,7 +152,9 @@ def replies(notebook: Notebook, run_ids: Sequence[str]) -> dict[str, Turn]:
 
 
 def reply_in(answer: str, outcome: Mapping[str, Any]) -> Turn:
-    return Turn.model_construct(role="assistant", content=answer, tool_calls=outcome.get("tool_calls", []))
+    """What is scored: the model's own words, and all its calls."""
+    calls = [call for turn in said("", answer, outcome) for call in turn.tool_calls]
+    return Turn.model_construct(role="assistant", content=answer, tool_calls=calls)
 
 
 def warnings_of(notebook: Notebook, some: Sequence[Attempt]) -> Iterator[str]:

@@ -29,8 +29,9 @@ from carnet.features.comparisons.labelling import (
 )
 from carnet.features.comparisons.results import Saved
 from carnet.features.comparisons.rules import RuleName
-from carnet.features.comparisons.scoring import load_function
+from carnet.features.runs.commands import conversation_options, tools_option
 from carnet.features.runs.settings import ThinkingMode
+from carnet.features.runs.tools import load_function
 from carnet.views.blocks import Facts, Note, Table
 
 _PLOT_WIDTH = 40
@@ -84,6 +85,8 @@ def _conditions(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str
     "--model", multiple=True, help="Repeat it to run each condition on each. Default: the endpoint's only one."
 )
 @click.option("--system", help="The system instruction.")
+@conversation_options
+@click.option("--image", "images", metavar="TEMPLATE", multiple=True, help="An image's path, as in {photo}.")
 @click.option("--thinking", type=click.Choice(get_args(ThinkingMode), case_sensitive=False))
 @click.option("--max-tokens", type=click.IntRange(1), help="Thinking and answer share it. Default: 2048.")
 @click.option("--temperature", type=click.FloatRange(0), help="Default: 0.")
@@ -112,7 +115,7 @@ def compare(
     conditions = [
         {"name": name, "turns": [first, *(later for of, later in laters if of == name)]} for name, first in firsts
     ]
-    options = given(options | {"conditions": conditions or None})
+    options = given(options | {"conditions": conditions or None, "turns": None, "earlier": options["turns"]})
     if preview:
         call.present(api.preview(call.study, cases, **options), _preview_text)
     else:
@@ -123,7 +126,11 @@ def _preview_text(preview: Preview) -> str:
     parts = []
     for one in preview.prompts:
         turns = [("Then" if place else "Prompt", turn) for place, turn in enumerate(one.turns)]
-        named = [("System", one.system), *turns, ("Expected", one.expected)]
+        before = [
+            *((turn.role.capitalize(), turn.content) for turn in one.earlier),
+            *(("Image", path) for path in one.images),
+        ]
+        named = [("System", one.system), *before, *turns, ("Prefill", one.prefill), ("Expected", one.expected)]
         lines = (f"{styled(f'{name}:', 'dim')} {styled(text)}" for name, text in named if text)
         parts.append("\n".join([styled(f"Case {one.case}, {one.condition}", "blue"), *lines]))
     extent = f"{counted(preview.cases, 'case')} would make {counted(preview.requests, 'request')}. Nothing was sent."
@@ -223,6 +230,7 @@ def show(call: Call, /, id: str, save: bool, **view: Any) -> None:
 @command()
 @click.argument("id")
 @sending_options
+@tools_option
 def resume(call: Call, /, id: str, **options: Any) -> None:
     """Send what is not finished."""
     see_through(call, comparing.resume_comparison(call.notebook, id, validated(comparing.Continuation, given(options))))
@@ -231,6 +239,7 @@ def resume(call: Call, /, id: str, **options: Any) -> None:
 @command()
 @click.argument("id")
 @sending_options
+@tools_option
 @click.option("--max-tokens", type=click.IntRange(1), help="Another output limit, for all that is now sent.")
 def retry(call: Call, /, id: str, **options: Any) -> None:
     """Try each failed, incomplete or truncated run again. Earlier attempts are kept."""
@@ -239,7 +248,7 @@ def retry(call: Call, /, id: str, **options: Any) -> None:
 
 @command()
 @click.argument("id")
-@click.argument("by", metavar="answer|contains|exact|regex|FILE.py:FUNCTION")
+@click.argument("by", metavar="answer|contains|exact|regex|calls|FILE.py:FUNCTION")
 @click.option("--expected", metavar="TEMPLATE", help="What a rule compares the answer with. Default: {expected}.")
 @_turn_option("all")
 @click.option("--name", help="Default: that of the rule or function.")
@@ -249,7 +258,7 @@ def score(call: Call, /, id: str, by: Any, **options: Any) -> None:
     if by not in get_args(RuleName):
         if ":" not in by or options["expected"]:
             raise click.UsageError(
-                "Give answer, contains, exact or regex, or else FILE.py:FUNCTION without --expected."
+                "Give answer, contains, exact, regex or calls, or else FILE.py:FUNCTION without --expected."
             )
         by = load_function(by)
     call.present(api.score(call.notebook, id, by, watch=call.watch, **given(options)), saved_card_text)

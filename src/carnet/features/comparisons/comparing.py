@@ -12,6 +12,7 @@ from carnet.base import limits
 from carnet.base.documents import read_document
 from carnet.base.errors import Conflict, NotAllowed, NotFound
 from carnet.base.model import Input, Model, validated
+from carnet.base.progress import unwatched
 from carnet.base.tables import Table
 from carnet.core.files.attachments import About, Tags, links_about
 from carnet.core.files.citations import cite_within_reach
@@ -31,20 +32,23 @@ from carnet.features.comparisons.cases import (
     retain_cases,
 )
 from carnet.features.comparisons.comparison import COMPARISON, Comparison
-from carnet.features.comparisons.design import Concurrency, Design, Script
+from carnet.features.comparisons.design import Concurrency, Design, Script, Scripted
 from carnet.features.comparisons.estimate import estimate
 from carnet.features.comparisons.matrix import RunMatrix, launch_record
 from carnet.features.comparisons.replicas import Where, open_replicas, targets_for
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName
 from carnet.features.comparisons.scorers import Scorer, on_record
 from carnet.features.comparisons.sending import Sender
+from carnet.features.comparisons.settings import Supplies
 from carnet.features.costs.prices import Estimate, Tariff
 from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.http import is_loopback
 from carnet.features.runs.settings import MaxTokens
+from carnet.features.runs.tools import Tools, functions_of
 from carnet.store.record import OUTCOME, File, Record
 
 PREVIEWED_CASES = 3
+_IMAGE_FOLDER = "image_folder"
 log = logging.getLogger("carnet")
 
 
@@ -80,7 +84,7 @@ class ComparisonRequest(Design, Where, Cases):
         for condition in design.conditions:
             for model in [condition.model] if condition.model else models:
                 name = condition.name if condition.model else _with_model(condition.name, str(model))
-                conditions.append(condition.model_dump(exclude_none=True) | {"name": name, "model": model})
+                conditions.append(dict(condition) | {"name": name, "model": model})
                 baseline = baseline or (name if condition.name == design.baseline else None)
         return given | {"model": None, "conditions": conditions, "baseline": baseline}
 
@@ -93,6 +97,7 @@ def _with_model(condition: str, model: str) -> str:
 
 class Continuation(Where):
     concurrency: Concurrency | None = None
+    tools: Tools = Field((), description="The Python functions that answer its tools, which no record holds.")
 
 
 class Retry(Continuation):
@@ -156,6 +161,8 @@ def start_comparison(
     method, expected = request.score or ("answer" if expects else "none"), request.expected or FROM_THE_COLUMN
     if method != "none":
         Rule(method, expected, cases).check_new()
+    supplies = Supplies(study.notebook, _folder_of(study.notebook, file), design.functions)
+    supplies.check(script, cases, unwatched)
     links = links_about(study.notebook, request.on)
     found = {model: targets_for(model, request) for model in dict.fromkeys(one.model for one in script.questions)}
     if None in found:
@@ -175,6 +182,7 @@ def start_comparison(
         data={
             "design": design.model_dump(exclude_none=True),
             "cases_name": cases.name if file else None,
+            **({_IMAGE_FOLDER: supplies.folder} if any(question.images for question in script.openings) else {}),
             "cases": len(cases.rows),
             "requests": Script(design, cases).requests,
             "rule": None if method == "none" else {"method": method, "expected": expected},
@@ -184,7 +192,7 @@ def start_comparison(
     def work(job: Job[Comparison]) -> Result:
         _record_rule(study, intent)
         [launch] = study.append(launch_record(study, job.id, replicas))
-        return Sender(RunMatrix(study.notebook, job.id)).send(job, launch.id, replicas)
+        return Sender(RunMatrix(study.notebook, job.id), supplies).send(job, launch.id, replicas)
 
     return Job(study, intent, Comparison, work)
 
@@ -213,7 +221,9 @@ def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Compa
             "Start it anew, with the prompts that `carnet compare --preview` shows. Its runs so far are kept.",
         )
     retries, max_tokens = (True, request.max_tokens) if isinstance(request, Retry) else (False, None)
-    sender = Sender(matrix, retries=retries, max_tokens=max_tokens)
+    supplies = Supplies(notebook, str(matrix.owner.data.get(_IMAGE_FOLDER, ".")), functions_of(request.tools))
+    supplies.check(matrix.script, matrix.cases, unwatched)
+    sender = Sender(matrix, supplies, retries=retries, max_tokens=max_tokens)
     # One that the disk failed may have sent everything, and still lack its scores and its result.
     if not sender.total and (item.state == "completed" or (item.state == "failed" and item.result)):
         to_retry = "" if retries else "`carnet comparisons retry` tries again those that did not complete."
@@ -232,7 +242,11 @@ def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Compa
         notebook.refreshed(job.study.id)
         # Another process may have had a whole launch while the endpoints were being checked.
         is_current = part_ids(notebook, [item.id], LAUNCH) == [*launches, launch.id]
-        current = sender if is_current else Sender(RunMatrix(notebook, item.id), retries=retries, max_tokens=max_tokens)
+        current = (
+            sender
+            if is_current
+            else Sender(RunMatrix(notebook, item.id), supplies, retries=retries, max_tokens=max_tokens)
+        )
         return current.send(job, launch.id, replicas, request.concurrency)
 
     return Job(matrix.study, launch, Comparison, work, resumes=item.id)
@@ -263,6 +277,16 @@ def _cases_file(notebook: Notebook, request: Cases, files: Sequence[Path]) -> Pr
     return typed_file(notebook, request.cases) if isinstance(request.cases, str) else None
 
 
+def _folder_of(notebook: Notebook, cases: ProjectFile | None) -> str:
+    """That of the cases, if they are a file of the project or a data root, and else the current one."""
+    for folder in [cases.path.parent] if cases and not cases.path.is_relative_to(notebook.folder) else []:
+        with suppress(NotAllowed):
+            return Places(notebook).name_of(folder)
+    with suppress(NotAllowed):
+        return Places(notebook).name_of(".")
+    return "."
+
+
 def _with_its_source(notebook: Notebook, cases: File, file: ProjectFile | None) -> File:
     """A file beyond the project is not cited, and nothing says that it is public."""
     if not file or file.path.is_relative_to(notebook.folder) or _in_the_project(notebook, file):
@@ -290,6 +314,9 @@ class Prompts(Model):
     system: str
     turns: list[str] = Field(description="The user's. Each is sent after the model's answer to the one before.")
     expected: str | None
+    earlier: list[Scripted] = Field(default_factory=list)
+    images: list[str] = Field(default_factory=list)
+    prefill: str = ""
 
 
 class Preview(CasesRead):
@@ -325,6 +352,11 @@ def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files:
                 system=path[0].system.fill(row),
                 turns=[question.prompt.fill(row) for question in path],
                 expected=expected.fill(row) if expected else None,
+                earlier=[
+                    validated(Scripted, {"role": role, "content": text.fill(row)}) for role, text in path[0].earlier
+                ],
+                images=path[0].image_paths(row),
+                prefill=path[-1].prefill.fill(row),
             )
             for number, row in enumerate(cases.rows[:PREVIEWED_CASES], 1)
             for condition, path in script.paths.items()

@@ -34,6 +34,7 @@ class Comparison(MeteredJob):
     @classmethod
     def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
         fields = super().stored_fields(record, around)
+        fields.pop("image_folder", None)
         fields.pop("rule", None)  # Said again by its first scorer.
         return fields
 

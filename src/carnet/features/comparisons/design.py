@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -13,9 +13,27 @@ from carnet.base.model import Input, validated
 from carnet.base.tables import Table
 from carnet.core.operations import Filled, OneOrMany, Prose, Tag
 from carnet.features.comparisons.cases import Placeholder, Template, listed
-from carnet.features.runs.settings import SAMPLING, Extra, MaxTokens, Name, RunSettings, Seed, Temperature, ThinkingMode
+from carnet.features.models.conversation import Role
+from carnet.features.runs.schemas import JsonSchema
+from carnet.features.runs.settings import (
+    SAMPLING,
+    Extra,
+    MaxTokens,
+    Name,
+    RunSettings,
+    Seed,
+    Temperature,
+    ThinkingMode,
+    ToolRounds,
+)
+from carnet.features.runs.tools import Functions, Tools, functions_of
 
 Concurrency = Annotated[int, Field(ge=1, le=limits.CONCURRENCY, description="How many requests go at once.")]
+
+
+class Scripted(Input):
+    role: Literal["system", "user", "assistant"]
+    content: Prose = Field(description="A template.")
 
 
 class Asking(Input):
@@ -27,6 +45,16 @@ class Asking(Input):
     temperature: Temperature | None = None
     max_tokens: MaxTokens | None = None
     extra: Extra | None = None
+    earlier: Sequence[Scripted] | None = Field(
+        None, description="Turns before the first, as examples or a planted answer."
+    )
+    images: Annotated[Sequence[Filled], Field(max_length=100), OneOrMany] | None = Field(
+        None, description="Templates of paths, as in {photo}, from the cases' folder. They go with the first turn."
+    )
+    prefill: Prose | None = Field(None, description="A template of the start of the last reply.")
+    tools: Tools | None = Field(None, description="A result that is text is a template, so it may be a case's cell.")
+    tool_rounds: ToolRounds | None = None
+    json_schema: JsonSchema | None = None
 
     def chosen(self) -> dict[str, Any]:
         return {name: value for name in Asking.model_fields if (value := getattr(self, name)) is not None}
@@ -76,6 +104,19 @@ class Design(Asking):
         return self
 
     @property
+    def functions(self) -> Functions:
+        """Those that answer its tools. No record holds them."""
+        return functions_of(tool for asking in (self, *self.conditions) for tool in asking.tools or ())
+
+    @model_validator(mode="after")
+    def _functions_are_told_apart(self) -> Self:
+        functions = self.functions
+        for tool in (tool for asking in (self, *self.conditions) for tool in asking.tools or ()):
+            if tool.function and tool.function != functions[tool.name]:
+                raise ValueError(f"two functions answer tools named {tool.name!r}")
+        return self
+
+    @property
     def names(self) -> list[str]:
         return [condition.name for condition in self.conditions]
 
@@ -90,8 +131,21 @@ class Question:
     settings: RunSettings
     system: Template
     prompt: Template
+    earlier: Sequence[tuple[Role, Template]]
+    images: Sequence[Template]
+    prefill: Template
+    results: dict[str, Template]
+    """Of its tools, by name."""
     conditions: list[str] = field(default_factory=list)
     followers: "list[Question]" = field(default_factory=list)
+
+    @property
+    def templates(self) -> list[Template]:
+        scripted = (text for _, text in self.earlier)
+        return [self.system, *scripted, *self.images, self.prompt, self.prefill, *self.results.values()]
+
+    def image_paths(self, row: Sequence[str]) -> list[str]:
+        return [path for image in self.images if (path := image.fill(row).strip())]
 
 
 class Script:
@@ -118,8 +172,8 @@ class Script:
 
     def check_prompts(self, cases: Table) -> None:
         for question in self.questions:
-            question.system.check()
-            question.prompt.check()
+            for template in question.templates:
+                template.check()
             for number, row in enumerate(cases.rows, 1):
                 is_long = max(question.prompt.length(row), question.system.length(row)) > limits.TEXT_CHARACTERS
                 if is_long or not question.prompt.fill(row).strip():
@@ -132,8 +186,8 @@ class Script:
     def gaps(self, cases: Table) -> Iterator[str]:
         """An empty cell may be meant, so it is told and not refused."""
         used: dict[Placeholder, str] = {}
-        for question in self.questions:
-            used |= question.system.placeholders | question.prompt.placeholders
+        for template in (template for question in self.questions for template in question.templates):
+            used |= template.placeholders
         for placeholder, spelling in sorted(used.items()):
             if empty := sum(not placeholder.find(row) for row in cases.rows):
                 yield f"{spelling} is empty in {empty:,} of {len(cases.rows):,} cases."
@@ -141,18 +195,27 @@ class Script:
     def _path(
         self, condition: Condition, chosen: dict[str, Any], cases: Table, known: dict[tuple[Any, ...], Question]
     ) -> list[Question]:
-        where = f"The condition {condition.name!r}"
-        model, system = chosen.pop("model", None), Template(chosen.pop("system", ""), cases, where, check=False)
+        def template(text: str) -> Template:
+            return Template(text, cases, f"The condition {condition.name!r}", check=False)
+
+        model, system = chosen.pop("model", None), template(chosen.pop("system", ""))
+        earlier = [(turn.role, template(turn.content)) for turn in chosen.pop("earlier", ())]
+        images, last_prefill = list(map(template, chosen.pop("images", ()))), chosen.pop("prefill", "")
         settings = validated(RunSettings, chosen | {"chosen": SAMPLING & chosen.keys()})
+        results = {tool.name: template(tool.result) for tool in settings.tools if isinstance(tool.result, str)}
         key: tuple[Any, ...] = (model, system.pieces, settings.model_dump_json())
+        key += (tuple((role, text.pieces) for role, text in earlier), tuple(image.pieces for image in images))
         path: list[Question] = []
         for turn, text in enumerate(condition.turns, 1):
-            prompt = Template(text, cases, where, check=False)
-            key += (prompt.pieces,)
+            prompt, prefill = template(text), template(last_prefill if turn == len(condition.turns) else "")
+            key += (prompt.pieces, prefill.pieces)
             # Two conditions that are the same to the end are a check on the noise, so each gets its own last answer.
             is_twin = turn == len(condition.turns) and any(other[-1] is known.get(key) for other in self.paths.values())
             if is_twin or (question := known.get(key)) is None:
-                question = Question(len(self.questions), turn, model, settings, system, prompt)
+                opening = (earlier, images) if turn == 1 else ([], [])
+                question = Question(
+                    len(self.questions), turn, model, settings, system, prompt, *opening, prefill, results
+                )
                 known.setdefault(key, question)
                 self.questions.append(question)
                 for before in path[-1:]:

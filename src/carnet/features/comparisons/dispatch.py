@@ -64,6 +64,7 @@ class Answer(NamedTuple):
     run: str
     state: str
     reply: Turn
+    outcome: dict[str, Any]
 
 
 class Dispatch:
@@ -124,7 +125,7 @@ class Dispatch:
             state, outcome = LOST if bill.over_budget else self._state(result, replica), result.content.get("data", {})
             self._batches.end(batch, Attempt(job.id, state, **request.trial, warnings=warnings_in(outcome)))
             if state != LOST:
-                return Answer(job.id, state, reply_in(result.content.get("body", ""), outcome))
+                return Answer(job.id, state, reply_in(result.content.get("body", ""), outcome), outcome)
 
     def _free_replica(self, model: str) -> Replica:
         replicas = [replica for replica in self._replicas if replica.served.model == model]

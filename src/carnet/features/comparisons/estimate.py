@@ -17,6 +17,7 @@ def estimate(script: Script, cases: Table, tariff_of: Callable[[str | None], Tar
     def calls(question: Question, said: int, answered: int) -> Iterator[Calls]:
         """A later turn sends again all that was said, and answers of any length up to their limit."""
         said += sum(estimated_tokens(question.prompt.fill(row)) for row in rows) // len(rows)
+        said += sum(estimated_tokens(text.fill(row)) for _, text in question.earlier for row in rows) // len(rows)
         read = said + sum(estimated_tokens(question.system.fill(row)) for row in rows) // len(rows)
         limit = question.settings.max_tokens or 0
         yield Calls(tariff(question.model), each, read, answered, limit)

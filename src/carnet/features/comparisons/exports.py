@@ -65,6 +65,7 @@ def rows(reading: Reading, watch: Watcher = unwatched) -> Iterator[dict[str, Any
         for name, path in matrix.script.paths.items()
         for question in path
     ]
+    has_tools = any(question.settings.tools for question in matrix.script.questions)
     for trials in in_pieces(range(matrix.size), max(1, 250 // len(places))):
         watch(Progress("Exporting", trials[0], matrix.size))
         runs = read_runs(
@@ -82,6 +83,11 @@ def rows(reading: Reading, watch: Watcher = unwatched) -> Iterator[dict[str, Any
                 row |= {"seed": run.settings.seed if run else None}
                 row |= {name: usage.get(name) for name in ("prompt_tokens", "completion_tokens")}
                 row |= {"tool_calls": run.tool_calls if run else [], "warnings": list(run.warnings) if run else []}
+                row |= (
+                    {"tool_results": [one.content for one in run.tool_turns if one.role == "tool"] if run else []}
+                    if has_tools
+                    else {}
+                )
                 row |= _scores(reading, attempt, run)
                 yield row | {f"case.{name}": cell for name, cell in matrix.case(case).items()}
 

@@ -19,7 +19,7 @@ from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import UNCLEAR
 from carnet.features.comparisons.scorers import each_score
 from carnet.features.runs.run import Run
-from carnet.features.runs.settings import call_text
+from carnet.features.runs.turns import call_text
 
 log = logging.getLogger("carnet")
 Only = Literal[
@@ -45,7 +45,7 @@ class Exchange(Model):
 
     @property
     def text(self) -> str:
-        return "\n".join(filter(None, [self.answer, *map(call_text, self.tool_calls)]))
+        return "\n".join(filter(None, [*map(call_text, self.tool_calls), self.answer]))
 
 
 class Transcript(Model):

@@ -50,6 +50,7 @@ class Judging(Where):
     name: Tag | None = Field(None, description="By default `judge`. Another rubric or model is its next version.")
     turn: Turns = "last"
     model: Name | None = Field(None, description="By default, the endpoint's only one.")
+    without_images: bool = Field(False, description="Give the judge only the names of a conversation's images.")
     thinking: ThinkingMode = "default"
     max_tokens: MaxTokens = 2048
     concurrency: Concurrency = 4
@@ -88,7 +89,8 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[MeteredJ
             return
         filled = rubric.fill(matrix.cases.rows[attempt.case])
         system = _INSTRUCTION.format(rubric=filled, categories=", ".join(scorer.categories))
-        settings = RunSettings(system=system, thinking=request.thinking, max_tokens=request.max_tokens)
+        images = [image for turn in run.conversation for image in turn.images] if not request.without_images else []
+        settings = RunSettings(system=system, images=images, thinking=request.thinking, max_tokens=request.max_tokens)
         trial = {"case": attempt.case, "repeat": attempt.repeat, "question": attempt.question}
         about = [Link(rel=ABOUT, to=run.id)]
         verdict = dispatch.send(Request(_conversation(run), settings, model, f"Verdict on {run.title}", trial, about))
@@ -119,8 +121,11 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[MeteredJ
 
 
 def _conversation(run: Run) -> str:
-    answer, *_ = run.reply.messages(len(run.settings.turns) + 1)
-    return to_json([*run.settings.messages(run.prompt), answer], indent=1).decode()
+    system = [{"role": "system", "content": run.settings.system}] if run.settings.system else []
+    turns = (
+        turn.model_dump(exclude={"images": {"__all__": {"size", "sha256", "origin"}}}) for turn in run.conversation
+    )
+    return to_json([*system, *turns], indent=1).decode()
 
 
 def read_verdict(text: str, categories: Sequence[str]) -> str | None:

@@ -176,7 +176,18 @@ def _to_label(matrix: RunMatrix, scorer: Scorer, run_id: str, label: str | None)
         shared = {*set.intersection(*used), find_column(matrix.cases, EXPECTED)}
         case = {name: cell for at, (name, cell) in enumerate(matrix.case(run.trial["case"]).items()) if at in shared}
     earlier = (Turn.model_construct(role=turn.role, content=turn.text) for turn in run.settings.turns)
-    turns = [] if scorer.blind and is_comparison else [*earlier, Turn(role="user", content=run.prompt)]
+    turns = (
+        []
+        if scorer.blind and is_comparison
+        else [*earlier, Turn(role="user", content=run.settings.asked(run.prompt).text)]
+    )
     row = matrix.cases.rows[run.trial["case"] if is_comparison else 0]
     rubric = Template(scorer.rubric or "", matrix.cases, "The rubric", check=False).fill(row)
-    return ToLabel(run=run.id, case=case, rubric=rubric, turns=turns, answer=run.reply.text, label=label)
+    return ToLabel(
+        run=run.id,
+        case=case,
+        rubric=rubric,
+        turns=turns,
+        answer="\n".join(turn.text for turn in (*run.tool_turns, run.reply)),
+        label=label,
+    )

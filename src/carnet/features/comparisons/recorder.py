@@ -28,9 +28,11 @@ from carnet.features.models.hosted import PROVIDERS, Provider
 from carnet.features.models.http import client_for, without_key
 from carnet.features.models.protocols import PROTOCOLS
 from carnet.features.models.stream import Stream
+from carnet.features.runs.history import Recent
 from carnet.features.runs.receive import note_cut_prompt, receive
 from carnet.features.runs.run import Run, warnings_in
 from carnet.features.runs.submit import Destination, run_intent
+from carnet.features.runs.turns import said
 
 log = logging.getLogger("carnet")
 
@@ -110,6 +112,7 @@ class _Recorder(ThreadingHTTPServer):
         [launch] = self._study.append(launch_record(self._study, step.id))
         self._batches = BatchWriter(self._study, launch.id)
         self._numbers = count()
+        self._conversations = Recent()
         self._destinations: dict[tuple[Endpoint, str], Destination] = {}
         self._running: set[Job[Run]] = set()
         self._changed = threading.Condition()
@@ -124,7 +127,9 @@ class _Recorder(ThreadingHTTPServer):
             to, batch = self._destination(endpoint, call.model), self._batches.begin()
             trial = {"case": next(self._numbers), "repeat": 0, "question": 0}
             where = to.recorded(kept) | {"trial": trial}
-            intent = run_intent(self._study, call.prompt, call.settings, where, files=to.files, links=part_of(batch.id))
+            history = self._conversations.before(call.settings.turns)
+            envelope: dict[str, Any] = {"files": to.files, "links": part_of(batch.id), "history": history}
+            intent = run_intent(self._study, call.prompt, call.settings, where, **envelope)
             relayed = Call(to.connection, call.settings.request(call.prompt), relayed=stream)
             messages = call.settings.messages(call.prompt)
             job = Job(
@@ -139,6 +144,12 @@ class _Recorder(ThreadingHTTPServer):
             self._running.add(job)
         try:
             result = job.carry_out()
+            if result.state == "completed":
+                reply = said("", result.content["body"], result.content["data"])
+                with self._changed:
+                    self._conversations.add(
+                        history, job.id, [*call.settings.turns, call.settings.asked(call.prompt), *reply]
+                    )
             warnings = warnings_in(result.content.get("data", {}))
             self._batches.end(batch, Attempt(job.id, result.state, **trial, warnings=warnings))
             return result

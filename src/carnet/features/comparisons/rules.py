@@ -31,7 +31,7 @@ _SHAPES: list[Callable[[int], tuple[str, ...]]] = [
     lambda place: ("text", str(place)),
     lambda place: (chr(ord("A") + place),),
 ]
-RuleName = Literal["answer", "contains", "exact", "regex"]
+RuleName = Literal["answer", "contains", "exact", "regex", "calls"]
 PASS, FAIL = "pass", "fail"
 UNCLEAR = "unclear"
 """What `answer` gives where competing answers remain."""
@@ -175,6 +175,13 @@ class Rule:
         if self._context:
             self._context.refuse_indexes()
 
+    def text_of(self, reply: Turn) -> str:
+        """`calls` reads the tool calls, each as `name(arguments)`, and any other rule the answer."""
+        calls = (call["function"] for call in reply.tool_calls)
+        return (
+            "\n".join(f"{one['name']}({one['arguments']})" for one in calls) if self._name == "calls" else reply.content
+        )
+
     def read(self, reply: str, row: Sequence[str], question: int = 0, turns: Sequence[Turn] = ()) -> Finding:
         """`turns` are those before the reply's prompt."""
         if not all(map(str.strip, self._template.values(row))):
@@ -236,4 +243,9 @@ def _compiled(pattern: str) -> SchemaValidator:
     return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
 
 
-_RULES: dict[RuleName, Callable[[str, str], bool]] = {"contains": _contains, "exact": _exact, "regex": _regex}
+_RULES: dict[RuleName, Callable[[str, str], bool]] = {
+    "contains": _contains,
+    "exact": _exact,
+    "regex": _regex,
+    "calls": _contains,
+}

@@ -2,13 +2,12 @@
 
 import hashlib
 import inspect
-import runpy
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from carnet.base.errors import BadInput, CarnetError, NotFound
+from carnet.base.errors import BadInput, CarnetError
 from carnet.base.model import validated
 from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.core.files.citations import cite_within_reach
@@ -66,7 +65,9 @@ def apply_rule(matrix: RunMatrix, scorer: Scorer, watch: Watcher) -> None:
             for run, _, case, _, question, _ in some:
                 if rule and run in said:
                     turns = later[run].settings.turns if run in later else ()
-                    writer.add(Score(run, rule.read(said[run].content, matrix.cases.rows[case], question, turns).label))
+                    writer.add(
+                        Score(run, rule.read(rule.text_of(said[run]), matrix.cases.rows[case], question, turns).label)
+                    )
             done += len(some)
 
 
@@ -127,17 +128,3 @@ def _called(function: Function, name: str, run: Run, case: dict[str, str]) -> bo
             "Return True, False, or None to leave a run unscored.",
         )
     return None if given is None else bool(given)
-
-
-def load_function(typed: str) -> Function:
-    """From `file.py:name`, as the user has just typed it. This runs the file."""
-    file, _, name = typed.rpartition(":")
-    if not Path(file).is_file():
-        raise NotFound(f"There is no file {file or typed}.", "Name a function as file.py:name.")
-    try:
-        function: Function | None = runpy.run_path(file).get(name)
-    except Exception as error:
-        raise CarnetError(f"{file} failed with {error!r}.") from error
-    if not callable(function):
-        raise NotFound(f"{file} defines no function {name!r}.")
-    return function

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from carnet.core.jobs import Cancelled, Job, Result
-from carnet.features.comparisons.batches import ENDED, replies
+from carnet.features.comparisons.batches import ENDED
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.design import Question
 from carnet.features.comparisons.dispatch import Answer, Dispatch, Request
@@ -14,17 +14,20 @@ from carnet.features.comparisons.replicas import Replica
 from carnet.features.comparisons.results import Reading, View, save
 from carnet.features.comparisons.scorers import Score, ScoreWriter, rule_of, scorers_of
 from carnet.features.comparisons.scoring import apply_rule
-from carnet.features.runs.history import Exchange, turns_in
+from carnet.features.comparisons.settings import Supplies
+from carnet.features.runs.history import Exchange, conversation_to, turns_in
 from carnet.features.runs.run import FOLLOWS
-from carnet.features.runs.settings import Turn
+from carnet.features.runs.turns import said
 from carnet.store.record import Link
 
 Send = Callable[[Request], Answer]
 
 
 class Sender:
-    def __init__(self, matrix: RunMatrix, *, retries: bool = False, max_tokens: int | None = None) -> None:
-        self._matrix = matrix
+    def __init__(
+        self, matrix: RunMatrix, supplies: Supplies, *, retries: bool = False, max_tokens: int | None = None
+    ) -> None:
+        self._matrix, self._supplies = matrix, supplies
         self._settled = ("completed",) if retries else ENDED
         self._max_tokens = max_tokens
         self.total = sum(
@@ -46,7 +49,8 @@ class Sender:
             row, question = matrix.cases.rows[request.trial["case"]], request.trial["question"]
             for rule, writer, questions in writers:
                 if answer.state == "completed" and question in questions:
-                    found = rule.read(answer.reply.content, row, question, request.settings.turns)
+                    turns = request.settings.turns if request.history else ()
+                    found = rule.read(rule.text_of(answer.reply), row, question, turns)
                     writer.add(Score(answer.run, found.label))
             return answer
 
@@ -86,18 +90,13 @@ class Sender:
         row = matrix.cases.rows[case]
         prompt, held = question.prompt.fill(row), matrix.slots[question.number][trial]
         if held and held.state == "completed":
-            run, reply = held.run, replies(matrix.notebook, [held.run]).get(held.run)
+            exchange = conversation_to(matrix.notebook.store.index, held.run)[-1]
         else:
-            settings = {
-                "system": question.system.fill(row),
-                "turns": turns_in(history),
-                "seed": matrix.design.seed + repeat,
-            }
-            if self._max_tokens:
-                settings["max_tokens"] = self._max_tokens
+            limit = {"max_tokens": self._max_tokens} if self._max_tokens else {}
+            settings = self._supplies.settings(question, row, seed=matrix.design.seed + repeat, **limit)
             request = Request(
                 prompt,
-                question.settings.model_copy(update=settings),
+                settings.model_copy(update={"turns": [*turns_in(history), *settings.turns]}),
                 question.model or "",
                 self._title(question, case, repeat),
                 {"case": case, "repeat": repeat, "question": question.number},
@@ -105,11 +104,13 @@ class Sender:
                 history,
             )
             answer = send(request)
-            run, reply = answer.run, answer.reply if answer.state == "completed" else None
+            if answer.state != "completed" or not question.followers:
+                return
+            reply = said(settings.prefill, answer.reply.content, answer.outcome)
+            exchange = Exchange(answer.run, (*settings.turns, settings.asked(prompt), *reply))
         for follower in question.followers:
-            if reply is not None and self._left(follower, trial):
-                said = Turn.model_construct(role="user", content=prompt, tool_calls=[])
-                self._ask(send, follower, trial, (*history, Exchange(run, (said, reply))))
+            if not exchange.lost and self._left(follower, trial):
+                self._ask(send, follower, trial, (*history, exchange))
 
     def _title(self, question: Question, case: int, repeat: int) -> str:
         title = f"{', '.join(question.conditions)[:200]}: case {case + 1}"

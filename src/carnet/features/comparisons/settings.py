@@ -48,7 +48,9 @@ class Supplies:
             "images": [self._image(path) for path in question.image_paths(row)],
             "prefill": question.prefill.fill(row),
             "tools": [
-                tool.model_copy(update={"result": result.fill(row)}) if (result := question.results.get(tool.name)) else tool
+                tool.model_copy(update={"result": result.fill(row)})
+                if (result := question.results.get(tool.name))
+                else tool
                 for tool in with_functions(question.settings.tools, self.functions)
             ],
         }

@@ -21,7 +21,7 @@ from carnet.features.models.endpoints import NoEndpoint
 from carnet.features.runs.changes import Changes
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import ThinkingMode
-from carnet.features.runs.submit import RunRequest, estimate_run, submit_run
+from carnet.features.runs.submit import LAST, RunRequest, estimate_run, local_request, submit_run
 from carnet.features.runs.tools import read_tools
 from carnet.features.runs.turns import call_text
 from carnet.features.runs.wire import Wire

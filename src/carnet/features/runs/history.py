@@ -60,6 +60,27 @@ def shared_start(history: Sequence[Exchange], turns: Sequence[Turn]) -> Sequence
     return history
 
 
+class Recent:
+    """The latest conversations of a program that sends each one whole, so that what it repeats is recognised."""
+
+    def __init__(self) -> None:
+        self._by_end: dict[tuple[int, str], Sequence[Exchange]] = {}
+
+    def add(self, history: Sequence[Exchange], run: str, turns: Sequence[Turn]) -> None:
+        """`turns` is the whole conversation, to that run's reply."""
+        self._by_end[self._end(turns)] = [*history, Exchange(run, tuple(turns[len(turns_in(history)) :]))]
+        if len(self._by_end) > _MOST_REMEMBERED:
+            del self._by_end[next(iter(self._by_end))]
+
+    def before(self, turns: Sequence[Turn]) -> Sequence[Exchange]:
+        ends = (self._end(turns[:count]) for count in range(len(turns), 1, -1))
+        return shared_start(next(filter(None, map(self._by_end.get, ends)), ()), turns)
+
+    @staticmethod
+    def _end(turns: Sequence[Turn]) -> tuple[int, str]:
+        return len(turns), "".join(turn.content[:1000] for turn in (*turns[:1], *turns[-2:]))
+
+
 def own_turns(run: Record) -> list[Turn]:
     """Its scripted turns and its prompt."""
     settings = run.data.get("settings", {})

@@ -30,6 +30,7 @@ from carnet.features.models.identity import Identity
 from carnet.features.runs.history import HISTORY, Exchange, conversation_to, shared_start, turns_in
 from carnet.features.runs.images import Picture, opened
 from carnet.features.runs.receive import receive, with_context_checks
+from carnet.features.runs.rounds import converse
 from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, REVISES, Run
 from carnet.features.runs.schemas import JsonSchema
 from carnet.features.runs.settings import (
@@ -217,8 +218,16 @@ def run_job(
         bill.hold(call)
     paying = bill or Bill.of_run(study, intent.id, to.tariff, call)
 
+    def next_call(after: Sequence[Turn]) -> tuple[Call, dict[str, Any]]:
+        later = Call(to.connection, settings.request(prompt, read, after))
+        return later, _stored_request(study, later.body, prompt, settings, envelope.get("history", ()))
+
     def work(job: Job[Run]) -> Result:
-        return with_context_checks(receive(job, call, paying), to.target, to.identity, settings.messages(prompt))
+        def send(call: Call) -> Result:
+            sent = [{"content": message.text} for message in call.request.messages]
+            return with_context_checks(receive(job, call, paying), to.target, to.identity, sent)
+
+        return converse(job, call, settings, send, next_call)
 
     return Job(study, intent, Run, work)
 
