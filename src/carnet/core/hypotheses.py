@@ -13,7 +13,7 @@ from carnet.base.model import Model
 from carnet.core.kinds import ACCEPTANCE
 from carnet.store.index import Incoming, Index
 from carnet.store.record import SUPERSEDES, Record
-from carnet.store.selection import Selection
+from carnet.store.selection import Linked, Selection
 from carnet.store.words import fold, indexable
 
 if TYPE_CHECKING:
@@ -73,6 +73,12 @@ def statuses(index: Index, ids: Sequence[str]) -> dict[str, Status]:
             links[link.target].append(link)
         found |= {claim: Counts.of(evidence, {}).status() for claim, evidence in links.items()}
     return found
+
+
+def challenged(*, and_supported: bool) -> list[Linked]:
+    """Selects the mixed hypotheses, or those that are only challenged, without fetching their evidence."""
+    unless = sorted(PLANNING_KINDS), ("technical-failure", "inconclusive")
+    return [Linked("challenges", *unless), Linked("supports", *unless, is_wanted=and_supported)]
 
 
 def rival_corrections(index: Index) -> dict[str, str]:

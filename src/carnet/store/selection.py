@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from carnet.store.record import OUTCOME, PART_OF, STUDY, SUPERSEDES, microseconds
 from carnet.store.words import Query, fold
@@ -16,6 +17,22 @@ _IS_A_JOB = f"EXISTS (SELECT 1 FROM links JOIN records o ON o.n = source WHERE t
 
 def is_superseded(alias: str) -> str:
     return f"EXISTS (SELECT 1 FROM links WHERE target = {alias}.id AND rel = '{SUPERSEDES}')"
+
+
+class Linked(NamedTuple):
+    """Whether a current record, of none of these kinds and outcomes, links so to the one that is selected."""
+
+    rel: str
+    unless_kinds: Sequence[str]
+    unless_outcomes: Sequence[str]
+    is_wanted: bool = True
+
+    def where(self) -> tuple[str, list[str]]:
+        sql = f"""{"" if self.is_wanted else "NOT "}EXISTS (SELECT 1 FROM links CROSS JOIN records e ON e.n = source
+            WHERE target = r.id AND rel = ? AND e.kind NOT IN ({", ".join("?" * len(self.unless_kinds))})
+              AND coalesce(e.outcome, '') NOT IN ({", ".join("?" * len(self.unless_outcomes))})
+              AND NOT {is_superseded("e")})"""
+        return sql, [self.rel, *self.unless_kinds, *self.unless_outcomes]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +48,7 @@ class Selection:
     """Only records that make a link of this relation."""
     linked_as: str | None = None
     """Only records that a link of this relation leads to."""
+    linked_by: Sequence[Linked] = ()
     outcome: str | None = None
     """Only entries with this outcome, and jobs that ended so."""
     since: datetime | None = None
@@ -86,14 +104,17 @@ class Selection:
             "(r.seq, r.id) < (SELECT seq, id FROM records WHERE id = ?)": self.before,
         }
         chosen = {condition: value for condition, value in conditions.items() if value}
-        clauses = [*chosen, kinds]
+        clauses, parameters = [*chosen, kinds], [*chosen.values(), *self.kinds]
+        for clause, own in map(Linked.where, self.linked_by):
+            clauses.append(clause)
+            parameters += own
         if self.current:
             clauses.append(f"NOT {is_superseded('r')}")
         if not self.drafts:
             clauses.append("r.outcome IS NOT 'draft'")
         if not self.parts:
             clauses.append("r.parent IS NULL")
-        return " AND ".join(clauses), [*chosen.values(), *self.kinds]
+        return " AND ".join(clauses), parameters
 
 
 def ids_sql(selection: Selection, *, oldest_first: bool) -> tuple[str, list[str]]:

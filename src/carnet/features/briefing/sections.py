@@ -14,7 +14,7 @@ from carnet.base.wording import abridged
 from carnet.core import kinds
 from carnet.core.description import as_texts, reasons
 from carnet.core.entries import Entry, Hypothesis
-from carnet.core.hypotheses import Status, statuses
+from carnet.core.hypotheses import challenged
 from carnet.core.items import Item, read_items
 from carnet.core.jobs import list_jobs
 from carnet.core.notebook import Scope
@@ -118,10 +118,13 @@ class Reader:
         return Found(list(map(line, items)), len(ids))
 
     @cached_property
-    def statuses(self) -> dict[str, Status]:
-        """Of every hypothesis that stands, from both ends of time inward, so that age alone drops none."""
-        ids = self.ids("hypothesis", current=True)
-        return statuses(self.index, list(dict.fromkeys(chain.from_iterable(zip(ids, reversed(ids), strict=True)))))
+    def challenged(self) -> list[str]:
+        return _from_both_ends(self.ids("hypothesis", current=True, linked_by=challenged(and_supported=False)))
+
+
+def _from_both_ends(ids: list[str]) -> list[str]:
+    """So that age alone drops none."""
+    return list(dict.fromkeys(chain.from_iterable(zip(ids, reversed(ids), strict=True))))
 
 
 def _damage(reader: Reader) -> Found:
@@ -143,13 +146,14 @@ def _studies(reader: Reader) -> Found:
 
 
 def _hypotheses(reader: Reader) -> Found:
-    return reader.found([each for each, found in reader.statuses.items() if found != "challenged"], _entry(reader))
+    dead = set(reader.challenged)
+    standing = [each for each in reader.ids("hypothesis", current=True) if each not in dead]
+    return reader.found(_from_both_ends(standing), _entry(reader))
 
 
 def _dead_ends(reader: Reader) -> Found:
-    challenged = [each for each, found in reader.statuses.items() if found == "challenged"]
     failed = (reader.ids(*kinds.ENTRY_KINDS, outcome=word, current=True) for word in ("null", "technical-failure"))
-    ids = dict.fromkeys([*challenged, *filter(None, chain.from_iterable(zip_longest(*failed)))])
+    ids = dict.fromkeys([*reader.challenged, *filter(None, chain.from_iterable(zip_longest(*failed)))])
     return reader.found(list(ids), _entry(reader, with_reasons=True))
 
 
@@ -179,12 +183,10 @@ def _needs_review(reader: Reader) -> Found:
         for r in found.reviews
     ]
     claims = found.flagged
-    for group in found.causes:  # Hypotheses say their own reasons, in their section.
-        listed = [claims[id] for id in group.listed if id in claims and claims[id].kind != "hypothesis"]
+    for group in found.causes:
+        listed = [claims[id] for id in group.listed if id in claims]
         cause = Detail(says=group.cause, text=flat(group.path or group.summary))
-        lines += [
-            Line(id=one.id, kind=one.kind, title=flat(one.title), details=[cause]) for one in listed[: reader.most]
-        ]
+        lines += [Line(id=one.id, kind=one.kind, title=flat(one.title), details=[cause]) for one in listed]
     lines += [Line(id=None, kind="not checked here", title=flat(group.summary)) for group in found.not_checked]
     return Found(lines[: reader.most], len(lines))
 

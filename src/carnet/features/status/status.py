@@ -13,7 +13,7 @@ from carnet.base.wording import counted
 from carnet.core import kinds
 from carnet.core.features import provided
 from carnet.core.files.freshness import Checker
-from carnet.core.hypotheses import statuses
+from carnet.core.hypotheses import challenged
 from carnet.core.items import read_items, title_of
 from carnet.core.jobs import running_job_ids
 from carnet.core.notebook import Notebook, Scope
@@ -223,13 +223,14 @@ def _interrupted(scope: Scope) -> Iterator[Open]:
 
 
 def _mixed(scope: Scope) -> list[Open]:
-    index = scope.index
-    challenged = Selection(
-        study=scope.study_id, kinds=["hypothesis"], linked_as="challenges", current=True, unmarked=kinds.ARCHIVE
+    mixed = Selection(
+        study=scope.study_id,
+        kinds=["hypothesis"],
+        linked_by=challenged(and_supported=True),
+        current=True,
+        unmarked=kinds.ARCHIVE,
     )
-    found = statuses(index, index.ids(challenged, 5 * _OPEN_LISTED))
-    mixed = [id for id, status in found.items() if status == "mixed"][:_OPEN_LISTED]
-    records = index.select(Selection(among=mixed)) if mixed else []
+    records = scope.index.select(mixed, _OPEN_LISTED)
     return [Open(id=one.id, kind=one.kind, title=title_of(one), state="mixed", next_step=_MIXED) for one in records]
 
 
