@@ -186,4 +186,5 @@ def diff(notebook: Notebook, id: Ref, path: Prose, *, watch: Watcher = unwatched
     digests = Digests.of(notebook)
     now = {file.path: digests.current(file.name, file.found, watch) for file in members(Places(notebook), cited.path)}
     digests.save()
-    return diff_folders(cited.path, read_manifest(before.path), now)
+    then = read_manifest(before.path)
+    return diff_folders(cited.path, then, {path: now[path] for path in now if path in then or not cited.partial})

@@ -12,6 +12,7 @@ from carnet.base import limits
 from carnet.base.errors import CarnetError, NotFound
 from carnet.base.progress import Progress, Text, Watcher, unwatched
 from carnet.core.files.digests import Digests, Member, manifest_of, members, sha256_of, undated_folder
+from carnet.core.files.manifests import files_in, is_partial
 from carnet.core.files.paths import Found, Places
 from carnet.core.files.undated import may_be_dated
 from carnet.store.held_back import is_listed
@@ -140,6 +141,8 @@ class Checker:
         found = self._places.find(version.path)
         if found.is_folder != version.folder:
             return Check("changed", "It is now a folder." if found.is_folder else "It is now a file.")
+        if found.is_folder and is_partial(self._notebook, version.path, version.sha256):
+            return self._compare_part(version)
         files = members(self._places, version.path, self._in_time) if found.is_folder else []
         size = sum(member.found.stamp.size for member in files) if found.is_folder else found.stamp.size
         if version.size not in (None, size):
@@ -152,6 +155,23 @@ class Checker:
         if sha256 == version.sha256:
             return Check("unchanged")
         return self._without_dates(version.sha256, version.path, found, files)
+
+    def _compare_part(self, version: Version) -> Check:
+        if (files := files_in(self._notebook, version.path, version.sha256)) is None:
+            return Check("unverified", "The list of the files that were read there is not in this notebook.")
+        for name, size, sha256 in files:
+            self._in_time()
+            try:
+                found = self._places.find(name)
+            except NotFound:
+                return Check("changed", f"{name} is missing.")
+            if (
+                found.is_folder
+                or found.stamp.size != size
+                or self._digests.current(name, found, self._watched) != sha256
+            ):
+                return Check("changed", f"{name} has changed.")
+        return Check("unchanged")
 
     def _without_dates(self, cited: str, name: str, found: Found, files: list[Member]) -> Check:
         """The bytes differ, which in a figure may be no more than its date."""

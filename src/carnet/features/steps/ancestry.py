@@ -1,15 +1,20 @@
 """Which step made a version of a file, and which steps and claims have used it."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from carnet.core.files.freshness import Version
+from carnet.core.files.manifests import files_in
+from carnet.core.notebook import Notebook
+from carnet.features.steps.listings import Listing, listings_in
 from carnet.features.steps.step import INPUT, OUTPUT, STEP
 from carnet.store.index import Cited, Index
 from carnet.store.record import OUTCOME, PART_OF, Citation, Record
 
 _REMEMBERED = 256
+_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
 
 
 class Work(NamedTuple):
@@ -24,6 +29,21 @@ class Work(NamedTuple):
 
     def cited(self, role: str) -> list[Citation]:
         return [citation for citation in self.outcome.citations if citation.role == role]
+
+    def sources(self, output: Citation | None) -> list[Citation]:
+        """What an output rests on directly: inputs, and outputs that were read back. With none, the whole step's."""
+        if output is None or output.rests_on is None:
+            return self.cited(INPUT)
+        return [self.outcome.citations[place] for place in _places_in(output.rests_on, len(self.outcome.citations))]
+
+    def listings(self, output: Citation | None) -> list[Listing]:
+        listings = listings_in(self.outcome.data)
+        if output is None or output.rests_on is None or not listings:
+            return listings
+        citations = self.outcome.citations
+        return [
+            one for one in listings if any(citations[at] is output for at in _places_in(one.outputs, len(citations)))
+        ]
 
 
 class Making(NamedTuple):
@@ -54,20 +74,23 @@ class Ancestry:
         `before` is a record's order.
         """
         written = self.writing(version, before=before)
-        return self._making(written) if written else None
+        return self.making(written) if written else None
 
     def writing(
-        self, version: Citation | Cited | Version, *, before: int | None = None, not_by_copying: bool = False
+        self, version: Citation | Cited | Version, *, before: int | None = None, read_at: int | None = None
     ) -> Cited | None:
-        """The maker's citation of them. No record is read unless there is a choice."""
+        """The maker's citation of them. No record is read unless there is a choice.
+
+        A copy may be copied back. So a step that only passed the bytes on after `read_at`, an order, is no maker.
+        """
         candidates = self._writings(version.sha256, version.path)
-        if not_by_copying:
-            candidates = [cited for cited in candidates if not self._was_read_too(cited)]
+        if read_at is not None:
+            candidates = [cited for cited in candidates if not self._passed_on(cited, since=read_at)]
         if len(candidates) == 1 and before is None:
             return candidates[0]
         guess = None
         for cited in candidates:
-            if (making := self._making(cited)) and (before is None or making.work.outcome.order < before):
+            if (making := self.making(cited)) and (before is None or making.work.outcome.order < before):
                 if how(making.output) != "inferred":
                     return cited
                 guess = guess or cited
@@ -80,11 +103,22 @@ class Ancestry:
         newest_first = _same(written, path)[::-1]
         return sorted(newest_first, key=lambda cited: cited.path != path)
 
-    def _was_read_too(self, written: Cited) -> bool:
-        others = self.index.citations([written.record])
-        return any(cited.role == INPUT and cited.sha256 == written.sha256 for cited in others)
+    def _passed_on(self, written: Cited, *, since: int) -> bool:
+        making = self.making(written)
+        if not making or making.work.outcome.order < since:
+            return False
+        return any(read.sha256 == written.sha256 for read in making.work.sources(making.output))
 
-    def _making(self, written: Cited) -> Making | None:
+    def writings_in(self, notebook: Notebook, folder: Citation | Cited | Version) -> list[Cited]:
+        """Of the files that a cited folder held. Without its manifest, the last of each name."""
+        written = self.index.citing(under=folder.path, role=OUTPUT, kinds=[OUTCOME], part_of=STEP)
+        latest = {cited.path: cited for cited in written}
+        if not latest or (files := files_in(notebook, folder.path, folder.sha256)) is None:
+            return list(latest.values())
+        found = (self.writing(Version(*file, folder=False)) for file in files if file.name in latest)
+        return [*filter(None, found), *(cited for cited in latest.values() if cited.folder)]
+
+    def making(self, written: Cited) -> Making | None:
         work = self.work(written.record)
         return work and Making(work, next(output for output in work.cited(OUTPUT) if output.path == written.path))
 
@@ -105,6 +139,11 @@ class Ancestry:
 
     def ends(self, step_id: str) -> list[str]:
         return [link.source for link in self.index.incoming([step_id], PART_OF) if link.kind == OUTCOME]
+
+
+def _places_in(ranges: str, below: int) -> Iterator[int]:
+    for first, last in _RANGE.findall(ranges):
+        yield from range(int(first), min(int(last or first) + 1, below))
 
 
 def _same(citations: list[Cited], path: str) -> list[Cited]:

@@ -44,7 +44,7 @@ def graph_of(found: Lineage) -> Graph:
         if source in drawing.boxes:
             drawing.boxes[claim.id] = Box("claim", claim)
             drawing.join(source, claim.id, "cites")
-    wanted = {step.id for step in (*found.steps, *found.later_steps)} | {claim.id for claim in found.claims}
+    wanted = {step.key for step in (*found.steps, *found.later_steps)} | {claim.id for claim in found.claims}
     return drawing.laid_out(is_whole=wanted <= drawing.boxes.keys())
 
 
@@ -54,22 +54,32 @@ class _Drawing:
         self._files = found.files
         self._above: dict[str, dict[str, str]] = {found.file.key: {}}
         self._below: dict[str, list[str]] = {}
+        self._open(found.file.key)
 
     def add(self, step: LineageStep, drawn: list[Arrow], *, is_later: bool = False) -> None:
         """A step that touches what is drawn already, and the files on its far side: first those that tell most."""
         if not drawn:
             return
-        self.boxes[step.id] = Box("step", step)
+        self.boxes[step.key] = Box("step", step)
         beyond = sorted(step.outputs if is_later else step.inputs, key=lambda arrow: self._is_dull(arrow.file))
         shown = beyond if len(beyond) <= _SIDE_BY_SIDE else beyond[: _SIDE_BY_SIDE - 1]
         self.boxes |= {arrow.file: Box("file", self._files[arrow.file]) for arrow in shown}
+        for arrow in () if is_later else shown:
+            self._open(arrow.file)
         if left_out := len(beyond) - len(shown):
-            shown = [*shown, Arrow(file=f"more-{step.id}", how="observed")]
+            shown = [*shown, Arrow(file=f"more-{step.key}", how="observed")]
             self.boxes[shown[-1].file] = Box("more", (step.id, left_out))
         for arrow in drawn if is_later else shown:
-            self.join(arrow.file, step.id, arrow.how)
+            self.join(arrow.file, step.key, arrow.how)
         for arrow in shown if is_later else drawn:
-            self.join(step.id, arrow.file, arrow.how)
+            self.join(step.key, arrow.file, arrow.how)
+
+    def _open(self, key: str) -> None:
+        """Draw the first files that steps made in a folder. One that is drawn already may lie below it."""
+        for held in self._files[key].holds[:_SIDE_BY_SIDE]:
+            if held not in self.boxes:
+                self.boxes[held] = Box("file", self._files[held])
+                self.join(held, key, "cites")
 
     def join(self, upper: str, lower: str, how: str) -> None:
         self._above.setdefault(lower, {})[upper] = how

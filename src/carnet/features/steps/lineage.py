@@ -2,7 +2,9 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -16,6 +18,7 @@ from carnet.base.progress import Progress, Text, Watcher, unwatched
 from carnet.core import kinds
 from carnet.core.files.digests import Digests, manifest_of, members, sha256_of, watched_chunks
 from carnet.core.files.freshness import Checker, Freshness
+from carnet.core.files.manifests import files_in
 from carnet.core.files.paths import Places
 from carnet.core.items import title_of
 from carnet.core.notebook import Notebook
@@ -24,6 +27,7 @@ from carnet.core.standing import Standing
 from carnet.features.steps.ancestry import Ancestry, Making, Work, how
 from carnet.features.steps.doubts import Doubt, claims_after, claims_through, doubts_of
 from carnet.features.steps.footprint import stamp_of
+from carnet.features.steps.listings import with_folders
 from carnet.features.steps.scripts import Script, scripts_of
 from carnet.features.steps.step import FIGURE, INPUT, OUTPUT, STEP
 from carnet.store.index import Cited
@@ -41,6 +45,8 @@ class FileVersion(Model):
     freshness: Freshness | None = Field(description="Null for what has no place in the project.")
     record: str | None = Field(description="One that cites it.")
     made_by: str | None = Field(description="The step. Null where Carnet did not observe how it came to be.")
+    made_in: str | None = Field(None, description="The key of the part of that step which wrote it.")
+    holds: list[str] = Field(default_factory=list, description="Of a folder: the keys of the files that steps made.")
     made_as: str | None = Field(None, description="The name that the step gave these bytes, if it was another.")
 
 
@@ -50,11 +56,15 @@ class Arrow(Model):
 
 
 class LineageStep(Model):
+    """A step or, where its outputs rest on different files, the part of it that made some of them."""
+
     id: str
+    key: str = Field(description="The id, or for a part its name within this lineage.")
     title: str
     at: datetime
     state: str | None
     gaps: list[str]
+    listed: list[str] = Field(description="Where a new file would have been read too, as `raw/*.csv`.")
     inputs: list[Arrow] = Field(default_factory=list)
     outputs: list[Arrow] = Field(default_factory=list)
 
@@ -127,13 +137,14 @@ def read_lineage(
     else:
         raise BadInput("Name a file, or give its digest.")
     with Checker(notebook, to_the_end=wait, watch=watch) as checker:
-        walk = _Walk(ancestry, checker)
+        walk = _Walk(notebook, ancestry, checker)
         file = walk.file(origin.version, origin.making, origin.record)
         steps, (later_steps, downstream) = walk.back(), walk.forward(file.key)
     standing = Standing(notebook, checker)
     claims = walk.claims(standing, downstream)
     upstream, others = {step.id for step in steps}, _other_versions(ancestry, origin.version)
     has_moved = others or any(one.freshness in ("changed", "missing") for one in walk.files.values())
+    has_moved = has_moved or any(claim.needs_review for claim in claims)
     claim_ids = {claim.id for claim in claims}
     at_risk = claim_ids | claims_after(standing, file.path) if has_moved else set()
     doubts = [
@@ -164,16 +175,18 @@ def list_doubts(notebook: Notebook) -> list[Doubt]:
 
 
 class _Walk:
-    """A version's key includes its maker, and a maker ended before its reader did. So the graph has no cycle."""
+    """A version's key includes its maker, and a maker came before its reader. So the graph has no cycle."""
 
-    def __init__(self, ancestry: Ancestry, checker: Checker) -> None:
+    def __init__(self, notebook: Notebook, ancestry: Ancestry, checker: Checker) -> None:
+        self._notebook = notebook
         self.files: dict[str, FileVersion] = {}
         self._ancestry, self._checker = ancestry, checker
         self._keys: dict[tuple[str, str | None, str | None], str] = {}
         self._versions: dict[str, Citation] = {}
         self._steps: dict[str, LineageStep] = {}
-        self._unvisited: deque[Work] = deque()
+        self._unvisited: deque[Making] = deque()
         self._cut_short: list[str] = []
+        self._digests_in = cache(lambda *folder: {file.sha256 for file in files_in(notebook, *folder) or ()})
 
     def file(self, version: Citation, making: Making | None, record: str | None) -> FileVersion:
         identity = version.path, version.sha256, making.work.id if making else None
@@ -187,21 +200,34 @@ class _Walk:
                 record=record,
                 freshness=None if version.role == FIGURE else self._checker.check(version).freshness,
                 made_by=identity[2],
+                made_in=making and _part(*making),
+                holds=self._held_by(version) if version.folder and not making else [],
                 made_as=making.output.path if making and making.output.path != version.path else None,
             )
             if making:
-                if making.work.id not in self._steps:
-                    self._unvisited.append(making.work)
-                self._step(making.work).outputs.append(Arrow(file=key, how=how(making.output)))
+                if _part(*making) not in self._steps:
+                    self._unvisited.append(making)
+                self._step(*making).outputs.append(Arrow(file=key, how=how(making.output)))
         return self.files[self._keys[identity]]
+
+    def _held_by(self, folder: Citation) -> list[str]:
+        written = self._ancestry.writings_in(self._notebook, folder)
+        if len(written) > limits.LINEAGE_STEPS:
+            self._cut_short.append(f"Only {limits.LINEAGE_STEPS} of the files made in {folder.path} are shown.")
+        makings = filter(None, map(self._ancestry.making, written[: limits.LINEAGE_STEPS]))
+        # One that rests on the folder itself would close a circle.
+        apart = (one for one in makings if all(read.path != folder.path for read in one.work.sources(one.output)))
+        return [self.file(one.output, one, one.work.id).key for one in apart]
 
     def back(self) -> list[LineageStep]:
         visited: list[LineageStep] = []
         while self._unvisited and len(visited) < limits.LINEAGE_STEPS:
-            visited.append(step := self._step(work := self._unvisited.popleft()))
-            for read in work.cited(INPUT):
-                file = self.file(read, self._ancestry.maker(read, before=work.outcome.order), work.id)
-                step.inputs.append(Arrow(file=file.key, how=how(read)))
+            work, output = self._unvisited.popleft()
+            visited.append(step := self._step(work, output))
+            for read in work.sources(output):
+                is_its_own = read.role == OUTPUT
+                making = Making(work, read) if is_its_own else self._ancestry.maker(read, before=work.outcome.order)
+                step.inputs.append(Arrow(file=self.file(read, making, work.id).key, how=how(read)))
         if self._unvisited:
             self._cut_short.append(f"Only the nearest {limits.LINEAGE_STEPS} of the steps before it are shown.")
         return visited
@@ -211,23 +237,42 @@ class _Walk:
         later: list[LineageStep] = []
         reached = [start]
         for key in reached:
-            for work, read in self._ancestry.readers(self._versions[key]):
-                if work.id in self._steps:
+            for work, read, made in self._uses(key):
+                if _part(work, output := made[0] if made else None) in self._steps:
                     continue
                 if len(later) == _LATER_STEPS:
                     self._cut_short.append(f"Only {_LATER_STEPS} of the steps that came after it are shown.")
                     return later, reached
-                later.append(step := self._step(work))
+                later.append(step := self._step(work, output))
                 step.inputs.append(Arrow(file=key, how=how(read)))
-                made = [*work.cited(OUTPUT), *map(_as_figure, work.outcome.files)]
                 reached += [self.file(output, Making(work, output), work.id).key for output in made]
         return later, reached
+
+    def _uses(self, key: str) -> Iterator[tuple[Work, Citation, list[Citation]]]:
+        """Each part of a step that read this version, with the files that it made."""
+        version, maker = self._versions[key], self.files[key].made_by
+        own = self._ancestry.work_of_step(maker) if maker else None
+        left = [(own, one) for one in own.cited(OUTPUT) if one.sha256 == version.sha256] if own else []
+        for work, read in [*left, *self._ancestry.readers(version)]:
+            parts: dict[str | None, list[Citation]] = {}
+            for output in [*work.cited(OUTPUT), *map(_as_figure, work.outcome.files)]:
+                parts.setdefault(output.rests_on, []).append(output)
+            fed = [made for made in parts.values() if read in work.sources(made[0])]
+            yield from ((work, read, made) for made in fed or [[]] * (read.role == INPUT))
+
+    def _citing(self, version: Citation) -> Iterator[Cited]:
+        """These bytes, or a folder while it held them."""
+        yield from self._ancestry.citing(version)
+        for folder in with_folders([version.path]) - {version.path}:
+            for cited in self._ancestry.index.citing(path=folder):
+                if kinds.can_need_review(cited.kind) and version.sha256 in self._digests_in(folder, cited.sha256):
+                    yield cited
 
     def claims(self, standing: Standing, keys: list[str]) -> list[Claim]:
         citing = {
             cited.record: key
             for key in reversed(keys)
-            for cited in self._ancestry.citing(self._versions[key])
+            for cited in self._citing(self._versions[key])
             if kinds.can_need_review(cited.kind)
         }
         found = list(claims_through(standing, citing))
@@ -245,20 +290,26 @@ class _Walk:
         ]
 
     def gaps(self, file: FileVersion) -> list[str]:
-        unobserved = [] if file.made_by else ["No step that Carnet observed wrote these bytes."]
+        unobserved = [] if file.made_by or file.holds else ["No step that Carnet observed wrote these bytes."]
         return unobserved + self._cut_short
 
-    def _step(self, work: Work) -> LineageStep:
-        if work.id not in self._steps:
+    def _step(self, work: Work, output: Citation | None) -> LineageStep:
+        if (key := _part(work, output)) not in self._steps:
             gaps = work.outcome.data.get("gaps")
-            self._steps[work.id] = LineageStep(
+            self._steps[key] = LineageStep(
                 id=work.id,
+                key=key,
+                listed=list(map(str, work.listings(output))),
                 title=title_of(work.intent),
                 at=work.intent.at,
                 state=work.outcome.outcome,
                 gaps=list(map(str, gaps)) if isinstance(gaps, list) else [],
             )
-        return self._steps[work.id]
+        return self._steps[key]
+
+
+def _part(work: Work, output: Citation | None) -> str:
+    return work.id if output is None or output.rests_on is None else f"{work.id}:{output.rests_on}"
 
 
 def _other_versions(ancestry: Ancestry, version: Citation) -> list[OtherVersion]:

@@ -3,10 +3,11 @@
 import hashlib
 import os
 from base64 import b64encode
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from carnet.base.model import Model
 from carnet.core.files.digests import LEFT_OUT
@@ -32,6 +33,13 @@ class Listing(Model):
         others = {self.others[start : start + _TOKEN_CHARACTERS] for start in starts}
         uncited = (leaf for leaf in leaves_of(path).get(self.suffix, ()) if name_in(self.folder, leaf) not in cited)
         return sorted(name_in(self.folder, leaf) for leaf in uncited if tokens([leaf]) not in others)
+
+
+def listings_in(data: Mapping[str, Any]) -> list[Listing]:
+    """Of an outcome, which may be a stranger's."""
+    with suppress(ValidationError, TypeError):
+        return list(map(Listing.model_validate, data.get("listings", ())))
+    return []
 
 
 def leaves_of(folder: str) -> dict[str, list[str]]:

@@ -15,7 +15,7 @@ _MOVED = {"changed": "yellow", "missing": "red", "unverified": "dim"}
 
 def outline(found: Lineage) -> Iterator[Line]:
     yield [(found.file.path, "bold"), *_notes(found.file)]
-    yield from _making(found, found.file, "", {step.id: step for step in found.steps})
+    yield from _making(found, found.file, "", {step.key: step for step in found.steps})
     yield from ([(gap, "yellow")] for gap in found.gaps)
     for script in found.scripts:
         yield from _section(f"{script.path}, as it ran", [[(line, None)] for line in script.text.splitlines()])
@@ -49,18 +49,22 @@ def outline(found: Lineage) -> Iterator[Line]:
 
 
 def _making(found: Lineage, file: FileVersion, indent: str, unshown: dict[str, LineageStep]) -> Iterator[Line]:
+    for held in map(found.files.__getitem__, file.holds[:_INPUTS_SHOWN]):
+        yield [(f"{indent}holds ", "dim"), (held.path, None), *_notes(held)]
+        yield from _making(found, held, f"{indent}  ", unshown)
     if file.made_by is None:
         return
-    if not (step := unshown.pop(file.made_by, None)):
+    if not (step := unshown.pop(file.made_in or "", None)):
         yield [(f"{indent}└ ", "dim"), _id(file.made_by), ("(shown once only)", "dim")]
         return
     how = next(arrow.how for arrow in step.outputs if arrow.file == file.key)
     when = f"  {step.at.astimezone():%Y-%m-%d %H:%M}, {how}"
     yield [(f"{indent}└ ", "dim"), _id(step.id), (step.title, None), (when, "dim"), *_state(step)]
     yield from ([(f"{indent}  ! ", "dim"), (gap, "yellow")] for gap in step.gaps)
+    yield from ([(f"{indent}  · listed {pattern}", "dim")] for pattern in step.listed[:_INPUTS_SHOWN])
     for place, arrow in enumerate(step.inputs[:_INPUTS_SHOWN], 1):
         source, is_last = found.files[arrow.file], place == len(step.inputs)
-        known = f"  {arrow.how}" + ("" if source.made_by else ", origin not observed")
+        known = f"  {arrow.how}" + ("" if source.made_by or source.holds else ", origin not observed")
         yield [(f"{indent}  {'└' if is_last else '├'} ", "dim"), (source.path, None), *_notes(source), (known, "dim")]
         yield from _making(found, source, f"{indent}  {' ' if is_last else '│'} ", unshown)
     if len(step.inputs) > _INPUTS_SHOWN:

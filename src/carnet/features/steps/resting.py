@@ -1,66 +1,130 @@
 """What a step's output rests on, for the walk of `core/standing.py`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 
+from carnet.base.errors import CarnetError
 from carnet.core.files.freshness import Version
+from carnet.core.files.manifests import files_in
+from carnet.core.files.paths import Places
+from carnet.core.notebook import Notebook
+from carnet.core.privacy import as_cited
 from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing
-from carnet.features.steps.ancestry import Ancestry
+from carnet.features.steps.ancestry import Ancestry, Making, Work
+from carnet.features.steps.listings import Listing, with_folders
 from carnet.features.steps.step import INPUT, OUTPUT
 from carnet.features.steps.writings import read_only_after
 from carnet.store.index import Cited
-from carnet.store.record import is_id
+from carnet.store.record import Citation, is_id
 
+ADDED = "added"
+"""The cause of a file that is new in a folder that a step listed."""
+_REMEDY = "carnet update"
 _INCOMPLETE = "Carnet may not have seen every file that a step beneath it read"
 
 
 def made_by(standing: Standing, version: Version) -> Iterator[Node]:
-    if written := standing.shared(_Steps).ancestry.writing(version):
+    ancestry = standing.shared(_Steps).ancestry
+    if written := ancestry.writing(version):
         yield _output(written)
+    elif version.folder:
+        yield from map(_output, ancestry.writings_in(standing.notebook, version))
 
 
 def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
-    """A part is the path of an output. Any other stands for the whole step."""
+    """A part is the path of an output, or a record written inside the step. Any other stands for the whole step."""
     steps = standing.shared(_Steps)
-    files = steps.files_of(node.id)
-    left = {cited.path: cited for cited in files if cited.role == OUTPUT}
-    inputs = [cited for cited in files if cited.role == INPUT]
-    if later := _read_only_after(standing, node):
-        inputs = [read for read in inputs if read.path not in later]
-    elif node.part and not any(read.path == node.part for read in inputs):
+    if not (work := steps.work(node.id)):
+        return
+    output = steps.outputs(node.id).get(node.part)
+    is_finer = output and (output.rests_on is not None or node.part in steps.inputs(node.id))
+    later = read_only_after(node.part, work.outcome.data) if is_id(node.part) else set()
+    if node.part and not (is_finer or later):
         yield Node(node.id)
         return
-    passed_on = {output.sha256 for output in left.values()}
-    for read in inputs:
-        # A copy may be copied back, so behind one it is the step that first made the bytes that counts.
-        if written := steps.ancestry.writing(read, not_by_copying=read.sha256 in passed_on):
-            yield _output(written)
-        if read.path == node.part:  # It was changed in place, and what came of that is judged further down.
-            continue
-        reason = standing.moved(left.get(read.path, read))
-        # A file that was only renamed, or an intermediate one that was tidied away, changes no result.
-        if reason and not (reason.cause == "missing" and (written or read.sha256 in passed_on)):
-            yield reason.model_copy(update={"remedy": "carnet update"}) if reason.cause == "changed" else reason
-    if work := steps.ancestry.work_of_step(node.id):
-        told = work.intent.data | work.outcome.data
-        if told.get("observer") != "strace" or told.get("gaps"):
-            yield Reason(cause=NOT_CHECKED, text=_INCOMPLETE, record=node.id)
+    for read in work.sources(output):
+        if read.path not in later:
+            yield from steps.grounds(work, output, read)
+    for listing in work.listings(output):
+        for path in steps.new_files.of(work, listing):
+            text = f"{path} is new since step {work.id[:8]} listed {listing}"
+            yield Reason(cause=ADDED, text=text, record=work.id, path=path, remedy=_REMEDY)
+    told = work.intent.data | work.outcome.data
+    if told.get("observer") != "strace" or told.get("gaps"):
+        yield Reason(cause=NOT_CHECKED, text=_INCOMPLETE, record=node.id)
+
+
+class NewFiles:
+    """Those that a step would have read, had they been there. Each folder is looked at once for a step."""
+
+    def __init__(self, notebook: Notebook) -> None:
+        self._notebook, self._places = notebook, Places(notebook)
+        self._names: dict[str, set[str] | None] = {}
+        self._found: dict[tuple[str, str], list[str]] = {}
+
+    def of(self, work: Work, listing: Listing) -> list[str]:
+        if (key := (work.id, str(listing))) not in self._found:
+            self._found[key] = []
+            if work.id not in self._names:
+                self._names[work.id] = self._cited_by(work)
+            with suppress(CarnetError):  # The files that it read there say what has become of the folder.
+                if (names := self._names[work.id]) is not None:
+                    self._found[key] = listing.new_in(self._places.find(listing.folder).path, names)
+        return self._found[key]
+
+    def _cited_by(self, work: Work) -> set[str] | None:
+        names = [cited.path for cited in work.outcome.citations]
+        for part in (cited for cited in work.outcome.citations if cited.partial):
+            if (files := files_in(self._notebook, part.path, part.sha256)) is None:
+                return None
+            names += (file.name for file in files)
+        return with_folders(names)
 
 
 class _Steps:
     def __init__(self, standing: Standing) -> None:
-        self.ancestry = Ancestry(standing.index)
-        self._files: dict[str, list[Cited]] = {}
+        self._standing = standing
+        self.ancestry, self.new_files = Ancestry(standing.index), NewFiles(standing.notebook)
+        self.work = cache(self.ancestry.work_of_step)
+        self.inputs = cache(lambda step: self._by_path(step, INPUT))
+        self.outputs = cache(lambda step: self._by_path(step, OUTPUT))
+        self._digests_left = cache(lambda step: {output.sha256 for output in self.outputs(step).values()})
 
-    def files_of(self, step: str) -> list[Cited]:
-        if step not in self._files:
-            self._files[step] = self.ancestry.index.citations(self.ancestry.ends(step)[:1])
-        return self._files[step]
+    def grounds(self, work: Work, output: Citation | None, read: Citation) -> Iterator[Ground]:
+        left = self.outputs(work.id).get(read.path) if read.role == INPUT else None
+        is_passed_on = read.sha256 in self._digests_left(work.id)
+        written = self.ancestry.writing(read, read_at=work.outcome.order if is_passed_on else None)
+        is_in_place = left is not None and read in work.sources(left)
+        if left and is_in_place:
+            written = self._not_redone(written, Making(work, left))
+        if written:
+            yield _output(written)
+        elif read.role == OUTPUT:
+            yield Node(work.id, read.path)
+        elif read.folder:
+            yield from made_by(self._standing, Version.of(read))
+        if left and left is output:  # What came of that is judged further down.
+            return
+        reason = self._standing.moved(as_cited(work.outcome, left if left and is_in_place else read))
+        # A file that was only renamed, or an intermediate one that was tidied away, changes no result.
+        if reason and not (reason.cause == "missing" and (written or is_passed_on)):
+            yield reason.model_copy(update={"remedy": _REMEDY}) if reason.cause == "changed" else reason
 
+    def _not_redone(self, written: Cited | None, again: Making) -> Cited | None:
+        """Behind a file that was rewritten in place. A step whose every source was read again has been done anew."""
+        paths, order = {read.path for read in again.work.sources(again.output)}, again.work.outcome.order
+        while written and (earlier := self.ancestry.making(written)):
+            sources = {read.path: read for read in earlier.work.sources(earlier.output)}
+            if not sources.keys() <= paths:
+                break
+            order, before = min(order, earlier.work.outcome.order), sources.get(again.output.path)
+            written = before and self.ancestry.writing(before, before=order)
+        return written
 
-def _read_only_after(standing: Standing, node: Node) -> set[str]:
-    """Where the part is a record that was written inside the step."""
-    work = standing.shared(_Steps).ancestry.work_of_step(node.id) if is_id(node.part) else None
-    return read_only_after(node.part, work.outcome.data) if work else set()
+    def _by_path(self, step: str, role: str) -> dict[str, Citation]:
+        work = self.work(step)
+        return {cited.path: cited for cited in work.cited(role)} if work else {}
 
 
 def _output(written: Cited) -> Node:

@@ -1,7 +1,6 @@
-"""Which of a step's files each of its outputs rests on: writing that into the record, and reading it back."""
+"""Which of a step's files each of its outputs rests on, as its record says it: by ranges of positions."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
@@ -10,20 +9,6 @@ from carnet.features.steps.listings import SUBFOLDERS, Listing, suffix_of
 from carnet.features.steps.scripts import language_of
 from carnet.features.steps.step import INPUT, OUTPUT
 from carnet.store.record import Citation
-
-_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
-
-
-def sources_of(citations: Sequence[Citation], output: Citation | None) -> list[Citation]:
-    """Among the citations of one outcome: inputs, and outputs that were read back. With no output, the whole step's."""
-    if output is None or output.rests_on is None:
-        return [cited for cited in citations if cited.role == INPUT]
-    return [citations[place] for place in places_in(output.rests_on, len(citations))]
-
-
-def places_in(ranges: str, below: int) -> Iterator[int]:
-    for first, last in _RANGE.findall(ranges):
-        yield from range(int(first), min(int(last or first) + 1, below))
 
 
 def kinds_read(path: str) -> Iterator[tuple[str, str]]:
