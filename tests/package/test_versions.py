@@ -40,7 +40,7 @@ def test_a_record_that_is_only_about_the_finding_does_not_support_it(study, note
     finding = study.add("observation", "Seen")
     study.add("observation", "A remark", on=finding.id, supports=study.hypothesis.id)
 
-    records = library.package(notebook, [finding.id], output="out.zip").preview.blocks[-2]
+    records = library.package(notebook, [finding.id], output=notebook.project / "out.zip").preview.blocks[-2]
 
     assert [getattr(row[1], "text", row[1]) for row in records.rows] == ["Finding", "About the finding"]
 

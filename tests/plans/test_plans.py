@@ -54,11 +54,11 @@ def test_with_no_person_to_ask_the_review_waits_and_nothing_is_frozen(carnet, no
     assert carnet.json("approve", review["id"][:6], "--yes")["approval"]["prepared_by"] == review["by"]
 
 
-def test_a_review_stops_waiting_once_the_same_is_approved_in_another(notebook, claim):
-    library.package(notebook, [claim], output="same.zip")
-    different = library.package(notebook, [claim], output="other.zip")
+def test_a_review_stops_waiting_once_the_same_is_approved_in_another(notebook, claim, project):
+    library.package(notebook, [claim], output=project / "same.zip")
+    different = library.package(notebook, [claim], output=project / "other.zip")
 
-    library.package(notebook, [claim], output="same.zip", yes=True)
+    library.package(notebook, [claim], output=project / "same.zip", yes=True)
 
     assert [review.id for review in library.reviews(notebook)] == [different.id]
 
