@@ -169,12 +169,13 @@ def _sharing(notebook: Notebook) -> str:
 
 
 def _llama_server() -> str:
-    program = present_llama_server()
-    if program is None:
+    runtime = present_llama_server()
+    if runtime is None:
         raise Absent("Not installed.", "`carnet models start` installs it.")
-    if processes.output_of([program, "--version"]) is None:
+    program = runtime.command[-1]
+    if processes.output_of([*runtime.command, "--version"]) is None:
         raise CarnetError(f"{program} does not start.", "Run it with --version to see why.")
-    return str(program)
+    return program
 
 
 def _models(notebook: Notebook) -> str:

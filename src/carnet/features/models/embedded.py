@@ -1,28 +1,42 @@
-"""Finding llama.cpp's server: the user's own, or else conda-forge's build, installed on first use."""
+"""Choosing the llama.cpp that serves a model: the user's own, or else the build that makes most of this machine."""
 
-import asyncio
+import ctypes.util
 import os
 import platform
+import re
 import shutil
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import NamedTuple
 
-from carnet.base import disk, home
-from carnet.base.disk import cancellable_lock
+from carnet.base import limits, processes
 from carnet.base.errors import Unavailable
-from carnet.base.progress import Progress, Watcher
+from carnet.base.progress import Watcher
 from carnet.base.settings import load_settings, settings_path
+from carnet.features.models.builds import AVX2, CUDA, PORTABLE, Build
 
-if TYPE_CHECKING:
-    from rattler import RepoDataRecord
+_AVX2_FLAGS = {"avx2", "bmi2", "f16c", "fma"}
+_LISTED_GPU = re.compile(r"^\s+((?:CUDA|Vulkan|MTL|Metal)\d*: .+?) \(\d+ MiB", re.MULTILINE)
+_SMALLEST_CARD_BYTES = 3 * limits.GIB  # Graphics built into a processor have less, and are no faster than it.
 
-BUILD = 9222
-_PROGRAM = "bin/llama-server"
-_WHOLE = "installed"  # Written last.
-T = TypeVar("T")
+
+class Runtime(NamedTuple):
+    command: list[str]
+    why: str
+    """Which device it uses and why, for the user."""
+    build: Build | None = None
+    device: str | None = None
+
+    @classmethod
+    def own(cls, program: Path) -> "Runtime":
+        return cls([str(program)], f"Your own {program} serves it, on the devices that its log names.")
+
+
+class Gpu(NamedTuple):
+    name: str
+    build: Build
 
 
 def users_program(setting: str, name: str) -> Path | None:
@@ -34,87 +48,62 @@ def users_program(setting: str, name: str) -> Path | None:
     return Path(found).absolute() if found else None
 
 
-def present_llama_server() -> Path | None:
-    embedded = _prefix() / _PROGRAM if (_prefix() / _WHOLE).exists() else None
-    return users_program("llama_server", "llama-server") or embedded
+def present_llama_server() -> Runtime | None:
+    """Nothing is installed, and no GPU is tried."""
+    if program := users_program("llama_server", "llama-server"):
+        return Runtime.own(program)
+    builds = [*(gpu.build for gpu in gpus()), _for_cpu()[0]]
+    return next((Runtime(each.command, "", each) for each in builds if each.is_installed()), None)
 
 
-def llama_server(watch: Watcher) -> Path:
-    if present := present_llama_server():
-        return present
-    prefix = _prefix()
-    with disk.explained("install llama.cpp"), cancellable_lock(prefix.parent, watch):
-        if not (prefix / _WHOLE).exists():
-            _install(prefix, watch)
-            disk.write_whole(prefix / _WHOLE, b"")
-    return prefix / _PROGRAM
+def llama_server(watch: Watcher) -> Runtime:
+    if program := users_program("llama_server", "llama-server"):
+        return Runtime.own(program)
+    failures = []
+    for gpu in gpus():
+        try:
+            return _on_gpu(gpu, watch)
+        except Unavailable as error:
+            failures.append(f"The {gpu.name} is not used: {error}")
+    build, device, lack = _for_cpu()
+    build.install(watch)
+    why = [f"It runs on the {device}.", *(failures or ["No NVIDIA, AMD or Apple GPU was found."]), lack]
+    return Runtime(build.command, " ".join(why).strip(), build, device)
 
 
-def known_build(program: Path) -> str | None:
-    """conda-forge's builds all call themselves build 1."""
-    return f"llama.cpp b{BUILD} (conda-forge)" if program.is_relative_to(_prefix()) else None
+def gpus() -> Iterator[Gpu]:
+    if sys.platform == "darwin" and platform.machine() == "arm64":
+        yield Gpu("Apple GPU", PORTABLE)
+    if ctypes.util.find_library("cuda"):
+        yield Gpu("NVIDIA GPU", CUDA)
+    amd_cards = Path("/sys/class/drm").glob("card*/device/mem_info_vram_total")
+    if any(int(memory.read_text()) >= _SMALLEST_CARD_BYTES for memory in amd_cards):
+        yield Gpu("AMD GPU", PORTABLE)
 
 
-def _prefix() -> Path:
-    return home.data_folder() / "runtimes" / f"llama.cpp-{BUILD}-{platform.machine()}"
+def cpu_flags() -> set[str]:
+    with suppress(OSError):
+        if found := re.search(r"^flags\s*:(.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+            return set(found[1].split())
+    return set()
 
 
-def _install(prefix: Path, watch: Watcher) -> None:
-    shutil.rmtree(prefix, ignore_errors=True)  # What an interrupted install left.
-    try:
-        asyncio.run(_fetch_and_link(prefix, watch))
-    except Exception as error:  # Rattler's errors have no base of their own.
-        shutil.rmtree(prefix, ignore_errors=True)
-        is_full = "No space left" in str(error)
-        raise Unavailable(
-            f"llama.cpp could not be installed from conda-forge: {'the disk is full' if is_full else error}.",
-            "Free some space." if is_full else "Check the network, or put a llama-server of your own on PATH.",
-        ) from error
+def _on_gpu(gpu: Gpu, watch: Watcher) -> Runtime:
+    """llama.cpp would take the CPU without a word, so it is asked what it sees."""
+    gpu.build.install(watch)
+    device = ", ".join(_LISTED_GPU.findall(processes.output_of([*gpu.build.command, "--list-devices"]) or ""))
+    if not device:
+        raise Unavailable(f"{gpu.build.name} does not list it.", "Check its driver.")
+    why = f"It runs on the {gpu.name} ({device}), with as many layers there as fit."
+    return Runtime(gpu.build.command, why, gpu.build, device)
 
 
-async def _fetch_and_link(prefix: Path, watch: Watcher) -> None:
-    import rattler
-
-    packages = await _watched(_solve(), watch, lambda: Progress("Finding llama.cpp on conda-forge"))
-    total = sum(package.size or 0 for package in packages)
-
-    class Reporter(rattler.InstallerReporter):
-        def on_populate_cache_start(self, operation: int, package_name: str) -> int:
-            return operation
-
-        def on_download_start(self, cache_entry: int) -> int:
-            return cache_entry
-
-        def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
-            received[download_idx] = progress
-
-    received: dict[int, int] = {}
-    installing = rattler.install(packages, prefix, reporter=Reporter())  # type: ignore[abstract]
-    await _watched(
-        installing, watch, lambda: Progress("Installing llama.cpp", sum(received.copy().values()), total, "bytes")
-    )
-
-
-async def _solve() -> "list[RepoDataRecord]":
-    import rattler
-    from rattler.exceptions import SolverError
-
-    machine = [package.into_generic() for package in rattler.VirtualPackage.detect()]
-
-    async def solve(variant: str) -> "list[RepoDataRecord]":
-        return await rattler.solve(["conda-forge"], [f"llama.cpp =={BUILD} {variant}*"], virtual_packages=machine)
-
-    if any(package.name.normalized == "__cuda" for package in machine):
-        with suppress(SolverError):  # The driver may be older than any build needs.
-            return await solve("cuda")
-    # Every build for Apple silicon has Metal, whatever it is called.
-    return await solve("" if sys.platform == "darwin" else "cpu")
-
-
-async def _watched(work: Awaitable[T], watch: Watcher, progress: Callable[[], Progress]) -> T:
-    """Rattler calls back on threads of its own, where a watcher could not cancel it."""
-    task = asyncio.ensure_future(work)
-    while not task.done():
-        watch(progress())
-        await asyncio.wait([task], timeout=0.1)
-    return task.result()
+def _for_cpu() -> tuple[Build, str, str]:
+    """The build, its device, and why it is a slow one, if it is."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        return PORTABLE, "CPU", ""
+    if not cpu_flags() >= _AVX2_FLAGS:
+        return PORTABLE, "CPU (SSE3)", "This processor has no AVX2, so it is slower."
+    if not ctypes.util.find_library("gomp"):
+        return PORTABLE, "CPU (SSE3)", "The faster build, with AVX2, needs the system's libgomp, which is missing."
+    return AVX2, "CPU (AVX2)", ""

@@ -199,11 +199,9 @@ def _starting(name: str, context: int | None, port: int) -> ModelTask:
         if _is_running_as_asked(model.name, context, port):
             return model.name
         model = with_context(library.up_to_date(model, watch), context)
-        if model.weights.format == "mlx":
-            part = mlx_part(model, free_port(port))
-        else:
-            part = llama_part(llama_server(watch), model, free_port(port))
-        serving(model.name, MODEL, model, [part]).start(watch)
+        runtime = None if model.weights.format == "mlx" else llama_server(watch)
+        part = llama_part(runtime, model, free_port(port)) if runtime else mlx_part(model, free_port(port))
+        serving(model.name, MODEL, model, [part], runtime).start(watch)
         return model.name
 
     return ModelTask("start", f"Start {name}", work)

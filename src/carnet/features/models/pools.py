@@ -24,7 +24,7 @@ from carnet.core.jobs import Job, JobItem
 from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.features.models import library
-from carnet.features.models.embedded import users_program
+from carnet.features.models.embedded import Runtime, users_program
 from carnet.features.models.endpoints import POOL, ShortName
 from carnet.features.models.models import Context, Name, with_context
 from carnet.features.models.servers import Log, ModelTask, Server, llama_part, log_of, serving
@@ -125,9 +125,10 @@ def _starting(name: str) -> ModelTask:
         current = with_context(library.up_to_date(model, watch), pool.context)
         workers = [_worker(number, host, pool, program) for number, host in enumerate(pool.workers, 1)]
         addresses = ",".join(f"127.0.0.1:{worker.port}" for worker in workers)
-        coordinator = llama_part(program, current, free_port(), "--rpc", addresses, "--n-gpu-layers", "999")
+        runtime = Runtime.own(program)
+        coordinator = llama_part(runtime, current, free_port(), "--rpc", addresses, "--n-gpu-layers", "999")
         coordinator = coordinator.model_copy(update={"is_client": True})
-        serving(name, POOL, current, [*workers, coordinator], pool=pool.model_dump()).start(watch)
+        serving(name, POOL, current, [*workers, coordinator], runtime, pool=pool.model_dump()).start(watch)
         return name
 
     return ModelTask("start", f"Start the pool {name}", work)

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import Field
 
+from carnet.base import limits
 from carnet.base.errors import CarnetError, NotFound, Unavailable
 from carnet.base.model import Model
 from carnet.base.progress import Watcher
@@ -14,10 +16,16 @@ from carnet.base.settings import load_settings
 from carnet.core.jobs import Job, JobItem, Result
 from carnet.core.notebook import Notebook, Scope
 from carnet.core.studies import inbox_id
-from carnet.features.models.embedded import known_build, users_program
+from carnet.features.models.builds import AVX2
+from carnet.features.models.embedded import Runtime, users_program
 from carnet.features.models.library import LocalModel
 from carnet.features.models.services import Part, Service, State, find_service
 from carnet.store.record import PART_OF, Link
+
+SLOTS = 16
+"""How many requests an embedded server takes in one batch."""
+_SLOT_TOKENS = 2_560  # A short prompt and the default output limit.
+_SPINS = 1_000
 
 
 class Server(Model):
@@ -29,6 +37,7 @@ class Server(Model):
     state: State
     reason: str = Field("", description="Why it ended.")
     context: int | None = None
+    runs_on: str = Field("", description="Which device it uses, and why.")
 
     @classmethod
     def of(cls, service: Service) -> "Server":
@@ -39,6 +48,7 @@ class Server(Model):
             state=service.state(),
             reason=service.why_ended().strip(),
             context=service.facts["context"],
+            runs_on=service.facts.get("runs_on", ""),
         )
 
 
@@ -55,16 +65,47 @@ def log_of(name: str) -> Log:
     return Log(name=name, text="\n".join([*headed, service.status().ended or ""]).strip())
 
 
-def llama_part(program: Path, model: LocalModel, port: int, *more: str) -> Part:
-    command = [str(program), "--model", str(model.weights.path), "--alias", model.name]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", str(model.context), "--offline", *more]
+def llama_part(runtime: Runtime, model: LocalModel, port: int, *more: str) -> Part:
+    command = [*runtime.command, "--model", str(model.weights.path), "--alias", model.name, "--offline", *more]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--ctx-size", str(_cache_tokens(runtime, model))]
     # Left alone, its cache of past prompts grows to 8 GiB. A variable, unlike a flag, does no harm to older builds.
     defaults = {"LLAMA_ARG_CACHE_RAM": "1024"}
-    if (os.cpu_count() or 1) <= 2:
-        # Its threads wait for each other, so when they have every core, any other work slows it several times over.
+    if runtime.build:
+        defaults |= {"LLAMA_ARG_N_PARALLEL": str(SLOTS), "LLAMA_ARG_KV_UNIFIED": "1"}
+    # Threads meet hundreds of times for each token. By default one spins for milliseconds while it waits, which beside
+    # other work keeps the core from the very thread that it waits for.
+    defaults["GOMP_SPINCOUNT"] = str(_SPINS)
+    if runtime.build == AVX2:
+        command += ["--kv-unified-per-slot", str(model.context)]
+        defaults["LLAMA_ARG_THREADS"] = str(_usable_cores())
+    elif _usable_cores() <= 2:  # Other builds may wait in another way.
         defaults["LLAMA_ARG_THREADS"] = "1"
     # --no-webui is the older name of --no-ui, which builds of both ages know.
     return Part(name="llama-server", command=[*command, "--no-webui"], defaults=defaults, port=port, health="/health")
+
+
+def _cache_tokens(runtime: Runtime, model: LocalModel) -> int:
+    """The requests of a batch share the cache. The AVX2 build can have one larger than any one request's context."""
+    import psutil
+
+    context, token_bytes = model.context or 0, model.weights.cache_bytes_per_token
+    if runtime.build != AVX2 or not token_bytes:
+        return context
+    affordable = min(limits.GIB, psutil.virtual_memory().available // 8) // token_bytes
+    return max(context, min(affordable, SLOTS * min(context, _SLOT_TOKENS)))
+
+
+def _usable_cores() -> int:
+    """llama.cpp counts all the machine's, even where a scheduler or a container allows a few."""
+    import psutil
+
+    counts = [psutil.cpu_count(logical=False) or 1]
+    if hasattr(os, "sched_getaffinity"):
+        counts.append(len(os.sched_getaffinity(0)))
+    with suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        counts.append(max(1, quota // period))
+    return min(counts)
 
 
 def mlx_part(model: LocalModel, port: int) -> Part:
@@ -86,14 +127,19 @@ def _python_of(script: Path) -> str:
     return interpreter if Path(interpreter).name.startswith("python") else str(script.resolve().with_name("python"))
 
 
-def serving(name: str, kind: str, model: LocalModel, parts: Sequence[Part], **facts: object) -> Service:
+def serving(
+    name: str, kind: str, model: LocalModel, parts: Sequence[Part], runtime: Runtime | None = None, **facts: object
+) -> Service:
     identity = {
         "weights_sha256": model.weights.sha256,
         "repo": model.repo,
         "revision": model.revision,
         "quantisation": model.weights.quantisation,
-        "server_build": known_build(Path(parts[-1].command[0])),
     }
+    if runtime:
+        command = parts[-1].command
+        identity |= {"server_build": runtime.build and runtime.build.name, "device": runtime.device}
+        facts |= {"runs_on": runtime.why, "cache_tokens": int(command[command.index("--ctx-size") + 1])}
     return Service(
         name=name,
         kind=kind,

@@ -26,7 +26,7 @@ def suggestions(found: "list[Suggestion]") -> str:
 
 
 def server(one: "Server") -> str:
-    return f"{styled(one.name, 'bold')}  {_state(one.state)}  {one.url}"
+    return f"{styled(one.name, 'bold')}  {_state(one.state)}  {one.url}\n{styled(one.runs_on, 'dim')}".strip()
 
 
 def stopped(servers: "list[Server]") -> str:
