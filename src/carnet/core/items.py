@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -161,7 +160,7 @@ ItemT = TypeVar("ItemT", bound=Item)
 
 
 def read_items(
-    notebook: "Notebook", records: Sequence[Record], *, linked: bool = True, checker: Checker | None = None
+    notebook: "Notebook", records: Sequence[Record], *, linked: bool = True, standing: Standing | None = None
 ) -> list[Item]:
     """Read many records at once. Without `linked`, the records at the other ends of links are not read."""
     index = notebook.store.index
@@ -174,8 +173,8 @@ def read_items(
         wanted.update(link.source for links in incoming.values() for link in _newest_backlinks(links))
     known = {record.id: record for record in records}
     known.update(index.records(wanted - known.keys()))
-    with nullcontext(checker) if checker else Checker(notebook) as checks:
-        standing = Standing(notebook, checks)
+    with Checker(notebook) as checker:
+        standing = standing or Standing(notebook, checker)
         standing.walk(r.id for r in records if may_have_reasons(r, incoming.get(r.id, ())))
         return [read_item(r, Surroundings(notebook, incoming.get(r.id, ()), known, standing)) for r in records]
 

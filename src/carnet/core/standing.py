@@ -6,7 +6,7 @@ records that it links to by one of `Feature.resting_relations`, and on its evide
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
@@ -89,6 +89,8 @@ class Standing:
         self.notebook, self.index, self.checker = notebook, notebook.store.index, checker
         self.heads: dict[str, Head] = {}
         """Of each record that the walk has met."""
+        self.level: Sequence[Node] = ()
+        """Those that it is looking at together. A rule may fetch what it needs for all of them at once."""
         self.checked = 0
         """How many citations of claims it has met."""
         self._grounds: dict[Node, list[tuple[Ground, str | None]]] = {}
@@ -99,8 +101,9 @@ class Standing:
 
     def reasons(self, of: str | Node) -> list[Reason]:
         """All that it has, nearest first: those that mark it, those that were accepted, and what is not checked."""
-        self.walk([of])
-        return list(self._reasons[_node(of)].values())
+        if (node := _node(of)) not in self._reasons:
+            self.walk([node])
+        return list(self._reasons[node].values())
 
     def needs_review(self, of: str | Node) -> bool:
         return any(reason.is_mark for reason in self.reasons(of))
@@ -180,6 +183,7 @@ class Standing:
 
     def _look_at(self, nodes: list[Node]) -> None:
         self._learn(node.id for node in nodes)
+        self.level = nodes
         self._grounds |= {node: [] for node in nodes}
         claims = [node.id for node in nodes if not node.part and self._is_claim(node.id)]
         files = [(cited, self.moved(cited)) for cited in self.index.citations(claims)] if claims else []

@@ -106,7 +106,12 @@ class Index:
         self._stale.add(study)
 
     def catch_up(self) -> None:
-        with self._lock, ExitStack() as if_it_fails:
+        with self._lock:  # Another thread may be at it.
+            if self._stale:
+                self._catch_up()
+
+    def _catch_up(self) -> None:
+        with ExitStack() as if_it_fails:
             stale = {self._stale.pop() for _ in range(len(self._stale))}  # Writers add to it without the lock.
             if_it_fails.callback(self._stale.update, stale)
             written = self._write_log.new_studies() if None in stale else set()

@@ -8,6 +8,7 @@ from pydantic import Field
 from carnet.base import limits
 from carnet.base.errors import CarnetError
 from carnet.base.model import Model
+from carnet.core.files.freshness import Checker
 from carnet.core.files.paths import Places
 from carnet.core.notebook import Scope
 from carnet.core.operations import Ref, operation
@@ -40,8 +41,9 @@ def briefing(
     writes_to: Annotated[Ref | None, Field(description="The reader's current study, to be named.")] = None,
 ) -> Briefing:
     """Hypotheses, plans, results, dead ends, corrections and what needs review, of a study or of the notebook."""
-    reader = Reader(scope, most=budget // _SHORTEST_LINE // 2)
-    found = {title: _attempt(gather, reader) for title, gather, _ in SECTIONS}
+    with Checker(scope.notebook) as checker:
+        reader = Reader(scope, checker, most=budget // _SHORTEST_LINE // 2)
+        found = {title: _attempt(gather, reader) for title, gather, _ in SECTIONS}
     found = {title: each for title, each in found.items() if each.total or each.unavailable}
     head = (
         f"# Briefing on {f'study {scope.study_id}' if scope.study_id else 'the whole notebook'}, "

@@ -14,13 +14,15 @@ from carnet.base.wording import abridged
 from carnet.core import kinds
 from carnet.core.description import as_texts, reasons
 from carnet.core.entries import Entry, Hypothesis
+from carnet.core.files.freshness import Checker
 from carnet.core.hypotheses import challenged
 from carnet.core.items import Item, read_items
 from carnet.core.jobs import list_jobs
 from carnet.core.notebook import Scope
+from carnet.core.standing import Standing
 from carnet.features.drafts.proposal import PROPOSAL, Proposal
 from carnet.features.plans.plan import CONCERNS, DEVIATION, FROZEN
-from carnet.features.status.status import status
+from carnet.features.status.status import status_from
 from carnet.store.index import Index
 from carnet.store.record import SUPERSEDES
 from carnet.store.selection import Selection
@@ -87,8 +89,9 @@ def said(name: str, text: str, most: int = _TITLE_CHARACTERS) -> Detail | None:
 class Reader:
     """Counting is done in the index. Only the records that could be shown are read."""
 
-    def __init__(self, scope: Scope, most: int) -> None:
+    def __init__(self, scope: Scope, checker: Checker, most: int) -> None:
         self.scope, self.notebook, self.most = scope, scope.notebook, most
+        self.standing = Standing(scope.notebook, checker)
 
     @cached_property
     def index(self) -> Index:
@@ -114,7 +117,7 @@ class Reader:
     def found(self, ids: Sequence[str], line: Callable[[Any], Line]) -> Found:
         first = ids[: self.most]
         records = self.index.records(first)
-        items = read_items(self.notebook, [records[each] for each in first if each in records])
+        items = read_items(self.notebook, [records[each] for each in first if each in records], standing=self.standing)
         return Found(list(map(line, items)), len(ids))
 
     @cached_property
@@ -176,7 +179,7 @@ def _others(reader: Reader) -> Found:
 
 
 def _needs_review(reader: Reader) -> Found:
-    found = status(reader.scope, wait=False)
+    found = status_from(reader.standing, reader.scope)
     lines = [Line(id=None, kind="unavailable", title=flat(error, 300)) for error in found.plan_errors]
     lines += [
         Line(id=r.id, kind="review", title=flat(r.title), details=[Detail(says="waits for a person")])

@@ -92,10 +92,13 @@ class Status(Model):
 @operation("GET", "/status", "/studies/{study}/status")
 def status(scope: Scope, *, wait: bool = True, watch: Watcher = unwatched) -> Status:
     """All that needs attention. Without `wait`, a long check is reported as unverified and not waited for."""
+    with Checker(scope.notebook, to_the_end=wait, watch=watch) as checker:
+        return status_from(Standing(scope.notebook, checker), scope, secrets=wait)
+
+
+def status_from(standing: Standing, scope: Scope, *, secrets: bool = False) -> Status:
     index, notebook = scope.index, scope.notebook
-    with Checker(notebook, to_the_end=wait, watch=watch) as checker:
-        standing = Standing(notebook, checker)
-        claims = {head.id: standing.reasons(head.id) for head in standing.claims(scope.study_id)}
+    claims = {head.id: standing.reasons(head.id) for head in standing.claims(scope.study_id)}
 
     def having(is_wanted: Callable[[Reason], bool]) -> dict[str, list[Reason]]:
         return {id: kept for id, reasons in claims.items() if (kept := list(filter(is_wanted, reasons)))}
@@ -106,7 +109,7 @@ def status(scope: Scope, *, wait: bool = True, watch: Watcher = unwatched) -> St
         id: own for id, found in unverified.items() if (own := [r for r in found if _is_listed(standing, r, id)])
     }
     unsettled = {id: marked.get(id, []) + unverified.get(id, []) for id in claims if id in marked or id in unverified}
-    in_git, kept_out = _sharing(scope, secrets=wait)
+    in_git, kept_out = _sharing(scope, secrets=secrets)
     faults: dict[str, Any] = {
         "in_git": in_git,
         "needs_review": _flagged(standing, marked),

@@ -15,6 +15,7 @@ from carnet.core.description import Description, Passage
 from carnet.core.files.freshness import Checker
 from carnet.core.items import CheckedCitation, Item, Related, read_items
 from carnet.core.privacy import Listing
+from carnet.core.standing import Standing
 from carnet.core.working_copies import WorkingCopy, list_working_copies
 from carnet.features.export.archive import safe_name
 from carnet.features.export.selection import Selected, read_in_batches
@@ -91,7 +92,9 @@ class Reader:
                 if progress:
                     self.options.watch(progress)
                     progress = progress._replace(done=progress.done + len(batch))
-                items = read_items(self.selected.notebook, batch, checker=self._checker)
+                items = read_items(
+                    self.selected.notebook, batch, standing=Standing(self.selected.notebook, self._checker)
+                )
                 yield from zip(batch, items, strict=True)
 
     def items(self, ids: Iterable[str], progress: Progress | None = None) -> Iterator[Item]:
