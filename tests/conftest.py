@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from support.commands import Commands
 from support.model_server import ModelServer
+from support.providers import Provider
 
 import carnet as library
 
@@ -30,13 +31,16 @@ def pytest_collection_finish():
     gc.enable()
 
 
+_OF_THE_USER = ("CARNET_", "GEMINI_", "CLAUDE_", "OPENAI_", "ANTHROPIC_", "OPENROUTER_", "AZURE_OPENAI_")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Each test is a new user, whose Carnet looks at no port that the test did not open."""
     folder = tmp_path / "home"
     folder.mkdir()
     (folder / "settings.toml").write_text('name = "tester"\nscan_ports = []\n')
-    for name in [name for name in os.environ if name.startswith(("CARNET_", "GEMINI_", "CLAUDE_"))]:
+    for name in [name for name in os.environ if name.startswith(_OF_THE_USER)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("CARNET_HOME", str(folder))
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
@@ -65,6 +69,12 @@ def notebook(project):
 @pytest.fixture
 def study(notebook):
     return notebook.new_study("Release pressure", question="Does it give way?", hypothesis="Pushback flips a hold")
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
 
 
 @pytest.fixture

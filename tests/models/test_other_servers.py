@@ -1,5 +1,6 @@
-"""Real Ollama and mlx_lm.server, which `make test-servers` installs."""
+"""Real Ollama and mlx_lm.server, which `make test-servers` installs, and each protocol on Ollama and llama.cpp."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -8,11 +9,15 @@ import httpx2
 import psutil
 import pytest
 from support.commands import eventually
+from support.providers import APIS
 from support.real_model import SMALL_MODEL
 
 import carnet as library
 from carnet.base import processes
 from carnet.base.settings import update_settings
+from carnet.features.models.call import Call, Connection
+from carnet.features.models.conversation import Message, Request, Tool
+from carnet.features.models.endpoints import ready_target
 from carnet.features.models.services import find_service, free_port
 
 pytestmark = pytest.mark.slow
@@ -51,6 +56,38 @@ def test_ollama_is_found_answers_is_identified_and_is_caught_cutting_a_prompt(ol
     assert (identity["quantisation"], identity["context"], len(identity["weights_sha256"])) == ("Q8_0", 512, 64)
     assert identity["server_build"].startswith("Ollama 0.")
     assert "cut the prompt" in long.stderr
+
+
+@pytest.mark.parametrize("server", ["real_model", "ollama"])
+def test_a_real_server_means_the_same_in_each_protocol(server, request, study, subtests):
+    request.getfixturevalue(server)
+    france = [Message("user", "What is the capital of France?")]
+    schema = {"type": "object", "properties": {"city": {"enum": ["Paris"]}}, "required": ["city"]}
+    call = {"id": "call_1", "type": "function", "function": {"name": "capital", "arguments": '{"of": "France"}'}}
+    looked_up = [*france, Message("assistant", tool_calls=[call]), Message("tool", "Paris", tool_call_id="call_1")]
+
+    def ask(api, messages, **settings):
+        connection = Connection(ready_target(None, None, api=api))
+        return Call(connection, Request(messages, temperature=0, max_tokens=24, **settings)).send()
+
+    for api in APIS:
+        with subtests.test(api, case="conversation"):
+            first = library.run(study, france[0].text, system="Be brief.", api=api, thinking="off", max_tokens=64)
+            second = library.run(study, "Tell a long story.", follow_up=first.id, max_tokens=4)
+            assert (first.state, second.state, second.api) == ("completed", "truncated", api), first.error
+            assert "Paris" in first.answer
+            assert second.usage["completion_tokens"] == 4
+            assert second.usage["prompt_tokens"] > first.usage["prompt_tokens"] + first.usage["completion_tokens"]
+        with subtests.test(api, case="prefill"):
+            counted = ask(api, [Message("user", "Count to ten."), Message("assistant", "1, 2, 3,")])
+            assert counted.reply.answer.lstrip().startswith("4"), counted.raw
+        with subtests.test(api, case="schema"):
+            held = ask(api, france, schema=schema)
+            assert json.loads(held.reply.answer) == {"city": "Paris"}, held.raw
+        with subtests.test(api, case="tools"):
+            tools = [Tool("capital", "A country's capital.", schema)] if server == "real_model" else []
+            answered = ask(api, looked_up, tools=tools)
+            assert answered.http_status == 200, answered.raw
 
 
 @pytest.fixture

@@ -39,6 +39,7 @@ class Script:
     steps: object
     status: int = 200
     content_type: str = "text/event-stream"
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -101,7 +102,9 @@ class ModelServer:
 
     def script_for(self, request):
         self.requests.append(request)
-        if request.method == "POST" and request.path == "/v1/chat/completions":
+        if request.method == "POST" and request.path.endswith(
+            ("/v1/chat/completions", "/v1/responses", "/v1/messages")
+        ):
             return self.scripts.pop(0) if self.scripts else self.respond(request)
         return self.routes.get(request.path, Script([b'{"error":"no such route"}'], 404, "application/json"))
 
@@ -117,6 +120,8 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             self.send_response(script.status)
             self.send_header("Content-Type", script.content_type)
+            for name, value in script.headers.items():
+                self.send_header(name, value)
             self.send_header("Transfer-Encoding", "chunked")
             self.send_header("Connection", "close")
             self.end_headers()
