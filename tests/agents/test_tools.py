@@ -119,6 +119,12 @@ def test_a_run_goes_to_loopback_once_and_never_to_an_address_that_the_user_did_n
     monkeypatch.setattr("carnet.features.agents.tools.writing.is_loopback", lambda url: False)
     with pytest.raises(NotAllowed, match="the user named"):
         call(chat, "run", prompt="Hello again", url=model_server.url)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{model_server.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-of-the-user")
+    draft = call(chat, "run", prompt="Hello", model="openai:m", draft=True)
+    for fields in ({"prompt": "Hello", "model": "openai:m"}, {"revise": draft["id"]}):
+        with pytest.raises(NotAllowed, match="provider's key"):
+            call(chat, "run", **fields)
     assert len(model_server.completions) == 1
 
 

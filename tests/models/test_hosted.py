@@ -9,7 +9,8 @@ from support.model_server import Script
 from support.providers import api_of, refused
 
 import carnet as library
-from carnet.features.models import refusals
+from carnet.features.models import readiness, refusals
+from carnet.features.models.endpoints import endpoints_at_a_glance
 from carnet.features.models.hosted import PROVIDERS
 
 KEY = "sk-test-0123456789"
@@ -228,3 +229,16 @@ def test_a_refusal_is_kept_and_shown(carnet, provider):
 
     assert shown.stdout == "I cannot help.\n"
     assert "refusal" in shown.stderr
+
+
+def test_an_endpoint_that_hangs_holds_up_no_other(notebook, provider, model_server, monkeypatch):
+    monkeypatch.setattr(readiness, "_GLANCE_SECONDS", 0.5)
+    for name, server in [("hung", provider), ("well", model_server)]:
+        library.endpoints.add(notebook, name, server.url)
+    provider.routes["/health"] = Script([threading.Event()])
+    began = time.monotonic()
+
+    seen = [[state.ready for state in endpoints_at_a_glance()] for _ in range(3)]
+
+    assert seen == [[False, True]] * 3
+    assert time.monotonic() - began < 3

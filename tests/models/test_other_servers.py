@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from contextlib import nullcontext
 from pathlib import Path
 
 import httpx2
@@ -70,18 +71,22 @@ def test_a_real_server_means_the_same_in_each_protocol(server, request, study, s
         connection = Connection(ready_target(None, None, api=api))
         return Call(connection, Request(messages, temperature=0, max_tokens=24, **settings)).send()
 
+    def refused_if(is_so, words):
+        return pytest.raises(library.CarnetError, match=words) if is_so else nullcontext()
+
     for api in APIS:
         with subtests.test(api, case="conversation"):
-            first = library.run(study, france[0].text, system="Be brief.", api=api, thinking="off", max_tokens=64)
+            first = library.run(study, france[0].text, system="Answer in one word.", api=api, thinking="off")
             second = library.run(study, "Tell a long story.", follow_up=first.id, max_tokens=4)
             assert (first.state, second.state, second.api) == ("completed", "truncated", api), first.error
             assert "Paris" in first.answer
             assert second.usage["completion_tokens"] == 4
             assert second.usage["prompt_tokens"] > first.usage["prompt_tokens"] + first.usage["completion_tokens"]
-        with subtests.test(api, case="prefill"):
+        # The template that Ollama gives this model closes every turn, and neither server has schemas in Messages.
+        with subtests.test(api, case="prefill"), refused_if(server == "ollama", "finished turn"):
             counted = ask(api, [Message("user", "Count to ten."), Message("assistant", "1, 2, 3,")])
             assert counted.reply.answer.lstrip().startswith("4"), counted.raw
-        with subtests.test(api, case="schema"):
+        with subtests.test(api, case="schema"), refused_if(api == "messages", "ignores a schema"):
             held = ask(api, france, schema=schema)
             assert json.loads(held.reply.answer) == {"city": "Paris"}, held.raw
         with subtests.test(api, case="tools"):

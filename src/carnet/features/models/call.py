@@ -11,6 +11,7 @@ import re
 import time
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import httpx2
@@ -24,6 +25,7 @@ from carnet.core.jobs import POLL_SECONDS, State
 from carnet.features.models import refusals
 from carnet.features.models.conversation import Request, Usage
 from carnet.features.models.endpoints import Target
+from carnet.features.models.identify import continues_prefill
 from carnet.features.models.protocols import PROTOCOLS
 from carnet.features.models.protocols.messages import REQUIRED_LIMIT
 from carnet.features.models.refusals import Resend, Throttle
@@ -43,6 +45,20 @@ class Connection:
     patience: Settings = field(default_factory=load_settings)
     throttle: Throttle = field(default_factory=Throttle)
     refused: set[str] = field(default_factory=set)
+
+    def check_can_take(self, request: Request) -> None:
+        """Raise for what the server would ignore in silence, or the protocol cannot say."""
+        target, api = self.target, self.target.endpoint.api
+        if request.has_prefill and not self._continues_prefill:
+            raise BadInput(f"{target.model} would take a prefill for a finished turn, so nothing was sent.")
+        if request.schema and api == "messages" and target.server in ("llama.cpp", "Ollama"):
+            raise BadInput(f"{target.server} ignores a schema in this API, so nothing was sent.", "Use --api chat.")
+        if api != "chat" and request.seed is not None and "seed" not in request.defaults:
+            raise BadInput(f"The {api} API has no seed, so nothing was sent.", "Leave the seed out, or use --api chat.")
+
+    @cached_property
+    def _continues_prefill(self) -> bool:
+        return continues_prefill(self.target)
 
 
 class Outcome(NamedTuple):
@@ -76,6 +92,8 @@ class Outcome(NamedTuple):
 class Call:
     def __init__(self, connection: Connection, request: Request, *, relayed: Stream | None = None) -> None:
         """A `relayed` stream holds another program's bytes, which are sent once. `request` only describes them."""
+        if not relayed:
+            connection.check_can_take(request)
         self._connection, self._target = connection, connection.target
         self._protocol = PROTOCOLS[self._target.endpoint.api]
         self._asked, self._relayed = request, relayed
@@ -187,12 +205,8 @@ class Call:
 
 
 def _as_taken(request: Request, target: Target, refused: Set[str]) -> Request:
-    """Without the defaults that the model does not take. What the user chose is sent, or else is an error."""
+    """Without the defaults that the model does not take. What the user chose stays."""
     api, provider = target.endpoint.api, target.endpoint.provider
-    if request.has_prefill and provider in ("openai", "azure"):
-        raise BadInput(f"{target.model} would take a prefill for a finished turn, so nothing was sent.")
-    if api != "chat" and request.seed is not None and "seed" not in request.defaults:
-        raise BadInput(f"The {api} API has no seed, so nothing was sent.", "Leave the seed out, or use --api chat.")
     lacks = {
         "seed": api != "chat" or provider == "gemini",
         "temperature": api == "messages" and not target.server,  # Anthropic has withdrawn it.

@@ -19,7 +19,7 @@ from carnet.features.models.http import base_url, is_loopback, server_root
 from carnet.features.models.readiness import Endpoint as Endpoint
 from carnet.features.models.readiness import Readiness as Readiness
 from carnet.features.models.readiness import check as check
-from carnet.features.models.readiness import is_busy
+from carnet.features.models.readiness import check_with_busy, glance
 from carnet.features.models.services import Service, all_services, find_service
 
 MODEL, POOL = "model", "pool"
@@ -90,13 +90,26 @@ def list_endpoints(
     notebook: Notebook, *, busy: Annotated[bool, Field(description="Also ask whether each is at work.")] = False
 ) -> list[Readiness]:
     """Each endpoint that was started or named, and each server found at the usual loopback ports, checked now."""
-
-    def ask(endpoint: Endpoint) -> Readiness:
-        state = check(endpoint)
-        return state.model_copy(update={"busy": is_busy(endpoint, state)}) if busy else state
-
     known = known_endpoints()
-    return [state for state in _at_once(ask, known + _candidates(known)) if state.ready or state.origin != "found"]
+    return _worth_listing(_at_once(check_with_busy if busy else check, known + _candidates(known)))
+
+
+def endpoints_at_a_glance(*, busy: bool = False) -> list[Readiness]:
+    """As `list_endpoints`, but it waits for none that is slow."""
+    known = known_endpoints()
+    return _worth_listing(glance(known + _candidates(known), check_with_busy if busy else check))
+
+
+def hosted_readiness(model: str) -> Readiness:
+    """Of `PROVIDER:NAME`, which is ready if its key is set."""
+    try:
+        return check(ready_target(None, model).endpoint).model_copy(update={"models": [model]})
+    except BadInput as error:
+        return Readiness(name=model, url="", ready=False, reason=str(error), models=[model], origin="hosted")
+
+
+def _worth_listing(states: Sequence[Readiness]) -> list[Readiness]:
+    return [state for state in states if state.ready or state.origin != "found"]
 
 
 @operation("POST", "/endpoints", people_only=True)

@@ -41,6 +41,13 @@ def context_once_loaded(target: Target) -> int | None:
     return context if isinstance(context, int) else None
 
 
+def continues_prefill(target: Target) -> bool:
+    """False where it is known not to. Ollama leaves it to the template, which must tell the last turn from others."""
+    if target.server == "Ollama" and ".Messages" in (template := _told_by(target, _ollama).get("template", "")):
+        return bool(re.search(r"\blen\b|\.Response", template))
+    return target.endpoint.provider not in ("openai", "azure")
+
+
 def _told_by(target: Target, asker: Callable[[Ask, str, dict[str, Any]], None]) -> dict[str, Any]:
     """An asker fills in facts as it learns them, so that a route that fails loses only its own."""
     endpoint, facts = target.endpoint, dict[str, Any]()

@@ -5,7 +5,7 @@ from fastapi.responses import HTMLResponse
 
 from carnet.core.jobs import list_jobs
 from carnet.features.models import models, pools
-from carnet.features.models.endpoints import list_endpoints
+from carnet.features.models.endpoints import endpoints_at_a_glance
 from carnet.features.models.servers import log_of
 from carnet.web.caller import TheNotebook
 from carnet.web.frame import fragment, page
@@ -29,9 +29,9 @@ def models_and_pools(request: Request, notebook: TheNotebook) -> HTMLResponse:
 
 
 @router.get("/models/endpoints")
-def endpoints(notebook: TheNotebook, removable: bool = False) -> HTMLResponse:
+def endpoints(removable: bool = False) -> HTMLResponse:
     """Apart from the pages that show it, so that they never wait for a server."""
-    return fragment("endpoints.html", endpoints=list_endpoints(notebook, busy=True), removable=removable)
+    return fragment("endpoints.html", endpoints=endpoints_at_a_glance(busy=True), removable=removable)
 
 
 @router.get("/models/log")

@@ -1,7 +1,9 @@
 """Endpoint health checks: whether it is ready, with which models, and whether it is busy."""
 
 import re
+import threading
 import time
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -19,6 +21,7 @@ from carnet.features.models.services import Service
 
 READY_FOR_SECONDS = 10
 _CHECK_SECONDS = 5
+_GLANCE_SECONDS = 1
 _OWNERS = {
     "llamacpp": "llama.cpp",
     "library": "Ollama",
@@ -105,6 +108,37 @@ def check(endpoint: Endpoint) -> Readiness:
     return _standing(endpoint, ready=False, reason=reason)
 
 
+def glance(endpoints: Sequence[Endpoint], ask: Callable[[Endpoint], Readiness] = check) -> list[Readiness]:
+    """For a page that keeps asking. One that is slow holds up no other: it stands as its last check left it."""
+    checks = [_watched(endpoint, ask) for endpoint in endpoints]
+    for one in checks:
+        one.thread.join(one.began + _GLANCE_SECONDS - time.monotonic())
+    return [one.state for one in checks]
+
+
+class _Check:
+    def __init__(self, endpoint: Endpoint, ask: Callable[[Endpoint], Readiness], before: "_Check | None") -> None:
+        self.began, self.ended = time.monotonic(), 0.0
+        is_recent = before and self.began - before.ended < READY_FOR_SECONDS
+        unknown = _standing(endpoint, ready=False, reason="It has not answered yet.")
+        self.state: Readiness = before.state if before and is_recent else unknown
+        self.thread = threading.Thread(target=self._ask, args=[endpoint, ask], daemon=True)
+        self.thread.start()
+
+    def _ask(self, endpoint: Endpoint, ask: Callable[[Endpoint], Readiness]) -> None:
+        self.state, self.ended = ask(endpoint), time.monotonic()
+
+
+_checks: dict[tuple[Endpoint, object], _Check] = {}
+
+
+def _watched(endpoint: Endpoint, ask: Callable[[Endpoint], Readiness]) -> _Check:
+    last = _checks.get((endpoint, ask))
+    if not (last and last.thread.is_alive()):
+        last = _checks[endpoint, ask] = _Check(endpoint, ask, last)
+    return last
+
+
 def _standing(endpoint: Endpoint, **found: Any) -> Readiness:
     return Readiness(**{"name": endpoint.name, "url": endpoint.url, "origin": endpoint.origin} | found)
 
@@ -151,7 +185,12 @@ def _software(models: list[dict[str, Any]]) -> str | None:
     return next(filter(None, (_OWNERS.get(str(model.get("owned_by"))) for model in models)), None)
 
 
-def is_busy(endpoint: Endpoint, state: Readiness) -> bool | None:
+def check_with_busy(endpoint: Endpoint) -> Readiness:
+    state = check(endpoint)
+    return state.model_copy(update={"busy": _is_busy(endpoint, state)})
+
+
+def _is_busy(endpoint: Endpoint, state: Readiness) -> bool | None:
     """Whether the server is working on any request, from anyone. Only llama.cpp and vLLM tell."""
     if state.server not in ("llama.cpp", "vLLM"):
         return None

@@ -22,11 +22,19 @@ from carnet.core.operations import Filled, OneOrMany, Prose, Ref, Tag, Title, op
 from carnet.features.costs.meter import Bill
 from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_tokens
 from carnet.features.models.call import Call, Connection
-from carnet.features.models.endpoints import Readiness, Target, check, list_endpoints, named_endpoint, ready_target
+from carnet.features.models.endpoints import (
+    Readiness,
+    Target,
+    endpoints_at_a_glance,
+    hosted_readiness,
+    named_endpoint,
+    ready_target,
+)
 from carnet.features.models.hosted import provider_of
 from carnet.features.models.http import server_root
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
+from carnet.features.models.readiness import glance
 from carnet.features.runs.history import HISTORY, Exchange, conversation_to, shared_start, turns_in
 from carnet.features.runs.images import Picture, opened
 from carnet.features.runs.receive import receive, with_context_checks
@@ -121,7 +129,7 @@ class Destination(NamedTuple):
     def recorded(self, request: bytes) -> dict[str, Any]:
         endpoint = self.target.endpoint
         where = {"url": endpoint.url, "key_env": endpoint.key_env, "model": self.target.model}
-        where["api"] = None if endpoint.api == "chat" else endpoint.api
+        where["api"] = endpoint.api
         return where | {"identity": self.identity.known(), "request": request.decode()}
 
 
@@ -156,7 +164,7 @@ def submit_run(study: Study, request: RunRequest) -> Run | Job[Run]:
     model = request.model or (earlier.model if earlier and not moves else None)
     stays = earlier and not moves and model == earlier.model
     name, pool = (earlier.identity.endpoint, earlier.identity.pool) if earlier and stays else (model, None)
-    api = request.api or (earlier.api if earlier and stays and earlier.api != "chat" else None)
+    api = request.api or (earlier.api if earlier and stays and "api" in earlier.model_fields_set else None)
     envelope: dict[str, Any] = {
         "title": request.title,
         "tags": tuple(dict.fromkeys(request.tags)),
@@ -339,18 +347,20 @@ def destinations(
     *,
     url: Annotated[str, Field(max_length=2000, description="One more address to check.")] = "",
     recorded: Annotated[str, Field(description="An earlier run's address. Only one on loopback is checked.")] = "",
+    model: Annotated[str, Field(max_length=2000, description="The chosen model, which may be a provider's.")] = "",
 ) -> list[Readiness]:
     """The known endpoints, checked now, and the loopback servers of earlier runs that still answer."""
-    states = list_endpoints(study.notebook)
+    states = endpoints_at_a_glance()
+    states += [hosted_readiness(name) for name in dict.fromkeys([url, model]) if provider_of(name)]
 
     def is_listed(address: str) -> bool:
         return any(server_root(state.url) == server_root(address) for state in states)
 
-    if url and not is_listed((typed := named_endpoint(url)).url):
-        states.insert(0, check(typed))
+    if url and not provider_of(url) and not is_listed((typed := named_endpoint(url)).url):
+        states[:0] = glance([typed])
     last = study.index.select(Selection(study=study.id, kinds=["run"]), 1)
     for address in dict.fromkeys([recorded, *(str(run.data.get("url")) for run in last)]):
         if _LOCAL_PORT.fullmatch(address) and not is_listed(address):
             with suppress(BadInput):
-                states += [state for state in [check(named_endpoint(address))] if state.ready]
+                states += [state for state in glance([named_endpoint(address)]) if state.ready]
     return states

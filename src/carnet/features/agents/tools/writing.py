@@ -24,6 +24,7 @@ from carnet.features.agents.conversation import Conversation
 from carnet.features.agents.tools.tool import brief_schema, fields_of, fitting, shortened, signature, stated, tool
 from carnet.features.drafts import proposing
 from carnet.features.models.endpoints import named_endpoint
+from carnet.features.models.hosted import provider_of
 from carnet.features.models.http import is_loopback
 from carnet.features.package.packaging import PackageRequest, prepare_package
 from carnet.features.plans import deviations, freezing
@@ -129,7 +130,15 @@ def run(conversation: Conversation, **given: Any) -> dict[str, Any]:
         )
 
     def send(study: Study, watch: Any, **fields: Any) -> Item:
-        submitted = submit_run(study, validated(RunRequest, fields))
+        request = validated(RunRequest, fields)
+        earlier = request.revise or request.follow_up
+        model = request.model or (earlier and study.notebook.record(earlier).data.get("model"))
+        if provider_of(str(model)) and not request.draft:
+            raise NotAllowed(
+                "An agent may not use a provider's key. Nothing was sent.",
+                "Save it as a draft, or ask the user to name the provider with `carnet endpoints add`.",
+            )
+        submitted = submit_run(study, request)
         return submitted.run(watch) if isinstance(submitted, Job) else submitted
 
     sent, reply = _written(conversation, given, send)

@@ -32,6 +32,8 @@ def build(request: Request, target: "Target", refused: Set[str]) -> Json:
         "store": False,
         "stream": True,
     }
+    if shape and target.server == "llama.cpp":  # It ignores `text` and `reasoning`, and takes chat's fields.
+        body["response_format"] = {"type": "json_schema", "json_schema": shape}
     if request.effort and target.server == "llama.cpp":
         body["chat_template_kwargs"] = {"enable_thinking": request.thinking != "off"}
     return with_extra(present(body), request.extra)

@@ -31,7 +31,9 @@ export function destination() {
   const serves = (choice) => choice.ready && (!model || [model, `${model}:latest`].includes(choice.model));
   // A model that Carnet starts again has another port.
   const isThere = (choice) => rootOf(choice.url) === rootOf(url) || (choice.origin === "model" && choice.name === name);
-  const there = choices.filter((choice) => (url ? isThere(choice) : isLocal(choice.url)));
+  const hosted = choices.find((choice) => choice.origin === "hosted" && choice.model === model);
+  if (hosted && (!url || !hosted.ready || isThere(hosted))) return hosted;
+  const there = choices.filter((choice) => choice.origin !== "hosted" && (url ? isThere(choice) : isLocal(choice.url)));
   const down = (url ? there : model ? [] : choices).find((choice) => !choice.ready);
   const reason = `${model ?? "No model"} is ${model ? "not " : ""}being served${url ? ` at ${url}` : ""}. Start it, or choose another model.`;
   return there.find(serves) ?? (down && { ...down, model }) ?? (url || model ? { url, model, name: name ?? url, reason } : undefined);
@@ -66,9 +68,9 @@ async function check() {
   const [url, askedAt] = [typedUrl, performance.now()];
   try {
     const route = `/api/studies/${document.body.dataset.study}/destinations`;
-    const states = await api("POST", route, { url, recorded: asked().url ?? "" }, { repeatable: true });
+    const states = await api("POST", route, { url, recorded: asked().url ?? "", model: asked().model ?? "" }, { repeatable: true });
     if (url !== typedUrl) return;
-    choices = states.flatMap((state) => (state.ready ? state.models.map((model) => ({ ...state, model })) : [state]));
+    choices = states.flatMap((state) => (state.models.length ? state.models.map((model) => ({ ...state, model })) : [state]));
     [checkedAt, failure] = [askedAt, ""];
   } catch (error) {
     if (url !== typedUrl) return;
@@ -97,7 +99,8 @@ address.addEventListener("change", async () => {
   if (failure) typedUrl = ""; // Or it would fail every later check too.
   picker.dataset.options = "";
   const root = typedUrl.toLowerCase().replace(/\/(v1.*)?$/, "");
-  const typed = root && choices.find((choice) => `${choice.url}/`.toLowerCase().includes(`${root}/`));
+  const isTyped = (choice) => choice.models.includes(typedUrl) || `${choice.url}/`.toLowerCase().includes(`${root}/`);
+  const typed = root && choices.find(isTyped);
   if (typed) choose(valueOf(typed));
 });
 form.addEventListener("filled", render);

@@ -9,6 +9,8 @@ import { watch } from "./live.js";
 import { refresh } from "./refresh.js";
 import { WorkingCopy } from "./working-copy.js";
 
+const SAMPLING = ["temperature", "seed"]; // Left blank, each is a default, which a model may do without.
+
 const form = document.querySelector("#prompt-form");
 const copy = new WorkingCopy(form, "prompt");
 const slider = document.querySelector("#limit");
@@ -26,6 +28,7 @@ function startingFrom(run, how) {
   const follows = how === "follow";
   return {
     ...settings,
+    ...Object.fromEntries(SAMPLING.map((name) => [name, run.chosen.includes(name) ? settings[name] : ""])),
     title: { retry: `${run.title} (retry)`, revise: run.state === "draft" ? run.title : "" }[how] ?? "",
     prompt: follows ? "" : run.prompt,
     turns: (follows ? [...turns, ...exchange] : turns).map(asRow),
@@ -40,6 +43,7 @@ function startingFrom(run, how) {
 /** Keep the controls in step with each other, and with the run that this one starts from. */
 function reflect(earlier) {
   slider.value = limit.value;
+  for (const name of SAMPLING) form.elements[name].placeholder = earlier?.settings?.[name] ?? 0;
   for (const preset of presets) preset.ariaPressed = preset.dataset.limit === limit.value;
   const mode = earlier?.settings?.thinking;
   document.querySelector("#other-condition").hidden = !mode || mode === form.elements.thinking.value;
