@@ -205,7 +205,8 @@ def test_a_rerun_after_the_data_changed_says_so_and_offers_an_update(carnet, stu
     done = carnet("rerun", clean.id, "--yes")
 
     assert "It will run on the old inputs: raw.csv is changed" in done.stderr
-    assert "on old inputs" in done.stdout
+    assert "It ran on the old inputs" in done.stdout
+    assert "On old inputs" in carnet("show", clean.id).stdout
     assert f"carnet update {clean.id[:8]}" in done.stdout
 
 

@@ -32,3 +32,22 @@ def test_only_what_had_been_read_marks_it_and_a_correction_is_free_of_the_step(c
     assert [link.rel for link in study.add("note", "By hand", supersedes=note.id, keep_links=True).links] == [
         "supersedes"
     ]
+
+
+@each_observer
+def test_what_a_notebook_executed_in_place_writes_is_clean_again_after_its_data_changed(
+    carnet, study, project, observer
+):
+    execute = """
+        import json, sys, carnet
+        notebook, total = json.load(open("nb.ipynb")), sum(map(int, open("raw.csv")))
+        carnet.open().study(sys.argv[1]).add("observation", f"The total is {total}")
+        json.dump(notebook | {"output": total}, open("nb.ipynb", "w"))
+    """
+    write(project, {"execute.py": execute, "nb.ipynb": "{}"})
+    for raw in ("1\n", "1\n2\n"):
+        write(project, {"raw.csv": raw})
+        assert carnet.json("exec", *observer, "--", PYTHON, "execute.py", study.id)["state"] == "completed"
+    study.add("observation", "Shown in the notebook", cite="nb.ipynb")
+
+    assert marked(study) == {"The total is 1"}

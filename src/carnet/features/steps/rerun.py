@@ -21,10 +21,10 @@ from carnet.features.steps.ancestry import Ancestry, Work
 from carnet.features.steps.environment import Change
 from carnet.features.steps.repetition import REMADE, Source, Verdict, outdated_by, repeat, sources_of
 from carnet.features.steps.scripts import scripts_of
-from carnet.features.steps.step import OUTPUT, RERUNS, CommandItem, Step
+from carnet.features.steps.step import OUTPUT, RERUNS, CommandItem, Step, reproduced_badges
 from carnet.store.record import Id, Link
 from carnet.views.blocks import Code, Facts, Note, Table
-from carnet.views.labels import Badge, label
+from carnet.views.labels import Badge
 from carnet.views.plots import Block
 
 NO_SANDBOX = "It runs in a scratch copy, with your permissions and your environment variables. That is no sandbox."
@@ -65,9 +65,8 @@ class Rerun(CommandItem):
         }
 
     def own_badges(self) -> list[Badge]:
-        words = label(self.outcome or "") + " on old inputs" * bool(self.outdated_by)
-        verdict = [Badge(words, "good" if self.reproduced and not self.outdated_by else "warn")] * bool(self.outcome)
-        return verdict + super().own_badges()
+        differs = [Badge("Differs", "warn")] * (self.reproduced is False)
+        return differs + reproduced_badges(self.reproduced, bool(self.outdated_by)) + super().own_badges()
 
     def _verdict(self) -> str:
         same = [output.path for output in self.outputs if output.verdict.startswith("same")]

@@ -88,6 +88,7 @@ class Step(CommandItem):
     outputs: list[Edge]
     lock_files: list[Edge]
     reproduced: bool | None = Field(description="The verdict of its last rerun.")
+    rerun_on_old_inputs: bool = Field(False, description="Whether its inputs had changed by the time of that rerun.")
     has_recorded_calls: bool = Field(description="Whether its calls to a model were saved as runs.")
     listings: list[Listing] = Field(default_factory=list, description="Where a new file would have been read too.")
     stdin: str | None = Field(None, description="The input that was its standard input.")
@@ -106,16 +107,19 @@ class Step(CommandItem):
 
     def shown(self) -> dict[str, Shown]:
         said_by_its_citations = dict.fromkeys(["inputs", "outputs", "lock_files"], "")
-        plumbing = dict.fromkeys(["command_is_exact", "has_recorded_calls", "made_folders", "environment_folders"], "")
+        plumbing = dict.fromkeys(
+            ["command_is_exact", "rerun_on_old_inputs", "has_recorded_calls", "made_folders", "environment_folders"], ""
+        )
         code = Passage(self.code, "code", "python")
         brief = {"git": str(self.git or ""), "listings": and_more(list(map(str, self.listings)))}
         return {"code": code, **super().shown(), **said_by_its_citations, **plumbing, **brief}
 
     def own_badges(self) -> list[Badge]:
-        verdicts = {True: [Badge("Reproduced", "good")], False: [Badge("Its last rerun differed", "warn")], None: []}
+        verdict = [Badge("Its last rerun differed", "warn")] * (self.reproduced is False)
+        verdict += reproduced_badges(self.reproduced, self.rerun_on_old_inputs)
         is_partial = self.ended_at and (self.command or self.cell) and not (self.inputs_complete or self.redacted)
         partial = [Badge("Inputs may be incomplete", "plain")] * bool(is_partial)
-        return super().own_badges() + verdicts[self.reproduced] + partial
+        return super().own_badges() + verdict + partial
 
     @property
     def is_untitled(self) -> bool:
@@ -126,18 +130,29 @@ class Step(CommandItem):
         cited = [citation.model_dump() for outcome in around.parts(OUTCOME)[:1] for citation in outcome.citations]
         roles = {"inputs": INPUT, "outputs": OUTPUT, "lock_files": LOCK}
         edges = {name: [edge for edge in cited if edge["role"] == role] for name, role in roles.items()}
-        later = {"reproduced": _last_verdict(around), "has_recorded_calls": bool(around.parts("sitting"))}
+        later = {**_last_verdict(around), "has_recorded_calls": bool(around.parts("sitting"))}
         return super().derived_fields(record, around) | edges | later
 
 
-def _last_verdict(around: Surroundings) -> object:
+def reproduced_badges(reproduced: bool | None, on_old_inputs: bool) -> list[Badge]:
+    if not reproduced:
+        return []
+    return (
+        [Badge("Reproduced", "plain"), Badge("On old inputs", "warn")]
+        if on_old_inputs
+        else [Badge("Reproduced", "good")]
+    )
+
+
+def _last_verdict(around: Surroundings) -> dict[str, object]:
     if not (reruns := [link.source for link in around.incoming if link.rel == RERUNS]):
-        return None
+        return {"reproduced": None}
     index = around.notebook.store.index
     ends = [link.source for link in index.incoming(reruns) if link.kind == OUTCOME]
     records = index.records(ends)
-    verdicts = (records[end].data.get("reproduced") for end in reversed(ends) if end in records)
-    return next((verdict for verdict in verdicts if verdict is not None), None)
+    results = (records[end].data for end in reversed(ends) if end in records)
+    last = next((result for result in results if result.get("reproduced") is not None), {})
+    return {"reproduced": last.get("reproduced"), "rerun_on_old_inputs": bool(last.get("outdated_by"))}
 
 
 def headline(text: str) -> str:
