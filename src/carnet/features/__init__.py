@@ -10,6 +10,7 @@ NAMES = [
     "analyze",
     "steps",
     "status",
+    "update",
     "plans",
     "stress",
     "costs",

@@ -1,0 +1,13 @@
+"""Bringing claims up to date: running their stale steps again, and then settling each claim whose evidence changed."""
+
+from carnet.core.features import Feature, Kind, Quotes
+
+FEATURE = Feature(
+    kinds={"update": Kind(".updating:Update", template="update", is_job=True, quotes=Quotes(("error",)))},
+    operations=[".updating", ".claims"],
+    reviews={"update": ".updating:UpdateAction"},
+    first_week=["update"],
+    commands={"Keeping claims checked": {"update": ".commands:update"}},
+    api={"update": ".updating:update", "claims_to_review": ".claims:claims_to_review", "settle": ".claims:settle"},
+    provides={"end_of_update": [".commands:end_update"]},
+)

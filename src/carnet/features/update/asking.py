@@ -1,0 +1,85 @@
+"""The review of claims on a terminal: one at a time, a key for each, and nothing recorded until the end."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import zip_longest
+
+import click
+
+from carnet.base import limits
+from carnet.base.wording import clipped
+from carnet.cli.command import Call
+from carnet.cli.terminal import say, styled, table
+from carnet.features.update.changes import Change
+from carnet.features.update.claims import Claim, Verdict, claims_to_review, settle
+from carnet.views.markdown import to_text
+
+_KEYS = {"y": "keep", "c": "correct", "w": "withdraw"}
+_DONE = {"keep": "kept", "correct": "corrected", "withdraw": "withdrawn"}
+_MOST_LINES = 30
+
+
+def ask_about(call: Call, ids: Sequence[str]) -> None:
+    listed = set(ids)
+    claims = [claim for claim in claims_to_review(call.notebook, limit=limits.LINKS) if claim.id in listed]
+    verdicts: list[Verdict] = []
+    for number, claim in enumerate(claims):
+        _show(claim, f"{number + 1} of {len(claims)}")
+        key = _key("ycwsYCWq" if claim.correction else "ysYq")
+        if key == "q":
+            break
+        if key.isupper():
+            rest = (one for one in claims[number:] if one.correction or key == "Y")
+            verdicts += (_verdict(one, key.lower()) for one in rest)
+            break
+        if key != "s":
+            verdicts.append(_corrected(claim) if key == "c" else _verdict(claim, key))
+    counts = ", ".join(f"{count:,} {_DONE[name]}" for name, count in Counter(v.verdict for v in verdicts).items())
+    if verdicts and call.confirm(f"\nRecord {counts}?", default=True):
+        settle(call.notebook, verdicts, via="terminal", watch=call.watch)
+        say(f"Recorded: {counts}.", "green")
+
+
+def _verdict(claim: Claim, key: str, **words: str) -> Verdict:
+    return Verdict.model_validate({"id": claim.id, "verdict": _KEYS[key], "seen": claim.seen, **words})
+
+
+def _corrected(claim: Claim) -> Verdict:
+    assert claim.correction
+    title, body = click.prompt("Title", styled(claim.correction.title), err=True), claim.correction.body
+    if body and click.confirm("Edit its text too?", err=True):
+        body = click.edit(body, extension=".md") or body
+    return _verdict(claim, "c", title=title, body=body)
+
+
+def _key(allowed: str) -> str:
+    words = {"y": "keep", "c": "correct", "w": "withdraw", "s": "skip", "q": "stop"}
+    offered = [f"{styled(key, 'bold')} {word}" for key, word in words.items() if key in allowed]
+    click.echo(f"\n{'  '.join(offered)}  {styled('(a capital: this one and all the rest)', 'dim')}", err=True)
+    while (key := click.getchar()) not in list(allowed):
+        pass
+    return key
+
+
+def _show(claim: Claim, place: str) -> None:
+    say(f"\n── {place} · {claim.kind} {claim.id[:8]} ──", "dim")
+    say(claim.title, "bold")
+    say(clipped(claim.body, 600))
+    for reason in claim.reasons[:5]:
+        say(reason.text, "yellow")
+    has_own = not all(change.is_upstream for change in claim.changes)
+    for change in claim.changes:
+        if not (change.is_upstream and has_own):
+            say(f"\n{change.title}", "bold")
+            click.echo(_as_text(change), err=True)
+    if claim.correction and (claim.correction.title, claim.correction.body) != (claim.title, claim.body):
+        say(f"\nCorrected, it would read:\n{claim.correction.title}\n{clipped(claim.correction.body, 600)}".rstrip())
+
+
+def _as_text(change: Change) -> str:
+    if change.is_picture:
+        return styled("The picture differs. The page shows both.", "dim")
+    old, new, whole = (styled(to_text(blocks)).splitlines() for blocks in (change.before, change.after, change.blocks))
+    sides = zip_longest(["Before", *old], ["Now", *new], fillvalue="") if old or new else ()
+    lines = [*table([[left, "│", right] for left, right in sides]).splitlines(), *whole]
+    return "\n".join(lines[:_MOST_LINES] + ["…"] * (len(lines) > _MOST_LINES))

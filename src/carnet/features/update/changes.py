@@ -1,0 +1,164 @@
+"""A claim's evidence as it was and as it is, side by side, and the claim's own words with the new numbers in them."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pydantic import Field
+
+from carnet.base import limits
+from carnet.base.errors import CarnetError
+from carnet.base.model import Model
+from carnet.base.tables import TABLES, read_table
+from carnet.core.cards.saving import CardItem
+from carnet.core.files.diffs import diff
+from carnet.core.files.opening import file_as_it_is, file_as_recorded, named_file
+from carnet.core.items import Item
+from carnet.core.notebook import Notebook
+from carnet.views.blocks import Cell, Code, Facts, Note, Table
+from carnet.views.plots import Block
+
+_ROWS_SIDE_BY_SIDE = 20
+_MOST_VALUES = 60
+_SMALL_BYTES = limits.MIB // 16
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?![\w]|\.\d)")
+
+
+class Change(Model):
+    """One piece of evidence. It has the two sides, or `blocks` that take the whole width, or both."""
+
+    title: str
+    record: str = Field("", description="The record that holds the earlier version.")
+    path: str | None = None
+    newer: str | None = Field(None, description="The card that has replaced `record`.")
+    is_picture: bool = False
+    stored_as: str = Field("", description="For a picture, the name that `record` has it under.")
+    is_upstream: bool = Field(False, description="A step read it. The claim does not cite it.")
+    before: list[Block] = Field(default_factory=list)
+    after: list[Block] = Field(default_factory=list)
+    blocks: list[Block] = Field(default_factory=list)
+    numbers: list[tuple[float, float]] = Field(default_factory=list, description="Old and new, changed or not.")
+
+
+def file_change(notebook: Notebook, record: str, path: str, *, is_upstream: bool) -> Change:
+    change = Change(title=path, record=record, path=path, is_upstream=is_upstream)
+    try:
+        found = diff(notebook, record, path)
+    except CarnetError as error:
+        return change.model_copy(update={"blocks": [Note(text=error.cause)]})
+    if found.form == "image":
+        stored_as = named_file(notebook.get(record), path).stored_as
+        return change.model_copy(update={"is_picture": True, "stored_as": stored_as})
+    with suppress(CarnetError, OSError, ValueError, RecursionError):
+        old, new = file_as_recorded(notebook, record, path).path, file_as_it_is(notebook, record, path).path
+        is_small = max(old.stat().st_size, new.stat().st_size) <= _SMALL_BYTES
+        if is_small and found.form in ("table", "text") and (sides := _sides(path, old, new)):
+            return change.model_copy(update=sides)
+    return change.model_copy(update={"blocks": found.blocks})
+
+
+def card_change(old: Item, new: Item) -> Change | None:
+    if not (isinstance(old, CardItem) and isinstance(new, CardItem)):
+        return None
+    before, after = list(old.card.blocks()), list(new.card.blocks())
+    for place, (was, now) in enumerate(zip(before, after, strict=False)):
+        if isinstance(was, Table) and isinstance(now, Table):
+            before[place], after[place] = _marked(was, now), _marked(now, was)
+    numbers = _paired(*(list(_texts(blocks)) for blocks in (before, after)))
+    return Change(title=new.title, record=old.id, newer=new.id, before=before, after=after, numbers=numbers)
+
+
+def _sides(name: str, old: Path, new: Path) -> dict[str, Any] | None:
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix == ".json":
+        return _values(*(dict(_leaves(json.loads(path.read_bytes()))) for path in (old, new)))
+    if suffix in TABLES:
+        was, now = (Table(columns=t.columns, rows=t.rows) for t in (read_table(p, name=name) for p in (old, new)))
+        if len(was.rows) == len(now.rows) == 1:
+            return _values(*(dict(zip(t.columns, map(str, t.rows[0]), strict=True)) for t in (was, now)))
+        if max(len(was.rows), len(now.rows)) > _ROWS_SIDE_BY_SIDE:
+            return None
+        numbers = _paired(list(_texts([was])), list(_texts([now]))) if was.columns == now.columns else []
+        return {"before": [_marked(was, now)], "after": [_marked(now, was)], "numbers": numbers}
+    before, after = old.read_text("utf-8"), new.read_text("utf-8")
+    if max(before.count("\n"), after.count("\n")) > _ROWS_SIDE_BY_SIDE or before.splitlines() == after.splitlines():
+        return None
+    return {"before": [Code(text=before)], "after": [Code(text=after)], "numbers": _paired([before], [after])}
+
+
+def _values(was: dict[str, str], now: dict[str, str]) -> dict[str, Any] | None:
+    """Named values, one to a row. Of many, only those that differ."""
+    names = list(was | now)
+    shown = names if len(names) <= _ROWS_SIDE_BY_SIDE else [name for name in names if was.get(name) != now.get(name)]
+    if was == now or len(shown) > _MOST_VALUES:
+        return None
+    rows = (
+        {"Value": name, "Before": old, "Now": _cell(new, old), "Change": _step(old, new)}
+        for name in shown
+        for old, new in [(was.get(name, ""), now.get(name, ""))]
+    )
+    numbers = [pair for name in names for pair in _paired([was.get(name, "")], [now.get(name, "")])]
+    return {"blocks": [Table.of(rows)], "numbers": numbers}
+
+
+def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(inner, f"{name}.{key}" if name else str(key))
+    else:
+        yield name or "value", value if isinstance(value, str) else json.dumps(value)
+
+
+def _step(old: str, new: str) -> str:
+    with suppress(ValueError):
+        if math.isfinite(step := float(new) - float(old)) and step:
+            return f"{step:+.3g}" if abs(step) < 100 else f"{step:+,.0f}"
+    return ""
+
+
+def _cell(text: str | Cell, other: str | Cell | None) -> str | Cell:
+    return text if str(text) == str(other) or not str(text) else Cell(text=str(text), tone="warn")
+
+
+def _marked(table: Table, other: Table) -> Table:
+    """With each cell marked that the other lacks, in the row of the same name or else in the same place."""
+    rows = [dict(zip(other.columns, row, strict=True)) for row in other.rows]
+    named = {str(row[0]): cells for row, cells in zip(other.rows, rows, strict=True) if row}
+    marked = []
+    for place, row in enumerate(table.rows):
+        twin = named.get(str(row[0])) if row and len(named) == len(rows) else None
+        twin = twin or (rows[place] if len(rows) == len(table.rows) else {})
+        marked.append([_cell(cell, twin.get(column)) for column, cell in zip(table.columns, row, strict=True)])
+    return Table(columns=table.columns, rows=marked)
+
+
+def _texts(blocks: Iterable[Block]) -> Iterator[str]:
+    for block in blocks:
+        if isinstance(block, Table):
+            yield from (str(cell) for row in block.rows for cell in row)
+        elif isinstance(block, Facts):
+            yield from (f"{name} {value}" for name, value in block.facts)
+
+
+def _paired(before: Sequence[str], after: Sequence[str]) -> list[tuple[float, float]]:
+    """Numbers are matched by their place, and so only between texts that differ in nothing else."""
+    if [_NUMBER.sub("", text) for text in before] != [_NUMBER.sub("", text) for text in after]:
+        return []
+    old, new = ([float(number) for text in texts for number in _NUMBER.findall(text)] for texts in (before, after))
+    return list(zip(old, new, strict=False))
+
+
+def with_new_numbers(text: str, numbers: Sequence[tuple[float, float]]) -> str:
+    """A number is replaced if it is an old value, as rounded there, and every such value has the same new one."""
+
+    def replaced(found: re.Match[str]) -> str:
+        places = len(found[0].partition(".")[2])
+        fitting = (pair for pair in numbers if places or pair[0].is_integer())
+        new = {f"{now:.{places}f}" for was, now in fitting if f"{was:.{places}f}" == found[0]}
+        return new.pop() if len(new) == 1 else found[0]
+
+    return _NUMBER.sub(replaced, text)

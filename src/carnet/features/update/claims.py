@@ -1,0 +1,191 @@
+"""The claims that are left after an update, each beside what changed, and a person's verdicts on them.
+
+A feature adds to what is shown with `provides["claim_changes"]`: functions that are given the notebook, a claim's item
+and its reasons, and yield `Change`s.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from carnet.base import limits
+from carnet.base.errors import BadInput, CarnetError, Conflict
+from carnet.base.model import Input, Model
+from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.base.wording import clipped
+from carnet.core import kinds
+from carnet.core.entries import EXECUTED, Entry, Refs, add_entry, newer_cards
+from carnet.core.features import provided
+from carnet.core.files.freshness import Checker
+from carnet.core.files.paths import Places
+from carnet.core.hypotheses import RESEMBLES
+from carnet.core.items import Item, a, rationale_key, read_items
+from carnet.core.notebook import Notebook
+from carnet.core.operations import Limit, Prose, Ref, Title, operation
+from carnet.core.reviews import Via, approve_now
+from carnet.core.standing import Reason, Standing
+from carnet.features.status.accepting import accept
+from carnet.features.update.changes import Change, card_change, file_change, with_new_numbers
+from carnet.features.update.marked import Marked, marked_claims, marks_of, stamps_of
+from carnet.features.update.recipes import Recipes
+from carnet.store.record import SUPERSEDES
+
+_CHANGES_SHOWN = 12
+_CARRIED_OVER = ("code", "language", "tags", "outcome", "confidence", "limitations", "applies_to", "reconsider_when")
+_KEPT = "It still stands beside the new evidence."
+
+
+class Wording(Model):
+    title: str
+    body: str
+
+
+class Claim(Marked):
+    body: str
+    reasons: list[Reason]
+    bears_on: list[tuple[str, str]] = Field(description="Each relation to a hypothesis, with that one's title.")
+    changes: list[Change]
+    correction: Wording | None = Field(description="Its words with the new numbers in them. Null unless an entry.")
+    seen: str = Field(description="Give it back with a verdict, which is refused if the evidence has moved again.")
+
+
+class Verdict(Input):
+    id: Ref
+    verdict: Literal["keep", "correct", "withdraw"]
+    reason: Prose = ""
+    title: Title | None = Field(None, description="Of a correction. By default, the old one with the new numbers.")
+    body: Prose | None = Field(None, description="Likewise.")
+    seen: Annotated[str, Field(max_length=64)] | None = None
+
+
+class Settled(Model):
+    id: str
+    verdict: str
+    record: str = Field(description="The claim itself if it was kept, or else the entry that replaces it.")
+
+
+@operation("GET", "/update/claims")
+def claims_to_review(notebook: Notebook, ids: Refs = (), *, limit: Limit = 100) -> list[Claim]:
+    """The claims that need review, each with its evidence as it was and as it is."""
+    with Checker(notebook, to_the_end=True) as checker:
+        standing = Standing(notebook, checker)
+        marked = marked_claims(standing, [record.id for record in notebook.records(list(ids)).values()])
+        return list(_claims(standing, [claim.id for claim in marked[:limit]]))
+
+
+def _claims(standing: Standing, ids: Sequence[str]) -> Iterator[Claim]:
+    notebook, records = standing.notebook, standing.index.records(ids)
+    change_of = cache(partial(_change, notebook))  # Many claims may rest on one file.
+    for item in read_items(notebook, [records[id] for id in ids]):
+        reasons = marks_of(standing, item.id)
+        nearest = sorted(reasons, key=lambda reason: reason.is_upstream)[:_CHANGES_SHOWN]
+        found = [change_of(one.cause, one.record, one.path, one.about, one.is_upstream) for one in nearest]
+        changes = [*filter(None, found)]
+        changes += [change for more in provided("claim_changes") for change in more(notebook, item, reasons)]
+        numbers = [pair for change in changes if not change.is_upstream for pair in change.numbers]
+        words = Wording(title=with_new_numbers(item.title, numbers), body=with_new_numbers(item.body, numbers))
+        yield Claim(
+            id=item.id,
+            kind=item.kind,
+            title=item.title,
+            body=item.body,
+            reasons=reasons,
+            bears_on=[(link.rel, link.title) for link in item.links if link.kind == "hypothesis"],
+            changes=changes,
+            correction=words if isinstance(item, Entry) else None,
+            seen=_seen(notebook, reasons),
+        )
+
+
+def _change(
+    notebook: Notebook, cause: str, record: str, path: str | None, about: str | None, is_upstream: bool
+) -> Change | None:
+    if cause == "changed" and path:
+        return file_change(notebook, record, path, is_upstream=is_upstream)
+    with suppress(CarnetError):
+        cards = [link.to for link in notebook.record(record).links if link.rel == kinds.RESULT]
+        for old, new in newer_cards(notebook, cards).items():
+            if new == about:
+                return card_change(notebook.get(old), notebook.get(new))
+    return None
+
+
+def _seen(notebook: Notebook, reasons: Sequence[Reason]) -> str:
+    stamps = stamps_of(notebook, [reason.path for reason in reasons if reason.path])
+    return hashlib.sha256(ascii([sorted(reason.subject for reason in reasons), stamps]).encode()).hexdigest()
+
+
+@operation("POST", "/update/claims", people_only=True)
+def settle(
+    notebook: Notebook,
+    verdicts: Annotated[Sequence[Verdict], Field(max_length=limits.LINKS)],
+    *,
+    via: Via = "python",
+    watch: Watcher = unwatched,
+) -> list[Settled]:
+    """Keep, correct or withdraw claims that need review. All are checked before any is recorded."""
+    records = notebook.records([verdict.id for verdict in verdicts])
+    chosen = {records[verdict.id].id: verdict for verdict in verdicts}
+    if len(chosen) < len(verdicts):
+        raise BadInput("A claim was given two verdicts, so nothing was recorded.")
+    with Checker(notebook, to_the_end=True, watch=watch) as checker:
+        claims = list(_claims(Standing(notebook, checker), list(chosen)))
+    for claim in claims:
+        _check(claim, chosen[claim.id])
+    settled = []
+    for claim in claims:
+        watch(Progress("Recording the verdicts", len(settled), len(claims)))
+        item, verdict = notebook.get(claim.id), chosen[claim.id]
+        if verdict.verdict == "correct":
+            item = _correct(notebook, item, claim, verdict)
+        elif verdict.verdict == "withdraw":
+            title = clipped(f"Withdrawn: {item.title}", limits.TITLE_CHARACTERS)
+            item = add_entry(notebook.study(item.study), "note", title, body=verdict.reason, supersedes=item.id)
+        elif item.needs_review:  # Keeping an earlier one may have settled a card that both rest on.
+            approve_now(notebook, accept(notebook, item.id, verdict.reason.strip() or _KEPT), via=via)
+        settled.append(Settled(id=claim.id, verdict=verdict.verdict, record=item.id))
+    return settled
+
+
+def _check(claim: Claim, verdict: Verdict) -> None:
+    again = "Nothing was recorded. Look at it again."
+    if not claim.reasons:
+        raise Conflict(f"“{claim.title}” does not need review.", again)
+    if verdict.seen not in (None, claim.seen):
+        raise Conflict(f"The evidence of “{claim.title}” has changed again since it was shown.", again)
+    if verdict.verdict != "keep" and not claim.correction:
+        raise BadInput(f"“{claim.title}” is {a(claim.kind)}, and only an entry is corrected or withdrawn.", again)
+
+
+def _correct(notebook: Notebook, old: Item, claim: Claim, verdict: Verdict) -> Entry:
+    """All that it said and linked to, with its files, cards and step as they are now."""
+    assert isinstance(old, Entry)
+    assert claim.correction
+    record, places, newer = notebook.record(old.id), Places(notebook), newer_cards(notebook, old.results)
+    with Checker(notebook, to_the_end=True) as checker:
+        checks = {cited.path: checker.check(cited).freshness for cited in record.citations}
+        steps = Recipes(Standing(notebook, checker)).as_made_today(record.linked(EXECUTED) or "")
+    latest = max((target.work for target in steps), key=lambda work: work.outcome.order, default=None)
+    links = [
+        link for link in record.links if link.rel not in (SUPERSEDES, RESEMBLES, EXECUTED) and link.to not in newer
+    ]
+    body = claim.correction.body if verdict.body is None else verdict.body
+    same: dict[str, Any] = old.model_dump(include={*_CARRIED_OVER, "kind"})
+    return add_entry(
+        notebook.study(old.study),
+        title=verdict.title or claim.correction.title,
+        body="\n\n".join(filter(None, [body, verdict.reason.strip()])),
+        supersedes=old.id,
+        keep=[*(rationale_key(link.rel, link.to) for link in links), *(f"file:{file.name}" for file in record.files)],
+        results=list(newer.values()),
+        cite=[places.where(path) for path, freshness in checks.items() if freshness == "changed"],
+        keep_cited=[path for path, freshness in checks.items() if freshness in ("unchanged", "unverified")],
+        execution=record.data.get("execution"),
+        executed_by=latest.id if latest else record.linked(EXECUTED),
+        execution_evidence=record.texts.get("execution_evidence", ""),
+        **same,
+    )

@@ -1,0 +1,79 @@
+"""`carnet update`, and its review of the claims on a terminal."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from carnet.base.errors import CarnetError
+from carnet.base.wording import counted
+from carnet.cli.command import Call, command, yes_option
+from carnet.cli.present import short
+from carnet.cli.terminal import say, styled, table
+from carnet.core.items import Item, expect
+
+if TYPE_CHECKING:
+    from carnet.core.reviews import Review
+    from carnet.features.update.updating import Report, Update
+
+_TONES = {"completed": "green", "failed": "red", "skipped": "dim"}
+_LAST_LINES = 15
+
+
+@command()
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@yes_option
+def update(call: Call, ids: tuple[str, ...], yes: bool) -> None:
+    """Run the stale steps beneath your claims again, and review what changed.
+
+    An ID is a claim, to update only what it rests on, or a step. Another writer's step, an imported one and one that
+    changes its own input run only when named. Exits 1 if a step fails.
+    """
+    from carnet.features.update.updating import Report, prepare_update
+
+    found = prepare_update(call.notebook, ids, watch=call.watch)
+    if isinstance(found, Report):
+        return _end(call, found, asks=not yes)
+    from carnet.cli.reviews import carry_out
+
+    return carry_out(call, found, yes)
+
+
+def end_update(call: Call, review: "Review", item: Item) -> None:
+    from carnet.features.update.updating import Update
+
+    done = expect(Update, item)
+    _end(call, done, asks=done.approval.via == "terminal" and done.state == "completed")
+    if failed := sum(step.state == "failed" for step in done.steps):
+        raise CarnetError(f"{counted(failed, 'step')} failed.", "Mend the cause, and run `carnet update` again.")
+
+
+def _end(call: Call, done: "Report | Update", *, asks: bool) -> None:
+    call.present(done, lambda _: "\n\n".join(filter(None, _paragraphs(call, done))))
+    if done.claims and asks and call.can_ask and not call.as_json and call.notebook.author.role == "person":
+        from carnet.features.update.asking import ask_about
+
+        ask_about(call, [claim.id for claim in done.claims])
+    elif done.claims:
+        say("\nKeep, correct or withdraw them with `carnet update` on a terminal, or under Update on the page.", "dim")
+
+
+def _paragraphs(call: Call, done: "Report | Update") -> Iterator[str]:
+    yield table(
+        [
+            [short(step.new or step.id), styled(step.state, _TONES.get(step.state)), styled(step.what), why]
+            for step in done.steps
+            for why in [styled(step.why, "yellow" if step.is_held else "dim")]
+        ]
+    )
+    for step in done.steps:
+        if step.state == "failed" and step.new and (output := getattr(call.notebook.get(step.new), "output", "")):
+            yield styled(f"{step.what} printed:", "bold") + "\n" + styled("\n".join(output.splitlines()[-_LAST_LINES:]))
+    yield "\n".join(styled(notice, "yellow") for notice in done.notices)
+    if done.cleared:
+        yield styled(f"{counted(len(done.cleared), 'claim')} cleared: the evidence came out the same.", "green")
+    if done.claims:
+        rows = [[f"  {short(claim.id)}", styled(claim.kind), styled(claim.title)] for claim in done.claims]
+        yield f"{styled('Needs review', 'bold')}\n{table(rows)}"
+    if not (done.steps or done.claims):
+        yield styled("All is up to date.", "green")

@@ -1,0 +1,198 @@
+"""What an update would do: the stale work beneath the claims that need review, in the order in which to do it."""
+
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from carnet.base.errors import BadInput
+from carnet.base.wording import and_more
+from carnet.core import kinds
+from carnet.core.items import a
+from carnet.core.notebook import Notebook
+from carnet.core.standing import Node, Standing
+from carnet.core.studies import imported_ids
+from carnet.features.steps.ancestry import Work
+from carnet.features.steps.step import OUTPUT, STEP
+from carnet.features.update.recipes import Invocation, Recipes, Target, rewritten
+from carnet.store.record import PART_OF
+
+COMPARISON = "comparison"
+
+
+@dataclass
+class Task:
+    """One command to run again."""
+
+    invocation: Invocation
+    targets: list[Target] = field(default_factory=list)
+    """Those of its outputs that are, or may turn out to be, out of date."""
+    moved: dict[str, None] = field(default_factory=dict)
+    missing: dict[str, None] = field(default_factory=dict)
+    after: "dict[Invocation, None]" = field(default_factory=dict)
+    caution: str = ""
+    """Why it runs only when it is named."""
+    held: str = ""
+    """Why it will not run, and what to do."""
+
+    @property
+    def work(self) -> Work:
+        return max((target.work for target in self.targets), key=lambda work: work.outcome.order)
+
+    @property
+    def why(self) -> str:
+        said = [f"{and_more(list(self.moved), 3)} changed"] * bool(self.moved)
+        said += [f"{and_more(list(self.missing), 3)} missing"] * bool(self.missing)
+        return "; ".join(said) or "If an earlier step changes what it reads"
+
+
+class Plan(NamedTuple):
+    tasks: list[Task]
+    comparisons: list[str]
+    """Those beneath the claims that have a reason of their own, such as a changed answer key."""
+    marked: list[str]
+    """The claims that it is for."""
+    recipes: Recipes
+
+
+def plan_for(standing: Standing, ids: Sequence[str]) -> Plan:
+    """`ids` are claims, whose work alone is wanted, and steps, which come with what is before and after them."""
+    recipes = Recipes(standing)
+    steps = [id for id in ids if standing.head(id).kind == STEP]
+    named = [id for id in ids if id not in steps]
+    for id in named:
+        if (kind := standing.head(id).kind) != COMPARISON and not kinds.can_need_review(kind):
+            raise BadInput(f"{id} is {a(kind)}, and an update is for claims, steps and comparisons.")
+    marked = list(filter(standing.needs_review, named or [head.id for head in standing.claims()]))
+    beneath = [node for node in standing.beneath([*marked, *named]) if standing.head(node.id).kind != STEP]
+    doubted = list(filter(standing.needs_review, beneath))
+    asked = [target for step in steps for target in _ended(recipes, step)]
+    tasks = _tasks(recipes, [*_wanted(standing, recipes, doubted), *asked])
+    chosen = {Invocation.of(target.work) for target in asked}
+    if steps and not named:
+        tasks, doubted = _around(tasks, chosen), []
+    _hold(standing.notebook, tasks, chosen)
+    comparisons = (node.id for node in doubted if standing.head(node.id).kind == COMPARISON)
+    return Plan(list(tasks.values()), list(dict.fromkeys(comparisons)), marked, recipes)
+
+
+def _ended(recipes: Recipes, step: str) -> list[Target]:
+    if not (targets := recipes.as_made_today(step)):
+        raise BadInput(f"The step {step[:8]} did not end, so nothing says what it reads.", "Run it with `carnet exec`.")
+    return targets
+
+
+def _wanted(standing: Standing, recipes: Recipes, nodes: list[Node]) -> Iterator[Target]:
+    """What these claims rest on directly. A file that one cites may have had no maker then, and have one now."""
+    cited = standing.index.citations([node.id for node in nodes if kinds.can_need_review(standing.head(node.id).kind)])
+    for path, folder in dict.fromkeys((one.path, one.folder) for one in cited):
+        yield from (Target(*making) for making in recipes.makers_of(path, folder=folder))
+    for ground in dict.fromkeys(ground for node in nodes for ground in standing.grounds(node)):
+        if isinstance(ground, Node) and standing.head(ground.id).kind == STEP:
+            making = recipes.maker(ground.part)
+            yield from [Target(*making)] if making else recipes.as_made_today(ground.id)
+
+
+def _tasks(recipes: Recipes, wanted: list[Target]) -> dict[Invocation, Task]:
+    """An intermediate file that was tidied away is made again only if a step that must run reads it."""
+    needed = {target.key: target for target in wanted}
+    while True:
+        tasks = _stale(recipes, needed)
+        absent = {}
+        for task in tasks.values():
+            for end in {target.work.outcome.id for target in task.targets}:
+                for target in (Target(*making) for _, makers in recipes.sources(end, None) for making in makers):
+                    if (earlier := Invocation.of(target.work)) != task.invocation:
+                        task.after |= {earlier: None} if earlier in tasks else {}
+                        absent |= {target.key: target} if _is_absent(recipes, target) else {}
+        if absent.keys() <= needed.keys():
+            return _in_order(tasks)
+        needed |= absent
+
+
+def _stale(recipes: Recipes, needed: dict[tuple[str, str | None], Target]) -> dict[Invocation, Task]:
+    tasks: dict[Invocation, Task] = {}
+    stale = set()
+    for target, above in recipes.upstream(needed.values()):
+        moved, is_absent = recipes.moved(*target.key), target.key in needed and _is_absent(recipes, target)
+        if moved or is_absent or any(one.key in stale for one in above):
+            stale.add(target.key)
+            task = tasks.setdefault(invocation := Invocation.of(target.work), Task(invocation))
+            task.targets.append(target)
+            task.moved |= dict.fromkeys(moved)
+            task.missing |= {target.output.path: None} if target.output and is_absent else {}
+    return tasks
+
+
+def _is_absent(recipes: Recipes, target: Target) -> bool:
+    return bool(target.output and recipes.is_missing(target.output.path))
+
+
+def _in_order(tasks: dict[Invocation, Task]) -> dict[Invocation, Task]:
+    """Where commands feed each other in a circle, the one that ran first goes first."""
+    while True:
+        try:
+            sorter = TopologicalSorter({invocation: task.after for invocation, task in tasks.items()})
+            return {invocation: tasks[invocation] for invocation in sorter.static_order()}
+        except CycleError as error:
+            circle = error.args[1]
+            first = min(range(1, len(circle)), key=lambda place: tasks[circle[place]].work.outcome.order)
+            del tasks[circle[first]].after[circle[first - 1]]
+
+
+def _around(tasks: dict[Invocation, Task], chosen: Collection[Invocation]) -> dict[Invocation, Task]:
+    kept = set(chosen)
+    for task in tasks.values():
+        if not kept.isdisjoint(task.after):
+            kept.add(task.invocation)
+    for task in reversed(tasks.values()):
+        if task.invocation in kept:
+            kept.update(task.after)
+    return {invocation: task for invocation, task in tasks.items() if invocation in kept}
+
+
+def _hold(notebook: Notebook, tasks: dict[Invocation, Task], chosen: Collection[Invocation]) -> None:
+    for task in tasks.values():
+        task.held = _obstacle(notebook, task.work)
+        task.caution = "" if task.held else _caution(notebook, task.work)
+        if task.caution and task.invocation not in chosen:
+            task.held = f"{task.caution} It runs only when named: `carnet update {task.work.id[:8]}`."
+    for task in reversed(tasks.values()):  # A file is not made anew without the step that then rewrites it.
+        for earlier in map(tasks.__getitem__, task.after if task.held else ()):
+            shared = rewritten(task.work).intersection(output.path for output in earlier.work.cited(OUTPUT))
+            if shared and not earlier.held:
+                earlier.held = f"It would undo what step {task.work.id[:8]} did to {min(shared)}. {task.held}"
+
+
+def _obstacle(notebook: Notebook, work: Work) -> str:
+    """Why it cannot be run from its record at all."""
+    data = work.intent.data | work.outcome.data
+    if data.get("cell") is not None:
+        return "It is a cell, which needs what its kernel held. Run its notebook again."
+    is_an_edit = data.get("observer") == "host" and data.get("command", [])[:2] != ["bash", "-c"]
+    if work.intent.redacted or is_an_edit or not data.get("command"):
+        return "It has no command on record. Make its files again with `carnet exec`."
+    if not data.get("command_is_exact", True):
+        return (
+            "Its command was recorded with a secret masked, or bytes that are not text, so it cannot be run from the "
+            "record. Run it with `carnet exec`, and pass keys in environment variables."
+        )
+    if any(link.kind == "sitting" for link in notebook.store.index.incoming([work.id], PART_OF)):
+        return f"It would call a model. Run it yourself: `carnet exec --record-calls -- {shlex.join(data['command'])}`."
+    return ""
+
+
+def _caution(notebook: Notebook, work: Work) -> str:
+    data = work.intent.data | work.outcome.data
+    if data.get("observer") == "host":
+        return "Only an agent's hook saw it, so its files are a guess."
+    if "imported" in data or work.id in imported_ids(notebook, work.intent.study):
+        return "It was imported."
+    if work.intent.data.get("writer") != notebook.store.writer:
+        return f"It is another writer's: {work.intent.by.name} ran it elsewhere."
+    if paths := rewritten(work):
+        return f"It changes its own input, {and_more(sorted(paths), 3)}."
+    if any("was a pipe" in gap for gap in data.get("gaps", ())):
+        return "It read from a pipe, which will now be empty."
+    return ""

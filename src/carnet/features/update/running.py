@@ -1,0 +1,109 @@
+"""Running one step of an update again, in place, and recording it as `carnet exec` would."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from carnet.base import disk
+from carnet.core.files.digests import members
+from carnet.core.files.paths import Places
+from carnet.core.jobs import POLL_SECONDS, Job
+from carnet.core.notebook import Notebook
+from carnet.features.steps.ancestry import Work, how
+from carnet.features.steps.observe import execute
+from carnet.features.steps.shell import Streams
+from carnet.features.steps.step import INPUT, OUTPUT, Step
+from carnet.features.update.aside import Kept, Output, SetAside
+from carnet.features.update.plan import Task
+from carnet.features.update.recipes import Invocation, Recipes, Target, rewritten
+from carnet.store.record import OUTCOME, PART_OF
+
+
+def is_due(task: Task, recipes: Recipes, written: set[str]) -> bool:
+    """Asked when its turn comes. An earlier step may have left all that it reads as it was.
+
+    `written` are the files that earlier steps made anew, and so lack what this one did to them in place.
+    """
+    if rewritten(task.work) & written:
+        return True
+    stale = recipes.out_of_date(task.targets, task.invocation)
+    return any(target.key in stale for target in task.targets) or any(map(recipes.is_missing, task.missing))
+
+
+def paths_written(notebook: Notebook, runs: Sequence[str]) -> list[str]:
+    """By any run of a command, since the next may write any of them."""
+    index = notebook.store.index
+    ends = [link.source for link in index.incoming(runs, PART_OF) if link.kind == OUTCOME]
+    return list(dict.fromkeys(cited.path for cited in index.citations(ends) if cited.role == OUTPUT))
+
+
+def outputs_of(notebook: Notebook, task: Task, paths: Sequence[str], recipes: Recipes) -> list[Output]:
+    """Only what the command is known to make from nothing is moved. What it may need, or may not own, is copied."""
+    makers = [making for path in paths if not recipes.is_missing(path) and (making := recipes.maker(path))]
+    own = [Target(*making) for making in makers if Invocation.of(making.work) == task.invocation]
+    stale, found = recipes.out_of_date(own, task.invocation), {}
+    in_place = set().union(*map(rewritten, {making.work.id: making.work for making in makers}.values()))
+    for work, output in sorted(makers, key=lambda making: not making.output.folder):
+        is_edited = recipes.is_edited(output.path)
+        if output.folder:
+            found |= {one.name: Output(one.name, False, is_edited) for one in members(Places(notebook), output.path)}
+        else:
+            moves = (work.outcome.id, output.path) in stale and how(output) != "inferred"
+            found[output.path] = Output(output.path, moves and output.path not in in_place, is_edited)
+    return list(found.values())
+
+
+def run_again(task: Task, outputs: list[Output], update: Job[Any]) -> tuple[Step, list[Kept]]:
+    notebook = update.study.notebook
+    aside, step = SetAside(notebook), None
+    try:
+        aside.take(outputs, task.work.outcome.data.get("made_folders", ()))
+        step = _execute(notebook, task.work, update)
+    finally:
+        if not (step and step.state == "completed"):
+            aside.put_back()
+    return step, aside.release() if step.state == "completed" else []
+
+
+def _execute(notebook: Notebook, work: Work, update: Job[Any]) -> Step:
+    places, (command, folder, stdin, stdout) = Places(notebook), Invocation.of(work)
+    inputs, outputs = (
+        [places.where(cited.path) for cited in work.cited(role) if how(cited) == "declared"] for role in (INPUT, OUTPUT)
+    )
+    with ExitStack() as opened:
+        with disk.explained("open the step's input and output"):
+            source = opened.enter_context(disk.opened(places.where(stdin))) if stdin else None
+            mode = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if stdout in rewritten(work) else os.O_TRUNC)
+            sink = os.open(places.where(stdout), mode, 0o666) if stdout else None
+        if sink is not None:
+            opened.callback(os.close, sink)
+        return execute(
+            notebook.study(work.intent.study),
+            command,
+            title=work.intent.title,
+            inputs=inputs,
+            outputs=outputs,
+            cwd=places.where(folder),
+            trace=work.outcome.data.get("observer") != "audit-hook",
+            streams=Streams(source, sink, None, others=False),
+            around=partial(_cancelled_with, update),
+        )
+
+
+@contextmanager
+def _cancelled_with(update: Job[Any], step: Job[Step]) -> Iterator[Mapping[str, str]]:
+    is_over = threading.Event()
+
+    def pass_on() -> None:
+        while not is_over.wait(POLL_SECONDS):
+            if update.is_cancelled():
+                step.ask_to_stop()
+
+    threading.Thread(target=pass_on, daemon=True).start()
+    try:
+        yield {}
+    finally:
+        is_over.set()

@@ -1,0 +1,277 @@
+"""An update: a review of the stale work beneath the claims, and then a job that does that work again."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PrivateAttr
+
+from carnet.base.errors import CarnetError
+from carnet.base.model import Model
+from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.base.wording import and_more, clipped, counted
+from carnet.core.description import Description, Section, Shown, warnings
+from carnet.core.entries import Refs
+from carnet.core.files.freshness import Checker
+from carnet.core.items import Displayed, Surroundings, expect, title_of
+from carnet.core.jobs import Cancelled, Job, JobItem, Result, State
+from carnet.core.notebook import Notebook, Study
+from carnet.core.operations import operation
+from carnet.core.reviews import Action, Approval, Preview, Review, approve_now, prepare
+from carnet.core.standing import Standing
+from carnet.features.update import aside
+from carnet.features.update.marked import Marked, marked_claims, stamps_of
+from carnet.features.update.plan import Plan, Task, plan_for
+from carnet.features.update.recipes import Invocation, Recipes
+from carnet.store.record import Id, Record
+from carnet.views.blocks import Cell, Note, Table
+from carnet.views.labels import Tone, label
+from carnet.views.plots import Block
+
+Ids = Annotated[Refs, Field(description="Claims, steps or comparisons. By default, every claim that needs review.")]
+_TONES: dict[str, Tone] = {"completed": "good", "failed": "bad", "skipped": "plain", "planned": "accent"}
+_IN_PLACE = (
+    "The commands run in the project itself, with your permissions and this process's environment variables. "
+    "Each output is set aside until its step succeeds."
+)
+
+
+class UpdateStep(Model):
+    id: str = Field(description="The step, or the comparison, that was out of date.")
+    title: str = ""
+    command: list[str] = Field(default_factory=list, description="Empty for a cell and a comparison.")
+    state: Literal["planned", "completed", "failed", "skipped"]
+    why: str
+    is_held: bool = Field(False, description="It is still out of date, and `why` says what to do.")
+    runs_if_named: bool = False
+    new: str | None = Field(None, description="The step, or the result card, that the update recorded.")
+
+    @property
+    def what(self) -> str:
+        return shlex.join(self.command) or self.title
+
+
+class Report(Displayed, Model):
+    """What an update would do or, where there was nothing that it could run, what is left to a person."""
+
+    steps: list[UpdateStep]
+    claims: list[Marked] = Field(description="Those that need review.")
+    cleared: list[str] = Field(default_factory=list)
+    notices: list[str] = Field(default_factory=list)
+
+    @property
+    def planned(self) -> list[UpdateStep]:
+        return [step for step in self.steps if step.state == "planned"]
+
+    def described(self) -> Description:
+        claims = Table.of({"Needs review": claim.title} for claim in self.claims)
+        tables: list[Block] = [table for table in (table_of(self.steps), claims) if table.rows]
+        return Description("update", "Update" if tables else "All is up to date", [Section("", tables)])
+
+
+class Update(JobItem):
+    approval: Approval
+    steps: list[UpdateStep] = Field(default_factory=list)
+    claims: list[Marked] = Field(default_factory=list, description="Those that still needed review when it ended.")
+    cleared: list[str] = Field(default_factory=list, description="The claims that no longer did.")
+    notices: list[str] = Field(default_factory=list, description="Where each version that it replaced is kept.")
+
+    @classmethod
+    def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        """Titles and commands are read from their own records, so that a redaction has no copy to chase."""
+        fields = super().stored_fields(record, around)
+        listed = {name: fields.get(name, ()) for name in ("steps", "claims")}
+        records = around.notebook.store.index.records([one["id"] for some in listed.values() for one in some])
+        for name, some in listed.items():
+            fields[name] = [one | _names(records[one["id"]]) for one in some if one["id"] in records]
+        return fields
+
+    def shown(self) -> dict[str, Shown]:
+        claims = f"Cleared: {len(self.cleared):,}. Left to review: {len(self.claims):,}." * bool(self.ended_at)
+        steps = Section("", [table_of(self.steps)])
+        return {"steps": steps, "notices": warnings(self.notices), "claims": claims, "cleared": ""}
+
+
+def table_of(steps: Sequence[UpdateStep]) -> Table:
+    return Table.of(
+        {"Step": one.id[:8], "Work": one.what, "State": Cell(text=label(one.state), tone=_TONES[one.state])}
+        | {"Why": Cell(text=one.why, tone="warn") if one.is_held else one.why}
+        for one in steps
+    )
+
+
+def _names(record: Record) -> dict[str, Any]:
+    return {"title": title_of(record), "kind": record.kind, "command": record.data.get("command", [])}
+
+
+class _Survey:
+    """A plan, as it is shown."""
+
+    def __init__(self, notebook: Notebook, ids: Sequence[str], watch: Watcher) -> None:
+        notebook.refreshed()
+        with Checker(notebook, to_the_end=True, watch=watch) as checker:
+            standing = Standing(notebook, checker)
+            self.plan = plan_for(standing, ids)
+            self.report = Report(steps=list(_steps(notebook, self.plan)), claims=marked_claims(standing, ids))
+
+
+def _steps(notebook: Notebook, plan: Plan) -> Iterator[UpdateStep]:
+    def step(record: Record, why: str, held: str, **more: bool) -> UpdateStep:
+        state = "skipped" if held else "planned"
+        fields = {"id": record.id, "state": state, "why": held or why, "is_held": bool(held)}
+        return UpdateStep.model_validate(fields | more | _names(record))
+
+    for task in plan.tasks:
+        yield step(task.work.intent, task.why, task.held, runs_if_named=bool(task.held and task.caution))
+    for id in plan.comparisons:
+        from carnet.features.comparisons.rescoring import rescoring_of
+
+        if found := rescoring_of(notebook, id):
+            yield step(notebook.record(id), found.why, found.obstacle)
+
+
+class UpdateAction(Action):
+    ids: list[Id]
+    _survey: _Survey | None = PrivateAttr(None)
+
+    def survey(self, notebook: Notebook, watch: Watcher) -> _Survey:
+        """Made once for each action, so that what is carried out is what was just previewed."""
+        if not self._survey:
+            aside.recover(notebook)
+            self._survey = _Survey(notebook, self.ids, watch)
+        return self._survey
+
+    def preview(self, study: Study, watch: Watcher) -> Preview:
+        from carnet.features.update.running import paths_written
+
+        notebook, survey = study.notebook, self.survey(study.notebook, watch)
+        recipes, tasks = survey.plan.recipes, [task for task in survey.plan.tasks if not task.held]
+        paths = paths_written(notebook, [run for task in tasks for run in recipes.runs_of(task.invocation)])
+        risks = {task.work.id: f"Step {task.work.id[:8]} was named. {task.caution}" for task in tasks if task.caution}
+        if edited := list(filter(recipes.is_edited, paths)):
+            risks["edited"] = f"Edited by hand: {and_more(edited)}. If a step replaces one, your version is kept."
+        folders = {task.work.id: task.invocation.folder for task in tasks if task.invocation.folder != "."}
+        rows = (
+            {"Step": one.id[:8], "Run": one.what, "In": folders.get(one.id), "Why": one.why}
+            for one in survey.report.planned
+        )
+        held = Table.of({"Step": s.id[:8], "Not run": s.what, "Why": s.why} for s in survey.report.steps if s.is_held)
+        return Preview(
+            title=f"Bring {counted(len(survey.report.planned), 'step')} up to date",
+            verb="Update",
+            blocks=[Table.of(rows), *[held] * bool(held.rows), *[Note(text=_IN_PLACE)] * bool(tasks)],
+            acknowledgements=risks,
+            basis={"the changed files": stamps_of(notebook, [path for task in tasks for path in task.moved])},
+        )
+
+    def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Job[Update]:
+        survey = self.survey(study.notebook, watch)
+        data = {"approval": approval.model_dump(mode="json"), "steps": _stored(survey.report.steps)}
+        intent = study.compose("update", title=preview.title, data=data)
+        return Job(study, intent, Update, lambda job: _Updating(job, self.ids, survey).work())
+
+
+class _Updating:
+    def __init__(self, job: Job[Update], ids: list[str], survey: _Survey) -> None:
+        self._job, self._ids, self._plan = job, ids, survey.plan
+        self._notebook = job.study.notebook
+        self._steps = {step.id: step for step in survey.report.steps}
+        self._stopped: dict[Invocation, str] = {}
+        """Each command that failed or waits on one that did, with the step that failed."""
+        self._written: set[str] = set()
+        self._notices: list[str] = []
+        job.salvage = partial(self._result, claims={})
+
+    def work(self) -> Result:
+        tasks = {task.work.id: task for task in self._plan.tasks}
+        planned = [step for step in self._steps.values() if step.state == "planned"]
+        with aside.alone(self._notebook):
+            for done, step in enumerate(planned):
+                self._job.tell(Progress(clipped(step.what, 60), done, len(planned)))
+                try:
+                    self._run(tasks[step.id]) if step.id in tasks else self._rescore(step.id)
+                except CarnetError as error:
+                    self._end(step.id, "failed", str(error))
+                if step.id in tasks and self._steps[step.id].state == "failed":
+                    self._stopped[tasks[step.id].invocation] = step.id
+        self._notebook.refreshed()
+        with Checker(self._notebook, to_the_end=True) as checker:
+            standing = Standing(self._notebook, checker)
+            left = [{"id": claim.id} for claim in marked_claims(standing, self._ids)]
+            cleared = [id for id in self._plan.marked if not standing.needs_review(id)]
+        has_failed = any(step.state == "failed" for step in self._steps.values())
+        return self._result("failed" if has_failed else "completed", {"claims": left, "cleared": cleared})
+
+    def _run(self, task: Task) -> None:
+        from carnet.features.update.running import is_due, outputs_of, paths_written, run_again
+
+        id = task.work.id
+        if failed := next(filter(None, map(self._stopped.get, task.after)), None):
+            self._stopped[task.invocation] = failed
+            return self._end(id, "skipped", f"Step {failed[:8]}, which comes before it, failed.", is_held=True)
+        with Checker(self._notebook, to_the_end=True) as checker:
+            recipes = Recipes(Standing(self._notebook, checker))
+            if not is_due(task, recipes, self._written):
+                return self._end(id, "skipped", "Its inputs came out the same.")
+            paths = paths_written(self._notebook, self._plan.recipes.runs_of(task.invocation))
+            outputs = outputs_of(self._notebook, task, paths, recipes)
+        step, kept = run_again(task, outputs, self._job)
+        self._notices += map(str, kept)
+        if step.state == "completed":
+            self._written.update(output.path for output in step.outputs)
+            return self._end(id, "completed", task.why if task.moved or task.missing else "Its inputs changed", step.id)
+        ending = step.error or f"It ended with {step.signal or f'status {step.exit_code}'}."
+        self._end(id, "failed", f"{ending} Its outputs are as they were.", step.id)
+        if step.state == "cancelled" or step.signal in ("SIGTERM", "SIGHUP"):
+            raise Cancelled
+        return None
+
+    def _rescore(self, id: str) -> None:
+        from carnet.features.comparisons.rescoring import rescore
+
+        self._end(id, "completed", self._steps[id].why, rescore(self._notebook, id, self._job.tell).id)
+
+    def _end(self, id: str, state: str, why: str, new: str | None = None, *, is_held: bool = False) -> None:
+        self._steps[id] = self._steps[id].model_copy(
+            update={"state": state, "why": why, "new": new, "is_held": is_held}
+        )
+
+    def _result(self, state: State, claims: dict[str, Any]) -> Result:
+        for id in [step.id for step in self._steps.values() if step.state == "planned"]:
+            self._end(id, "skipped", "The update was stopped first.", is_held=True)
+        return Result(
+            state, {"data": {"steps": _stored(list(self._steps.values())), "notices": self._notices} | claims}
+        )
+
+
+def _stored(steps: list[UpdateStep]) -> list[dict[str, Any]]:
+    return [step.model_dump(exclude={"title", "command"}, exclude_defaults=True) for step in steps]
+
+
+def _action(notebook: Notebook, ids: Sequence[str]) -> UpdateAction:
+    return UpdateAction(ids=sorted({record.id for record in notebook.records(list(ids)).values()}))
+
+
+@operation("GET", "/update")
+def plan_update(notebook: Notebook, ids: Ids = (), *, watch: Watcher = unwatched) -> Report:
+    """What an update would run, what it would leave out and why, and the claims that need review."""
+    return _Survey(notebook, _action(notebook, ids).ids, watch).report
+
+
+@operation("POST", "/update")
+def prepare_update(notebook: Notebook, ids: Ids = (), *, watch: Watcher = unwatched) -> Review | Report:
+    """Show the stale steps that claims rest on. Nothing runs until a person approves. With none to run, say so."""
+    action = _action(notebook, ids)
+    report = action.survey(notebook, watch).report
+    if not report.planned:
+        return report
+    return prepare(notebook.study(notebook.record(report.planned[0].id).study), action, watch)
+
+
+def update(
+    notebook: Notebook, ids: str | Sequence[str] = (), *, yes: bool = False, watch: Watcher = unwatched
+) -> Update | Review | Report:
+    """With `yes`, approve the review and run the stale steps. Without, leave the review waiting and return it."""
+    found = prepare_update(notebook, ids, watch=watch)
+    return expect(Update, approve_now(notebook, found, watch=watch)) if yes and isinstance(found, Review) else found

@@ -1,0 +1,267 @@
+import json
+import os
+import shutil
+import signal
+import termios
+
+import pytest
+from support.commands import eventually
+from support.steps import needs_strace, write
+
+import carnet as library
+from carnet.base.errors import Conflict, NotAllowed
+from carnet.features.steps.shell import Streams
+from carnet.features.update.changes import with_new_numbers
+
+pytestmark = needs_strace
+QUIET = Streams(None, None, None)
+CHAIN = {
+    "raw.txt": "3\n7\n",
+    "sort.sh": "sort -n raw.txt > sorted.txt",
+    "top.sh": "tail -n 1 sorted.txt > top.txt",
+    "count.sh": "wc -l < raw.txt > count.txt",
+}
+
+
+def run(study, *command, **options):
+    step = library.execute(study, command, **{"streams": QUIET} | options)
+    assert step.state == "completed", step.output
+    return step
+
+
+def states(done):
+    return {step.command[-1]: step.state for step in done.steps}
+
+
+def left(done):
+    return [claim.title for claim in done.claims]
+
+
+@pytest.fixture
+def chain(study, project):
+    write(project, CHAIN)
+    steps = {script: run(study, "sh", script) for script in ("sort.sh", "top.sh", "count.sh")}
+    done = {"execution": "completed", "executed_by": steps["top.sh"].id}
+    top = study.add("observation", "The top is 7", cite="top.txt", supports=study.hypothesis.id, **done)
+    return steps | {"top": top, "count": study.add("observation", "There are two", cite="count.txt")}
+
+
+def test_stale_steps_run_in_order_and_only_a_claim_whose_evidence_changed_is_left(chain, notebook, project):
+    write(project, {"raw.txt": "9\n3\n"})
+
+    done = library.update(notebook, yes=True)
+
+    assert states(done) == {"sort.sh": "completed", "top.sh": "completed", "count.sh": "completed"}
+    assert (project / "top.txt").read_text() == "9\n"
+    assert (left(done), done.cleared) == (["The top is 7"], [chain["count"].id])
+    assert library.update(notebook, yes=True).steps == []
+
+
+def test_a_step_whose_inputs_came_out_the_same_is_skipped(chain, notebook, project):
+    write(project, {"raw.txt": "7\n3\n"})
+
+    done = library.update(notebook, yes=True)
+
+    assert (states(done)["top.sh"], left(done)) == ("skipped", [])
+    assert library.status(notebook).ok
+
+
+def test_a_claim_that_names_its_step_clears_when_the_step_makes_the_same_again(chain, notebook, project):
+    write(project, {"raw.txt": "1\n7\n"})
+
+    assert left(library.update(notebook, yes=True)) == []
+
+
+def test_what_was_run_by_hand_or_replaced_or_is_under_no_claim_is_not_run(chain, study, notebook, project):
+    run(study, "cp", "raw.txt", "unused.txt")
+    write(project, {"raw.txt": "9\n3\n"})
+    run(study, "sh", "-c", "sort -rn raw.txt > sorted.txt")
+
+    assert states(library.update(notebook, chain["top"].id, yes=True)) == {"top.sh": "completed"}
+    assert states(library.update(notebook, yes=True)) == {"count.sh": "completed"}
+
+
+def test_a_failure_stops_its_branch_and_leaves_its_outputs_as_they_were(chain, carnet, project):
+    before = (project / "sorted.txt").stat().st_mtime_ns
+    write(project, {"raw.txt": "9\n3\n", "sort.sh": "echo half > sorted.txt; echo No good; exit 3"})
+
+    done = carnet.json("update", "--yes", status=1)
+
+    assert {step["command"][-1]: step["state"] for step in done["steps"]} == {
+        "sort.sh": "failed",
+        "top.sh": "skipped",
+        "count.sh": "completed",
+    }
+    assert ((project / "sorted.txt").read_text(), (project / "sorted.txt").stat().st_mtime_ns) == ("3\n7\n", before)
+    assert "No good" in carnet("update", "--yes").stdout
+
+
+def test_an_output_that_was_edited_by_hand_is_kept(chain, notebook, project):
+    write(project, {"raw.txt": "9\n3\n", "top.txt": "7, checked by eye\n"})
+    review = library.update(notebook)
+    assert "top.txt" in review.preview.acknowledgements["edited"]
+
+    [notice] = library.approve(notebook, review).notices
+
+    assert (project / notice.split()[-1].rstrip(".")).read_text() == "7, checked by eye\n"
+    assert (project / "top.txt").read_text() == "9\n"
+
+
+@pytest.mark.parametrize("stop", ["kill", "cancel"])
+def test_outputs_come_back_after_a_kill_or_a_cancel(stop, chain, carnet, notebook, project):
+    write(project, {"sort.sh": "echo half > sorted.txt; echo $$ > started; exec sleep 30"})
+    running = carnet.start("update", "--yes", fresh=False)
+    child = int(eventually(lambda: (project / "started").is_file() and (project / "started").read_text()))
+    with pytest.raises(Conflict, match="Another update"):
+        library.update(notebook)
+
+    if stop == "kill":
+        running.kill()
+        os.kill(child, signal.SIGKILL)
+    else:
+        carnet.json("cancel", carnet.json("log", "--kind", "update")[0]["id"])
+    assert running.wait(20)
+    library.update(notebook)
+
+    assert (project / "sorted.txt").read_text() == "3\n7\n"
+
+
+def test_a_review_is_void_once_a_script_changes_again(chain, notebook, project):
+    write(project, {"sort.sh": "sort raw.txt > sorted.txt"})
+    review = library.update(notebook)
+    write(project, {"sort.sh": "rm raw.txt"})
+
+    with pytest.raises(Conflict, match="void"):
+        library.approve(notebook, review)
+
+
+def test_a_step_that_changes_its_own_input_runs_only_when_named(study, notebook, project):
+    write(project, {"raw.txt": "a\n"})
+    run(study, "cp", "raw.txt", "data.txt")
+    doubling = run(study, "sed", "-i", "p", "data.txt")
+    study.add("observation", "Doubled", cite="data.txt")
+    write(project, {"raw.txt": "b\n"})
+
+    held = library.update(notebook, yes=True)
+    assert [step.state for step in held.steps] == ["skipped", "skipped"]
+    assert f"carnet update {doubling.id[:8]}" in held.steps[-1].why
+
+    library.update(notebook, doubling.id, yes=True)
+    assert (project / "data.txt").read_text() == "b\nb\n"
+
+
+def test_another_writers_step_runs_only_when_named(chain, carnet, project, tmp_path):
+    write(project, {"count.sh": "wc -c < raw.txt > count.txt"})
+    colleague = {"CARNET_HOME": str(tmp_path / "colleague")}
+
+    [held] = carnet.json("update", "--yes", env=colleague)["steps"]
+    assert (held["state"], "another writer" in held["why"]) == ("skipped", True)
+
+    [ran] = carnet.json("update", held["id"], "--yes", env=colleague)["steps"]
+    assert (ran["state"], (project / "count.txt").read_text()) == ("completed", "4\n")
+
+
+def test_a_command_whose_secret_was_masked_is_not_run_even_when_named(study, notebook, project):
+    write(project, CHAIN)
+    step = run(study, "sh", "count.sh", "--password", "hunter2-hunter2")
+    study.add("observation", "Two", cite="count.txt")
+    write(project, {"raw.txt": "1\n"})
+
+    [held] = library.update(notebook, step.id, yes=True).steps
+
+    assert (held.state, "secret masked" in held.why) == ("skipped", True)
+
+
+def test_redirections_folders_and_tidied_files_are_as_in_the_first_run(study, notebook, project):
+    write(project, {"raw.txt": "3\n7\n", "split.sh": "mkdir parts && split -l 1 sorted.txt parts/"})
+    with (project / "raw.txt").open() as source, (project / "sorted.txt").open("w") as sink:
+        run(study, "sort", streams=Streams(source.fileno(), sink.fileno(), None))
+    run(study, "sh", "split.sh")
+    study.add("observation", "Parts", cite="parts")
+    (project / "sorted.txt").unlink()
+    write(project, {"split.sh": "mkdir parts && split -l 2 sorted.txt parts/"})
+
+    done = library.update(notebook, yes=True)
+
+    assert states(done) == {"sort": "completed", "split.sh": "completed"}
+    assert {path.name: path.read_text() for path in (project / "parts").iterdir()} == {"aa": "3\n7\n"}
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
+def test_make_builds_what_is_stale_whatever_its_date(study, notebook, project):
+    rules = "all: top.txt other.txt\nsorted.txt: raw.txt\n\tsh sort.sh\ntop.txt: sorted.txt\n\tsh top.sh\n"
+    write(project, CHAIN | {"Makefile": f"{rules}other.txt: top.sh\n\tcp top.sh other.txt\n"})
+    run(study, "make")
+    study.add("observation", "The top is 7", cite="top.txt")
+    write(project, {"raw.txt": "9\n3\n"})
+    os.utime(project / "raw.txt", (0, 0))
+
+    assert states(library.update(notebook, yes=True)) == {"make": "completed"}
+    assert (project / "top.txt").read_text() == "9\n"
+    assert run(study, "make", "--question").exit_code == 0
+
+
+def test_claims_are_kept_corrected_and_withdrawn_at_once(study, notebook, project):
+    write(project, {"fit.json": json.dumps({"slope": 0.8559, "n": 235})})
+    supports = {"cite": "fit.json", "supports": study.hypothesis.id, "rationale": "Below one"}
+    claims = [study.add("observation", f"{name}: 0.86 in 235 homes", **supports) for name in "abc"]
+    write(project, {"fit.json": json.dumps({"slope": 0.7101, "n": 235})})
+    shown = library.claims_to_review(notebook)
+    assert [str(cell) for cell in shown[0].changes[0].blocks[0].rows[0]] == ["slope", "0.8559", "0.7101", "-0.146"]
+
+    verdicts = zip(shown, ["keep", "correct", "withdraw"], strict=True)
+    kept, corrected, _ = library.settle(notebook, [{"id": c.id, "verdict": v, "seen": c.seen} for c, v in verdicts])
+
+    assert (kept.record, notebook.get(corrected.record).title) == (claims[0].id, "b: 0.71 in 235 homes")
+    assert [link.rationale for link in notebook.get(corrected.record).links if link.rel == "supports"] == ["Below one"]
+    assert notebook.get(study.hypothesis.id).counts.supports == 2
+    assert library.status(notebook).ok
+
+
+def test_a_verdict_covers_only_what_a_person_saw(chain, notebook, project, monkeypatch):
+    write(project, {"top.txt": "8\n"})
+    [claim] = library.claims_to_review(notebook)
+    write(project, {"top.txt": "80\n"})
+
+    with pytest.raises(Conflict, match="changed again"):
+        library.settle(notebook, [{"id": claim.id, "verdict": "keep", "seen": claim.seen}])
+    monkeypatch.setenv("CARNET_AGENT", "helper")
+    with pytest.raises(NotAllowed):
+        library.settle(library.open(project), [{"id": claim.id, "verdict": "keep"}])
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers", "expected"),
+    [
+        ("0.86 (0.856), v0.86, 0.86.1", [(0.8559, 0.7101)], "0.71 (0.710), v0.86, 0.86.1"),
+        ("below 1", [(0.9, 0.4)], "below 1"),
+        ("0.5 and 12.", [(0.5, 0.5), (0.5, 0.6), (12.0, 14.0)], "0.5 and 14."),
+    ],
+)
+def test_only_a_number_that_is_plainly_an_old_value_is_replaced(text, numbers, expected):
+    assert with_new_numbers(text, numbers) == expected
+
+
+def test_the_terminal_asks_about_each_claim(chain, carnet, notebook, project):
+    write(project, {"raw.txt": "9\n3\n1\n"})
+    ours, theirs = os.openpty()
+    carnet.start("update", stdin=theirs, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    screen = ""
+    with os.fdopen(ours, "r+b", 0) as terminal:
+        for prompt, typed in [
+            ("Update?", "y\n"),
+            ("rest)", "c"),
+            ("Title [", "\n"),
+            ("rest)", "Y"),
+            ("Record 1", "\n"),
+        ]:
+            seen = len(screen)
+            while prompt not in screen[seen:]:
+                screen += terminal.read(4096).decode(errors="replace")
+            if typed.isalpha():  # Entering raw mode drops what was typed before.
+                eventually(lambda: not termios.tcgetattr(terminal)[3] & termios.ICANON)
+            terminal.write(typed.encode())
+        eventually(lambda: library.status(notebook).ok)
+    print(screen)
+    assert notebook.get(notebook.get(chain["top"].id).superseded_by).title == "The top is 9"
