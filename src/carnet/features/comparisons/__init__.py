@@ -51,11 +51,15 @@ FEATURE = Feature(
         "batch": Kind(template="comparison_part"),
         "tally": Kind(),
         "scores": Kind(),
-        "scorer": Kind(template="comparison_part"),
+        "scorer": Kind(template="comparison_part", quotes=Quotes(files=True)),
     },
     operations=[".comparing", ".scoring", ".judging", ".labelling", ".results", ".grid"],
     first_week=["compare"],
     commands={"Models and runs": {"compare": ".commands:compare", "comparisons": _COMPARISONS}},
     api={"comparisons": ".api"},
-    provides={"call_recorder": [".recorder:recording_calls"], "cards": [".card:ComparisonCard"]},
+    provides={
+        "update_of_comparison": [".rescoring:rescoring_of", ".rescoring:rescore"],
+        "call_recorder": [".recorder:recording_calls"],
+        "cards": [".card:ComparisonCard"],
+    },
 )

@@ -53,6 +53,12 @@ def owner_of(notebook: Notebook, ref: str) -> Record:
     return record
 
 
+def corrected_key(notebook: Notebook, owner: str) -> Record | None:
+    """The last scorer that came with a table of cases. That asks the same as the first, and has taken its place."""
+    keyed = [one for one in parts(notebook, [owner], "scorer") if any(file.name == CASES_FILE for file in one.files)]
+    return keyed[-1] if keyed else None
+
+
 def _messages_of(notebook: Notebook, run: Record) -> int | None:
     """A hash, of the request's own messages as they hold its pictures too. None if the run was redacted."""
     with suppress(KeyError, TypeError, ValueError):
@@ -147,7 +153,7 @@ class RunMatrix:
         return dict(zip(self.cases.columns, self.cases.rows[number], strict=True))
 
     def _retained_cases(self) -> Table:
-        for file in self.owner.files:
+        for file in (corrected_key(self.notebook, self.owner.id) or self.owner).files:
             if file.name == CASES_FILE:
                 return retained_cases(self.notebook, self.owner.study, file, self.owner.data.get("cases_name"))
         raise Conflict(f"The comparison {self.owner.id} names no table of cases.")

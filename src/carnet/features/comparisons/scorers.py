@@ -19,9 +19,9 @@ from carnet.core.operations import Tag
 from carnet.features.comparisons.batches import part_ids, part_of, parts
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.comparison import COMPARISON
-from carnet.features.comparisons.matrix import RunMatrix, Turns
+from carnet.features.comparisons.matrix import RunMatrix, Turns, corrected_key
 from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
-from carnet.store.record import OUTCOME, Citation
+from carnet.store.record import OUTCOME, Citation, File
 
 SCORER, SCORES, SCORING = "scorer", "scores", "scoring"
 _SCORES_IN_A_RECORD = 1_000
@@ -120,26 +120,30 @@ def named_scorer(scorers: list[Scorer], name: str) -> Scorer:
     raise NotFound(f"There is no scorer {name!r}.", f"There are: {listed(scorer.reference for scorer in scorers)}.")
 
 
-def on_record(study: Study, owner: str, wanted: Scorer, citations: Sequence[Citation] = ()) -> Scorer:
+def on_record(
+    study: Study, owner: str, wanted: Scorer, citations: Sequence[Citation] = (), files: Sequence[File] = ()
+) -> Scorer:
     """The scorer that is already on record as this, or else a new version. A function may depend on anything.
 
-    `citations` are the files that it scores by, which each of its cards cites too.
+    `citations` are the files that it scores by, which each of its cards cites too. `files` is a corrected table
+    of cases, which later scorers go by as well.
     """
     study.notebook.refreshed(study.id)
     namesakes = [scorer for scorer in scorers_of(study.notebook, owner) if scorer.name == wanted.name]
     namesakes = [scorer for scorer in namesakes if not _has_failed(study.notebook, scorer)]
+    key = None if files else corrected_key(study.notebook, owner)
     for last in namesakes[-1:]:
         if (
             wanted.method != "python"
             and not citations
+            and not (key and study.notebook.record(last.id).order < key.order)
             and last == wanted.model_copy(update={"id": last.id, "version": last.version})
         ):
             return last
     scorer = wanted.model_copy(update={"version": max((one.version for one in namesakes), default=0) + 1})
     data = scorer.model_dump(exclude={"id"}, exclude_none=True)
-    [record] = study.append(
-        study.compose(SCORER, title=f"Scored by {scorer.credit}", links=part_of(owner), citations=citations, data=data)
-    )
+    content = {"citations": [*citations, *(key.citations if key else ())], "files": files, "data": data}
+    [record] = study.append(study.compose(SCORER, title=f"Scored by {scorer.credit}", links=part_of(owner), **content))
     return scorer.model_copy(update={"id": record.id})
 
 

@@ -4,11 +4,12 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from carnet.base.errors import BadInput
 from carnet.base.wording import and_more
 from carnet.core import kinds
+from carnet.core.features import provided
 from carnet.core.items import a
 from carnet.core.notebook import Notebook
 from carnet.core.standing import Node, Standing
@@ -18,7 +19,14 @@ from carnet.features.steps.step import OUTPUT, STEP
 from carnet.features.update.recipes import Invocation, Recipes, Target, rewritten
 from carnet.store.record import PART_OF
 
-COMPARISON = "comparison"
+
+def updaters(kind: str) -> list[Any]:
+    """For a job that is no step, a feature may provide two functions of the notebook and its id.
+
+    The first gives `why` it is out of date and any `obstacle`, or None. The second is also given a watcher, does the
+    work, and returns what has the new card's `id`.
+    """
+    return provided(f"update_of_{kind}")
 
 
 @dataclass
@@ -49,8 +57,8 @@ class Task:
 
 class Plan(NamedTuple):
     tasks: list[Task]
-    comparisons: list[str]
-    """Those beneath the claims that have a reason of their own, such as a changed answer key."""
+    jobs: list[str]
+    """Other work beneath the claims that may be out of date, such as a comparison whose answer key changed."""
     marked: list[str]
     """The claims that it is for."""
     recipes: Recipes
@@ -62,7 +70,7 @@ def plan_for(standing: Standing, ids: Sequence[str]) -> Plan:
     steps = [id for id in ids if standing.head(id).kind == STEP]
     named = [id for id in ids if id not in steps]
     for id in named:
-        if (kind := standing.head(id).kind) != COMPARISON and not kinds.can_need_review(kind):
+        if not (kinds.can_need_review(kind := standing.head(id).kind) or updaters(kind)):
             raise BadInput(f"{id} is {a(kind)}, and an update is for claims, steps and comparisons.")
     marked = list(filter(standing.needs_review, named or [head.id for head in standing.claims()]))
     beneath = [node for node in standing.beneath([*marked, *named]) if standing.head(node.id).kind != STEP]
@@ -73,8 +81,9 @@ def plan_for(standing: Standing, ids: Sequence[str]) -> Plan:
     if steps and not named:
         tasks, doubted = _around(tasks, chosen), []
     _hold(standing.notebook, tasks, chosen)
-    comparisons = (node.id for node in doubted if standing.head(node.id).kind == COMPARISON)
-    return Plan(list(tasks.values()), list(dict.fromkeys(comparisons)), marked, recipes)
+    owners = (standing.head(node.id).parent or node.id for node in doubted)
+    jobs = (id for id in owners if updaters(standing.head(id).kind))
+    return Plan(list(tasks.values()), list(dict.fromkeys(jobs)), marked, recipes)
 
 
 def _ended(recipes: Recipes, step: str) -> list[Target]:

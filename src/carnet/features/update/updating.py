@@ -22,7 +22,7 @@ from carnet.core.reviews import Action, Approval, Preview, Review, approve_now, 
 from carnet.core.standing import Standing
 from carnet.features.update import aside
 from carnet.features.update.marked import Marked, marked_claims, stamps_of
-from carnet.features.update.plan import Plan, Task, plan_for
+from carnet.features.update.plan import Plan, Task, plan_for, updaters
 from carnet.features.update.recipes import Invocation, Recipes
 from carnet.store.record import Id, Record
 from carnet.views.blocks import Cell, Note, Table
@@ -124,11 +124,9 @@ def _steps(notebook: Notebook, plan: Plan) -> Iterator[UpdateStep]:
 
     for task in plan.tasks:
         yield step(task.work.intent, task.why, task.held, runs_if_named=bool(task.held and task.caution))
-    for id in plan.comparisons:
-        from carnet.features.comparisons.rescoring import rescoring_of
-
-        if found := rescoring_of(notebook, id):
-            yield step(notebook.record(id), found.why, found.obstacle)
+    for job in map(notebook.record, plan.jobs):
+        if found := updaters(job.kind)[0](notebook, job.id):
+            yield step(job, found.why, found.obstacle)
 
 
 class UpdateAction(Action):
@@ -190,7 +188,7 @@ class _Updating:
             for done, step in enumerate(planned):
                 self._job.tell(Progress(clipped(step.what, 60), done, len(planned)))
                 try:
-                    self._run(tasks[step.id]) if step.id in tasks else self._rescore(step.id)
+                    self._run(tasks[step.id]) if step.id in tasks else self._redo(step.id)
                 except CarnetError as error:
                     self._end(step.id, "failed", str(error))
                 if step.id in tasks and self._steps[step.id].state == "failed":
@@ -227,10 +225,9 @@ class _Updating:
             raise Cancelled
         return None
 
-    def _rescore(self, id: str) -> None:
-        from carnet.features.comparisons.rescoring import rescore
-
-        self._end(id, "completed", self._steps[id].why, rescore(self._notebook, id, self._job.tell).id)
+    def _redo(self, id: str) -> None:
+        redo = updaters(self._notebook.record(id).kind)[1]
+        self._end(id, "completed", self._steps[id].why, redo(self._notebook, id, self._job.tell).id)
 
     def _end(self, id: str, state: str, why: str, new: str | None = None, *, is_held: bool = False) -> None:
         self._steps[id] = self._steps[id].model_copy(

@@ -1,0 +1,106 @@
+"""Scoring a comparison's runs again once its answer key was corrected. No model is called."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple, get_args
+
+from carnet.base.errors import CarnetError, Conflict
+from carnet.base.progress import Watcher
+from carnet.base.tables import Table
+from carnet.core.files.citations import cite_files
+from carnet.core.files.freshness import Checker
+from carnet.core.files.paths import Places
+from carnet.core.kinds import CARD
+from carnet.core.notebook import Notebook
+from carnet.features.comparisons.cases import find_column, read_cases, retain_cases
+from carnet.features.comparisons.design import Script
+from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.results import Reading, Saved, View, save
+from carnet.features.comparisons.rules import RuleName
+from carnet.features.comparisons.scorers import Scorer, named_scorer, on_record, rule_of, scorers_of
+from carnet.features.comparisons.scoring import apply_rule
+from carnet.store.selection import Selection
+
+
+class Rescoring(NamedTuple):
+    why: str
+    obstacle: str = ""
+    """Why Carnet cannot do it, and what to do."""
+    path: str = ""
+    cards: list[dict[str, Any]] = []  # noqa: RUF012
+
+
+def rescoring_of(notebook: Notebook, id: str) -> Rescoring | None:
+    """None if every current result was scored on the files as they are."""
+    owner, short = notebook.record(id), id[:8]
+    cards = notebook.index.select(Selection(kinds=[CARD], linked_to=id, parts=True, current=True), oldest_first=True)
+    with Checker(notebook, to_the_end=True) as checker:
+        stale = [
+            (path, card.data["card"])
+            for card in cards
+            for path, cited in {cited.path: cited for cited in (*owner.citations, *card.citations)}.items()
+            if card.parent == id and checker.check(cited).freshness == "changed"
+        ]
+    if not stale:
+        return None
+    paths = dict.fromkeys(path for path, _ in stale)
+    why, again = f"{', '.join(paths)} changed", "That would call a model: run it again with `carnet compare`."
+    if any(path.endswith(".toml") for path in paths):
+        return Rescoring(why, f"Its design changed. {again}")
+    methods = {scorer.reference: scorer.method for scorer in scorers_of(notebook, id)}
+    keyed = [(path, card) for path, card in stale if methods.get(card.get("scorer")) in get_args(RuleName)]
+    if not keyed:
+        command = {"python": f"score {short} FILE.py:FUNCTION", "judge": f"judge {short}", "person": f"label {short}"}
+        if method := methods.get(stale[0][1].get("scorer")):
+            return Rescoring(why, f"{why}, and no rule scored it. Use `carnet comparisons {command[method]}`.")
+        return Rescoring(why, f"{why}. {again}")
+    try:
+        _corrected_cases(RunMatrix(notebook, id), keyed[0][0])
+    except CarnetError as error:
+        return Rescoring(why, str(error))
+    return Rescoring(f"{why}: its answers are scored again", "", keyed[0][0], [card for _, card in keyed])
+
+
+def rescore(notebook: Notebook, id: str, watch: Watcher) -> Saved:
+    """Each rule gets a new version, and each of its cards a successor. The comparison's own result is returned."""
+    found = rescoring_of(notebook, id)
+    if not found or found.obstacle:
+        raise Conflict(found.obstacle if found else "Its answer key is as it was scored on.")
+    matrix = RunMatrix(notebook, id)
+    study, scorers = matrix.study, scorers_of(notebook, id)
+    cited = cite_files(study, [Places(notebook).where(found.path)], watch)
+    cases = retain_cases(study, _corrected_cases(matrix, found.path))
+    newer: dict[str, Scorer] = {}
+    saved = []
+    for card in sorted(found.cards, key=lambda card: card.get("headline") is False):
+        if card["scorer"] not in newer:
+            newer[card["scorer"]] = on_record(study, id, named_scorer(scorers, card["scorer"]), cited, [cases])
+            apply_rule(matrix := RunMatrix(notebook, id), newer[card["scorer"]], watch)
+        view = View(scorer=newer[card["scorer"]].id, turn=card.get("turn"), category=card.get("category"))
+        notebook.refreshed(study.id)
+        saved.append(save(Reading(matrix.read_again(), view, as_primary=card.get("headline") is not False)))
+    return saved[0]
+
+
+def _corrected_cases(matrix: RunMatrix, path: str) -> Table:
+    """Today's table, provided that it asks what was asked, and that each rule can be read against it."""
+    old, new = matrix.cases, read_cases(Places(matrix.notebook).recorded(path), None)
+    if _asked(matrix, old) != _asked(matrix, new):
+        raise Conflict(
+            f"{path} changed in what the model is asked, and not only in the answer key.",
+            "That would call a model: run it again with `carnet compare`.",
+        )
+    matrix.cases, matrix.script = new, Script(matrix.design, new)
+    for scorer in scorers_of(matrix.notebook, matrix.owner.id):
+        rule_of(scorer, matrix)
+    return new
+
+
+def _asked(matrix: RunMatrix, cases: Table) -> list[list[str]]:
+    """Each case's prompts, and its cells in the columns that the design names."""
+    templates = [text for one in Script(matrix.design, cases).questions for text in (one.system, one.prompt)]
+    settings = [matrix.design.model_dump(), *(one.model_dump(exclude={"name"}) for one in matrix.design.conditions)]
+    named = []
+    for value in (value for fields in settings for value in fields.values() if isinstance(value, str)):
+        with suppress(CarnetError):
+            named += [place] if (place := find_column(cases, value)) is not None else []
+    return [[*(text.fill(row) for text in templates), *(row[place] for place in named)] for row in cases.rows]
