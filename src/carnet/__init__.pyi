@@ -62,6 +62,8 @@ from carnet.features.steps.step import Step as Step
 from carnet.features.stress.card import Attempt, StressCard
 from carnet.features.stress.design import Specification
 from carnet.features.stress.record import StressTest
+from carnet.features.update.claims import Claim, Settled, Verdict
+from carnet.features.update.updating import Report, Update as UpdatingUpdate
 from carnet.features.voice.notes import Recording, Transcription
 from carnet.features.voice.speech import Speech
 from carnet.store.record import File
@@ -94,6 +96,7 @@ def briefing(scope: Notebook | Study, *, budget: int = ..., writes_to: str | Non
 def cancel(notebook: Notebook, id: str) -> JobItem: """Stop a running job, whichever process runs it. What it has put out is kept."""
 def changes(notebook: Notebook, id: str) -> Changes: """A run's lineage, and how it differs from the run before it."""
 def chat(study: Study, message: str, *, chat: str | None = ..., url: str | None = ..., model: str | None = ..., permit: Callable[[Event], Literal['yes', 'no', 'all'] | bool] | None = ..., watch: Callable[[Update], None] | None = ...) -> TurnView: """Send the built-in agent a message, and wait for its answer. A failure of the model is the turn's `state`."""
+def claims_to_review(notebook: Notebook, ids: Sequence[str] | str = ..., *, limit: int = ...) -> list[Claim]: """The claims that need review, each with its evidence as it was and as it is."""
 def comment(notebook: Notebook, id: str, body: str) -> Item: """Comment on a record. A comment is never evidence."""
 class comparisons:
     """Running, scoring, reading and exporting comparisons. docs/comparisons.md describes them."""
@@ -221,6 +224,7 @@ def reviews(notebook: Notebook) -> list[Review]: """The reviews that wait for a 
 def run(study: Study, prompt: str | None = ..., *, watch: Callable[[Progress | Text], None] = ..., title: str | None = ..., tags: Sequence[str] | str = ..., url: str | None = ..., model: str | None = ..., key_env: str | None = ..., api: Literal['chat', 'responses', 'messages'] | None = ..., system: str | None = ..., turns: Sequence[Turn | Mapping[str, Any]] | None = ..., images: Sequence[Picture | Mapping[str, Any]] | Picture | Mapping[str, Any] | None = ..., prefill: str | None = ..., tools: Sequence[Tool | Mapping[str, Any]] | None = ..., tool_rounds: int | None = ..., json_schema: Mapping[str, Any] | None = ..., thinking: Literal['default', 'on', 'off', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] | None = ..., temperature: float | None = ..., seed: int | None = ..., max_tokens: int | None = ..., extra: Mapping[str, Any] | None = ..., revise: str | None = ..., follow_up: str | None = ..., draft: bool = ...) -> Run: """Run a prompt and wait for it."""
 def save_card(study: Study, card: TableCard | Mapping[str, Any] | StatisticalTestCard | QcReportCard | PlotCard | ArtifactListCard | DatasetSchemaCard | CitationListCard | MoleculeCard | SnapshotCard | ComparisonCard | AnalysisCard | StressCard, *, on: str | None = ..., tags: Sequence[str] | str = ..., supersedes: str | None = ..., files: Sequence[File | Mapping[str, Any]] = ..., watch: Callable[[Progress | Text], None] = ...) -> CardItem: """Save a result card. The project files that it names are cited, so they stay as they are now."""
 def sent_calls(notebook: Notebook, id: str) -> list[SentCall]: """The exact request and raw reply of each model call of a chat's turn, a specialist's task or a draft."""
+def settle(notebook: Notebook, verdicts: Sequence[Verdict | Mapping[str, Any]], *, via: Literal['page', 'terminal', 'yes-flag', 'python', 'api'] = ..., watch: Callable[[Progress | Text], None] = ...) -> list[Settled]: """Keep, correct or withdraw claims that need review. All are checked before any is recorded."""
 def share(notebook: Notebook, studies: Sequence[str] | str = ..., *, include: Sequence[str | Path] | str | Path = ..., despite_secrets: bool = ..., watch: Callable[[Progress | Text], None] = ...) -> Review: """Prepare to let git track these studies, in this clone."""
 def status(scope: Notebook | Study, *, wait: bool = ..., watch: Callable[[Progress | Text], None] = ...) -> Status: """All that needs attention. Without `wait`, a long check is reported as unverified and not waited for."""
 def stress_attempts(notebook: Notebook, id: str) -> list[Attempt]: """What has become of each specification so far."""
@@ -232,6 +236,12 @@ def stress_test(notebook: Notebook, id: str, *, yes: Literal[False] = ..., watch
 def stress_test(notebook: Notebook, id: str, *, yes: bool, watch: Callable[[Progress | Text], None] = ..., specifications: Sequence[Specification | Mapping[str, Any]] | None = ..., grid: Mapping[str, Sequence[Any]] | None = ..., script: str, metric: str, unit: str | None = ..., null_value: float | None = ..., inputs: Sequence[str] | None | str = ..., interpreter: str | None = ..., on: Literal['local', 'dask', 'modal'] = ..., scheduler: str | None = ..., packages: Sequence[str] = ..., workers: int | None = ..., timeout_seconds: float = ..., title: str | None = ..., specs: str | None = ...) -> StressTest | Review: """With `yes`, approve the review and run the test. Without, leave the review waiting and return it."""
 def unload_ipython_extension(shell: Any) -> None: """"""
 def unpin(notebook: Notebook, id: str) -> Item: """Take a record's pin off."""
+@overload
+def update(notebook: Notebook, ids: str | Sequence[str] = ..., *, yes: Literal[True], watch: Callable[[Progress | Text], None] = ...) -> UpdatingUpdate | Report: """With `yes`, approve the review and run the stale steps. Without, leave the review waiting and return it."""
+@overload
+def update(notebook: Notebook, ids: str | Sequence[str] = ..., *, yes: Literal[False] = ..., watch: Callable[[Progress | Text], None] = ...) -> Review | Report: """With `yes`, approve the review and run the stale steps. Without, leave the review waiting and return it."""
+@overload
+def update(notebook: Notebook, ids: str | Sequence[str] = ..., *, yes: bool, watch: Callable[[Progress | Text], None] = ...) -> UpdatingUpdate | Report | Review: """With `yes`, approve the review and run the stale steps. Without, leave the review waiting and return it."""
 def usage(notebook: Notebook) -> list[Usage]: """What each study's retained bytes take up, the largest first."""
 def view_result(notebook: Notebook, id: str, *, entry: str | None = ...) -> SavedResult: """A saved result. It is withheld if it is no longer what the entry pinned."""
 class voice_notes:

@@ -65,7 +65,9 @@ class Stub:
             for inner, function in members(thing).items():
                 yield f"    @staticmethod\n    {self.function(inner, function)}"
         elif inspect.isroutine(thing) and "yes" in inspect.signature(thing).parameters:
-            done, waiting = get_args(inspect.signature(thing).return_annotation)
+            done, waiting, *either = get_args(inspect.signature(thing).return_annotation)
+            for answer in either:  # What it gives when there is nothing to review.
+                done, waiting = done | answer, waiting | answer
             yield f"@overload\n{self.function(name, thing, done, 'yes: Literal[True]')}"
             yield f"@overload\n{self.function(name, thing, waiting, 'yes: Literal[False] = ...')}"
             yield f"@overload\n{self.function(name, thing, done | waiting, 'yes: bool')}"
