@@ -114,7 +114,7 @@ def prepare(study: Study, action: Action, watch: Watcher = unwatched) -> Review:
     for old in _all(study.notebook):
         if now() - old.expires_at > timedelta(days=1):
             _path(study.notebook, old.id).unlink(missing_ok=True)
-        may_void = review.by.role == "person" or review.by == old.by
+        may_void = (review.by.role == "person" or review.by == old.by) and old.request != review.request
         if may_void and old.action == name and old.is_waiting and action.replaces(old.request):
             _voided(study.notebook, old, f", as a newer one took its place: {review.id[:8]}.", "")
     return _saved(study.notebook, review)
