@@ -14,7 +14,7 @@ from carnet.base.errors import Conflict
 from carnet.core import kinds, standing
 from carnet.core.features import Kind
 from carnet.core.standing import Node
-from carnet.features.comparisons.scoring import load_function
+from carnet.features.runs.tools import load_function
 from carnet.store.record import Citation
 
 comparisons = library.comparisons

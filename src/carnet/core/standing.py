@@ -78,8 +78,8 @@ class Node(NamedTuple):
 Ground: TypeAlias = Node | Reason
 Rule: TypeAlias = Callable[["Standing", Node], Iterable[Ground]]
 """A `Kind.rests_on`: the nodes that one rests on directly, and the reasons that it has itself."""
-Maker: TypeAlias = Callable[["Standing", Version], Iterable[Node]]
-"""A `Kind.makes_files`: the work of that kind which made these bytes."""
+Maker: TypeAlias = Callable[["Standing", Sequence[Version]], Iterable[tuple[Version, Node]]]
+"""A `Kind.makes_files`: the work of that kind which made each of these versions."""
 
 
 class Standing:
@@ -155,9 +155,14 @@ class Standing:
         return Reason(cause=cause, text=text, record=cited.shown_in, path=cited.path)
 
     def makers(self, version: Version) -> list[Node]:
-        if version not in self._made:
-            self._made[version] = [node for maker in self._makers for node in maker(self, version)]
+        self._find_makers([version])
         return self._made[version]
+
+    def _find_makers(self, versions: Iterable[Version]) -> None:
+        if unknown := [version for version in dict.fromkeys(versions) if version not in self._made]:
+            self._made |= {version: [] for version in unknown}
+            for version, node in (pair for maker in self._makers for pair in maker(self, unknown)):
+                self._made[version].append(node)
 
     def head(self, id: str) -> Head:
         """One that cannot be read has no kind."""
@@ -188,6 +193,7 @@ class Standing:
         claims = [node.id for node in nodes if not node.part and self._is_claim(node.id)]
         files = [(cited, self.moved(cited)) for cited in self.index.citations(claims)] if claims else []
         self.checked += len(files)
+        self._find_makers(Version.of(cited) for cited, _ in files)
         self._find_acceptances(cited.record for cited, reason in files if reason)
         for cited, reason in files:
             # Once a person has accepted other bytes, it is those whose making counts.
@@ -308,6 +314,7 @@ class Standing:
     def _suspects(self) -> list[str]:
         """Each version that is cited is looked at once, and only those with a reason are followed to their claims."""
         versions = [Version(*row[:4]) for row in self._cited_versions]
+        self._find_makers(versions)
         self.walk(node for version in versions for node in self.makers(version))
         ids = [
             cited.record

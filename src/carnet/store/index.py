@@ -272,15 +272,14 @@ class Index:
         under: str | None = None,
         kinds: Collection[str] = (),
         role: str | None = None,
-        also_as: str | None = None,
         part_of: str | None = None,
         of_any_date: bool = False,
     ) -> list[Cited]:
         """The citations that have all that is given, oldest first.
 
         `under` is a folder, or "." for the project without the data roots. `kinds` are those of the citing record,
-        and `part_of` is the kind of the record that it is a part of. `also_as` is a role in which the same bytes are
-        cited, by any record. `of_any_date` lets `sha256` stand for every version that is the same but for its date.
+        and `part_of` is the kind of the record that it is a part of.
+        `of_any_date` lets `sha256` stand for every version that is the same but for its date.
         """
         below = {"c.path NOT GLOB ?": "@*"} if under == "." else {}
         if under and under != ".":
@@ -288,10 +287,7 @@ class Index:
         # A "+" keeps SQLite from choosing a kind's many citations over a file's few.
         of_kinds = f"{'+' if sha256 or path else ''}c.kind IN (SELECT value FROM json_each(?))"
         listed = json.dumps(list(kinds)) if kinds else None
-        of_others = {
-            "(SELECT kind FROM records WHERE id = r.parent) = ?": part_of,
-            "EXISTS (SELECT 1 FROM citations WHERE sha256 = c.sha256 AND role = ?)": also_as,
-        }
+        of_others = {"(SELECT kind FROM records WHERE id = r.parent) = ?": part_of}
         of_bytes = f"c.sha256 IN ({_OF_ANY_DATE})" if of_any_date else "c.sha256 = ?"
         exact = {of_bytes: sha256, "c.path = ?": path, "c.role = ?": role}
         return self._cited({**exact, **below, of_kinds: listed, **of_others})
@@ -299,6 +295,12 @@ class Index:
     def undated(self, sha256: str) -> str | None:
         """The digest of these cited bytes without their date, if they hold one."""
         return next((one for (one,) in self._rows("SELECT undated FROM undated WHERE sha256 = ?", sha256)), None)
+
+    def cited_as(self, role: str, digests: Iterable[str | None]) -> set[str]:
+        """Those that may be cited in that role: as they are, or with another date."""
+        sql = """SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM citations WHERE sha256 = value AND role = ?)
+                 OR EXISTS (SELECT 1 FROM undated WHERE sha256 = value)"""
+        return {sha256 for (sha256,) in self._rows(sql, json.dumps(list(digests)), role)}
 
     def cited_among(self, digests: Iterable[str]) -> set[str]:
         """Those that some record cites a file by."""

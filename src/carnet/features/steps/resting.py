@@ -1,6 +1,6 @@
 """What a step's output rests on, for the walk of `core/standing.py`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -13,10 +13,10 @@ from carnet.core.privacy import as_cited
 from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing
 from carnet.features.steps.ancestry import Ancestry, Making, Work
 from carnet.features.steps.listings import Listing, with_folders
-from carnet.features.steps.step import INPUT, OUTPUT
+from carnet.features.steps.step import INPUT, OUTPUT, STEP
 from carnet.features.steps.writings import read_only_after
 from carnet.store.index import Cited
-from carnet.store.record import Citation, is_id
+from carnet.store.record import OUTCOME, PART_OF, Citation, is_id
 
 ADDED = "added"
 """The cause of a file that is new in a folder that a step listed."""
@@ -24,7 +24,14 @@ _REMEDY = "carnet update"
 _INCOMPLETE = "Carnet may not have seen every file that a step beneath it read"
 
 
-def made_by(standing: Standing, version: Version) -> Iterator[Node]:
+def made_by(standing: Standing, versions: Sequence[Version]) -> Iterator[tuple[Version, Node]]:
+    written = standing.index.cited_as(OUTPUT, (version.sha256 for version in versions))
+    for version in versions:
+        if version.folder or version.sha256 in written:
+            yield from ((version, node) for node in _makers_of(standing, version))
+
+
+def _makers_of(standing: Standing, version: Version) -> Iterator[Node]:
     ancestry = standing.shared(_Steps).ancestry
     if written := ancestry.writing(version):
         yield _output(written)
@@ -86,10 +93,23 @@ class _Steps:
     def __init__(self, standing: Standing) -> None:
         self._standing = standing
         self.ancestry, self.new_files = Ancestry(standing.index), NewFiles(standing.notebook)
-        self.work = cache(self.ancestry.work_of_step)
+        self._works: dict[str, Work | None] = {}
         self.inputs = cache(lambda step: self._by_path(step, INPUT))
         self.outputs = cache(lambda step: self._by_path(step, OUTPUT))
         self._digests_left = cache(lambda step: {output.sha256 for output in self.outputs(step).values()})
+
+    def work(self, step: str) -> Work | None:
+        """It is read together with the other steps that the walk is looking at."""
+        if step not in self._works:
+            heads, index = self._standing.heads, self._standing.index
+            steps = {step, *(id for id, _ in self._standing.level if heads[id].kind == STEP)} - self._works.keys()
+            ends = {link.target: link.source for link in index.incoming(steps, PART_OF)[::-1] if link.kind == OUTCOME}
+            records = index.records([*ends, *ends.values()])
+            ended = {
+                id: Work(records[id], records[end]) for id, end in ends.items() if id in records and end in records
+            }
+            self._works |= {id: ended.get(id) for id in steps}
+        return self._works[step]
 
     def grounds(self, work: Work, output: Citation | None, read: Citation) -> Iterator[Ground]:
         left = self.outputs(work.id).get(read.path) if read.role == INPUT else None
@@ -103,7 +123,7 @@ class _Steps:
         elif read.role == OUTPUT:
             yield Node(work.id, read.path)
         elif read.folder:
-            yield from made_by(self._standing, Version.of(read))
+            yield from _makers_of(self._standing, Version.of(read))
         if left and left is output:  # What came of that is judged further down.
             return
         reason = self._standing.moved(as_cited(work.outcome, left if left and is_in_place else read))
