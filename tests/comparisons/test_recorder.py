@@ -8,6 +8,7 @@ from support.on_disk import files_holding
 import carnet as library
 
 KEY = "test-key-123"
+NO_ANTHROPIC = dict.fromkeys(["ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"], "")
 CLIENT = """
 import openai
 client = openai.OpenAI(max_retries=0)
@@ -32,6 +33,7 @@ def record(carnet, project, model_server, notebook):
     def record(script, **env):
         (project / "eval.py").write_text(script)
         env = {"OPENAI_BASE_URL": f"{model_server.url}/v1", "OPENAI_API_KEY": KEY, "NO_PROXY": "127.0.0.1"} | env
+        env = NO_ANTHROPIC | env
         done = carnet("exec", "--record-calls", "--", sys.executable, "eval.py", env=env)
         assert done.returncode == 0, done.stderr
         [step] = notebook.entries()
@@ -117,7 +119,7 @@ def test_an_endpoint_that_carnet_knows_brings_its_key(record, carnet, model_serv
 
 @pytest.mark.parametrize("key", [KEY, ""])
 def test_it_does_not_guess_where_calls_should_go(carnet, project, key):
-    env = {"OPENAI_API_KEY": key, "OPENAI_BASE_URL": ""}
+    env = {"OPENAI_API_KEY": key, "OPENAI_BASE_URL": ""} | NO_ANTHROPIC
 
     done = carnet("exec", "--record-calls", "--", "touch", "ran", env=env)
 

@@ -349,6 +349,7 @@ def test_however_many_runs_it_has_only_a_few_records_link_to_its_item(study, qui
         "sitting",
         "card",
         "outcome",
+        "model-call",
     }
 
 

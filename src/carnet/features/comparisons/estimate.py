@@ -5,7 +5,7 @@ from functools import cache
 
 from carnet.base.tables import Table
 from carnet.features.comparisons.design import Question, Script
-from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_tokens
+from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_input, estimated_tokens
 
 _CASES_MEASURED = 500
 
@@ -19,6 +19,7 @@ def estimate(script: Script, cases: Table, tariff_of: Callable[[str | None], Tar
         said += sum(estimated_tokens(question.prompt.fill(row)) for row in rows) // len(rows)
         said += sum(estimated_tokens(text.fill(row)) for _, text in question.earlier for row in rows) // len(rows)
         read = said + sum(estimated_tokens(question.system.fill(row)) for row in rows) // len(rows)
+        read += estimated_input(question.settings.request(""), len(question.images))
         limit = question.settings.max_tokens or 0
         yield Calls(tariff(question.model), each, read, answered, limit)
         for follower in question.followers:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field, computed_field
+from pydantic_core import to_json
 
 from carnet.base.model import Model
 from carnet.base.settings import Price, load_settings
 from carnet.features.costs.accounting import Total, dollars
-from carnet.features.models.conversation import Usage
+from carnet.features.models.conversation import Request, Usage
 from carnet.features.models.endpoints import Target, named_endpoint
 from carnet.features.models.hosted import provider_of
 from carnet.features.models.http import is_loopback
@@ -23,6 +24,7 @@ FREE = Price(input=0, output=0)
 _FRAMING_TOKENS = 1_000  # What a provider may add to a request: roles, and its own words on tools and schemas.
 _MOST_IMAGE_TOKENS = 50_000  # gpt-4o-mini counts the most for one: 2,833, and 5,667 for each of up to eight tiles.
 _LONGEST_REPLY = 128_000  # Of a request with no limit, to a model whose context is unknown.
+_USUAL_IMAGE_TOKENS = 1_000
 _IMAGE = re.compile(rb'"(?:url|image_url|data)": ?"(?:data:image/[\w.+-]+;base64,)?[A-Za-z0-9+/=]{100,}"')
 _LISTED_AS = {"gemini": "google"}
 
@@ -30,6 +32,12 @@ _LISTED_AS = {"gemini": "google"}
 def estimated_tokens(text: str) -> int:
     """On the high side for English, and about right for code, numbers and other scripts."""
     return len(text.encode(errors="replace")) // 3 + 1
+
+
+def estimated_input(request: Request, more_images: int = 0) -> int:
+    said = [(message.text, message.tool_calls) for message in request.messages]
+    images = more_images + sum(len(message.images) for message in request.messages)
+    return len(to_json([said, request.tools, request.schema])) // 3 + images * _USUAL_IMAGE_TOKENS
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ _DIFFS_SHOWN = 10
 @click.option("--input", "inputs", metavar="PATH", multiple=True, help="Declare a file or folder that it reads.")
 @click.option("--output", "outputs", metavar="PATH", multiple=True, help="Declare a file or folder that it writes.")
 @click.option("--no-trace", is_flag=True, help="Do not trace system calls, which rules out sudo and debuggers.")
-@click.option("--record-calls", is_flag=True, help="Save its requests to an OpenAI-compatible endpoint as runs.")
+@click.option("--record-calls", is_flag=True, help="Save its model calls, by OpenAI's or Anthropic's APIs, as runs.")
 def exec_(
     call: Call,
     words: tuple[str, ...],
