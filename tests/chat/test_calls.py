@@ -1,6 +1,7 @@
 """What a chat keeps of its model calls, and what it sends back."""
 
 import json
+import re
 
 import pytest
 from support.chat import calls, configure, last_messages, says
@@ -89,3 +90,15 @@ def test_a_record_is_no_permission_to_use_a_provider_s_key(model_server, monkeyp
 
     with pytest.raises(NotAllowed, match="no permission"):
         choose_model(model="openai:gpt-5", recorded_url=model_server.url)
+
+
+def test_the_page_calls_a_refusal_refused_and_links_a_file_to_the_version_made(study, model_server, client):
+    configure(agent_commands="deny", agent_edits="allow")
+    made = calls("write_file", path="notes.txt", content="As written.")
+    model_server.scripts += [calls("run_command", command="true"), made, says("See [the notes](notes.txt).")]
+    [turn] = talk(study, "Go.")
+
+    shown = client.get(f"/chats/{turn.chat}/turns").text
+
+    assert (">Refused<" in shown, ">Failed<" in shown) == (True, False)
+    assert client.get(re.search(r'href="([^"]+)"[^>]*>the notes', shown)[1]).text == "As written."

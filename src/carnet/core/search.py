@@ -22,7 +22,7 @@ from carnet.store.index import Match
 from carnet.store.record import Author
 from carnet.store.selection import Selection
 from carnet.store.words import Query, fold
-from carnet.views.labels import badges, label
+from carnet.views.labels import Badge, badges, label
 
 if TYPE_CHECKING:
     from carnet.core.description import Description
@@ -56,6 +56,10 @@ class Hit(Displayed, Model):
     applies_to: str = ""
     reconsider_when: str = ""
     digest: str
+    cautions: list[str] = Field(default_factory=list, description="Its kind's own warnings, such as `Unreviewed`.")
+
+    def own_badges(self) -> list[Badge]:
+        return [Badge(text, "warn") for text in self.cautions]
 
     @property
     def qualifications(self) -> dict[str, str]:
@@ -126,6 +130,7 @@ def _hit(item: Item, match: Match, query: Query) -> Hit:
         text = item.body  # The rest of its prose is shown beside the snippet anyway.
     fields: dict[str, Any] = vars(item) | {
         "snippet": _snippet(text.strip() or item.title, query),
+        "cautions": [badge.text for badge in item.own_badges() if badge.tone == "warn"],
         "freshness": min(checked, key=_WORST_FIRST.index, default=None),
     }
     for name in _QUALIFICATIONS:

@@ -23,7 +23,7 @@ from carnet.base import limits
 
 T = TypeVar("T")
 Pictures = tuple[tuple[str, str], ...]
-"""The name and the address of each picture that a text may show."""
+"""The name and the address of each picture that a text may show, or file that it may link to."""
 
 _PARSE_SECONDS = 1.0
 _NESTING = 60  # A list counts twice. At 100 the parser would drop the rest of the text in silence.
@@ -147,6 +147,13 @@ def _image(_: object, tokens: Sequence[Token], index: int, __: object, env: dict
     return str(escape(f"{words} ({name})" if words else name))
 
 
+def _link(renderer: RendererHTML, tokens: Sequence[Token], index: int, options: Any, env: dict[str, Any]) -> str:
+    token = tokens[index]
+    if address := env["pictures"].get(unquote(str(token.attrs["href"])).removeprefix("./")):
+        token.attrs["href"] = address
+    return renderer.renderToken(tokens, index, options, env)
+
+
 def _heading(_: object, tokens: Sequence[Token], index: int, *__: Any) -> str:
     """An entry's own title is an h3, so its headings go below that."""
     token = tokens[index]
@@ -173,6 +180,7 @@ def _parser() -> MarkdownIt:
     for rule in ("td_open", "th_open"):
         parser.add_render_rule(rule, _cell)
     parser.add_render_rule("image", _image)
+    parser.add_render_rule("link_open", _link)
     parser.add_render_rule("fence", _fence)
     return parser
 

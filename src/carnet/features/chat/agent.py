@@ -176,7 +176,9 @@ class Agent:
                         self._cancel_own_jobs()
             return Event(type="result", about=tool.name, text=running.result(), **self.seat.noted)
         except CarnetError as error:
-            return Event(type="result", about=asked.name, text=str(error), failed=True)
+            return Event(
+                type="result", about=asked.name, text=str(error), failed=True, refused=isinstance(error, NotAllowed)
+            )
 
     def _cancel_own_jobs(self) -> None:
         """Such as the step or the run that a tool is waiting for."""

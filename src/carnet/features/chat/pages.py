@@ -1,21 +1,25 @@
 """The pages of the built-in chat."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated, NamedTuple
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 from pydantic_core import from_json
 
+from carnet.core.items import read_items
 from carnet.core.notebook import Notebook
 from carnet.core.studies import read_study
 from carnet.features.chat.reading import TurnView, chat_activity, list_chats, read_chat
 from carnet.features.chat.transcript import Event, ToolCall
 from carnet.features.costs.accounting import dollars
+from carnet.views.markup import Pictures
 from carnet.web.caller import TheNotebook
 from carnet.web.events import Stream, changes_of
 from carnet.web.frame import fragment, page
-from carnet.web.templating import pretty
+from carnet.web.templating import file_url, pretty
 
 router = APIRouter()
 Count = Annotated[int, Query(ge=1, le=10_000)]
@@ -45,7 +49,20 @@ def chat(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
 
 @router.get("/chats/{id}/turns")
 def turns(notebook: TheNotebook, id: str, limit: Count = 20) -> HTMLResponse:
-    return fragment("chat_turns.html", chat=read_chat(notebook, id, limit=limit), rows_of=_rows, dollars=dollars)
+    shown = read_chat(notebook, id, limit=limit)
+    files = dict(_files(notebook, shown.turns, {}))
+    return fragment("chat_turns.html", chat=shown, files=files, rows_of=_rows, dollars=dollars)
+
+
+def _files(notebook: Notebook, turns: Sequence[TurnView], known: dict[str, str]) -> Iterator[tuple[str, Pictures]]:
+    """For each turn, where a link to a file leads: to the version that the chat's last step until then had."""
+    for turn in turns:
+        yield from _files(notebook, turn.tasks, known)
+        found = notebook.store.index.records([event.id for event in turn.events if event.changed and event.id])
+        for step in read_items(notebook, sorted(found.values(), key=lambda record: record.order), linked=False):
+            known |= {cited.path: file_url(step.id, cited) for cited in step.citations if cited.retained}
+        said = unquote("".join(event.text for event in turn.events if event.type == "reply"))
+        yield turn.id, tuple((path, address) for path, address in known.items() if path in said)
 
 
 def chat_text(notebook: Notebook, id: str) -> Stream:

@@ -57,6 +57,7 @@ class Event(Model):
     about: str = Field("", description="A result's tool, what a question asks, or the form of a compaction's summary.")
     failed: bool = False
     cancelled: bool = Field(False, description="It failed only in that it was stopped.")
+    refused: bool = Field(False, description="It failed only in that it was not allowed.")
     read: tuple[str, ...] = Field((), description="Files. A compaction has all of them so far.")
     changed: tuple[str, ...] = ()
     tokens: int | None = Field(None, description="How much of the context is in use after this event.")

@@ -83,10 +83,14 @@ def _task(matrix: RunMatrix, request: Judging) -> tuple[list[Attempt], dict[str,
 def estimate_judging(notebook: Notebook, id: Ref, request: Judging) -> Estimate:
     """What a judge would cost, if it had labelled none of the runs yet. No endpoint is contacted."""
     completed, chosen, _ = _task(RunMatrix(notebook, id), request)
-    runs = read_runs(notebook, [one.run for one in completed[:: len(completed) // _RUNS_MEASURED + 1]]).values()
-    read = sum(estimated_tokens(_INSTRUCTION + chosen["rubric"] + _conversation(run)) for run in runs)
     tariff = Tariff.for_name(request.model, next(iter(request.url), None))
-    return Estimate.of([Calls(tariff, len(completed), read // max(1, len(runs)), 0, request.max_tokens)])
+    return _estimate(notebook, completed, chosen["rubric"], tariff, request.max_tokens)
+
+
+def _estimate(notebook: Notebook, judged: Sequence[Attempt], rubric: str, tariff: Tariff, limit: int) -> Estimate:
+    runs = read_runs(notebook, [one.run for one in judged[:: len(judged) // _RUNS_MEASURED + 1]]).values()
+    read = sum(estimated_tokens(_INSTRUCTION + rubric + _conversation(run)) for run in runs)
+    return Estimate.of([Calls(tariff, len(judged), read // max(1, len(runs)), 0, limit)])
 
 
 @operation("POST", "/comparisons/{id}/judge")
@@ -99,6 +103,7 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[MeteredJ
     scorer = on_record(study, matrix.owner.id, Scorer(method="judge", source=model, **chosen))
     labels = labels_of(notebook, scorer)
     wanted = [attempt for attempt in completed if not labels.get(attempt.run)]
+    _estimate(notebook, wanted, chosen["rubric"], replicas[0].destination.tariff, request.max_tokens).announce()
     verdicts: list[str | None] = []
 
     def judge(dispatch: Dispatch, writer: ScoreWriter, attempt: Attempt) -> None:

@@ -1,5 +1,6 @@
 """What a model charges: the user's own price, nothing on their machine, or the table that genai-prices ships."""
 
+import logging
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,6 +21,7 @@ from carnet.features.models.http import is_loopback
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
+log = logging.getLogger("carnet")
 FREE = Price(input=0, output=0)
 _FRAMING_TOKENS = 1_000  # What a provider may add to a request: roles, and its own words on tools and schemas.
 _MOST_IMAGE_TOKENS = 50_000  # gpt-4o-mini counts the most for one: 2,833, and 5,667 for each of up to eight tiles.
@@ -159,6 +161,11 @@ class Estimate(Model):
             (round(sum(each), 10) for each in zip(*sums, strict=True)) if sums and not unpriced else (None, None)
         )
         return cls(low_usd=low, high_usd=high, unpriced=list(unpriced), on_this_machine=list(here))
+
+    def announce(self) -> None:
+        """As work starts, unless it is free."""
+        if self.high_usd or self.unpriced:
+            log.info("%s", self.text)
 
     @computed_field(description="The same, in words.")  # type: ignore[prop-decorator]
     @property

@@ -20,7 +20,7 @@ from carnet.core.jobs import Job, Result, interrupted_jobs, record_outcome, spoo
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Filled, OneOrMany, Prose, Ref, Tag, Title, operation
 from carnet.features.costs.meter import Bill
-from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_tokens
+from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_input
 from carnet.features.models.call import Call, Connection
 from carnet.features.models.endpoints import (
     Readiness,
@@ -203,7 +203,7 @@ def estimate_run(study: Study, request: RunRequest) -> Estimate:
     prompt = request.prompt or (earlier.prompt if earlier and request.revise else "")
     asked = _settings(request, earlier).request(prompt)
     url, model = (earlier.url, earlier.model) if earlier and not request.url else (request.url, None)
-    tokens = sum(estimated_tokens(message.text) for message in asked.messages)
+    tokens = estimated_input(asked)
     return Estimate.of([Calls(Tariff.for_name(request.model or model, url), 1, tokens, 0, asked.max_tokens or 0)])
 
 
