@@ -79,6 +79,7 @@ def test_a_methods_draft_is_reviewed_written_once_and_checked_by_code(carnet, no
     assert all(part in shown for part in ("mock-model", "Costs at most", seen.id[:8], "attempted"))
     assert not model.completions
     draft = carnet.json("methods", "--study", study.id, "--yes")
+    assert "Unreviewed" in carnet("search", "bootstrapped").stdout
 
     [sent] = [request.body.decode() for request in model.completions]
     assert "One seed" in sent

@@ -1,6 +1,5 @@
 """Previewing a comparison, starting it, resuming it, and retrying what did not complete."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -49,7 +48,6 @@ from carnet.store.record import OUTCOME, File, Record
 
 PREVIEWED_CASES = 3
 _IMAGE_FOLDER = "image_folder"
-log = logging.getLogger("carnet")
 
 
 class Uploaded(Input):
@@ -168,9 +166,7 @@ def start_comparison(
     if None in found:
         design = design.model_copy(update={"model": found[None][0].model})
     replicas = open_replicas(study, (target for some in found.values() for target in some))
-    expected_cost = estimate(script, cases, lambda model: Tariff.for_target(found[model][0]))
-    if expected_cost.high_usd or expected_cost.unpriced:
-        log.info("%s", expected_cost.text)
+    estimate(script, cases, lambda model: Tariff.for_target(found[model][0])).announce()
     intent = study.compose(
         COMPARISON,
         title=request.title or " vs ".join(design.names)[:200],
