@@ -7,6 +7,7 @@ import hashlib
 import json
 import math
 import shutil
+import sys
 from contextlib import suppress
 
 from support.cards import CARDS, write_card_files
@@ -70,6 +71,8 @@ class Tour:
         write(self.project, {"raw.csv": "2\n1\n"})
         self.step = carnet.execute(self.study, ["sh", "-c", f"sort raw.csv > cases.csv; {PRINT_KEYS}"])
         carnet.rerun(self.notebook, self.step.id, yes=True)
+        inside = "import sys, carnet; carnet.open().study(sys.argv[1]).add('note', 'Written by a script')"
+        carnet.execute(self.study, [sys.executable, "-c", inside, self.study.id])
 
     def entries(self):
         add, claim = self.study.add, self.claim
