@@ -195,10 +195,23 @@ def test_make_builds_what_is_stale_whatever_its_date(study, notebook, project):
     study.add("observation", "The top is 7", cite="top.txt")
     write(project, {"raw.txt": "9\n3\n"})
     os.utime(project / "raw.txt", (0, 0))
+    other = (project / "other.txt").stat().st_mtime_ns
 
     assert states(library.update(notebook, yes=True)) == {"make": "completed"}
     assert (project / "top.txt").read_text() == "9\n"
+    assert (project / "other.txt").stat().st_mtime_ns == other
     assert run(study, "make", "--question").exit_code == 0
+
+
+def test_a_new_file_under_a_pattern_makes_its_step_stale(study, notebook, project):
+    write(project, {"raw/a.txt": "1\n"})
+    run(study, "sh", "-c", "cat raw/*.txt > all.txt")
+    study.add("observation", "All of them", cite="all.txt")
+    write(project, {"raw/b.txt": "2\n"})
+
+    library.update(notebook, yes=True)
+
+    assert (project / "all.txt").read_text() == "1\n2\n"
 
 
 def test_claims_are_kept_corrected_and_withdrawn_at_once(study, notebook, project):
@@ -263,5 +276,4 @@ def test_the_terminal_asks_about_each_claim(chain, carnet, notebook, project):
                 eventually(lambda: not termios.tcgetattr(terminal)[3] & termios.ICANON)
             terminal.write(typed.encode())
         eventually(lambda: library.status(notebook).ok)
-    print(screen)
     assert notebook.get(notebook.get(chain["top"].id).superseded_by).title == "The top is 9"

@@ -11,6 +11,7 @@ from carnet.core.files.paths import Places
 from carnet.core.notebook import Notebook
 from carnet.core.privacy import as_cited
 from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing
+from carnet.core.written_in import WRITTEN_IN
 from carnet.features.steps.ancestry import Ancestry, Making, Work
 from carnet.features.steps.listings import Listing, with_folders
 from carnet.features.steps.step import INPUT, OUTPUT, STEP
@@ -48,7 +49,7 @@ def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
     is_finer = output and (output.rests_on is not None or node.part in steps.inputs(node.id))
     later = read_only_after(node.part, work.outcome.data) if is_id(node.part) else set()
     if node.part and not (is_finer or later):
-        yield Node(node.id)
+        yield from (not output and _made_again(standing, work, node.part)) or [Node(node.id)]
         return
     for read in work.sources(output):
         if read.path not in later:
@@ -60,6 +61,17 @@ def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
     told = work.intent.data | work.outcome.data
     if told.get("observer") != "strace" or told.get("gaps"):
         yield Reason(cause=NOT_CHECKED, text=_INCOMPLETE, record=node.id)
+
+
+def _made_again(standing: Standing, work: Work, claim: str) -> list[Node]:
+    """Once a later step has made the same files, a claim that reports this one rests on whichever last made each."""
+    ancestry, links = standing.shared(_Steps).ancestry, standing.index.links_from([claim], WRITTEN_IN)
+    nodes = [
+        _output(written) if written and written.path == output.path else Node(work.id, output.path)
+        for output in ([] if any(link.target == work.id for link in links) else work.cited(OUTPUT))
+        for written in [ancestry.writing(output)]
+    ]
+    return nodes if any(node.id != work.id for node in nodes) else []
 
 
 class NewFiles:

@@ -86,14 +86,16 @@ class Recipes:
         """What fed one output of a step, or all of the step, each with the steps that make it."""
         work = self._ancestry.work(outcome)
         assert work
-        left = {output.path for output in work.cited(OUTPUT)}
+        left = {output.path: output for output in work.cited(OUTPUT)}
         found = []
-        for read in _fed(work, path):
-            if read.path in left:  # It was rewritten in place, so the version tells which step came before.
+        for read in work.sources(left.get(path or "")):
+            if (
+                read.role == INPUT and read.path in left
+            ):  # It was rewritten in place, so the version tells which step came before.
                 makers = list(filter(None, [self._ancestry.maker(read, before=work.outcome.order)]))
             else:
                 makers = self.makers_of(read.path, folder=read.folder)
-            found.append((read, [making for making in makers if making.work.id != work.id]))
+            found.append((read, [one for one in makers if one.work.id != work.id or read.role == OUTPUT]))
         return found
 
     def _moved(self, outcome: str, path: str | None) -> list[str]:
@@ -156,10 +158,6 @@ class Target(NamedTuple):
     @property
     def key(self) -> tuple[str, str | None]:
         return self.work.outcome.id, self.output.path if self.output else None
-
-
-def _fed(work: Work, path: str | None) -> list[Citation]:
-    return work.cited(INPUT)
 
 
 def rewritten(work: Work) -> set[str]:
