@@ -56,8 +56,10 @@ def _messages(request: dict[str, Any], api: Api) -> Iterator[tuple[str, str]]:
     """Each one's role and text. Responses may have no input, where a stored prompt holds it."""
     if system := request.get("instructions") or request.get("system"):
         yield "system", _text(system)
-    items = request.get("input") or "" if api == "responses" else request["messages"]
-    for item in [{"role": "user", "content": items}] if api == "responses" and isinstance(items, str) else items:
+    items: Any = request.get("input") or "" if api == "responses" else request["messages"]
+    if api == "responses" and isinstance(items, str):
+        items = [{"role": "user", "content": items}]
+    for item in items:
         if "role" in item:
             calls = [to_json(calls).decode()] if (calls := item.get("tool_calls")) else []
             yield item["role"], "\n".join(filter(None, [_text(item.get("content")), *calls]))

@@ -9,13 +9,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain, count
-from typing import Any
+from typing import Any, get_args
 
 import httpx2
 from pydantic_core import to_json
 
 from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, Unavailable
+from carnet.base.settings import Api
 from carnet.core.jobs import Job, Result
 from carnet.features.comparisons.batches import Attempt, BatchWriter, part_of
 from carnet.features.comparisons.dispatch import SharedFlushes
@@ -43,7 +44,7 @@ _OF_THE_CONNECTION = {
 }
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 _NAME_IT = "Set OPENAI_BASE_URL or ANTHROPIC_BASE_URL to the endpoint's address, or to a name in `carnet endpoints`."
-_APIS = {protocol.path: api for api, protocol in PROTOCOLS.items()}
+_APIS: dict[str, Api] = {PROTOCOLS[api].path: api for api in get_args(Api)}
 _ANTHROPIC_TOKEN = "ANTHROPIC_AUTH_TOKEN"
 _CLIENTS = PROVIDERS["openai"], PROVIDERS["anthropic"]
 
