@@ -11,6 +11,7 @@ const columns = form.querySelector("#columns");
 const preview = form.querySelector("#preview");
 const unfilled = [...preview.children];
 const TYPING_PAUSE_MS = 400;
+const IN_JSON = ["earlier", "tools", "json_schema"];
 let takenIn = null;
 let isEdited = false;
 let timer, refreshing;
@@ -39,7 +40,7 @@ function casesRead({ cases, columns, notes }) {
 
 function filledPrompts({ requests, estimate, prompts }) {
   const part = (name, text) => (text ? [made("dt", {}, name), made("dd", { className: "exact" }, text)] : []);
-  const shown = ({ case: number, condition, system, turns, expected }) =>
+  const shown = ({ case: number, condition, system, earlier, images, turns, prefill, expected }) =>
     made(
       "div",
       { className: "condition" },
@@ -48,7 +49,10 @@ function filledPrompts({ requests, estimate, prompts }) {
         "dl",
         {},
         ...part("System", system),
+        ...earlier.flatMap(({ role, content }) => part(role[0].toUpperCase() + role.slice(1), content)),
+        ...images.flatMap((path) => part("Image", path)),
         ...turns.flatMap((turn, place) => part(place ? "Then" : "Prompt", turn)),
+        ...part("Prefill", prefill),
         ...part("Expected", expected),
       ),
     );
@@ -86,7 +90,17 @@ async function refresh() {
 
 function condition({ prompt, then, ...others }) {
   const turns = [prompt, ...then.split(/^\s*---\s*$/m).map((turn) => turn.trim()).filter(Boolean)];
-  return { turns, ...Object.fromEntries(Object.entries(others).filter(([, value]) => value.trim())) };
+  const given = Object.entries(others).filter(([, value]) => value.trim());
+  return { turns, ...Object.fromEntries(given.map(([name, value]) => [name, IN_JSON.includes(name) ? parsed(value) : value])) };
+}
+
+/** What is not JSON goes as it is, and the server names the field. */
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
 }
 
 /** A new study stays chosen, so that fixing a refused design does not make another. */

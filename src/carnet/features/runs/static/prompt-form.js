@@ -6,6 +6,7 @@ import { destination } from "./destination.js";
 import { edit, values } from "./forms.js";
 import { compose, keys } from "./frame.js";
 import { watch } from "./live.js";
+import { forget, images } from "./prompt-images.js";
 import { refresh } from "./refresh.js";
 import { WorkingCopy } from "./working-copy.js";
 
@@ -18,21 +19,33 @@ const presets = form.querySelectorAll("[data-limit]");
 const limit = form.elements.max_tokens;
 
 const placeOf = ({ url, model, identity }) => ({ url, model, pool: identity.pool, name: identity.endpoint });
-const asRow = ({ tool_calls: calls, ...turn }) => ({ ...turn, calls: calls?.length ? JSON.stringify(calls) : "" });
-const asTurn = ({ calls, ...turn }) => ({ ...turn, tool_calls: JSON.parse(calls || "[]") });
+const asJson = (value, indent) => (Object.keys(value ?? {}).length ? JSON.stringify(value, null, indent) : "");
+const asRow = ({ role, content, tool_calls, ...more }) => ({ role, content, calls: asJson(tool_calls), more: asJson(more) });
+const asTurn = ({ calls, more, ...turn }) => ({ ...turn, tool_calls: JSON.parse(calls || "[]"), ...JSON.parse(more || "{}") });
+
+/** What a run added to its conversation, as a follow-up sends it. */
+function exchangeOf({ prompt, answer, tool_calls, tool_turns, settings: { images, prefill = "" } }) {
+  const answered = tool_turns.flatMap((turn) => turn.tool_calls ?? []).length;
+  const content = answer.trimStart().startsWith(prefill.trim()) ? answer : prefill + answer;
+  const reply = { role: "assistant", content, tool_calls: tool_calls.slice(answered) };
+  return [{ role: "user", content: prompt, ...(images && { images }) }, ...tool_turns, reply];
+}
 
 /** The form's fields for a run that starts from an earlier one. */
 function startingFrom(run, how) {
-  const { extra, turns, ...settings } = run.settings;
-  const exchange = [{ role: "user", content: run.prompt }, { role: "assistant", content: run.answer, tool_calls: run.tool_calls }];
+  const { extra, turns, images, prefill, tools, tool_rounds, json_schema, ...settings } = run.settings;
   const follows = how === "follow";
   return {
     ...settings,
-    ...Object.fromEntries(SAMPLING.map((name) => [name, run.chosen.includes(name) ? settings[name] : ""])),
     title: { retry: `${run.title} (retry)`, revise: run.state === "draft" ? run.title : "" }[how] ?? "",
     prompt: follows ? "" : run.prompt,
-    turns: (follows ? [...turns, ...exchange] : turns).map(asRow),
-    extra: Object.keys(extra).length ? JSON.stringify(extra, null, 2) : "",
+    turns: (follows ? [...turns, ...exchangeOf(run)] : turns).map(asRow),
+    images: follows ? "" : asJson(images),
+    prefill: follows ? "" : prefill,
+    tools: asJson(tools, 2),
+    tool_rounds,
+    json_schema: asJson(json_schema, 2),
+    extra: asJson(extra, 2),
     max_tokens: how === "retry" ? run.retry_max_tokens : settings.max_tokens,
     endpoint: run.url || run.model ? JSON.stringify(placeOf(run)) : form.elements.endpoint.value,
     revise: follows ? "" : run.id,
@@ -64,9 +77,10 @@ form.addEventListener("submit", (event) => {
   attempt(form, async () => {
     const { endpoint: _, turns, ...fields } = values(form);
     const { url, model } = destination() ?? {};
-    const request = { extra: {}, ...fields, ...(!fields.follow_up && { turns: turns.map(asTurn) }), url, model, draft };
+    const request = { extra: {}, tools: [], json_schema: {}, ...fields, images: images(), ...(!fields.follow_up && { turns: turns.map(asTurn) }), url, model, draft };
     const send = () => api("POST", `/api/studies/${document.body.dataset.study}/runs`, request);
-    const run = await copy.send(send, { title: "", prompt: "", turns: [], revise: "", follow_up: "" });
+    const run = await copy.send(send, { title: "", prompt: "", turns: [], images: "", prefill: "", revise: "", follow_up: "" });
+    forget(request.images);
     if (!draft) watch(run.id, run.title);
     refresh();
   });
