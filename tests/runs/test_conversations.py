@@ -9,9 +9,12 @@ from support.model_server import DONE, Script, content, delta, finish, usage
 from support.on_disk import journal_of
 
 import carnet as library
-from carnet.base.errors import BadInput, NotAllowed, NotFound
+from carnet.base import limits
+from carnet.base.errors import BadInput, NotAllowed, NotFound, TooLarge
 from carnet.core.privacy import Privacy
+from carnet.features.runs.history import Recent
 from carnet.features.runs.submit import RunRequest, submit_run
+from carnet.features.runs.turns import Turn
 
 PNG = b64decode("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==")
 DATA_URL = f"data:image/png;base64,{b64encode(PNG).decode()}"
@@ -182,6 +185,25 @@ def test_a_condition_has_scripted_turns_images_and_tools_answered_by_a_cell(stud
     image, text = sent(server)[-1]["content"]
     assert image["image_url"]["url"] == DATA_URL
     assert [turn["role"] for turn in json.loads(text["text"])].count("tool") == 2
+
+
+def test_an_image_or_a_loop_past_its_limit_is_refused(study, project, server):
+    (project / "huge.png").write_bytes(PNG + bytes(limits.IMAGE_BYTES))
+
+    with pytest.raises(TooLarge, match="20 MiB"):
+        library.run(study, "What?", images="huge.png", url=server.url)
+    with pytest.raises(BadInput, match="100 or less"):
+        library.run(study, "What?", tool_rounds=limits.TOOL_ROUNDS + 1, url=server.url)
+
+
+def test_a_scripts_conversation_is_recognised_as_it_grows():
+    turns = [Turn(role=role, content=role * number) for number in (1, 2) for role in ("user", "assistant")]
+    recent = Recent()
+    recent.add((), "first", turns[:2])
+    recent.add(recent.before(turns[:2]), "second", turns)
+
+    assert [(one.run, len(one.turns)) for one in recent.before(turns)] == [("first", 2), ("second", 2)]
+    assert not recent.before([Turn(role="user", content="Another"), turns[1]])
 
 
 def test_a_missing_image_is_named_before_anything_is_sent(study, server):

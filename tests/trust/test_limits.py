@@ -13,6 +13,8 @@ from carnet.base import limits
 
 TESTS = Path(__file__).parents[1]
 ELSEWHERE = {
+    "IMAGE_BYTES": "runs/test_conversations.py::test_an_image_or_a_loop_past_its_limit_is_refused",
+    "TOOL_ROUNDS": "runs/test_conversations.py::test_an_image_or_a_loop_past_its_limit_is_refused",
     "BRIEFING_CHARACTERS": "briefing/test_memory.py::test_the_briefing_keeps_its_budget",
     "TOOL_REPLY_CHARACTERS": "agents/test_tools.py::test_a_search_reply_is_bounded",
     "TURN_CALLS": "chat/test_chat.py::test_a_model_that_never_stops_calling_tools",
