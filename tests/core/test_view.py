@@ -117,9 +117,10 @@ def test_why_a_record_needs_review_is_said_everywhere(notebook, study, client, p
     (project / "a.csv").write_text("22")
     item = notebook.get(entry.id)
 
-    shown = [in_full(item), item._repr_html_(), item._repr_markdown_(), str(Line.of(item)), source_line(item, 99, {})]
+    shown = [in_full(item), item._repr_html_(), item._repr_markdown_(), source_line(item, 99, {})]
 
     assert all("a.csv is changed" in text for text in [*shown, client.get(f"/records/{item.id}").text])
+    assert library.briefing(notebook).text.count("a.csv") == 1
 
 
 def test_jupyter_keeps_text_as_text_in_records_hits_results_and_reviews(notebook, study, tmp_path):

@@ -86,7 +86,7 @@ def rival_corrections(index: Index) -> dict[str, str]:
 
     A branch that was corrected again is still a rival while it is evidence on the same claim as another.
     """
-    rivals = {}
+    rivals: dict[str, str] = {}
     for fork in index.forks():
         first = index.incoming([fork], SUPERSEDES)
         links, seen = first, {fork}

@@ -124,7 +124,8 @@ def search(
 
 
 def _hit(item: Item, match: Match, query: Query) -> Hit:
-    checked = {cited.freshness for cited in item.citations} | {stale.freshness for stale in item.moved}
+    cited = {reason.path for reason in item.reasons if not reason.is_upstream}
+    checked = {one.freshness for one in item.citations} | {one.freshness for one in item.moved if one.path in cited}
     text = match.text
     if any(map(vars(item).get, _QUALIFICATIONS)) and "".join(query.words[:1]) in fold(f"{item.title} {item.body}"):
         text = item.body  # The rest of its prose is shown beside the snippet anyway.

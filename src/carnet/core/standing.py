@@ -220,7 +220,7 @@ class Standing:
                 yield link.target, Node(link.source)
         for id in filter(self.rivals.__contains__, claims):
             corrected = self.rivals[id]
-            text = f"{corrected[:8]} was corrected twice, and both corrections stand"
+            text = f"The entry {corrected[:8]} was corrected twice, and both corrections stand"
             yield id, Reason(cause=CONFLICT, text=text, record=id, about=corrected)
 
     def _current(self, source: str, target: Head) -> Iterator[Ground]:

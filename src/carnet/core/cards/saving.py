@@ -145,7 +145,7 @@ def difference(old: Record, new: Record) -> str:
     before, after = _finding(old), _finding(new)
     if before and after and before != after:
         return f"Before: {before}. Now: {after}"
-    versions = [(one.data.get("card"), {file.sha256 for file in (*one.citations, *one.files)}) for one in (old, new)]
+    versions = [(one.data.get("card"), {file.sha256 for file in one.citations}, one.files) for one in (old, new)]
     # A job's card also lists notices and other scorers, which are no part of its result.
     is_same = old.kind == new.kind == CARD and (bool(before and after and old.parent) or versions[0] == versions[1])
     return "" if is_same else f"Now: “{new.title}”"

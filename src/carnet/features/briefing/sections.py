@@ -12,7 +12,7 @@ from pydantic import Field
 from carnet.base.model import Model
 from carnet.base.wording import abridged
 from carnet.core import kinds
-from carnet.core.description import as_texts, reasons
+from carnet.core.description import as_texts
 from carnet.core.entries import Entry, Hypothesis
 from carnet.core.files.freshness import Checker
 from carnet.core.hypotheses import challenged
@@ -52,8 +52,9 @@ class Line(Model):
 
     @classmethod
     def of(cls, item: Item, *details: Detail | None) -> "Line":
-        told = filter(None, [*details, *(said("needs review", reason.text) for reason in reasons(item)[:1])])
-        return cls(id=item.id, kind=item.kind, title=flat(item.title), marks=badges(item), details=list(told))
+        """Why it needs review is said once, in that section."""
+        told = list(filter(None, details))
+        return cls(id=item.id, kind=item.kind, title=flat(item.title), marks=badges(item), details=told)
 
     @classmethod
     def with_contents(cls, item: Item, *details: Detail | None) -> "Line":
@@ -186,10 +187,9 @@ def _needs_review(reader: Reader) -> Found:
         for r in found.reviews
     ]
     claims = found.flagged
-    for group in found.causes:
-        listed = [claims[id] for id in group.listed if id in claims]
-        cause = Detail(says=group.cause, text=flat(group.path or group.summary))
-        lines += [Line(id=one.id, kind=one.kind, title=flat(one.title), details=[cause]) for one in listed]
+    for one in (claims[id] for group in found.causes for id in group.listed if id in claims):
+        told = [Detail(says=reason.cause, text=flat(reason.path or reason.text, 300)) for reason in one.reasons[:3]]
+        lines.append(Line(id=one.id, kind=one.kind, title=flat(one.title), details=told))
     lines += [Line(id=None, kind="not checked here", title=flat(group.summary)) for group in found.not_checked]
     return Found(lines[: reader.most], len(lines))
 

@@ -13,6 +13,7 @@ function mark() {
   const agents = status.open.filter(({ state }) => state === "waiting");
   const count = new Set([...marked, ...unverified, ...reviews].map(({ id }) => id)).size + exposed.length + keptOut.length + agents.length;
   const chip = made("span", { className: "chip warn flagged", textContent: count });
+  chip.style.flex = "none";
   if (count) document.querySelector('nav a[href="/status"]').append(chip);
 }
 
