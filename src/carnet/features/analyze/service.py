@@ -25,6 +25,7 @@ from carnet.views.plots import Block
 
 READY = "The analysis worker is listening."
 NAME = "The analysis worker"
+ENVIRONMENT = {"HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false"}
 _IDLE_MINUTES = 15
 _CANCEL_SECONDS = 2
 
@@ -156,6 +157,5 @@ def _idle_minutes() -> float:
 def _described() -> Service:
     port = free_port()
     command = [sys.executable, "-P", "-m", "carnet.features.analyze.worker", str(port)]
-    defaults = {"HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false"}
-    part = Part(name="PyTorch", command=command, port=port, says=READY, defaults=defaults)
+    part = Part(name="PyTorch", command=command, port=port, says=READY, defaults=ENVIRONMENT)
     return Service(name=NAME, kind="analysis", parts=[part], idle_seconds=60 * _idle_minutes())

@@ -25,8 +25,12 @@ class Source(Model):
     revision: str | None = None
     """The hub's commit. A folder has none."""
 
+    def stamps(self) -> list[tuple[str, int]]:
+        """They change when its files do."""
+        return [(file.name, file.stat().st_mtime_ns) for file in sorted(self.folder.iterdir()) if file.is_file()]
 
-def locate(typed: str, base: Path, watch: Watcher, check: Callable[[Source], object] = lambda source: None) -> Source:
+
+def locate(typed: str, base: Path, watch: Watcher, check: Callable[[Source], object] = lambda source: None, *, may_download: bool = True) -> Source:
     """`check` may refuse a model from its description, before its weights are downloaded."""
     folder = base / os.path.expanduser(typed)  # noqa: PTH111 - Path.expanduser raises on an unknown user
     if os.path.exists(folder):  # noqa: PTH110 - Path.exists raises on a name that is too long
@@ -40,7 +44,9 @@ def locate(typed: str, base: Path, watch: Watcher, check: Callable[[Source], obj
         raise NotFound(f"There is no folder {folder}.", "Name a model's folder, or owner/repository on the hub.")
     if name.variant:
         raise BadInput(f"{typed} names a GGUF file. {_ONLY_SAFETENSORS}", "Name the model that it was made from.")
-    return _at_hand(name) or _download(name, watch, check)
+    if not (at_hand := _at_hand(name)) and not may_download:
+        raise NotFound(f"{name} is not on this machine.", f"Download it with `carnet models start hf:{name}`.")
+    return at_hand or _download(name, watch, check)
 
 
 def _in_folder(folder: Path) -> Source:

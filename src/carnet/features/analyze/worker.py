@@ -38,7 +38,7 @@ class Held(NamedTuple):
 class Worker:
     def __init__(self) -> None:
         self._held: Held | None = None
-        self._versions = {name: version(name) for name in ("torch", "transformers")}
+        self._versions = versions()
 
     def answer(self, caller: Connection) -> None:
         order = Order.model_validate_json(caller.recv_bytes())
@@ -72,8 +72,7 @@ class Worker:
 
     def _holding(self, order: Order, watch: Watcher) -> Held:
         source = order.source
-        stamps = [(file.name, file.stat().st_mtime_ns) for file in sorted(source.folder.iterdir()) if file.is_file()]
-        identity = (source, order.device, order.dtype, stamps)
+        identity = (source, order.device, order.dtype, source.stamps())
         if not self._held or self._held.identity != identity:
             self._release()
             watch(Progress(f"Checking {source.name}"))
@@ -116,10 +115,18 @@ def _explained(error: Exception) -> str:
     return f"The analysis failed with {type(error).__name__}: {str(error)[:500]} See `carnet analyze worker`."
 
 
-def serve(port: int, key: bytes) -> None:
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("torch", "transformers")}
+
+
+def prepare_process() -> None:
     with suppress(OSError):  # When memory runs out, Linux is to end this process and not the notebook's.
         Path("/proc/self/oom_score_adj").write_text("1000")
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+
+
+def serve(port: int, key: bytes) -> None:
+    prepare_process()
     worker = Worker()
     with socket.create_server(("127.0.0.1", port)) as listener:
         print(READY, flush=True)

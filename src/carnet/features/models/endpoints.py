@@ -5,17 +5,20 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
 from carnet.base.errors import BadInput, NotAllowed, NotFound, Unavailable
+from carnet.base.progress import unwatched
 from carnet.base.settings import Api, NamedEndpoint, load_settings, update_settings
 from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.features.models.hosted import PROVIDERS, provider_at, provider_of
 from carnet.features.models.http import base_url, is_loopback, server_root
+from carnet.features.models.prefixes import prefix_of
 from carnet.features.models.readiness import Endpoint as Endpoint
 from carnet.features.models.readiness import Readiness as Readiness
 from carnet.features.models.readiness import check as check
@@ -157,6 +160,10 @@ def ready_target(
     """
     if provider := provider_of(model):
         return _hosted_target(provider, str(model), url, key_env, api, recorded_url)
+    if model and not url and (prefix := prefix_of(model)):
+        # A name on record, which may be a stranger's, permits no download.
+        endpoint = _of_service(prefix.start(model, Path.cwd(), unwatched, not recorded_url))
+        return Target(endpoint, model, check(endpoint).server)
     if url:
         endpoint = named_endpoint(url)
     elif recorded_pool:

@@ -69,6 +69,7 @@ def _llama_cpp(ask: Ask, model: str, facts: dict[str, Any]) -> None:
     props = ask("/props", params={"model": model})
     facts["server_build"] = f"llama.cpp {props['build_info']}" if props.get("build_info") else None
     facts["template"] = props.get("chat_template")
+    facts["slots"] = props.get("total_slots")
     facts["context"] = props["default_generation_settings"]["n_ctx"]
     facts["weights_file"] = re.split(r"[/\\]", props["model_path"])[-1]
 
@@ -103,4 +104,8 @@ def _mlx(ask: Ask, model: str, facts: dict[str, Any]) -> None:
     facts["server_build"] = f"mlx-lm {ask('/v1/models')['data'][0]['build']}"
 
 
-_ASKERS = {"llama.cpp": _llama_cpp, "Ollama": _ollama, "vLLM": _vllm, "LM Studio": _lm_studio, "mlx-lm": _mlx}
+def _transformers(ask: Ask, model: str, facts: dict[str, Any]) -> None:
+    facts |= ask("/v1/models")["data"][0]["facts"]
+
+
+_ASKERS = {"transformers": _transformers, "llama.cpp": _llama_cpp, "Ollama": _ollama, "vLLM": _vllm, "LM Studio": _lm_studio, "mlx-lm": _mlx}

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from carnet.base.model import Model
 
-_PLACE = ("endpoint", "pool", "workers")
-_WORDING = {"weights_sha256": "SHA-256 {}", "chat_template_sha256": "SHA-256 {}", "context": "{:,} tokens"}
+_PLACE = ("endpoint", "pool", "workers", "device", "slots", "batched")
+_WORDING = {"weights_sha256": "SHA-256 {}", "chat_template_sha256": "SHA-256 {}", "context": "{:,} tokens", "batched": "up to {} requests at once, which can change an answer at temperature 0"}
 
 
 class Identity(Model):
@@ -24,6 +24,9 @@ class Identity(Model):
     # A notebook may be shared, so the workers' hosts are left out.
     pool: str | None = Field(None, title="pool", description="Null if it was not one of Carnet's pools.")
     workers: int | None = Field(None, title="workers", description="How many that pool had.")
+    device: str | None = Field(None, title="device")
+    slots: int | None = Field(None, title="slots", description="How many requests the server takes in one batch.")
+    batched: int | None = Field(None, title="batched", description="How many Carnet sent it at once, if several.")
 
     def known(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True)

@@ -18,8 +18,9 @@ from carnet.features.models.embedded import llama_server
 from carnet.features.models.endpoints import MODEL, ShortName
 from carnet.features.models.hub import HubName
 from carnet.features.models.library import SMALL_MODEL, LocalModel
+from carnet.features.models.prefixes import prefix_of
 from carnet.features.models.servers import Log, ModelTask, Server, llama_part, log_of, mlx_part, serving, started
-from carnet.features.models.services import all_services, find_service, free_port
+from carnet.features.models.services import Service, all_services, find_service, free_port
 from carnet.features.models.weights import Format
 
 _OVERHEAD_BYTES = limits.GIB // 2
@@ -174,9 +175,11 @@ def start(
     Its name is in the library, or on the hub to be downloaded. Default: the small chat model. A context size holds for
     this start only.
     """
+    if name and prefix_of(name):
+        return started(_starting(notebook, name, context, port).finish(notebook, watch))
     name = library.canonical(name or SMALL_MODEL)
     if not _is_running_as_asked(name, context, port):
-        _starting(name, context, port).finish(notebook, watch)
+        _starting(notebook, name, context, port).finish(notebook, watch)
     return started(library.get(name).name)
 
 
@@ -185,10 +188,14 @@ def begin_start(
     notebook: Notebook, name: Name = SMALL_MODEL, *, context: Context | None = None, port: Port = 0
 ) -> Job[JobItem]:
     """Serve a model on loopback, behind a key. Naming one on the hub permits its download."""
-    return _starting(name, context, port).job(notebook)
+    return _starting(notebook, name, context, port).job(notebook)
 
 
-def _starting(name: str, context: int | None, port: int) -> ModelTask:
+def _starting(notebook: Notebook, name: str, context: int | None, port: int) -> ModelTask:
+    if prefix := prefix_of(name):
+        if context or port:
+            raise BadInput(f"{name} has its own context size, and takes a free port.", "Leave those options out.")
+        return ModelTask("start", f"Start {name}", lambda watch: prefix.start(name, notebook.opened_from, watch, True).name)
     on_hub = HubName.parse(name)
     name = str(on_hub) if on_hub else library.get(name).name
     if not _is_running_as_asked(name, context, port):
@@ -210,8 +217,7 @@ def _starting(name: str, context: int | None, port: int) -> ModelTask:
 @operation("POST", "/models/stop", people_only=True)
 def stop(notebook: Notebook, name: Name | None = None) -> list[Server]:
     """Stop a model's server, or every model's. Nothing is erased."""
-    wanted = name and library.get(name).name
-    to_stop = [each for each in all_services([MODEL]) if each.state() != "stopped" and wanted in (None, each.name)]
+    to_stop = [each for each in _services_of(name) if each.state() != "stopped"]
     for service in to_stop:
         service.stop_and_clear()
     return [Server.of(service) for service in to_stop]
@@ -220,11 +226,16 @@ def stop(notebook: Notebook, name: Name | None = None) -> list[Server]:
 @operation("GET", "/models/log")
 def log(notebook: Notebook, name: Name | None = None) -> Log:
     """The log of a model's last start. By default, of the model that was started last."""
+    if services := _services_of(name):
+        return log_of(services[-1].name)
     if name:
-        return log_of(library.get(name).name)
-    if not (services := all_services([MODEL])):
-        raise NotFound("No model has been started here, so there is no log.", "Start one with `carnet models start`.")
-    return log_of(services[-1].name)
+        raise NotFound(f"{name} has never been started here, so it has no log.")
+    raise NotFound("No model has been started here, so there is no log.", "Start one with `carnet models start`.")
+
+
+def _services_of(name: str | None) -> list[Service]:
+    wanted = name if not name or prefix_of(name) else library.get(name).name
+    return [each for each in all_services([MODEL]) if wanted in (None, each.name, each.facts["model"])]
 
 
 def can_be_started(name: str) -> bool:

@@ -28,6 +28,7 @@ _OWNERS = {
     "vllm": "vLLM",
     "organization_owner": "LM Studio",
     "mlx": "mlx-lm",
+    "carnet": "transformers",
 }
 Origin = Literal["model", "pool", "named", "found", "typed", "hosted"]
 

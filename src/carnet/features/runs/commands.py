@@ -18,6 +18,7 @@ from carnet.cli.terminal import inert, say, styled, table
 from carnet.core.jobs import Job
 from carnet.features.models.conversation import Role
 from carnet.features.models.endpoints import NoEndpoint
+from carnet.features.models.prefixes import prefix_of
 from carnet.features.runs.changes import Changes
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import ThinkingMode
@@ -122,6 +123,9 @@ def run(call: Call, /, estimate: bool, **options: Any) -> None:
     if estimate:
         call.present(estimate_run(study, request), lambda found: styled(found.text))
         return
+    if request.model and not (request.url or request.draft) and (prefix := prefix_of(request.model)):
+        prefix.start(request.model, call.notebook.opened_from, call.watch, True)  # Here its progress can be shown.
+        call.progress.close()
     try:
         submitted = submit_run(study, request)
     except NoEndpoint as lack:
@@ -145,7 +149,7 @@ def _start_a_model(call: Call, request: RunRequest, lack: NoEndpoint) -> dict[st
     name = lack.model or library.SMALL_MODEL
     if not (request.model and models.can_be_started(name)):
         is_here = library.find(name) is not None
-        fetching = "" if is_here else " It is downloaded first, with its runtime: 0.5 GB, or more with CUDA."
+        fetching = "" if is_here else " It is downloaded first, with its runtime: 0.3 GB, or more with a GPU."
         can_offer = call.can_ask and (is_here or name == library.SMALL_MODEL)
         if not (can_offer and call.confirm(f"No endpoint is ready. Start {name}?{fetching}", default=True)):
             raise lack

@@ -1,0 +1,181 @@
+"""Generating many replies at once from a loaded model. Each has its own settings, and gets what it would get alone.
+
+transformers' `generate` runs the model, as it knows each architecture's cache and positions. Tokens are chosen here.
+"""
+
+import queue
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from transformers import (
+    GenerationConfig,
+    LogitsProcessorList,
+    MinPLogitsWarper,
+    RepetitionPenaltyLogitsProcessor,
+    StoppingCriteriaList,
+    TemperatureLogitsWarper,
+    TopKLogitsWarper,
+    TopPLogitsWarper,
+)
+
+from carnet.features.analyze.loaded import Loaded
+
+_BATCH_PROMPT_TOKENS = 8_192  # With padding. Eager attention holds a square of scores for each row.
+_GATHER_SECONDS = 0.02
+
+
+class Sampling(NamedTuple):
+    temperature: float = 0
+    top_k: int = 0
+    top_p: float = 1
+    min_p: float = 0
+    repetition_penalty: float = 1
+    seed: int | None = None
+
+    def processors(self) -> LogitsProcessorList:
+        steps: list[Any] = [RepetitionPenaltyLogitsProcessor(float(self.repetition_penalty))]
+        if self.temperature:
+            steps.append(TemperatureLogitsWarper(float(self.temperature)))
+            steps += [TopKLogitsWarper(self.top_k)] if self.top_k else []
+            steps += [TopPLogitsWarper(self.top_p)] if self.top_p < 1 else []
+            steps += [MinPLogitsWarper(self.min_p)] if self.min_p else []
+        return LogitsProcessorList(steps)
+
+
+class Token(NamedTuple):
+    id: int
+    logprob: float
+    """The model's own, before any sampling setting."""
+    likeliest: list[tuple[int, float]]
+
+
+class Generation:
+    """One reply. The batcher's thread extends it, and another reads its tokens."""
+
+    def __init__(
+        self, prompt: Sequence[int], max_tokens: int, sampling: Sampling, ends: Sequence[int] = (), top: int = 0
+    ) -> None:
+        self.ids = list(prompt)
+        self.left = max_tokens
+        self._sampling, self._processors, self._ends, self._top = sampling, sampling.processors(), ends, top
+        self._random = torch.Generator()
+        self._random.manual_seed(self._random.seed() if sampling.seed is None else sampling.seed % 2**64)
+        self._is_cancelled = False
+        self._made: queue.SimpleQueue[Token | Exception | None] = queue.SimpleQueue()
+
+    @property
+    def is_over(self) -> bool:
+        return self._is_cancelled or not self.left
+
+    def tokens(self) -> Iterator[Token]:
+        """As they come. Leaving early cancels the rest."""
+        try:
+            while (made := self._made.get()) is not None:
+                if isinstance(made, Exception):
+                    raise made
+                yield made
+        finally:
+            self._is_cancelled = True
+
+    def extend(self, logits: Tensor) -> int:
+        """Choose its next token. On the CPU, so that a seed draws the same numbers on any device."""
+        logits = logits.float().cpu()
+        scores = self._processors(torch.tensor([self.ids]), logits[None].clone())[0]  # type: ignore[arg-type]
+        is_drawn = self._sampling.temperature > 0
+        chosen = int(torch.multinomial(scores.softmax(-1), 1, generator=self._random) if is_drawn else scores.argmax())
+        logprobs = logits.log_softmax(-1)
+        top = logprobs.topk(min(self._top, len(logprobs)))
+        self.ids.append(chosen)
+        self.left = 0 if chosen in self._ends else self.left - 1
+        likeliest = list(zip(top.indices.tolist(), top.values.tolist(), strict=True))
+        self._made.put(Token(chosen, float(logprobs[chosen]), likeliest))
+        if not self.left:
+            self._made.put(None)
+        return chosen
+
+    def fail(self, error: Exception) -> None:
+        self.left = 0
+        self._made.put(error)
+
+
+class Batcher:
+    """Owns the model, and runs it in rounds. A round ends early when others wait and a new batch would be fuller."""
+
+    def __init__(self, model: Loaded, slots: int) -> None:
+        self.model = model
+        stated = model.network.generation_config.eos_token_id
+        ends = [*(stated if isinstance(stated, list) else [stated]), model.tokenizer.eos_token_id]
+        self.ends = [end for end in ends if end is not None]
+        """The tokens that end a reply."""
+        # The repository's own sampling settings would apply unseen, and be on no record.
+        model.network.generation_config = GenerationConfig(pad_token_id=0)
+        self._slots = slots
+        self._arrivals: queue.SimpleQueue[Generation] = queue.SimpleQueue()
+        self._waiting: list[Generation] = []
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def add(self, generation: Generation) -> None:
+        self._arrivals.put(generation)
+
+    def _work(self) -> None:
+        while True:
+            self._gather()
+            if not (batch := self._batch_from(self._waiting)):
+                continue
+            self._waiting = self._waiting[len(batch) :]
+            try:
+                self._run_round(batch)
+            except Exception as error:
+                for generation in batch:
+                    generation.fail(error)
+            self._waiting[:0] = batch
+
+    def _gather(self) -> None:
+        """Requests that are sent together arrive a moment apart."""
+        if all(generation.is_over for generation in self._waiting):
+            self._waiting = [self._arrivals.get()]
+        while len(self._waiting) < self._slots or not self._arrivals.empty():
+            try:
+                self._waiting.append(self._arrivals.get(timeout=_GATHER_SECONDS))
+            except queue.Empty:
+                break
+        self._waiting = [generation for generation in self._waiting if not generation.is_over]
+
+    def _batch_from(self, waiting: list[Generation]) -> list[Generation]:
+        batch = waiting[: self._slots]
+        while len(batch) > 1 and len(batch) * max(len(each.ids) for each in batch) > _BATCH_PROMPT_TOKENS:
+            batch.pop()
+        return batch
+
+    def _run_round(self, batch: list[Generation]) -> None:
+        model, longest = self.model, max(len(generation.ids) for generation in batch)
+        steps = max(generation.left for generation in batch)
+        if not model.can_read(longest + steps):
+            steps = (model.context or 0) - longest
+        ids = torch.tensor([[0] * (longest - len(each.ids)) + each.ids for each in batch], device=model.device)
+        mask = torch.tensor([[0] * (longest - len(each.ids)) + [1] * len(each.ids) for each in batch]).to(ids)
+
+        def choose(_: Tensor, logits: Tensor) -> Tensor:
+            chosen = [0 if each.is_over else each.extend(row) for each, row in zip(batch, logits, strict=True)]
+            return torch.zeros_like(logits).scatter(1, ids.new_tensor(chosen)[:, None], 1)
+
+        def ends(*_: object, **__: object) -> Tensor:
+            return torch.full([len(batch)], self._is_worth_ending(batch), device=model.device)
+
+        model.network.generate(
+            input_ids=ids,
+            attention_mask=mask,
+            max_new_tokens=steps,
+            logits_processor=LogitsProcessorList([choose]),
+            stopping_criteria=StoppingCriteriaList([ends]),
+        )
+
+    def _is_worth_ending(self, batch: list[Generation]) -> bool:
+        """The next round reads the unfinished replies again, so it must halve the batch or double its work."""
+        going = [generation for generation in batch if not generation.is_over]
+        while not self._arrivals.empty():
+            self._waiting.append(self._arrivals.get())
+        return 2 * len(going) <= len(batch) or len(self._batch_from(going + self._waiting)) >= 2 * len(going)
