@@ -137,3 +137,15 @@ def test_a_taken_port_is_named_and_nothing_is_started(small_model, carnet, model
     assert result.returncode == 1
     assert f"Port {model_server.port} cannot be used" in result.stderr
     assert model_server.requests == []
+
+
+def test_a_comparison_fills_the_batch_and_says_so_but_never_overfills_the_shared_cache(small_model, study, notebook):
+    server = library.models.start(notebook, context=256)
+    cases = [{"text": f"{number} " + "apple pear " * 60} for number in range(6)]
+
+    compared = library.comparisons.run(study, cases, {"plain": "{text}"}, max_tokens=2, score="none")
+
+    runs = [notebook.get(row["run"]) for row in library.comparisons.rows(notebook, compared.id)]
+    assert {run.state for run in runs} <= {"completed", "truncated"}
+    assert {(run.identity.slots, run.identity.batched, run.identity.context) for run in runs} == {(16, 6, 256)}
+    assert runs[0].identity.device in server.runs_on

@@ -7,5 +7,9 @@ FEATURE = Feature(
     operations=[".running", ".results", ".service"],
     commands={"Models and runs": {"analyze": ".commands:analyze"}},
     api={"analyses": ".api"},
-    provides={"model_prefixes": [".serving:HF"], "show_unsaved": [".commands:show_unsaved"], "cards": [".card:AnalysisCard"]},
+    provides={
+        "model_prefixes": [".serving:HF"],
+        "show_unsaved": [".commands:show_unsaved"],
+        "cards": [".card:AnalysisCard"],
+    },
 )

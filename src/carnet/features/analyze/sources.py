@@ -30,7 +30,14 @@ class Source(Model):
         return [(file.name, file.stat().st_mtime_ns) for file in sorted(self.folder.iterdir()) if file.is_file()]
 
 
-def locate(typed: str, base: Path, watch: Watcher, check: Callable[[Source], object] = lambda source: None, *, may_download: bool = True) -> Source:
+def locate(
+    typed: str,
+    base: Path,
+    watch: Watcher,
+    check: Callable[[Source], object] = lambda source: None,
+    *,
+    may_download: bool = True,
+) -> Source:
     """`check` may refuse a model from its description, before its weights are downloaded."""
     folder = base / os.path.expanduser(typed)  # noqa: PTH111 - Path.expanduser raises on an unknown user
     if os.path.exists(folder):  # noqa: PTH110 - Path.exists raises on a name that is too long

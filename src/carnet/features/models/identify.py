@@ -108,4 +108,11 @@ def _transformers(ask: Ask, model: str, facts: dict[str, Any]) -> None:
     facts |= ask("/v1/models")["data"][0]["facts"]
 
 
-_ASKERS = {"transformers": _transformers, "llama.cpp": _llama_cpp, "Ollama": _ollama, "vLLM": _vllm, "LM Studio": _lm_studio, "mlx-lm": _mlx}
+_ASKERS = {
+    "transformers": _transformers,
+    "llama.cpp": _llama_cpp,
+    "Ollama": _ollama,
+    "vLLM": _vllm,
+    "LM Studio": _lm_studio,
+    "mlx-lm": _mlx,
+}

@@ -8,7 +8,12 @@ from pydantic import Field
 from carnet.base.model import Model
 
 _PLACE = ("endpoint", "pool", "workers", "device", "slots", "batched")
-_WORDING = {"weights_sha256": "SHA-256 {}", "chat_template_sha256": "SHA-256 {}", "context": "{:,} tokens", "batched": "up to {} requests at once, which can change an answer at temperature 0"}
+_WORDING = {
+    "weights_sha256": "SHA-256 {}",
+    "chat_template_sha256": "SHA-256 {}",
+    "context": "{:,} tokens",
+    "batched": "up to {} requests at once, which can change an answer at temperature 0",
+}
 
 
 class Identity(Model):
