@@ -28,7 +28,7 @@ from carnet.features.runs.settings import (
 )
 from carnet.features.runs.tools import Functions, Tools, functions_of
 
-Concurrency = Annotated[int, Field(ge=1, le=limits.CONCURRENCY, description="How many requests go at once.")]
+Concurrency = Annotated[int, Field(ge=1, le=limits.CONCURRENCY, description="How many requests go at once. By default the servers' slots, and at least 4.")]
 
 
 class Scripted(Input):
@@ -90,7 +90,7 @@ class Design(Asking):
     baseline: Tag | None = Field(None, description="By default, the first condition.")
     repeats: int = Field(1, ge=1, le=limits.COMPARISON_REQUESTS)
     seed: Seed = Field(0, description="That of the first repeat. Each further one adds 1.")
-    concurrency: Concurrency = 4
+    concurrency: Concurrency | None = None
 
     @model_validator(mode="after")
     def _names_are_sound(self) -> Self:

@@ -13,7 +13,7 @@ from carnet.core.fan_out import FanOut, StopWorker
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Study
 from carnet.features.comparisons.batches import LOST, Attempt, BatchWriter, part_of, reply_in
-from carnet.features.comparisons.replicas import Replica
+from carnet.features.comparisons.replicas import Replica, concurrency_for
 from carnet.features.costs.accounting import OverBudget, Purpose
 from carnet.features.costs.meter import Bill, Meter
 from carnet.features.runs.history import Exchange
@@ -81,8 +81,11 @@ class Dispatch:
         self._lock = threading.Lock()
         self._failures = 0
 
-    def carry_out(self, tasks: Iterator[Callable[[], None]], concurrency: int, label: str, total: int) -> None:
+    def carry_out(self, tasks: Iterator[Callable[[], None]], concurrency: int | None, label: str, total: int) -> None:
         """Tasks call `send`. On a cancel or Ctrl-C, the runs under way are cancelled, and recorded, first."""
+        concurrency = concurrency or concurrency_for(self._replicas)
+        for replica in self._replicas:
+            replica.record_batching(min(concurrency, total))
         self._fan_out = FanOut(self._job, tasks)
         index_due = time.monotonic() + _INDEX_SECONDS
         try:
@@ -113,7 +116,8 @@ class Dispatch:
                 job = run_job(
                     self._study, request.prompt, request.settings, to, trial=request.trial, bill=bill, **envelope
                 )
-                result = self._fan_out.carry_out(job)
+                with replica.room_for(request.prompt, request.settings):
+                    result = self._fan_out.carry_out(job)
             except OverBudget:
                 self._batches.withdraw(batch)
                 raise StopWorker from None

@@ -55,7 +55,7 @@ class Judging(Where):
     without_images: bool = Field(False, description="Give the judge only the names of a conversation's images.")
     thinking: ThinkingMode = "default"
     max_tokens: MaxTokens = 2048
-    concurrency: Concurrency = 4
+    concurrency: Concurrency | None = None
 
     @model_validator(mode="after")
     def _is_one_task(self) -> Self:

@@ -2,11 +2,13 @@
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 from pydantic import Field
 
+from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, Conflict
 from carnet.base.model import Input, Model
 from carnet.core.notebook import Study
@@ -19,7 +21,11 @@ from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
 from carnet.features.models.readiness import READY_FOR_SECONDS
 from carnet.features.runs.settings import Name
+from carnet.features.runs.settings import RunSettings
 from carnet.features.runs.submit import Destination
+
+_LEAST_CONCURRENCY = 4
+_BYTES_PER_TOKEN = 2  # Fewer than almost any text has.
 
 
 class Where(Input):
@@ -82,6 +88,33 @@ class Replica:
         """Why it is no longer used."""
         self._checking = threading.Lock()
         self._check_due = time.monotonic() + READY_FOR_SECONDS
+        self._cache = threading.Condition()
+        self._tokens_held = 0
+
+    def record_batching(self, concurrency: int) -> None:
+        """Batching changes the arithmetic, so each run from now on says that it may have been in one."""
+        identity = self.served.identity
+        if (at_once := min(concurrency, identity.slots or 1)) > 1:
+            self.destination = self.destination._replace(identity=identity.model_copy(update={"batched": at_once}))
+
+    @contextmanager
+    def room_for(self, prompt: str, settings: RunSettings) -> Iterator[None]:
+        """Wait until the request fits. llama.cpp's slots share one cache, and all of them fail when it is full."""
+        service = self.destination.target.endpoint.service
+        if not (size := service and service.facts.get("cache_tokens")):
+            yield
+            return
+        read = len(f"{prompt}{settings.model_dump_json(exclude_defaults=True)}".encode()) // _BYTES_PER_TOKEN
+        tokens = min(size, read + (settings.max_tokens or size))
+        with self._cache:
+            self._cache.wait_for(lambda: self._tokens_held + tokens <= size)
+            self._tokens_held += tokens
+        try:
+            yield
+        finally:
+            with self._cache:
+                self._tokens_held -= tokens
+                self._cache.notify_all()
 
     def check_now(self) -> None:
         with self._checking:
@@ -97,6 +130,12 @@ class Replica:
         target = self.destination.target
         if changes := self.served.identity.differences(identify(target)[0]):
             self.lost = f"The model at {target.endpoint.name} has changed: {'; '.join(changes)}."
+
+
+def concurrency_for(replicas: Sequence[Replica]) -> int:
+    """Enough to fill the batches of the servers that say how many slots they have."""
+    slots = {replica.served.url: replica.served.identity.slots or 0 for replica in replicas}
+    return min(limits.CONCURRENCY, max(_LEAST_CONCURRENCY, sum(slots.values())))
 
 
 def open_replicas(study: Study, targets: Iterable[Target]) -> list[Replica]:
