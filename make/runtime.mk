@@ -12,7 +12,8 @@ test-pools: install-dev rpc-build
 test-servers: install-dev .build/ollama/bin/ollama .build/mlx/bin/mlx_lm.server
 	$(BIN)/pytest -m slow tests/models/test_other_servers.py $(ARGS)
 
-bench-generation: install-dev
+# Needs micromamba, and a quiet machine.
+bench-generation: install-dev .build/ollama/bin/ollama
 	$(BIN)/python -m bench generation
 
 .build/ollama/bin/ollama:

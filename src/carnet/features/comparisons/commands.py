@@ -39,7 +39,9 @@ _PLOT_WIDTH = 40
 sending_options = together(
     click.option("--url", multiple=True, help="An endpoint, by address or name. Repeat it to share the work."),
     key_env_option,
-    click.option("--concurrency", type=click.IntRange(1), help="How many requests go at once. Default: the servers' slots, or 4."),
+    click.option(
+        "--concurrency", type=click.IntRange(1), help="How many requests go at once. Default: the servers' slots, or 4."
+    ),
 )
 _view_options = together(
     click.option("--scorer", metavar="NAME[@VERSION]", help="Default: the primary one."),

@@ -28,7 +28,14 @@ from carnet.features.runs.settings import (
 )
 from carnet.features.runs.tools import Functions, Tools, functions_of
 
-Concurrency = Annotated[int, Field(ge=1, le=limits.CONCURRENCY, description="How many requests go at once. By default the servers' slots, and at least 4.")]
+Concurrency = Annotated[
+    int,
+    Field(
+        ge=1,
+        le=limits.CONCURRENCY,
+        description="How many requests go at once. By default the servers' slots, and at least 4.",
+    ),
+]
 
 
 class Scripted(Input):

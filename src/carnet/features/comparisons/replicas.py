@@ -20,8 +20,7 @@ from carnet.features.models.http import client_for
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
 from carnet.features.models.readiness import READY_FOR_SECONDS
-from carnet.features.runs.settings import Name
-from carnet.features.runs.settings import RunSettings
+from carnet.features.runs.settings import Name, RunSettings
 from carnet.features.runs.submit import Destination
 
 _LEAST_CONCURRENCY = 4
