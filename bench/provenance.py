@@ -1,5 +1,6 @@
 """Checking cited files beside DVC, and what recording a step adds to a command."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from bench.harness import CARNET, Bench, Row, faster, medians, peer, within
 from bench.texts import texts
 
 DVC = "dvc==3.68.*"
-CITED, AROUND = 1_000, 10_000
+CITED, AROUND, READ = 1_000, 10_000, 50_000
+READ_ALL = "import glob; print(sum(bool(open(name).read()) for name in glob.glob('data/*/*.txt')))"
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -40,6 +42,16 @@ def measure(bench: Bench) -> Iterator[Row]:
         yield within(
             f"`carnet exec{option} -- true` among {AROUND:,} files in git", cost, "`carnet add`", added, goal=2
         )
+
+    project, script = project_with(bench, "many", READ), [sys.executable, "-c", READ_ALL]
+    bench.run(CARNET, "new", "Many files", cwd=project)
+    recorded, bare = medians(
+        bench.command(CARNET, "exec", "--", *script, cwd=project, prints=str(READ)),
+        bench.command("strace", "-f", "-o", bench.scratch / "calls.txt", "-e", "trace=%file", *script, cwd=project),
+        rounds=3,
+    )
+    work = f"`carnet exec` of a script that reads {READ:,} small files, the second time"
+    yield within(work, recorded, "`strace -f -e trace=%file`", bare, goal=1.3)
 
 
 def project_with(bench: Bench, name: str, files: int) -> Path:

@@ -100,8 +100,14 @@ class Ancestry:
         if sha256 is None:
             return []
         written = self.index.citing(sha256=sha256, role=OUTPUT, kinds=[OUTCOME], part_of=STEP, of_any_date=True)
-        newest_first = _same(written, path)[::-1]
+        newest_first = [cited for cited in _same(written, path)[::-1] if not self._is_copy_of(cited, path)]
         return sorted(newest_first, key=lambda cited: cited.path != path)
+
+    def _is_copy_of(self, written: Cited, path: str) -> bool:
+        """A step that copied a file did not make the original."""
+        making = self.making(written) if written.path != path else None
+        sources = making.work.sources(making.output) if making else []
+        return any((read.path, read.sha256) == (path, written.sha256) for read in sources)
 
     def _passed_on(self, written: Cited, *, since: int) -> bool:
         making = self.making(written)
