@@ -67,7 +67,9 @@ class Pipeline:
         self.outputs = files[3:]
         self.script = {"script": "run.sh", "make": "Makefile"}.get(driver)
         if self.script:
-            self.write(self.script, self._makefile() if driver == "make" else "".join(f"{r.line}\n" for r in self.rules))
+            self.write(
+                self.script, self._makefile() if driver == "make" else "".join(f"{r.line}\n" for r in self.rules)
+            )
 
     def _makefile(self):
         text = f"all: {' '.join(self.outputs)}\n"
@@ -109,7 +111,9 @@ class Pipeline:
         """Each file beneath this version that is not as it was, with what it holds now."""
         found, reached = set(), [(name, cited), *(cited if isinstance(cited, tuple) else ())]
         for version in reached:
-            is_in_the_folder = isinstance(cited, tuple) and version in cited and version not in reached[len(cited) + 1 :]
+            is_in_the_folder = (
+                isinstance(cited, tuple) and version in cited and version not in reached[len(cited) + 1 :]
+            )
             if self.now(version[0]) != version[1] and not is_in_the_folder:
                 found.add((version[0], self.now(version[0])))
             if made := graph.get(version):

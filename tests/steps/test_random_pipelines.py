@@ -8,10 +8,10 @@ import time
 from dataclasses import dataclass, field
 
 import pytest
+from steps.pipelines import DRIVERS, Pipeline
 from support.steps import needs_strace
 
 import carnet
-from steps.pipelines import DRIVERS, Pipeline
 
 pytestmark = [needs_strace, pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")]
 

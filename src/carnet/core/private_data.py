@@ -64,6 +64,7 @@ class PrivateData:
         self._released: set[str] = set()
         self._seen: set[Cited] = set()
         self._asked: set[str] = set()
+        self._links: dict[str, bool] = {}
         self._local: dict[str, set[str]] = {}
         self._listed: dict[str, frozenset[str]] = {}
         self.read_uncited: dict[str, Held] = {}
@@ -238,7 +239,9 @@ class PrivateData:
         return [link, real] if link else [real]
 
     def _is_link(self, name: str) -> bool:
-        return os.path.islink(f"{self._notebook.project}/{name}")  # noqa: PTH114
+        if name not in self._links:
+            self._links[name] = os.path.islink(f"{self._notebook.project}/{name}")  # noqa: PTH114
+        return self._links[name]
 
     def _judge_bytes(self, digest: str) -> None:
         uses = self._uses[digest]

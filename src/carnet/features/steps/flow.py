@@ -16,6 +16,7 @@ from typing import NamedTuple, TypeAlias
 _SHELLS = frozenset({"sh", "ash", "dash", "bash", "zsh", "ksh", "mksh"})
 _TESTS = frozenset({"grep", "cmp", "diff", "rg"})
 """Programs that a script runs for their exit status."""
+_RULE_SCRIPTS = (".py", ".r", ".rmd", ".jl", ".sh")
 
 Inode: TypeAlias = tuple[int, int]
 
@@ -108,6 +109,34 @@ class _Process:
                 opened.sources = []
 
 
+class _Scheduler:
+    """Snakemake, once it has read its rules. It reads its jobs' inputs for checksums, and their scripts to copy them.
+
+    Neither reaches any other job. A file that no job reads may have, as through a function in `params`.
+    """
+
+    def __init__(self) -> None:
+        self.looked_at: list[tuple[Inode, str, Node]] = []
+        self.read_by_jobs: set[Inode] = set()
+        self.everything = Node()
+        """For the outputs that it writes itself, in a `run` block."""
+
+    def look(self, inode: Inode, path: str, sources: list[Node | Leaf]) -> Node:
+        self.looked_at.append((inode, path.rpartition("/")[2], looked := Node(*sources)))
+        self.everything.sources += sources
+        return looked
+
+    def behind(self, written: str) -> list[Node | Leaf]:
+        if "/.snakemake/" not in written:
+            return [self.everything]
+        return [one for _, leaf, looked in self.looked_at if written.endswith(f".{leaf}") for one in looked.sources]
+
+    def settle(self) -> None:
+        for inode, leaf, looked in self.looked_at:
+            if inode in self.read_by_jobs or leaf.lower().endswith(_RULE_SCRIPTS):
+                looked.sources = []
+
+
 class Flow:
     """Takes the events of a traced command. A `pid` may be a thread's."""
 
@@ -119,9 +148,13 @@ class Flow:
         self._seen_early: set[int] = set()
         self._channels: dict[Inode, Node] = {}
         self._servers: dict[_Process, Node] = {}
+        self._schedulers: dict[_Process, _Scheduler] = {}
 
     def program(self, pid: int) -> str:
         return self._process(pid).program
+
+    def scheduling(self, pid: int) -> None:
+        self._schedulers.setdefault(self._process(pid), _Scheduler())
 
     def forking(self, pid: int) -> None:
         self._process(pid).let_go(pid)
@@ -160,6 +193,11 @@ class Flow:
             opened = Node(*sources)
             process.redirected[_inode(status)] = opened, _reads(pid)
             sources = [opened]
+        for owner, scheduler in self._schedulers.items() if sources else ():
+            if status and owner is process:
+                sources = [scheduler.look(_inode(status), path, sources)]
+            elif status:
+                scheduler.read_by_jobs.add(_inode(status))
         for source in sources:
             process.learn(source)
 
@@ -179,6 +217,7 @@ class Flow:
             self._channels.pop(_inode(status), None)
         channel = self._channel(status)
         channel.sources += self._noted(input)
+        channel.sources += self._schedulers[process].behind(path) if process in self._schedulers else []
         if process.is_shell:
             process.let_go(pid)
         process.writes(_inode(status), channel)
@@ -224,6 +263,8 @@ class Flow:
         for channel in self._channels.values():
             if isinstance(channel, _Pipe):
                 channel.settle()
+        for scheduler in self._schedulers.values():
+            scheduler.settle()
         paths: dict[Inode, list[str]] = {}
         for path in outputs:
             if status := _status(path):

@@ -144,6 +144,8 @@ class Strace(Observer):
         if target:
             self._on_success[self._pid] = partial(self._moved, place, target)
         elif call.startswith("mkdir"):
+            if place.given.endswith(".snakemake/locks"):
+                self._flow.scheduling(self._pid)
             self._on_success[self._pid] = lambda _: self.footprint.made_folder(place)
         elif call == "execve":
             self._flow.program(self._pid)  # It may be new, and only now is its parent sure to be there.
