@@ -208,9 +208,9 @@ def check_budget(notebook: Notebook, model: str, most_usd: float | None) -> floa
     committed = Total.of(model_calls(notebook)).committed_usd
     if committed + most_usd > budget:
         raise OverBudget(
-            f"This call could cost {dollars(most_usd)}, and {dollars(max(0, budget - committed))} is left of the "
-            f"budget of {dollars(budget)}. Nothing was sent.",
-            "Raise the budget in Settings. `carnet costs` shows where it went.",
+            f"The next call could cost {dollars(most_usd)}, and {dollars(max(0, budget - committed))} is left of the "
+            f"budget of {dollars(budget)}, so it was not sent.",
+            "Raise `budget_usd` in Settings.",
         )
     return budget - committed - most_usd
 

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote
 
 from pydantic import Field, computed_field
 from pydantic_core import to_json
 
+from carnet.base.errors import CarnetError
 from carnet.base.model import Model
 from carnet.base.settings import Price, load_settings
 from carnet.features.costs.accounting import Total, dollars
@@ -71,7 +73,10 @@ class Tariff:
             return cls.of(model.removeprefix(f"{provider}:"), provider, None, runs_here=False)
         if not url:
             return cls.of(model or "the model", None, None, runs_here=False)
-        endpoint = named_endpoint(url)
+        try:
+            endpoint = named_endpoint(url)
+        except CarnetError:  # Sending will say what is wrong with it.
+            return cls.of(model or f"the model at {url}", None, quote(url, safe=""), runs_here=False)
         name = model or f"the model at {endpoint.name}"
         return cls.of(name, endpoint.provider, endpoint.url, runs_here=bool(endpoint.service))
 

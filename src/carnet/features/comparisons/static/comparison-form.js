@@ -67,7 +67,7 @@ function filledPrompts({ requests, estimate, prompts }) {
 async function refresh() {
   refreshing?.abort();
   const { signal } = (refreshing = new AbortController());
-  const { cases, sheet, model, system, expected, score, repeats, max_tokens, conditions } = request();
+  const { cases, sheet, model, system, expected, score, repeats, max_tokens, url, conditions } = request();
   const written = conditions.map((one, place) => ({ name: `Condition ${place + 1}`, ...one })).filter((one) => one.turns[0].trim());
   const ask = (what, body) => api("POST", `/api/comparisons/${what}`, { cases, sheet, ...body }, { signal });
   let [aboutCases, aboutPrompts] = [null, unfilled];
@@ -75,7 +75,7 @@ async function refresh() {
     const read = cases && (await ask("cases"));
     aboutCases = read ? casesRead(read) : [];
     if (read && written.length) {
-      const filled = await ask("preview", { conditions: written, model, system, expected, score, repeats, max_tokens });
+      const filled = await ask("preview", { conditions: written, model, system, expected, score, repeats, max_tokens, url });
       const gaps = filled.notes.filter((note) => !read.notes.includes(note));
       aboutPrompts = [...gaps.map((note) => notice(note)), ...filledPrompts(filled)];
     }

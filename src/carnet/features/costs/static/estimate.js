@@ -4,7 +4,7 @@ import { values } from "./forms.js";
 
 const TYPING_PAUSE_MS = 400;
 
-/** `ask` gives the route and the request. Nothing is shown for a model that is free, or a form that is not yet whole. */
+/** `ask` gives the route and the request, or nothing. Nothing is shown for a model that is free, or a form that is not yet whole. */
 export function showEstimate(line, ask) {
   const form = line.closest("form");
   let timer, asking;
@@ -12,7 +12,8 @@ export function showEstimate(line, ask) {
     asking?.abort();
     const { signal } = (asking = new AbortController());
     const estimate = await Promise.resolve()
-      .then(() => api("POST", ...ask(values(form)), { signal }))
+      .then(() => ask(values(form)))
+      .then((asked) => asked && api("POST", ...asked, { signal }))
       .catch(() => null);
     if (signal.aborted) return;
     line.hidden = !(estimate?.high_usd || estimate?.unpriced.length);

@@ -3,6 +3,7 @@ import { attempt } from "./actions.js";
 import { api } from "./api.js";
 import { addForm } from "./composer.js";
 import { destination } from "./destination.js";
+import { showEstimate } from "./estimate.js";
 import { edit, values } from "./forms.js";
 import { compose, keys } from "./frame.js";
 import { watch } from "./live.js";
@@ -71,14 +72,21 @@ for (const preset of presets) {
   preset.addEventListener("click", () => edit(form, { max_tokens: preset.dataset.limit }));
 }
 
+const route = () => `/api/studies/${document.body.dataset.study}/runs`;
+
+function requestOf({ endpoint: _, turns, ...fields }) {
+  const { url, model } = destination() ?? {};
+  return { extra: {}, tools: [], json_schema: {}, ...fields, images: images(), ...(!fields.follow_up && { turns: turns.map(asTurn) }), url, model };
+}
+
+showEstimate(document.querySelector("#run-estimate"), (fields) => fields.prompt && [`${route()}/estimate`, requestOf(fields)]);
+
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   const draft = event.submitter?.id === "draft";
   attempt(form, async () => {
-    const { endpoint: _, turns, ...fields } = values(form);
-    const { url, model } = destination() ?? {};
-    const request = { extra: {}, tools: [], json_schema: {}, ...fields, images: images(), ...(!fields.follow_up && { turns: turns.map(asTurn) }), url, model, draft };
-    const send = () => api("POST", `/api/studies/${document.body.dataset.study}/runs`, request);
+    const request = { ...requestOf(values(form)), draft };
+    const send = () => api("POST", route(), request);
     const run = await copy.send(send, { title: "", prompt: "", turns: [], images: "", prefill: "", revise: "", follow_up: "" });
     forget(request.images);
     if (!draft) watch(run.id, run.title);
