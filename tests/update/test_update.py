@@ -220,7 +220,7 @@ def test_claims_are_kept_corrected_and_withdrawn_at_once(study, notebook, projec
     claims = [study.add("observation", f"{name}: 0.86 in 235 homes", **supports) for name in "abc"]
     write(project, {"fit.json": json.dumps({"slope": 0.7101, "n": 235})})
     shown = library.claims_to_review(notebook)
-    assert [str(cell) for cell in shown[0].changes[0].blocks[0].rows[0]] == ["slope", "0.8559", "0.7101", "-0.146"]
+    assert [str(cell) for cell in shown[0].changes[0].blocks[0].rows[0]] == ["slope", "0.8559", "0.7101", "-0.1458"]
 
     verdicts = zip(shown, ["keep", "correct", "withdraw"], strict=True)
     kept, corrected, _ = library.settle(notebook, [{"id": c.id, "verdict": v, "seen": c.seen} for c, v in verdicts])

@@ -1,5 +1,6 @@
 """The review of claims on a terminal: one at a time, a key for each, and nothing recorded until the end."""
 
+import shutil
 from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -13,6 +14,7 @@ from carnet.cli.terminal import say, styled, table
 from carnet.features.update.changes import Change
 from carnet.features.update.claims import Claim, Verdict, claims_to_review, settle
 from carnet.views.markdown import to_text
+from carnet.views.plots import Figure
 
 _KEYS = {"y": "keep", "c": "correct", "w": "withdraw"}
 _DONE = {"keep": "kept", "correct": "corrected", "withdraw": "withdrawn"}
@@ -65,7 +67,7 @@ def _show(claim: Claim, place: str) -> None:
     say(f"\n── {place} · {claim.kind} {claim.id[:8]} ──", "dim")
     say(claim.title, "bold")
     say(clipped(claim.body, 600))
-    for reason in claim.reasons[:5]:
+    for reason in [one for one in claim.reasons if one.is_upstream or one in claim.unshown][:5]:
         say(reason.text, "yellow")
     has_own = not all(change.is_upstream for change in claim.changes)
     for change in claim.changes:
@@ -79,7 +81,10 @@ def _show(claim: Claim, place: str) -> None:
 def _as_text(change: Change) -> str:
     if change.is_picture:
         return styled("The picture differs. The page shows both.", "dim")
-    old, new, whole = (styled(to_text(blocks)).splitlines() for blocks in (change.before, change.after, change.blocks))
+    written = ([one for one in blocks if not isinstance(one, Figure)] for blocks in (change.before, change.after))
+    old, new, whole = (styled(to_text(blocks)).splitlines() for blocks in (*written, change.blocks))
+    if 2 * max(map(len, old + new), default=0) + 5 > shutil.get_terminal_size().columns:
+        return "\n".join(["Before:", *old[:_MOST_LINES], "", "Now:", *new[:_MOST_LINES], *whole[:_MOST_LINES]])
     sides = zip_longest(["Before", *old], ["Now", *new], fillvalue="") if old or new else ()
     lines = [*table([[left, "│", right] for left, right in sides]).splitlines(), *whole]
     return "\n".join(lines[:_MOST_LINES] + ["…"] * (len(lines) > _MOST_LINES))

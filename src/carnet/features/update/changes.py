@@ -69,6 +69,8 @@ def card_change(old: Item, new: Item) -> Change | None:
         if isinstance(was, Table) and isinstance(now, Table):
             before[place], after[place] = _marked(was, now), _marked(now, was)
     numbers = _paired(*(list(_texts(blocks)) for blocks in (before, after)))
+    same = [block for block in before if block in after and isinstance(block, Table | Facts | Note)]
+    before, after = ([block for block in blocks if block not in same] for blocks in (before, after))
     return Change(title=new.title, record=old.id, newer=new.id, before=before, after=after, numbers=numbers)
 
 
@@ -116,7 +118,8 @@ def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
 def _step(old: str, new: str) -> str:
     with suppress(ValueError):
         if math.isfinite(step := float(new) - float(old)) and step:
-            return f"{step:+.3g}" if abs(step) < 100 else f"{step:+,.0f}"
+            places = max(len(text.partition(".")[2]) for text in (old, new))
+            return f"{step:+.3g}" if "e" in (old + new).lower() or places > 6 else f"{step:+.{places}f}"
     return ""
 
 

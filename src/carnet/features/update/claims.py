@@ -52,6 +52,12 @@ class Claim(Marked):
     correction: Wording | None = Field(description="Its words with the new numbers in them. Null unless an entry.")
     seen: str = Field(description="Give it back with a verdict, which is refused if the evidence has moved again.")
 
+    @property
+    def unshown(self) -> list[Reason]:
+        """The reasons that no change shows."""
+        shown = {change.path or change.newer for change in self.changes} - {None}
+        return [reason for reason in self.reasons if (reason.path or reason.about) not in shown]
+
 
 class Verdict(Input):
     id: Ref

@@ -74,4 +74,4 @@ bar.addEventListener("submit", (event) => {
 
 document.addEventListener("refreshed", tally);
 tally();
-list.firstElementChild?.focus({ preventScroll: true });
+addEventListener("DOMContentLoaded", () => list.firstElementChild?.focus({ preventScroll: true }));

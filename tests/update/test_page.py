@@ -1,0 +1,48 @@
+import pytest
+from playwright.sync_api import expect
+from support.browser import card, serious_violations
+from support.steps import needs_strace, pipeline, write
+
+import carnet as library
+
+
+@needs_strace
+def test_from_a_changed_file_to_a_clean_status_with_the_keyboard(visit, study, notebook, project):
+    *_, figure = pipeline(study)
+    table = study.add("observation", "Group c scores 7", cite="clean.csv")
+    wrong = study.add("observation", "Nobody scores above seven", cite="clean.csv")
+    write(project, {"raw.csv": "group,score\na,3\nb,NA\nc,9\n"})
+
+    page = visit("/update")
+    page.get_by_role("button", name="Update 2 steps…").click()
+    page.get_by_role("button", name="Update", exact=True).click()
+    page.get_by_role("link", name="Review what changed").click()
+
+    for picture in card(page, figure).get_by_role("img").all():
+        expect(picture).not_to_have_js_property("naturalWidth", 0)
+    expect(card(page, figure)).to_be_focused()
+    page.keyboard.press("y")
+    page.keyboard.press("c")
+    expect(card(page, table).get_by_label("Corrected title")).to_have_value("Group c scores 9")
+    page.keyboard.press("Enter")
+    expect(card(page, wrong)).to_be_focused()
+    page.keyboard.press("W")
+    expect(page.locator("#tally")).to_have_text("1 kept · 1 corrected · 1 withdrawn")
+    assert serious_violations(page) == []
+    page.keyboard.press("Control+Enter")
+
+    expect(page.get_by_text("All is up to date")).to_be_visible()
+    assert library.status(notebook).ok
+    assert notebook.get(notebook.get(table.id).superseded_by).title == "Group c scores 9"
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_with_nothing_to_run_http_gives_the_claims_and_leaves_no_review(method, client, study, project):
+    write(project, {"n.txt": "1"})
+    claim = study.add("observation", "One", cite="n.txt")
+    write(project, {"n.txt": "2"})
+
+    answer = client.request(method, "/api/update").json()
+
+    assert (answer["steps"], [one["id"] for one in answer["claims"]]) == ([], [claim.id])
+    assert client.get("/api/reviews").json() == []
