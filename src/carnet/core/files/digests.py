@@ -132,6 +132,7 @@ def _spelt(stamp: Stamp) -> str:
 def _connect(layout: Layout) -> sqlite3.Connection:
     def connect(place: Path | str) -> sqlite3.Connection:
         db = sqlite3.connect(place, check_same_thread=False)
+        db.execute("PRAGMA synchronous = OFF")  # It adds no facts, and each step would wait for several flushes.
         db.execute("CREATE TABLE IF NOT EXISTS digests (name TEXT PRIMARY KEY, stamp TEXT, sha256 TEXT) WITHOUT ROWID")
         return db
 

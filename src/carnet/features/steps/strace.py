@@ -43,13 +43,17 @@ _OWN_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)|/dev/std(in|out|err)"
 _BUILDERS = ("make", "gmake", "ninja")
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
 _LIBRARY = re.compile(r"(.*/(?:site|dist)-packages)/?$|(.*)/[^/]+/Meta/package\.rds$")
+_proven: set[str] = set()
+"""An update or a loop runs many steps, and one trial serves them all."""
 
 
 def can_trace() -> bool:
     """Containers, debuggers and hardened kernels can each rule it out, so it is tried."""
     if sys.platform != "linux" or not shutil.which("bash"):
         return False
-    return processes.output_of(["strace", *_OPTIONS, "true"], seconds=5) is not None
+    if (program := shutil.which("strace")) and program not in _proven:
+        _proven.update([program] * (processes.output_of([program, *_OPTIONS, "true"], seconds=5) is not None))
+    return program in _proven
 
 
 class Strace(Observer):

@@ -21,8 +21,8 @@ from carnet.base.errors import Conflict
 from carnet.core.files.freshness import Checker
 from carnet.core.files.paths import Places
 from carnet.core.notebook import Notebook
-from carnet.features.steps.footprint import stamp_of
 from carnet.features.steps.step import OUTPUT
+from carnet.store.journal import Stamp
 from carnet.store.record import Id, new_id
 from carnet.store.selection import Selection
 
@@ -65,7 +65,7 @@ class SetAside:
 
     def take(self, outputs: Iterable[Output], made_folders: Iterable[str]) -> None:
         """A folder that the step made goes too once it is empty, as the step may insist on making it."""
-        there = [one._replace(stamp=tuple(stamp)) for one in outputs if (stamp := stamp_of(str(self._place(one))))]
+        there = [one._replace(stamp=tuple(stamp)) for one in outputs if (stamp := self._stamp(one))]
         self._listed = _Listed(self._notebook.store.index.latest(), there)
         with disk.explained("set the outputs aside"):
             disk.write_whole(self._folder / _LIST, TypeAdapter(_Listed).dump_json(self._listed))
@@ -126,7 +126,10 @@ class SetAside:
                 yield spare, output
 
     def _is_untouched(self, output: Output) -> bool:
-        return stamp_of(str(self._place(output))) == output.stamp
+        return self._stamp(output) == output.stamp
+
+    def _stamp(self, output: Output) -> Stamp | None:
+        return Stamp.of(place.stat()) if (place := self._place(output)).is_file() else None
 
     def _place(self, output: Output) -> Path:
         return self._places.where(output.path)
