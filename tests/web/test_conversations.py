@@ -38,6 +38,8 @@ def test_a_pasted_image_and_a_tool_are_sent_and_a_follow_up_shows_them(visit, no
     expect(form.get_by_alt_text("dot.png")).to_have_count(0)
     assert study.entries(kind="attachment") == []
 
+    page.locator(".live").get_by_role("button", name="Close").click()
+    record.hover()
     record.get_by_role("button", name="Revise").click()
     expect(form.get_by_alt_text("dot.png")).to_have_js_property("naturalWidth", 1)
     record.get_by_role("button", name="Follow up").click()
