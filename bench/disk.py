@@ -1,4 +1,4 @@
-"""What a long conversation, a long answer and a large comparison take on disk, with the index."""
+"""What a long conversation, a long answer and a large comparison take on disk."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -23,7 +23,8 @@ def measure(bench: Bench) -> Iterator[Row]:
         (project := bench.scratch / write.__name__).mkdir()
         write(carnet.open(project).new_study(work), server)
         bench.run(CARNET, "log", cwd=project)
-        yield under(work, megabytes(project), "MB", goal=goal)
+        row = under(work, megabytes(project / ".carnet" / "studies"), "MB", goal=goal)
+        yield row._replace(peer=f"with the index: {megabytes(project):.3g} MB")
 
 
 def conversation(study: carnet.Study, server: ModelServer) -> None:

@@ -15,6 +15,7 @@ from carnet.core.privacy import Privacy
 from carnet.features.runs.history import Recent
 from carnet.features.runs.submit import RunRequest, submit_run
 from carnet.features.runs.turns import Turn
+from carnet.store.selection import Selection
 
 PNG = b64decode("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==")
 DATA_URL = f"data:image/png;base64,{b64encode(PNG).decode()}"
@@ -210,3 +211,16 @@ def test_a_missing_image_is_named_before_anything_is_sent(study, server):
     with pytest.raises(NotFound, match="Case 1"):
         library.comparisons.run(study, [{"photo": "gone.png"}], {"c": "Look."}, images="{photo}", url=server.url)
     assert server.completions == []
+
+
+def test_a_key_that_a_tool_call_spelt_in_pieces_holds_back_its_raw_reply(study, server):
+    key = "sk-ant-api03-" + "Zx9Qw7Lm3Kp1" * 7
+    rest = [delta(tool_calls=[{"index": 0, "function": {"arguments": piece}}]) for piece in f'{key}"}}']
+    first, *end = calling(arguments='{"city": "')
+    server.send(first, *rest, *end)
+    library.run(study, "Weather?", tools=[WEATHER | {"result": "Rain"}], url=server.url)
+
+    rounds = study.index.select(Selection(kinds=["tool-round"], parts=True))
+    [judged] = Privacy(study.notebook, "export").judge(rounds)
+
+    assert judged.files[0].held.reason == "secret"

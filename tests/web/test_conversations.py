@@ -39,10 +39,9 @@ def test_a_pasted_image_and_a_tool_are_sent_and_a_follow_up_shows_them(visit, no
     assert study.entries(kind="attachment") == []
 
     page.locator(".live").get_by_role("button", name="Close").click()
-    record.hover()
-    record.get_by_role("button", name="Revise").click()
+    record.get_by_role("link", name="Revise").click()
     expect(form.get_by_alt_text("dot.png")).to_have_js_property("naturalWidth", 1)
-    record.get_by_role("button", name="Follow up").click()
+    record.get_by_role("link", name="Follow up").click()
     expect(form.get_by_label("Turn", exact=True).nth(2)).to_have_value("Sleet")
     assert "dot.png" in form.get_by_label("Images and other fields").first.input_value()
     assert serious_violations(page) == []

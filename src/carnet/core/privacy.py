@@ -280,9 +280,10 @@ class Privacy:
     def _own_file(self, record: Record, file: File, name: str, secret: Held | None) -> Held | None:
         if is_under(name, self.include):
             return None
-        if secret and record.kind == OUTCOME:  # A raw reply has the key in pieces, which no scan finds.
-            return secret._replace(source=name)
         quotes = self._known[record.id].quotes
+        is_reply = record.kind == OUTCOME or (quotes and quotes.files and not kind_named(record.kind).is_job)
+        if secret and is_reply:  # A raw reply has the key in pieces, which no scan finds.
+            return secret._replace(source=name)
         if quotes and quotes.files and not is_picture(file.name):
             return self.read_by(record)
         is_untraced = record.kind == "attachment" and name.startswith("records/")

@@ -138,7 +138,7 @@ def roomy_cache(db: sqlite3.Connection) -> Iterator[None]:
 def trim_log(db: sqlite3.Connection) -> None:
     """Empty a long write-ahead log. A command exits without closing the index, and the next would replay all of it."""
     log_file = Path(f"{db.execute('PRAGMA database_list').fetchone()[2]}-wal")
-    if log_file.is_absolute() and log_file.is_file() and log_file.stat().st_size > limits.MIB:
+    if log_file.is_absolute() and log_file.is_file() and log_file.stat().st_size > limits.MIB // 4:
         db.execute("PRAGMA busy_timeout = 0")  # If another process is reading, a later write does it.
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         db.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
