@@ -10,6 +10,10 @@ faults: $(FAULTS:%=faults-%)
 $(FAULTS:%=faults-%): faults-%: install-dev
 	$(BIN)/pytest -q -m slow -s tests/faults/test_$(subst -,_,$*).py $(ARGS)
 
+.PHONY: test-pipelines
+test-pipelines: install-dev
+	$(BIN)/pytest -q -m slow tests/steps/test_random_pipelines.py $(ARGS)
+
 fuzz: $(PARSERS:%=fuzz-%)
 
 $(PARSERS:%=fuzz-%): fuzz-%: install-fuzz

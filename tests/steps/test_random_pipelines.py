@@ -12,6 +12,7 @@ from steps.pipelines import DRIVERS, Pipeline
 from support.steps import needs_strace
 
 import carnet
+from carnet.store.selection import Selection
 
 pytestmark = [needs_strace, pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")]
 
@@ -88,6 +89,23 @@ class Trial:
             return claim.path
         return None
 
+    def update(self):
+        """Afterwards no claim whose file came out the same is marked. A step that works in place has to be named."""
+        before = self.steps()
+        in_place = [step.id for step in before if {e.path for e in step.inputs} & {e.path for e in step.outputs}]
+        carnet.update(self.notebook, [*in_place[-1:], *(claim.id for claim in self.claims)], yes=True)
+        for step in self.steps()[len(before) :]:
+            assert step.state == "completed", step.output
+            self.pipeline.ran(step.output)
+        marked = self.check()
+        for claim in (claim for claim in self.claims if claim.id in marked):
+            is_current = self.pipeline.now(claim.path) == claim.cited
+            assert not is_current, (self.notebook.get(claim.id).reasons, self.history, self.pipeline.rules)
+
+    def steps(self):
+        ids = self.notebook.index.ids(Selection(kinds=["step"], parts=True), oldest_first=True)
+        return list(map(self.notebook.get, ids))
+
     def moved(self, graph, claim):
         return self.pipeline.moved(graph, claim.path, claim.cited)
 
@@ -133,11 +151,12 @@ def attempt(seed, actions, study, client, tmp_path):
         trial.act()
         trial.check()
     trial.check_the_slower_views()
+    trial.update()
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_mark_is_missed_and_none_is_false_that_system_calls_could_tell(seed, study, client, tmp_path):
-    attempt(seed, 8, study, client, tmp_path)
+    attempt(seed, 6, study, client, tmp_path)
 
 
 @pytest.mark.slow

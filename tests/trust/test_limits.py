@@ -13,6 +13,7 @@ from carnet.base import limits
 
 TESTS = Path(__file__).parents[1]
 ELSEWHERE = {
+    "STEP_COPIES": "steps/test_sources.py::test_inputs_past_the_limit_are_one_citation_and_each_still_counts",
     "IMAGE_BYTES": "runs/test_conversations.py::test_an_image_or_a_loop_past_its_limit_is_refused",
     "TOOL_ROUNDS": "runs/test_conversations.py::test_an_image_or_a_loop_past_its_limit_is_refused",
     "BRIEFING_CHARACTERS": "briefing/test_memory.py::test_the_briefing_keeps_its_budget",

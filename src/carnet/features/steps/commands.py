@@ -93,7 +93,7 @@ def end_rerun(call: Call, review: "Review", item: Item) -> None:
 
 def _summary(step: "Step") -> str:
     ending = "" if step.state == "completed" else f"{step.state} ({step.signal or f'status {step.exit_code}'}), "
-    counts = f"{len(step.inputs):,} read, {len(step.outputs):,} written"
+    counts = f"{sum(edge.files or 1 for edge in step.inputs):,} read, {len(step.outputs):,} written"
     return f"Step {step.id[:8]}: {ending}{counts}.{'' if step.inputs_complete else ' Its inputs may be incomplete.'}"
 
 

@@ -180,7 +180,7 @@ class Edges(Footprint):
             folder = os.path.commonpath({entry.name.rpartition("/")[0] for entry in entries}) or "."
             try:
                 cited = self._citer.cite_part(folder, entries, role=INPUT, local=self._is_private(folder))
-                parts.append((cited.model_copy(update={"how": "observed"}), paths))
+                parts.append((cited.model_copy(update={"how": "observed", "files": len(paths)}), paths))
             except CarnetError as error:
                 self.gaps.append(f"What it read in {folder} is not recorded: {error.cause}")
         return parts

@@ -32,6 +32,7 @@ class Edge(Model):
     sha256: str | None = Field(None, description="Null if the version could not be taken.")
     folder: bool = False
     partial: bool = Field(False, description="Of a folder: it stands for those of its files that the step read.")
+    files: int | None = Field(None, description="Of a partial folder, how many.")
     how: How
     executable: bool = False
 

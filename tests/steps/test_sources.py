@@ -1,0 +1,88 @@
+"""What a step's outputs rest on, in the cases that the random pipelines leave out."""
+
+import subprocess
+
+from support.steps import PYTHON, needs_strace, write
+
+import carnet
+from carnet.base import limits
+
+pytestmark = needs_strace
+
+SERVER = """
+    import socket, subprocess, sys
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        send = f"import socket; socket.create_connection({server.getsockname()}).sendall(open('raw.csv', 'rb').read())"
+        subprocess.Popen([sys.executable, "-S", "-c", send])
+        open("heard.txt", "wb").write(b"heard " + server.accept()[0].recv(99))
+"""
+
+
+def claim_on(study, path):
+    claim = study.add("observation", f"About {path}", cite=path)
+    return lambda: [reason.path for reason in study.notebook.get(claim.id).reasons]
+
+
+def test_inputs_past_the_limit_are_one_citation_and_each_still_counts(study, project, monkeypatch):
+    monkeypatch.setattr(limits, "STEP_COPIES", 2)
+    write(project, {f"data/{n}/{n}.csv": f"{n}\n" for n in range(6)} | {"data/5/unread.txt": "", ".gitignore": "5.csv"})
+    subprocess.run(["git", "init", "-q"], cwd=project, check=True)
+    step = carnet.execute(study, ["sh", "-c", "cat data/*/*.csv > all.txt"])
+    moved = claim_on(study, "all.txt")
+
+    assert ([(edge.path, edge.files) for edge in step.inputs[2:]], step.gaps) == ([("data", 4)], [])
+    assert [cited.private for cited in step.citations if cited.partial] == ["data/5/5.csv"]
+    write(project, {"data/5/unread.txt": "edited"})
+    assert moved() == []
+    write(project, {"data/4/4.csv": "9\n", "data/4/new.csv": "", "data/6/6.csv": ""})
+    assert sorted(moved()) == ["data", "data/4/new.csv", "data/6"]
+
+
+def test_a_scripts_own_listing_counts_and_that_of_its_imports_does_not(study, project):
+    scripts = {
+        "one.py": "import json; open('one.txt', 'w').write('one ' + open('a.csv').read())",
+        "every.py": "import pathlib; text = [p.read_text() for p in pathlib.Path(__file__).parent.glob('*.csv')]\n"
+        "open('every.txt', 'w').write(str(text))",
+    }
+    write(project, scripts | {"a.csv": "a"})
+    for script in scripts:
+        carnet.execute(study, [PYTHON, script])
+    one, every = claim_on(study, "one.txt"), claim_on(study, "every.txt")
+
+    write(project, {"b.csv": "b", "other.py": "", "README.md": ""})
+
+    assert (one(), every()) == ([], ["b.csv"])
+
+
+def test_data_is_followed_through_a_socket_a_test_and_copies_of_copies(study, project):
+    write(project, {"serve.py": SERVER, "raw.csv": "1\n"})
+    carnet.execute(study, [PYTHON, "-S", "serve.py"])
+    for line in ("if grep -q 1 raw.csv; then echo yes > found.txt; fi", "cp raw.csv a.txt", "cp a.txt b.txt"):
+        carnet.execute(study, ["sh", "-c", line])
+    claims = [claim_on(study, path) for path in ("heard.txt", "found.txt", "b.txt")]
+
+    write(project, {"raw.csv": "2\n"})
+
+    assert [moved() for moved in claims] == [["raw.csv"]] * 3
+
+
+def test_data_in_a_cloud_or_a_cache_folder_is_named_and_not_checked_and_settings_are_left_out(study, tmp_path):
+    data = ["Library/CloudStorage/Dropbox/notes.txt", ".cache/datasets/scores.bin"]
+    write(tmp_path, dict.fromkeys([*data, ".config/tool.toml"], "text"))
+
+    step = carnet.execute(study, ["sh", "-c", "cd ..; cat .config/* $0 $1 > project/all.txt", *data])
+
+    assert step.read_outside == sorted(str(tmp_path / name) for name in data)
+    claim = study.add("observation", "It holds", cite="all.txt")
+    assert (claim.needs_review, len(claim.not_checked)) == (False, 1)
+
+
+def test_why_shows_only_the_part_of_a_step_that_made_a_file_and_opens_a_folder(study, notebook, project):
+    write(project, {"a.csv": "a", "b.csv": "b", "out/keep.md": ""})
+    carnet.execute(study, ["sh", "-c", "sed s/a/x/ a.csv > x; cat x x > out/y; cat b.csv b.csv > z"])
+
+    def files(path):
+        return {file.path for file in carnet.why(notebook, path).files.values()}
+
+    assert files("out/y") == files("a.csv") == {"a.csv", "x", "out/y"}
+    assert files("out") == {"a.csv", "x", "out/y", "out"}
