@@ -7,6 +7,7 @@ import pytest
 from support.chat import calls, configure, last_messages, says
 from support.model_server import DONE, Script, content, delta, finish
 from support.on_disk import files_holding
+from support.providers import SIGNATURE, Provider
 
 import carnet as library
 from carnet.base.errors import NotAllowed
@@ -102,3 +103,16 @@ def test_the_page_calls_a_refusal_refused_and_links_a_file_to_the_version_made(s
 
     assert (">Refused<" in shown, ">Failed<" in shown) == (True, False)
     assert client.get(re.search(r'href="([^"]+)"[^>]*>the notes', shown)[1]).text == "As written."
+
+
+@pytest.mark.parametrize("name", ["openai:gpt-5", "anthropic:claude-haiku-4-5"])
+def test_a_hosted_model_is_priced_and_gets_its_signed_thinking_back(study, monkeypatch, name):
+    with Provider() as provider:
+        monkeypatch.setenv(f"{name.partition(':')[0].upper()}_API_KEY", "test-key-123")
+        monkeypatch.setenv(f"{name.partition(':')[0].upper()}_BASE_URL", f"{provider.url}/v1")
+        provider.say(thinking="Look it up.", calls=[("search", {"query": "flips"})])
+
+        turn = library.chat(study, "Look.", model=name)
+
+    assert (turn.state, turn.answer, turn.cost.calls, turn.cost.left_out) == ("completed", "An answer.", 2, 0)
+    assert SIGNATURE.encode() in provider.completions[1].body

@@ -4,7 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from support.chat import configure, says
+from support.chat import calls, configure, says
+from support.model_server import Script, usage
 
 import carnet as library
 from carnet.base.errors import Unavailable
@@ -116,3 +117,15 @@ print(run.state, run.cost.usd, "genai_prices" in sys.modules)
         b"0.0",
         b"False",
     ]
+
+
+def test_each_round_of_a_tool_loop_is_checked_and_counted(study, url, model_server):
+    configure(budget_usd=0.125)
+    asks = calls("weather").steps
+    model_server.respond = lambda _: Script([*asks[:-1], usage(5, 10), asks[-1]])
+    tool = {"name": "weather", "description": "Today's.", "parameters": {"type": "object"}, "result": "Rain"}
+
+    run = library.run(study, "Weather?", url=url, max_tokens=100, tools=[tool])
+
+    assert (run.state, run.cost.usd, len(model_server.completions)) == ("failed", 0.03, 3)
+    assert "budget" in run.error
