@@ -137,6 +137,7 @@ def test_a_design_file_cannot_choose_a_key(carnet, project, quiz):
     ],
 )
 def test_what_is_wrong_is_named_before_anything_is_sent_or_recorded(carnet, project, quiz, arguments, cause):
+    quiz.server.serve_json("/v1/models", {"data": [{"id": "mock-model", "owned_by": "llamacpp"}]})
     assert cause in carnet.json("compare", *quiz.arguments(*arguments), status=1)["error"]
     assert not quiz.server.completions
     assert not (project / ".carnet").exists()
@@ -255,12 +256,12 @@ def test_endpoints_with_the_same_model_share_the_work_and_one_takes_over_from_an
 
 def test_a_server_that_fails_every_request_pauses_the_comparison(study, quiz):
     quiz.write(80)
-    quiz.server.respond = lambda sent: Script([b'{"error": "out of credit"}'], 429)
+    quiz.server.respond = lambda sent: Script([b'{"error": "out of memory"}'], 500)
 
     compared = quiz.run(study, concurrency=1)
 
     assert (compared.state, len(quiz.server.completions)) == ("paused", 50)
-    assert "out of credit" in compared.error
+    assert "out of memory" in compared.error
 
 
 def serve_as_llama(server, models, file):

@@ -30,7 +30,9 @@ def ollama(small_model, tmp_path):
     program, port = BUILD / "ollama" / "bin" / "ollama", free_port()
     own = {"HOME": str(tmp_path), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
     environment = os.environ | own | {"OLLAMA_MODELS": str(tmp_path / "ollama")}
-    (tmp_path / "Modelfile").write_text(f"FROM {small_model.weights.path}\nPARAMETER num_ctx 512\n")
+    (tmp_path / "Modelfile").write_text(
+        f"FROM {small_model.weights.path}\nPARAMETER num_ctx 512\nPARAMETER num_thread 1\n"
+    )
 
     def succeeds(*arguments):
         return not subprocess.run([program, *arguments], env=environment, cwd=tmp_path, capture_output=True).returncode

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from support.browser import card, serious_violations
 from support.commands import eventually
 from support.model_server import DONE, content, delta, finish, usage
+from support.providers import refused
 
 import carnet as library
 from carnet.features.models import endpoints
@@ -231,3 +232,24 @@ def test_a_prompt_runs_on_the_real_model(real_model, visit, study):
     expect(page.locator("#live-state")).to_have_text("Completed", timeout=120_000)
     expect(newest(page).locator(".answer")).to_contain_text("Paris")
     assert page.locator("#live-answer").text_content() == study.entries(kind="run")[0].answer
+
+
+@pytest.fixture
+def anthropic(provider, monkeypatch):
+    """Ask for it before `visit`, whose server takes the environment as it starts."""
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-test-0123456789")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
+
+
+def test_a_hosted_model_is_typed_in_and_does_without_the_defaults_that_were_left_blank(anthropic, visit, provider):
+    provider.scripts.append(refused(529, "Overloaded", {"Retry-After": "0.1"}))
+    page = visit()
+    page.locator("#destination").select_option(label="Another address…")
+    page.get_by_label("Endpoint address").fill("anthropic:claude")
+    page.keyboard.press("Enter")
+
+    send(page, "Hello?")
+
+    expect(newest(page)).to_contain_text("An answer.")
+    expect(newest(page)).to_contain_text("HTTP 529")
+    assert provider.completions[-1].json().keys() == {"model", "messages", "max_tokens", "stream"}

@@ -18,7 +18,10 @@ MOST_ROUNDS = 7
 LONGEST_WAIT_SECONDS = 600
 _FIRST_WAIT_SECONDS = 0.5
 # Gemini says "exceeded your current quota" of a limit by the minute too, so those words prove nothing.
-_SPENT = re.compile(rb"insufficient_quota|billing_(hard_limit|error)|credit balance|usage limits|spend.limit|PerDay")
+_SPENT = re.compile(
+    rb"insufficient_quota|billing_(hard_limit|error)|usage limits|spend.limit|PerDay"
+    rb"|credit balance|(out of|[Ii]nsufficient) (credit|[Bb]alance)"
+)
 
 
 class Resend(Model):
