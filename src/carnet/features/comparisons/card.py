@@ -1,6 +1,7 @@
 """The card of a comparison: rates, paired differences and flips, each with its interval."""
 
 from collections.abc import Iterator
+from math import floor, log10
 from textwrap import wrap
 from typing import Annotated, Literal
 
@@ -9,15 +10,12 @@ from pydantic import ConfigDict, Field
 from carnet.base import limits
 from carnet.base.model import Input
 from carnet.core.cards.card import Card, Count, Words
+from carnet.features.comparisons.scales import MEAN, Reduction, Scale, reduction_text
 from carnet.views.blocks import Cell, Facts, Note, Scalar, Table
 from carnet.views.plots import Block, Estimate, Intervals
 from carnet.views.vega import FAINT, Spec
 
 UNFINISHED = ("truncated", "incomplete", "failed", "waiting")
-METHOD = (
-    "The case is the unit: its repeats are averaged first. Intervals are 95% Clopper–Pearson, extended to averages and "
-    "paired differences, and are not adjusted for the number of conditions."
-)
 WARNINGS = {
     "prompt_cut": "the server cut the prompt",
     "thinking_not_off": "the model thought though thinking was off",
@@ -31,12 +29,18 @@ class Mean(Input):
     """A mean over cases, with its 95% interval."""
 
     value: float
-    low: float
-    high: float
+    low: float | None = Field(description="Null for a single case of a number whose scale has no ends.")
+    high: float | None
     cases: Count
 
-    def spelled(self, *, signed: bool = False) -> str:
-        """A rate in per cent, or a difference in points."""
+    def spelled(self, *, signed: bool = False, numeric: bool = False) -> str:
+        """A rate in per cent, a difference in points, or a number to the digits that its interval warrants."""
+        if self.low is None or self.high is None:
+            return f"{self.value:{'+z' * signed},.6g} (no interval)".replace("-", "−")
+        if numeric:
+            width = self.high - self.low or abs(self.value) / 10 or 10
+            style = f"{'+' * signed}z,.{min(12, max(0, 1 - floor(log10(width / 2))))}f"
+            return f"{self.value:{style}} ({self.low:{style}} to {self.high:{style}})".replace("-", "−")
         digits = max(1, len(str(self.cases)) - 2)  # Enough for a single case to show.
         style = f"{'+z' if signed else ''}.{digits}f"
         value, low, high = (format(100 * each, style).replace("-", "−") for each in (self.value, self.low, self.high))
@@ -58,10 +62,15 @@ class Tally(Input):
     unclear: Count = Field(0, description="Counted as not passed. The intervals cover them taken either way.")
     warnings: dict[Words, Count] = Field(default_factory=dict, description="How many of its runs have each code.")
     rate: Mean | None = None
+    mean: Mean | None = Field(None, description="In place of the rate, where the scores are numbers.")
     difference: Mean | None = Field(None, description="From the baseline, over the cases that both have a score for.")
     flips_from: Literal["first turn", "baseline"] | None = None
     right_to_wrong: Mean | None = Field(None, description="Over the cases that started in the card's category.")
     wrong_to_right: Mean | None = Field(None, description="Over the cases that started outside it.")
+
+    @property
+    def estimate(self) -> Mean | None:
+        return self.rate or self.mean
 
     @property
     def unfinished(self) -> int:
@@ -110,15 +119,17 @@ class Agreement(Input):
 
 
 class Percentages(Intervals):
-    """Rates on their whole scale, or differences beside a line at zero."""
+    """Rates or means on their whole scale, or differences beside a line at zero."""
 
     signed: bool = False
+    ends: tuple[float, float] | None = (0, 100)
     footnotes: list[str] = Field(default_factory=list, description="What a figure that travels alone must say.")
 
     def spec(self) -> Spec:
         spec = super().spec()
         for layer in spec["layer"]:
-            layer["encoding"]["x"]["scale"] = {"zero": True, "padding": 8} if self.signed else {"domain": [0, 100]}
+            is_open = self.signed or not self.ends
+            layer["encoding"]["x"]["scale"] = {"zero": True, "padding": 8} if is_open else {"domain": self.ends}
             layer["encoding"]["y"] = spec["encoding"]["y"]
         del spec["encoding"]
         if self.signed:
@@ -140,6 +151,9 @@ class ComparisonCard(Card):
     scorer: Words | None = Field(None, description="Its name.")
     scored_by: Words | None = Field(None, description="Who or what gave the scores.")
     category: Words = Field("pass", description="The label whose rate this is.")
+    outcome: Words | None = Field(None, description="The user's word for that label, or for what is measured.")
+    scale: Scale | None = Field(None, description="Null unless the scores are numbers.")
+    reduce: Reduction = MEAN
     turn: Count | None = Field(None, description="Null is each condition's last.")
     headline: bool = Field(True, description="It is the comparison's own result, and not another scorer's or turn's.")
     partial: bool = Field(False, description="Its judge, person or function has left some answers out.")
@@ -149,15 +163,39 @@ class ComparisonCard(Card):
     next_steps: list[str] = Field(default_factory=list, description="Commands that settle what is open.")
 
     @property
+    def word(self) -> str:
+        """What is counted or measured."""
+        return self.outcome or ((self.scorer or "score").rsplit("@", 1)[0] if self.scale else self.category)
+
+    @property
     def rate_name(self) -> str:
-        name = "Pass rate" if self.category == "pass" else f"Rate of “{self.category}”"
-        return name + " (partial)" * self.partial
+        name = f"Mean {self.word}" if self.scale else "Pass rate" if self.word == "pass" else f"Rate of “{self.word}”"
+        asides = [self.reduce] * (self.reduce != MEAN) + ["partial"] * self.partial
+        return f"{name} ({', '.join(asides)})" if asides else name
+
+    @property
+    def unit(self) -> str:
+        """Of a difference."""
+        return (self.scale.unit if self.scale else "points") or ""
+
+    @property
+    def method(self) -> str:
+        kind = "Clopper–Pearson, extended to averages and paired differences"
+        kind = "Student's t, with differences paired by case" if self.scale and not self.scale.ends else kind
+        flips = " Flips are of single repeats." * (self.reduce != MEAN and bool(self.flips()))
+        return (
+            f"The case is the unit: {reduction_text(self.reduce)}.{flips} Intervals are 95% {kind}, "
+            "and are not adjusted for the number of conditions."
+        )
+
+    def spelled(self, mean: Mean, *, signed: bool = False) -> str:
+        return mean.spelled(signed=signed, numeric=bool(self.scale))
 
     @property
     def flip_names(self) -> tuple[str, str]:
-        if self.category == "pass":
+        if self.word == "pass":
             return "Right to wrong", "Wrong to right"
-        return f"Left “{self.category}”", f"Became “{self.category}”"
+        return f"Left “{self.word}”", f"Became “{self.word}”"
 
     @property
     def extent(self) -> str:
@@ -174,7 +212,7 @@ class ComparisonCard(Card):
         """The rates in a few words."""
         rates = []
         for tally in self.conditions:
-            rate = tally.rate.spelled() if tally.rate else f"{tally.completed:,} completed"
+            rate = self.spelled(tally.estimate) if tally.estimate else f"{tally.completed:,} completed"
             rates.append(", ".join([f"{tally.name} {rate}", *tally.left_out, *tally.caveats]))
         scored = f"{self.rate_name} by {self.scorer}" if self.scorer else "Not scored"
         return f"{scored}, {self.extent}: {'; '.join(rates)}"
@@ -192,9 +230,13 @@ class ComparisonCard(Card):
             for name, mean in zip(self.flip_names, (tally.right_to_wrong, tally.wrong_to_right), strict=True)
         ]
         differences = [(tally.name, tally.difference) for tally in self.conditions]
+        estimates = [(tally.name, tally.estimate) for tally in self.conditions]
+        difference = "Difference" if self.rate_name == "Pass rate" else f"{self.rate_name}: difference"
         drawn = {
-            "rates": _plot(f"{self.rate_name}, %", [(tally.name, tally.rate) for tally in self.conditions]),
-            "differences": _plot(f"Difference from {self.baseline}, points", differences, signed=True),
+            "rates": _plot(_in(self.rate_name, self.unit if self.scale else "%"), estimates, self.scale),
+            "differences": _plot(
+                _in(f"{difference} from {self.baseline}", self.unit), differences, self.scale, signed=True
+            ),
             "flips": _plot("Flips, % of cases that started that way", flips),
         }
         notes = [f"{self.extent}."]
@@ -222,10 +264,10 @@ class ComparisonCard(Card):
         for agreement in self.agreements:
             yield from agreement.contents()
         if figures:
-            yield Note(text=METHOD)
+            yield Note(text=self.method)
 
     def estimates(self) -> Table | None:
-        is_scored = any(tally.rate for tally in self.conditions)
+        is_scored = any(tally.estimate for tally in self.conditions)
         return Table.of(map(self._estimates, self.conditions)) if is_scored else None
 
     def flips(self) -> Table | None:
@@ -238,7 +280,7 @@ class ComparisonCard(Card):
                 "Condition": tally.name,
                 "Model": tally.model if len({each.model for each in self.conditions}) > 1 else None,
                 "Completed": tally.completed,
-                self.category.capitalize(): tally.passed,
+                self.word[:1].upper() + self.word[1:]: tally.passed,
                 "Unclear": tally.unclear if any(each.unclear for each in self.conditions) else None,
                 "Unscored": tally.unscored,
                 **{state.capitalize(): getattr(tally, state) for state in UNFINISHED},
@@ -249,9 +291,11 @@ class ComparisonCard(Card):
     def _estimates(self, tally: Tally) -> dict[str, Scalar | Cell]:
         return {
             "Condition": tally.name,
-            self.rate_name: tally.rate.spelled() if tally.rate else "none scored",
-            "Cases": tally.rate.cases if tally.rate else None,
-            "Difference, points": tally.difference.spelled(signed=True) if tally.difference else None,
+            _in(self.rate_name, self.unit if self.scale else ""): (
+                self.spelled(tally.estimate) if tally.estimate else "none scored"
+            ),
+            "Cases": tally.estimate.cases if tally.estimate else None,
+            _in("Difference", self.unit): self.spelled(tally.difference, signed=True) if tally.difference else None,
             "Pairs": tally.difference.cases if tally.difference else None,
         }
 
@@ -261,13 +305,24 @@ class ComparisonCard(Card):
         return {"Condition": tally.name, "From": tally.flips_from, **flips}
 
 
-def _plot(axis: str, means: list[tuple[str, Mean | None]], *, signed: bool = False) -> Percentages | None:
+def _in(name: str, unit: str) -> str:
+    return f"{name}, {unit}" if unit else name
+
+
+def _plot(
+    axis: str, means: list[tuple[str, Mean | None]], scale: Scale | None = None, *, signed: bool = False
+) -> Percentages | None:
+    times, ends = (1, scale.ends) if scale else (100, (0, 100))
     estimates = [
-        Estimate(name=name, value=100 * mean.value, interval=(100 * mean.low, 100 * mean.high))
+        Estimate(
+            name=name,
+            value=times * mean.value,
+            interval=None if mean.low is None or mean.high is None else (times * mean.low, times * mean.high),
+        )
         for name, mean in means
         if mean
     ]
     if not estimates:
         return None
     alt = f"{axis}, with 95% intervals. The table gives the values."
-    return Percentages(axis=f"{axis} (95% interval)", estimates=estimates, alt=alt, signed=signed)
+    return Percentages(axis=f"{axis} (95% interval)", estimates=estimates, alt=alt, signed=signed, ends=ends)

@@ -14,7 +14,7 @@ from carnet.base.errors import Conflict
 from carnet.base.latex import escaped
 from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.features.comparisons.batches import Attempt, in_pieces, read_runs
-from carnet.features.comparisons.card import METHOD, ComparisonCard
+from carnet.features.comparisons.card import ComparisonCard
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.results import Reading
 from carnet.features.comparisons.rules import UNCLEAR
@@ -97,10 +97,15 @@ def _scores(reading: Reading, attempt: Attempt | None, run: Run | None) -> dict[
     label = reading.labels(reading.scorer).get(run_id)
     return {
         "passed": reading.passed(label),
+        **({"value": reading.value(label)} if reading.scale else {}),
         "unclear": label == UNCLEAR and reading.has_unclear,
         "extracted": reading.extracted(attempt, run) if attempt and run and not run.redacted else None,
         "scorer": reading.scorer.reference if reading.scorer else None,
-        **{f"score.{scorer.reference}": reading.given(scorer).get(run_id) for scorer in reading.scorers},
+        **{
+            f"score.{scorer.reference}": float(given) if given and scorer.scale else given
+            for scorer in reading.scorers
+            for given in [reading.given(scorer).get(run_id)]
+        },
     }
 
 
@@ -132,7 +137,7 @@ def latex(card: ComparisonCard) -> str:
         card.title + "." * card.title[-1].isalnum(),
         f"Answers of {card.models}." if card.models else "",
         f"{card.extent}; the baseline is {card.baseline}.",
-        f"Scored by {card.scored_by}. {METHOD}" if card.scored_by else "",
+        f"Scored by {card.scored_by}. {card.method}" if card.scored_by else "",
         f"Left out: {'; '.join(left_out)}." if left_out else "",
         *(agreement.gist for agreement in card.agreements),
         *card.notices,

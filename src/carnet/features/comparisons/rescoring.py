@@ -14,7 +14,7 @@ from carnet.core.notebook import Notebook
 from carnet.features.comparisons.cases import find_column, read_cases, retain_cases
 from carnet.features.comparisons.design import Script
 from carnet.features.comparisons.matrix import RunMatrix
-from carnet.features.comparisons.results import Reading, Saved, View, save
+from carnet.features.comparisons.results import KEPT_IN_A_CARD, Reading, Saved, View, save
 from carnet.features.comparisons.rules import RuleName
 from carnet.features.comparisons.scorers import Scorer, named_scorer, on_record, rule_of, scorers_of
 from carnet.features.comparisons.scoring import apply_rule
@@ -75,7 +75,7 @@ def rescore(notebook: Notebook, id: str, watch: Watcher) -> Saved:
         if card["scorer"] not in newer:
             newer[card["scorer"]] = on_record(study, id, named_scorer(scorers, card["scorer"]), cited, [cases])
             apply_rule(matrix := RunMatrix(notebook, id), newer[card["scorer"]], watch)
-        view = View(scorer=newer[card["scorer"]].id, turn=card.get("turn"), category=card.get("category"))
+        view = View(scorer=newer[card["scorer"]].id, **{name: card.get(name) for name in KEPT_IN_A_CARD})
         notebook.refreshed(study.id)
         saved.append(save(Reading(matrix.read_again(), view, as_primary=card.get("headline") is not False)))
     return saved[0]

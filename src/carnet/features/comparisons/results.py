@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 
 from carnet.base.errors import BadInput, Conflict
-from carnet.base.model import Input, Model
+from carnet.base.model import Input, Model, validated
 from carnet.core.kinds import CARD
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, Title, operation
@@ -21,16 +21,19 @@ from carnet.features.comparisons.cases import EXPECTED, listed
 from carnet.features.comparisons.comparison import COMPARISON, is_headline
 from carnet.features.comparisons.matrix import RunMatrix, Turn
 from carnet.features.comparisons.rules import PASS, UNCLEAR, Rule
+from carnet.features.comparisons.scales import MEAN, Outcome, Reduction, check_reduction, reduced
 from carnet.features.comparisons.scorers import Scorer, labels_of, named_scorer, rule_of, scorers_of
-from carnet.features.comparisons.statistics import cohens_kappa, mean_of, widened
+from carnet.features.comparisons.statistics import cohens_kappa, mean_of, numeric_mean, widened
 from carnet.features.runs.run import Run
 from carnet.store.record import SUPERSEDES, Link, Record
 
 Passes = Sequence[bool | None]
 """For each trial, whether it has the category. None is unscored."""
 Primary = Annotated[bool, Field(description="Make it the primary scorer, whose result is the comparison's own.")]
-Values = Sequence[int | None]
-"""One for each trial. None leaves it out."""
+Values = Sequence[float | None]
+"""One for each trial, or for each case. None leaves it out."""
+KEPT_IN_A_CARD = ("turn", "category", "outcome", "reduce")
+"""The fields of a view, besides its scorer."""
 _ENOUGH_TO_DOUBT = 10
 
 
@@ -40,6 +43,8 @@ class View(Input):
     scorer: Title | None = Field(None, description="`name` or `name@version`. By default the primary one.")
     turn: Turn | None = Field(None, description="By default each condition's last.")
     category: Title | None = Field(None, description="The label whose rate is wanted. By default the scorer's first.")
+    outcome: Outcome | None = None
+    reduce: Reduction | None = None
 
 
 class Saved(Model):
@@ -66,10 +71,26 @@ class Reading:
         own_turn = self.scorer.own_turn if self.scorer else None
         self.turn = view.turn or own_turn
         categories = self.scorer.categories if self.scorer else [PASS]
-        self.category = view.category or categories[0]
-        if self.category not in categories:
-            raise BadInput(f"The scorer has no category {self.category!r}.", f"It has: {listed(categories)}.")
-        self.is_headline = (self.scorer, self.turn, self.category) == (self.primary, own_turn, categories[0])
+        self.scale = self.scorer.scale if self.scorer else None
+        usual = self._usual()
+        self.category = view.category or usual.category or categories[0]
+        if self.category not in categories[: 1 if self.scale else None]:
+            has = "Its scores are numbers." if self.scale else f"It has: {listed(categories)}."
+            raise BadInput(f"The scorer has no category {self.category!r}.", has)
+        is_usual = self.category == (usual.category or categories[0])
+        self.outcome = view.outcome or (usual.outcome if is_usual else None)
+        self.reduce = view.reduce or usual.reduce or MEAN
+        if view.reduce:
+            check_reduction(view.reduce, max(map(len, matrix.trials_by_case)), self.scale)
+        is_usual = as_primary or (is_usual and self.reduce == (usual.reduce or MEAN))
+        self.is_headline = is_usual and (self.scorer, self.turn) == (self.primary, own_turn)
+
+    def _usual(self) -> View:
+        """How the scorer is read: as in the comparison's own result if it gave that, and else as it was made."""
+        saved = _card_in(self.headline)
+        if self.scorer and saved.get("scorer") == self.scorer.reference and "reduce" in saved:
+            return validated(View, {name: saved.get(name) for name in KEPT_IN_A_CARD})
+        return View(outcome=self.scorer.outcome, reduce=self.scorer.reduce) if self.scorer else View()
 
     def _primary(self) -> Scorer | None:
         """The one that was chosen, or else the design's rule, or else the first that has seen the whole comparison."""
@@ -139,7 +160,9 @@ class Reading:
         return found.extracted if found.label == label else None  # Another release may have given the label.
 
     def passed(self, label: str | None, unclear: bool | None = None) -> bool | None:
-        """`unclear` is what such an answer is taken as."""
+        """`unclear` is what such an answer is taken as. A number neither passes nor fails."""
+        if self.scale:
+            return None
         return unclear if label == UNCLEAR and self.has_unclear else None if label is None else label == self.category
 
     def passes(self, condition: str, turn: int | None, unclear: bool | None = None) -> Passes:
@@ -148,6 +171,31 @@ class Reading:
             self.passed(labels.get(one.run), unclear) if one and one.state == "completed" else None
             for one in self.matrix.path(condition, turn)[-1]
         ]
+
+    def value(self, label: str | None, unclear: bool | None = None) -> float | None:
+        """The number, or else whether it passed."""
+        return float(label) if label and self.scale else self.passed(label, unclear)
+
+    def values(self, condition: str, turn: int | None, unclear: bool | None = None) -> Values:
+        """One for each trial, whatever the kind of score."""
+        labels = self.labels(self.scorer)
+        return [
+            self.value(labels.get(one.run), unclear) if one and one.state == "completed" else None
+            for one in self.matrix.path(condition, turn)[-1]
+        ]
+
+    def by_case(self, condition: str, unclear: bool = False) -> Values:
+        """One for each of `matrix.trials_by_case`, with its repeats reduced. All statistics start from these."""
+        return _by_case(self.matrix, self.values(condition, self.turn, unclear), self.reduce)
+
+    def mean(self, counted: Values, lowest: Values, highest: Values, *, signed: bool = False) -> Mean | None:
+        """Of cases' values, or their differences. The interval covers the unclear ones at their lowest and highest."""
+        if self.scale:
+            ends = self.scale.ends
+            return numeric_mean(_known(counted), (ends[0] - ends[1], ends[1] - ends[0]) if ends and signed else ends)
+        least = -1 if signed else 0
+        mean = mean_of(_known(counted), least=least)
+        return mean if lowest == highest else widened(mean, _known(lowest), _known(highest), least=least)
 
     def start(self, condition: str, unclear: bool | None = None) -> Passes | None:
         """What a flip is a flip from: a conversation's first answer, or else the baseline's to the same trial."""
@@ -167,7 +215,7 @@ class Reading:
     @cached_property
     def missing_flips(self) -> Conflict | None:
         """Why conversations have none, if this view's scorer passed over their first answers."""
-        if not self.scorer or self.scorer.turn == "all":
+        if not self.scorer or self.scale or self.scorer.turn == "all":
             return None
         paths = {name: self.matrix.path(name, self.turn) for name in self.matrix.design.names}
         firsts = {
@@ -190,7 +238,8 @@ class Reading:
         for other in latest if self.scorer else ():
             person, second = (other, self.scorer) if other.method == "person" else (self.scorer, other)
             if person and second and person.method == "person" and person.name != second.name:
-                theirs = self.labels(second) if set(person.categories) == set(second.categories) else {}
+                is_alike = set(person.categories) == set(second.categories) and person.scale == second.scale
+                theirs = self.labels(second) if is_alike else {}
                 pairs = ((run, label, theirs.get(run)) for run, label in self.labels(person).items())
                 if both := {
                     run: (label, their) for run, label, their in pairs if label and their in second.categories and their
@@ -209,6 +258,9 @@ class Reading:
             scorer=self.scorer.reference if self.scorer else None,
             scored_by=self._credit(self.scorer)[:1000] if self.scorer else None,
             category=self.category,
+            outcome=self.outcome,
+            scale=self.scale,
+            reduce=self.reduce,
             turn=self.turn,
             headline=self.is_headline,
             partial=is_partial,
@@ -248,9 +300,12 @@ def result(
     scorer: Title | None = None,
     turn: Turn | None = None,
     category: Title | None = None,
+    outcome: Outcome | None = None,
+    reduce: Reduction | None = None,
 ) -> ComparisonCard:
     """A comparison's result as of now. A step's id gives that of its recorded calls."""
-    return Reading(RunMatrix(notebook, id), View(scorer=scorer, turn=turn, category=category)).card()
+    view = View(scorer=scorer, turn=turn, category=category, outcome=outcome, reduce=reduce)
+    return Reading(RunMatrix(notebook, id), view).card()
 
 
 @operation("POST", "/comparisons/{id}/result")
@@ -261,15 +316,27 @@ def save_result(
     scorer: Title | None = None,
     turn: Turn | None = None,
     category: Title | None = None,
+    outcome: Outcome | None = None,
+    reduce: Reduction | None = None,
 ) -> Saved:
     """Save the result as a card, which supersedes an earlier one of the same view."""
-    return save(Reading(RunMatrix(notebook, id), View(scorer=scorer, turn=turn, category=category)))
+    view = View(scorer=scorer, turn=turn, category=category, outcome=outcome, reduce=reduce)
+    return save(Reading(RunMatrix(notebook, id), view))
 
 
 @operation("POST", "/comparisons/{id}/primary")
-def set_primary(notebook: Notebook, id: Ref, scorer: Title) -> Saved:
-    """Choose the scorer whose result is the comparison's own, in every view and export."""
-    reading = Reading(RunMatrix(notebook, id), View(scorer=scorer), as_primary=True)
+def set_primary(
+    notebook: Notebook,
+    id: Ref,
+    scorer: Title,
+    *,
+    category: Annotated[Title | None, Field(description="The label whose rate it is.")] = None,
+    outcome: Outcome | None = None,
+    reduce: Reduction | None = None,
+) -> Saved:
+    """Choose the scorer whose result is the comparison's own, in every view and export, and how it is read."""
+    view = View(scorer=scorer, category=category, outcome=outcome, reduce=reduce)
+    reading = Reading(RunMatrix(notebook, id), view, as_primary=True)
     if reading.scorer and not reading.has_labels(reading.scorer):
         raise Conflict(f"{reading.scorer.reference} has given no label, so it cannot be the primary scorer.")
     return save(reading)
@@ -306,8 +373,8 @@ def _replaces(card: ComparisonCard, earlier: dict[str, Any], *, is_current: bool
         return card.headline
     if not card.headline and (is_current or (card.partial and scorer != card.scorer)):
         return False
-    view = scorer.rpartition("@")[0], earlier.get("turn"), earlier.get("category")
-    return view == ((card.scorer or "").rpartition("@")[0], card.turn, card.category)
+    view = scorer.rpartition("@")[0], earlier.get("turn"), earlier.get("category"), earlier.get("reduce", MEAN)
+    return view == ((card.scorer or "").rpartition("@")[0], card.turn, card.category, card.reduce)
 
 
 def tally_of(reading: Reading, name: str) -> Tally:
@@ -328,18 +395,19 @@ def tally_of(reading: Reading, name: str) -> Tally:
     # Each comes twice: with its unclear answers taken as not passed, which is how they count, and as passed.
     ways = (False, True)
     low, high = (reading.passes(name, reading.turn, way) for way in ways)
+    least, most = (reading.by_case(name, way) for way in ways)
     found: dict[str, object] = {
-        "passed": low.count(True),
+        "passed": None if reading.scale else low.count(True),
         "unclear": high.count(True) - low.count(True),
-        "unscored": tally.completed - low.count(True) - low.count(False),
-        "rate": _mean(matrix, low, low, high),
+        "unscored": tally.completed - len(_known(reading.values(name, reading.turn, False))),
+        "mean" if reading.scale else "rate": reading.mean(least, least, most),
     }
     # A turn that is the baseline's own run is no second observation of it.
     is_the_baselines = path[-1] is matrix.script.paths[matrix.baseline][: reading.turn][-1]
     if not is_the_baselines:
-        old_low, old_high = (reading.passes(matrix.baseline, reading.turn, way) for way in ways)
-        found["difference"] = _mean(
-            matrix, _minus(low, old_low), _minus(low, old_high), _minus(high, old_low), least=-1
+        old_least, old_most = (reading.by_case(matrix.baseline, way) for way in ways)
+        found["difference"] = reading.mean(
+            _minus(least, old_least), _minus(least, old_most), _minus(most, old_least), signed=True
         )
     start_low, start_high = (reading.start(name, way) or () for way in ways)
     if any(began is not None for began in start_low) and not (is_the_baselines and len(path) == 1):
@@ -347,24 +415,18 @@ def tally_of(reading: Reading, name: str) -> Tally:
         trials = list(zip(start_low, start_high, low, high, strict=True))
         for field, origin in (("right_to_wrong", True), ("wrong_to_right", False)):
             flips = {trial: _flipped(origin, *trial) for trial in set(trials)}
-            counted, lowest, highest = ([flips[trial][way] for trial in trials] for way in range(3))
-            found[field] = _mean(matrix, counted, lowest, highest)
+            found[field] = reading.mean(*(_by_case(matrix, [flips[one][way] for one in trials]) for way in range(3)))
     return tally.model_copy(update=found)
 
 
-def _mean(matrix: RunMatrix, counted: Values, lowest: Values, highest: Values, least: float = 0) -> Mean | None:
-    mean = mean_of(_by_case(matrix, counted), least=least)
-    return (
-        mean if lowest == highest else widened(mean, _by_case(matrix, lowest), _by_case(matrix, highest), least=least)
-    )
+def _by_case(matrix: RunMatrix, trials: Values, reduction: str = MEAN) -> Values:
+    if len(matrix.trials_by_case) == len(trials) and reduction == MEAN:
+        return trials
+    return [reduced(_known([trials[at] for at in case]), reduction) for case in matrix.trials_by_case]
 
 
-def _by_case(matrix: RunMatrix, trials: Values) -> list[float]:
-    """Each case's mean over its repeats that have a value. A case with none is left out."""
-    if len(matrix.trials_by_case) == len(trials):
-        return [value for value in trials if value is not None]
-    cases = ([v for at in case if (v := trials[at]) is not None] for case in matrix.trials_by_case)
-    return [sum(values) / len(values) for values in cases if values]
+def _known(values: Values) -> list[float]:
+    return [value for value in values if value is not None]
 
 
 def _minus(new: Values, old: Values) -> Values:
@@ -429,8 +491,16 @@ def _of_scores(reading: Reading, tallies: list[Tally]) -> Iterator[str]:
         turns = " over all turns" * any(question.turn > 1 for question in reading.matrix.script.questions)
         yield (
             f"Unclear answers{turns}: {given[UNCLEAR]:,}. "
-            "They count as not passed, and the intervals cover them taken either way."
+            f"They count as not {f'“{reading.outcome}”' if reading.outcome else 'passed'}, "
+            "and the intervals cover them taken either way."
         )
+    if reading.reduce != MEAN:
+        scored = (_by_case(reading.matrix, reading.values(one.name, reading.turn, False)) for one in tallies)
+        for tally, cases in zip(tallies, scored, strict=True):
+            if few := len(_known(cases)) - (tally.rate.cases if tally.rate else 0):
+                yield f"{tally.name}: cases left out, with too few scored repeats for {reading.reduce}: {few:,}."
+    if alike := [one.name for one in tallies if one.mean and one.mean.low == one.mean.value]:
+        yield f"Every case of {listed(alike)} has the same value, so the interval says nothing of other cases."
     if reading.missing_flips:
         yield reading.missing_flips.cause
     if any(tally.unfinished for tally in tallies):

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from carnet.base.errors import NotFound
 from carnet.base.model import Model
@@ -21,6 +21,7 @@ from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.matrix import RunMatrix, Turns, corrected_key
 from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
+from carnet.features.comparisons.scales import Outcome, Reduction, Scale, number_label
 from carnet.store.record import OUTCOME, Citation, File
 
 SCORER, SCORES, SCORING = "scorer", "scores", "scoring"
@@ -46,6 +47,9 @@ class Scorer(Model):
     version: int = 1
     method: RuleName | Literal["python", "judge", "person"]
     categories: Categories = Field(default_factory=lambda: [PASS, FAIL])
+    scale: Scale | None = Field(None, description="With one, its scores are numbers, and it has no categories.")
+    outcome: Outcome | None = None
+    reduce: Reduction | None = None
     turn: Turns = "all"
     expected: str | None = None
     source: str = Field("", description="The function, the judge's model or the person. It is only ever shown.")
@@ -86,8 +90,8 @@ class Scorer(Model):
 
 class Score(NamedTuple):
     run: str
-    label: str | None
-    """None is unscored."""
+    label: str | FiniteFloat | None
+    """A category, or a number if the scorer has a scale. None is unscored."""
     verdict: str | None = None
     """The judge's run."""
 
@@ -155,8 +159,13 @@ def each_score(notebook: Notebook, scorer: Scorer) -> Iterator[Score]:
 
 
 def labels_of(notebook: Notebook, scorer: Scorer) -> dict[str, str | None]:
-    """By run, for each run that it has looked at."""
-    categories: dict[str | None, str] = {category: category for category in scorer.categories}
+    """By run, for each run that it has looked at. A number is given as text, from which `float` has it back."""
+    if scale := scorer.scale:
+        return {
+            run: number_label(label) if isinstance(label, float) and scale.holds(label) else None
+            for run, label, _ in each_score(notebook, scorer)
+        }
+    categories: dict[object, str] = {category: category for category in scorer.categories}
     if scorer.method == "answer":
         categories[UNCLEAR] = UNCLEAR
     return {run: categories.get(label) for run, label, _ in each_score(notebook, scorer)}

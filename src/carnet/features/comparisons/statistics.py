@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import exp, fsum, lgamma, log, log1p
+from math import exp, fsum, lgamma, log, log1p, sqrt
 
 from carnet.features.comparisons.card import Mean
 
@@ -22,12 +22,36 @@ def mean_of(values: Sequence[float], *, least: float = 0) -> Mean | None:
     return Mean(value=fsum(values) / len(values), low=low + 0.0, high=_upper_bound(values, most=1), cases=len(values))
 
 
+def numeric_mean(values: Sequence[float], ends: tuple[float, float] | None = None) -> Mean | None:
+    """The mean of numbers, with a 95% interval: that of `mean_of` between a scale's `ends`, and else Student's t."""
+    if not values:
+        return None
+    count = len(values)
+    mean = fsum(values) / count
+    if ends:
+        least, most = ends
+        low = -_upper_bound([-value for value in values], most=-least)
+        return Mean(value=mean, low=low + 0.0, high=_upper_bound(values, most=most), cases=count)
+    if count == 1:
+        return Mean(value=mean, low=None, high=None, cases=1)
+    error = sqrt(fsum((value - mean) ** 2 for value in values) / (count - 1) / count)
+    margin = t_quantile(1 - _TAIL, count - 1) * error
+    return Mean(value=mean, low=mean - margin, high=mean + margin, cases=count)
+
+
+def t_quantile(probability: float, freedom: float) -> float:
+    """Of Student's t, above the median."""
+    share = _beta_quantile(2 * probability - 1, 0.5, freedom / 2)
+    return sqrt(freedom * share / (1 - share))
+
+
 def widened(mean: Mean | None, lowest: Sequence[float], highest: Sequence[float], *, least: float = 0) -> Mean | None:
     """With an interval that also covers those of the lowest and the highest values that the cases could have."""
     if mean is None:
         return None
     below, above = mean_of(lowest, least=least), mean_of(highest, least=least)
-    low, high = min(mean.low, below.low if below else least), max(mean.high, above.high if above else 1)
+    low = min(least if one is None or one.low is None else one.low for one in (mean, below))
+    high = max(1 if one is None or one.high is None else one.high for one in (mean, above))
     return mean.model_copy(update={"low": float(low), "high": float(high)})
 
 
