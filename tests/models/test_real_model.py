@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import signal
 
 import httpx2
@@ -75,9 +76,13 @@ def test_on_a_terminal_run_offers_the_embedded_model(small_model, carnet):
     os.write(keyboard, b"y\n")
 
     process = carnet.start("run", "What is the capital of France?", stdin=terminal, stderr=terminal)
+    shown = b""
+    while process.poll() is None:  # A terminal that nobody reads fills up, and then blocks the progress bar.
+        if select.select([keyboard], [], [], 0.05)[0]:
+            shown += os.read(keyboard, 65536)
 
-    assert "Paris" in process.communicate(timeout=120)[0]
-    assert f"Start {SMALL_MODEL}?" in os.read(keyboard, 65536).decode()
+    assert "Paris" in process.communicate()[0]
+    assert f"Start {SMALL_MODEL}?" in shown.decode()
     os.close(keyboard), os.close(terminal)
 
 

@@ -111,7 +111,7 @@ class Batcher:
         self.ends = [end for end in ends if end is not None]
         """The tokens that end a reply."""
         # The repository's own sampling settings would apply unseen, and be on no record.
-        model.network.generation_config = GenerationConfig(pad_token_id=0)
+        model.network.generation_config = GenerationConfig(pad_token_id=0)  # type: ignore[no-untyped-call]
         self._slots = slots
         self._arrivals: queue.SimpleQueue[Generation] = queue.SimpleQueue()
         self._waiting: list[Generation] = []

@@ -155,7 +155,7 @@ def _start_a_model(call: Call, request: RunRequest, lack: NoEndpoint) -> dict[st
             raise lack
     server = models.start(call.notebook, name, watch=call.watch)
     call.progress.close()
-    say(f"{server.model} is running. `carnet models stop` frees its memory.", tone="dim")
+    say(f"{server.model} is running. {server.runs_on} `carnet models stop` frees its memory.", tone="dim")
     return {"url": server.name, "model": server.model}
 
 
