@@ -17,6 +17,7 @@ _SHELLS = frozenset({"sh", "ash", "dash", "bash", "zsh", "ksh", "mksh"})
 _TESTS = frozenset({"grep", "cmp", "diff", "rg"})
 """Programs that a script runs for their exit status."""
 _RULE_SCRIPTS = (".py", ".r", ".rmd", ".jl", ".sh")
+_SCHEDULERS_OWN = ("/.snakemake/", "/snakemake/source-cache/", "-pulp.mps")
 
 Inode: TypeAlias = tuple[int, int]
 
@@ -86,6 +87,9 @@ class _Process:
         self._is_shared = True
         return self._now
 
+    def is_running(self) -> bool:
+        return any(_status(f"/proc/{pid}") for pid in self.pids)
+
     def writes(self, inode: Inode, channel: Node) -> None:
         if self.writing.get(inode, (None,))[0] is not channel:
             channel.sources.append(share := Node(self.ever))
@@ -127,7 +131,7 @@ class _Scheduler:
         return looked
 
     def behind(self, written: str) -> list[Node | Leaf]:
-        if "/.snakemake/" not in written:
+        if not any(mark in written for mark in _SCHEDULERS_OWN):
             return [self.everything]
         return [one for _, leaf, looked in self.looked_at if written.endswith(f".{leaf}") for one in looked.sources]
 
@@ -154,7 +158,9 @@ class Flow:
         return self._process(pid).program
 
     def scheduling(self, pid: int) -> None:
-        self._schedulers.setdefault(self._process(pid), _Scheduler())
+        """A Snakemake that another has started is one of its jobs."""
+        if not any(owner.is_running() for owner in self._schedulers):
+            self._schedulers[self._process(pid)] = _Scheduler()
 
     def forking(self, pid: int) -> None:
         self._process(pid).let_go(pid)
@@ -250,7 +256,7 @@ class Flow:
         """It may be talking to any of the command's servers that still runs, such as a Jupyter kernel."""
         process = self._process(pid)
         for server, channel in self._servers.items():
-            if process.ever not in channel.sources and any(_status(f"/proc/{one}") for one in server.pids):
+            if process.ever not in channel.sources and server.is_running():
                 channel.sources.append(process.ever)
                 process.learn(channel)
 
