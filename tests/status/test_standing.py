@@ -62,6 +62,17 @@ def test_raw_data_two_steps_up_marks_the_claim_in_every_view_until_it_is_accepte
     assert library.status(notebook).ok
 
 
+def test_an_export_is_marked_by_a_step_of_another_private_study_and_does_not_name_its_file(notebook, study, project):
+    pipeline(study)
+    other = notebook.new_study("Other")
+    other.add("observation", "It follows", cite="figure.svg")
+    write(project, {"raw.csv": RAW + "d,9\n"})
+
+    for form, mark in [("md", "Needs review"), ("json", '"needs_review":true')]:
+        text = library.export(other, output=project.parent / f"out.{form}").path.read_text()
+        assert (mark in text, "raw.csv" in text) == (True, False)
+
+
 def test_accepting_for_one_piece_of_evidence_leaves_the_hypothesis_marked_by_the_other(notebook, study, project):
     *_, claim = pipeline(study)
     other = study.add("observation", "Also", cite="clean.csv", supports=study.hypothesis.id)

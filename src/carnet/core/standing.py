@@ -61,6 +61,10 @@ class Reason(Model):
     def is_mark(self) -> bool:
         return self.cause not in (NOT_CHECKED, UNVERIFIED) and not self.accepted
 
+    def unnamed(self) -> "Reason":
+        """For a reader who may not see the records that it is about."""
+        return Reason(cause=self.cause, text="Something that it rests on, and that is not here", record=self.record)
+
     @property
     def is_upstream(self) -> bool:
         """Whether it is about a file that the work behind a claim read, and not one that the claim cites."""

@@ -16,6 +16,7 @@ from carnet.core.items import Item
 from carnet.core.jobs import JobItem
 from carnet.core.notebook import Notebook
 from carnet.core.privacy import Held, Judged, Privacy
+from carnet.core.standing import Reason
 from carnet.features.export.selection import Selected
 from carnet.store.index import Index
 from carnet.store.packed import without_packed
@@ -59,6 +60,20 @@ class Outgoing:
             return item
         spooled = [name for name in _SPOOLED if getattr(item, name, "") and (name == "output" or item.id in self.lines)]
         return self.masked(item.model_copy(update=dict.fromkeys(spooled, "[Held back: this has not ended.]")))
+
+    def with_reasons_masked(self, item: Item) -> Item:
+        """Its reasons come from the notebook as it is, so that none is lost with a record that is held back."""
+        if not (item.reasons or item.accepted or item.not_checked):
+            return item
+        told = {name: list(map(self._reason, getattr(item, name))) for name in ("reasons", "accepted", "not_checked")}
+        named = {reason.path for reason in told["reasons"]}
+        return item.model_copy(update=told | {"moved": [stale for stale in item.moved if stale.path in named]})
+
+    def _reason(self, reason: Reason) -> Reason:
+        ids = [id for id in (reason.record, reason.about, reason.accepted.id if reason.accepted else None) if id]
+        self.selected.notebook.store.index.records(ids)  # Reading them has them judged.
+        is_private = any(id in self.lines and self.lines[id].reason == "private-study" for id in ids)
+        return reason.unnamed() if is_private else self.masked(reason)
 
     def masked(self, value: T) -> T:
         """A text, or anything made of texts, with a mask in place of each key."""

@@ -62,11 +62,7 @@ class Withholding:
     def _reason(self, reason: Reason) -> Reason:
         if reason.record in self._records and (reason.about or reason.record) in self._records:
             return reason
-        return Reason(
-            cause=reason.cause,
-            text="Something that it rests on, and that is not here, has changed",
-            record=reason.record,
-        )
+        return reason.unnamed()
 
     def item(self, item: Item) -> Item:
         """Also without what is said of it by records that are not in the package."""

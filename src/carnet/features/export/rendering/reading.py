@@ -84,7 +84,8 @@ class Reader:
         self.selected = selected
         self.options = options
         self.included = frozenset(selected.ids())
-        self._checker = Checker(selected.notebook, to_the_end=True, watch=options.watch)
+        self._unedited = options.outgoing.privacy.notebook if options.outgoing else selected.notebook
+        self._checker = Checker(self._unedited, to_the_end=True, watch=options.watch)
 
     def read(self, ids: Iterable[str], progress: Progress | None = None) -> Iterator[tuple[Record, Item]]:
         with self._checker:
@@ -92,9 +93,9 @@ class Reader:
                 if progress:
                     self.options.watch(progress)
                     progress = progress._replace(done=progress.done + len(batch))
-                items = read_items(
-                    self.selected.notebook, batch, standing=Standing(self.selected.notebook, self._checker)
-                )
+                items = read_items(self.selected.notebook, batch, standing=Standing(self._unedited, self._checker))
+                if self.options.outgoing:
+                    items = list(map(self.options.outgoing.with_reasons_masked, items))
                 yield from zip(batch, items, strict=True)
 
     def items(self, ids: Iterable[str], progress: Progress | None = None) -> Iterator[Item]:
