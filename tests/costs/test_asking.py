@@ -3,7 +3,7 @@ import json
 
 import pytest
 from pydantic import BaseModel
-from support.model_server import DISCONNECT, DONE, Script, content, event, finish, usage
+from support.model_server import DISCONNECT, DONE, content, event, finish, usage
 from support.on_disk import files_holding
 
 import carnet as library
@@ -116,10 +116,10 @@ def test_only_a_known_server_on_this_machine_is_free(model_server):
     assert (model.tariff.most_usd(b"Hello", 100), model.context) == (0, 4096)
 
 
-def hosted(provider, model_server, monkeypatch, path, events):
+def hosted(provider, model_server, monkeypatch, events):
     monkeypatch.setenv(f"{provider}_API_KEY", "test-key-123")
-    monkeypatch.setenv(f"{provider}_BASE_URL", model_server.url)
-    model_server.routes[path] = Script([f"event: {each['type']}\n".encode() + event(each) for each in events])
+    monkeypatch.setenv(f"{provider}_BASE_URL", f"{model_server.url}/v1")
+    model_server.send(*(f"event: {each['type']}\n".encode() + event(each) for each in events))
 
 
 def test_anthropic_is_priced_from_the_table_with_its_cache(study, model_server, monkeypatch):
@@ -133,7 +133,7 @@ def test_anthropic_is_priced_from_the_table_with_its_cache(study, model_server, 
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 100}},
         {"type": "message_stop"},
     ]
-    hosted("ANTHROPIC", model_server, monkeypatch, "/v1/messages", events)
+    hosted("ANTHROPIC", model_server, monkeypatch, events)
     model = choose_model(model="anthropic:claude-haiku-4-5")
 
     answer = asked(study, model)
@@ -151,7 +151,7 @@ def test_openai_is_asked_not_to_store_the_conversation(study, model_server, monk
         {"type": "response.output_text.delta", "item_id": "m", "output_index": 0, "content_index": 0, "delta": "Yes."},
         {"type": "response.completed", "response": response | {"status": "completed", "usage": tokens}},
     ]
-    hosted("OPENAI", model_server, monkeypatch, "/responses", events)
+    hosted("OPENAI", model_server, monkeypatch, events)
 
     answer = asked(study, choose_model(model="openai:gpt-4o-mini"))
 
