@@ -29,6 +29,7 @@ def test_a_corrected_key_rescores_the_answers_on_record(quiz, notebook):
     assert ([step.state for step in done.steps], passed(notebook, quiz)) == (["completed"], 9)
     [claim] = library.claims_to_review(notebook)
     assert claim.changes[0].newer == done.steps[0].new
+    assert [table.columns for table in claim.changes[0].after if table.block == "table"][-1] == ["Condition", "Pass"]
     assert claim.correction.title == "It gets 90% right"
     library.settle(notebook, [{"id": claim.id, "verdict": "correct"}])
     assert library.status(notebook).ok

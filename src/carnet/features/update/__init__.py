@@ -3,7 +3,15 @@
 from carnet.core.features import Feature, Kind, Quotes
 
 FEATURE = Feature(
-    kinds={"update": Kind(".updating:Update", template="update", is_job=True, quotes=Quotes(("error",)))},
+    kinds={
+        "update": Kind(
+            ".updating:Update",
+            template="update",
+            is_job=True,
+            quotes=Quotes(("error",)),
+            if_interrupted="`carnet update` puts back the outputs that it had set aside, and goes on.",
+        )
+    },
     operations=[".updating", ".claims"],
     reviews={"update": ".updating:UpdateAction"},
     first_week=["update"],

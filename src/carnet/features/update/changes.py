@@ -65,10 +65,11 @@ def card_change(old: Item, new: Item) -> Change | None:
     if not (isinstance(old, CardItem) and isinstance(new, CardItem)):
         return None
     before, after = list(old.card.blocks()), list(new.card.blocks())
-    for place, (was, now) in enumerate(zip(before, after, strict=False)):
-        if isinstance(was, Table) and isinstance(now, Table):
-            before[place], after[place] = _marked(was, now), _marked(now, was)
     numbers = _paired(*(list(_texts(blocks)) for blocks in (before, after)))
+    for place, (was, now) in enumerate(zip(before, after, strict=False)):
+        if isinstance(was, Table) and isinstance(now, Table) and was != now:
+            was, now = _differing_columns(was, now), _differing_columns(now, was)
+            before[place], after[place] = _marked(was, now), _marked(now, was)
     same = [block for block in before if block in after and isinstance(block, Table | Facts | Note)]
     before, after = ([block for block in blocks if block not in same] for blocks in (before, after))
     return Change(title=new.title, record=old.id, newer=new.id, before=before, after=after, numbers=numbers)
@@ -125,6 +126,19 @@ def _step(old: str, new: str) -> str:
 
 def _cell(text: str | Cell, other: str | Cell | None) -> str | Cell:
     return text if str(text) == str(other) or not str(text) else Cell(text=str(text), tone="warn")
+
+
+def _differing_columns(table: Table, other: Table) -> Table:
+    """With the first, which names the rows. Two whole tables are too wide to stand side by side."""
+    theirs = {name: [row[place] for row in other.rows] for place, name in enumerate(other.columns)}
+    kept = [
+        place
+        for place, name in enumerate(table.columns)
+        if not place or theirs.get(name) != [row[place] for row in table.rows]
+    ]
+    return Table(
+        columns=[table.columns[place] for place in kept], rows=[[row[at] for at in kept] for row in table.rows]
+    )
 
 
 def _marked(table: Table, other: Table) -> Table:
