@@ -2,8 +2,8 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
 
 import click
 
@@ -14,7 +14,7 @@ from carnet.cli.terminal import say, styled, table
 from carnet.features.update.changes import Change
 from carnet.features.update.claims import Claim, Verdict, claims_to_review, settle
 from carnet.views.markdown import to_text
-from carnet.views.plots import Figure
+from carnet.views.plots import Block, Figure
 
 _KEYS = {"y": "keep", "c": "correct", "w": "withdraw"}
 _DONE = {"keep": "kept", "correct": "corrected", "withdraw": "withdrawn"}
@@ -81,8 +81,10 @@ def _show(claim: Claim, place: str) -> None:
 def _as_text(change: Change) -> str:
     if change.is_picture:
         return styled("The picture differs. The page shows both.", "dim")
-    written = ([one for one in blocks if not isinstance(one, Figure)] for blocks in (change.before, change.after))
-    old, new, whole = (styled(to_text(blocks)).splitlines() for blocks in (*written, change.blocks))
+    written: Iterable[list[Block]] = (
+        [one for one in blocks if not isinstance(one, Figure)] for blocks in (change.before, change.after)
+    )
+    old, new, whole = (styled(to_text(blocks)).splitlines() for blocks in chain(written, [change.blocks]))
     if 2 * max(map(len, old + new), default=0) + 5 > shutil.get_terminal_size().columns:
         return "\n".join(["Before:", *old[:_MOST_LINES], "", "Now:", *new[:_MOST_LINES], *whole[:_MOST_LINES]])
     sides = zip_longest(["Before", *old], ["Now", *new], fillvalue="") if old or new else ()

@@ -19,7 +19,7 @@ from carnet.core.files.diffs import diff
 from carnet.core.files.opening import file_as_it_is, file_as_recorded, named_file
 from carnet.core.items import Item
 from carnet.core.notebook import Notebook
-from carnet.views.blocks import Cell, Code, Facts, Note, Table
+from carnet.views.blocks import Cell, Code, Facts, Note, Scalar, Table
 from carnet.views.plots import Block
 
 _ROWS_SIDE_BY_SIDE = 20
@@ -99,7 +99,7 @@ def _values(was: dict[str, str], now: dict[str, str]) -> dict[str, Any] | None:
     shown = names if len(names) <= _ROWS_SIDE_BY_SIDE else [name for name in names if was.get(name) != now.get(name)]
     if was == now or len(shown) > _MOST_VALUES:
         return None
-    rows = (
+    rows: Iterable[dict[str, Scalar | Cell]] = (
         {"Value": name, "Before": old, "Now": _cell(new, old), "Change": _step(old, new)}
         for name in shown
         for old, new in [(was.get(name, ""), now.get(name, ""))]

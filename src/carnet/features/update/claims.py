@@ -142,7 +142,7 @@ def settle(
         claims = list(_claims(Standing(notebook, checker), list(chosen)))
     for claim in claims:
         _check(claim, chosen[claim.id])
-    settled = []
+    settled: list[Settled] = []
     for claim in claims:
         watch(Progress("Recording the verdicts", len(settled), len(claims)))
         item, verdict = notebook.get(claim.id), chosen[claim.id]

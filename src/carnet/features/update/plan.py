@@ -108,7 +108,7 @@ def _tasks(recipes: Recipes, wanted: list[Target]) -> dict[Invocation, Task]:
     needed = {target.key: target for target in wanted}
     while True:
         tasks = _stale(recipes, needed)
-        absent = {}
+        absent: dict[tuple[str, str | None], Target] = {}
         for task in tasks.values():
             for end in {target.work.outcome.id for target in task.targets}:
                 for target in (Target(*making) for _, makers in recipes.sources(end, None) for making in makers):

@@ -44,7 +44,8 @@ def outputs_of(notebook: Notebook, task: Task, paths: Sequence[str], recipes: Re
     """Only what the command is known to make from nothing is moved. What it may need, or may not own, is copied."""
     makers = [making for path in paths if not recipes.is_missing(path) and (making := recipes.maker(path))]
     own = [Target(*making) for making in makers if Invocation.of(making.work) == task.invocation]
-    stale, found = recipes.out_of_date(own, task.invocation), {}
+    stale = recipes.out_of_date(own, task.invocation)
+    found: dict[str, Output] = {}
     in_place = set().union(*map(rewritten, {making.work.id: making.work for making in makers}.values()))
     for work, output in sorted(makers, key=lambda making: not making.output.folder):
         is_edited = recipes.is_edited(output.path)

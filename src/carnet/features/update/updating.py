@@ -1,7 +1,7 @@
 """An update: a review of the stale work beneath the claims, and then a job that does that work again."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -25,7 +25,7 @@ from carnet.features.update.marked import Marked, marked_claims, stamps_of
 from carnet.features.update.plan import Plan, Task, plan_for, updaters
 from carnet.features.update.recipes import Invocation, Recipes
 from carnet.store.record import Id, Record
-from carnet.views.blocks import Cell, Note, Table
+from carnet.views.blocks import Cell, Note, Scalar, Table
 from carnet.views.labels import Tone, label
 from carnet.views.plots import Block
 
@@ -95,8 +95,12 @@ class Update(JobItem):
 
 def table_of(steps: Sequence[UpdateStep]) -> Table:
     return Table.of(
-        {"Step": one.id[:8], "Work": one.what, "State": Cell(text=label(one.state), tone=_TONES[one.state])}
-        | {"Why": Cell(text=one.why, tone="warn") if one.is_held else one.why}
+        {
+            "Step": one.id[:8],
+            "Work": one.what,
+            "State": Cell(text=label(one.state), tone=_TONES[one.state]),
+            "Why": one.why,
+        }
         for one in steps
     )
 
@@ -150,7 +154,7 @@ class UpdateAction(Action):
         if edited := list(filter(recipes.is_edited, paths)):
             risks["edited"] = f"Edited by hand: {and_more(edited)}. If a step replaces one, your version is kept."
         folders = {task.work.id: task.invocation.folder for task in tasks if task.invocation.folder != "."}
-        rows = (
+        rows: Iterable[dict[str, Scalar | Cell]] = (
             {"Step": one.id[:8], "Run": one.what, "In": folders.get(one.id), "Why": one.why}
             for one in survey.report.planned
         )
