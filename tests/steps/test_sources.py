@@ -34,6 +34,7 @@ def test_inputs_past_the_limit_are_one_citation_and_each_still_counts(study, pro
     assert [cited.private for cited in step.citations if cited.partial] == ["data/5/5.csv"]
     write(project, {"data/5/unread.txt": "edited"})
     assert moved() == []
+    assert carnet.rerun(study.notebook, step.id, yes=True).reproduced
     write(project, {"data/4/4.csv": "9\n", "data/4/new.csv": "", "data/6/6.csv": ""})
     assert sorted(moved()) == ["data", "data/4/new.csv", "data/6"]
 

@@ -17,6 +17,7 @@ from carnet.base.settings import load_settings
 from carnet.core.files.citations import Citer
 from carnet.core.files.digests import members
 from carnet.core.files.freshness import Checker
+from carnet.core.files.manifests import files_in
 from carnet.core.files.paths import ROOT_MARK, Places
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Notebook, Study
@@ -86,7 +87,7 @@ class Scratch:
     """It mirrors absolute paths below its root, so that `../data` leads to a data root as it does from the project."""
 
     def __init__(self, notebook: Notebook, root: Path) -> None:
-        self.root = root
+        self.root, self._notebook = root, notebook
         self.project = self._mirror(notebook.project)
         self._real_project = notebook.project
         self._places = Places(notebook)
@@ -127,6 +128,9 @@ class Scratch:
         cited = source.cited
         if not cited.folder:
             files = {cited.path: source.path}
+        elif cited.partial:
+            read = files_in(self._notebook, cited.path, cited.sha256) or ()
+            files = {file.name: Path(self._places.find(file.name).path) for file in read}
         else:
             self.place(cited.path).mkdir(parents=True, exist_ok=True)
             files = {os.path.normpath(m.name): Path(m.found.path) for m in members(self._places, cited.path)}
