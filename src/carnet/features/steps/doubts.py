@@ -9,6 +9,7 @@ from carnet.core import kinds
 from carnet.core.files.freshness import Freshness
 from carnet.core.items import title_of
 from carnet.core.standing import Acceptance, Reason, Standing
+from carnet.features.steps.resting import ADDED
 from carnet.features.steps.step import INPUT, OUTPUT, STEP
 from carnet.store.record import Record
 
@@ -22,6 +23,7 @@ class Doubt(Model):
     title: str
     path: str = Field(description="The upstream file.")
     freshness: Freshness
+    is_new: bool = Field(False, description="It has appeared in a folder that the step listed.")
     step: str = Field(description="The step that read it.")
     step_title: str
     cites: str | None = Field(description="The file through which the claim rests on it. Null if it names a step.")
@@ -46,6 +48,7 @@ def doubts_of(standing: Standing, claims: Iterable[str]) -> list[Doubt]:
             title=title_of(records[claim]),
             path=path or "",
             freshness="missing" if reason.cause == "missing" else "changed",
+            is_new=reason.cause == ADDED,
             step=reason.record,
             step_title=title_of(records[reason.record]),
             cites=reason.cites,

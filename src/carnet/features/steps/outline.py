@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from carnet.base.wording import and_more
+from carnet.features.steps.doubts import Doubt
 from carnet.features.steps.lineage import FileVersion, Lineage, LineageStep
 from carnet.views.labels import label
 
@@ -30,10 +31,7 @@ def outline(found: Lineage) -> Iterator[Line]:
         for claim in found.claims
     ]
     yield from _section("Claims that rest on it", claims)
-    doubts = [
-        [_id(d.id), (d.title, None), (f"  {d.path} ({d.freshness}) was read by {d.step[:8]}", "yellow")]
-        for d in found.doubts
-    ]
+    doubts = [[_id(d.id), (d.title, None), (_doubt(d), "yellow")] for d in found.doubts]
     yield from _section("Needs review", doubts)
     accepted = [
         [_id(d.id), (d.title, None), (f"  {d.path} ({d.freshness}), by {d.accepted.by}: {d.accepted.body}", "dim")]
@@ -69,6 +67,11 @@ def _making(found: Lineage, file: FileVersion, indent: str, unshown: dict[str, L
         yield from _making(found, source, f"{indent}  {' ' if is_last else '│'} ", unshown)
     if len(step.inputs) > _INPUTS_SHOWN:
         yield [(f"{indent}  └ and {len(step.inputs) - _INPUTS_SHOWN:,} more", "dim")]
+
+
+def _doubt(doubt: Doubt) -> str:
+    told = "is new in a folder listed" if doubt.is_new else f"({doubt.freshness}) was read"
+    return f"  {doubt.path} {told} by {doubt.step[:8]}"
 
 
 def _later(found: Lineage, step: LineageStep) -> Line:
