@@ -26,7 +26,7 @@ from carnet.features.runs.settings import (
     ThinkingMode,
     ToolRounds,
 )
-from carnet.features.runs.tools import Functions, Tools, functions_of
+from carnet.features.runs.tools import Functions, Tool, Tools, functions_of
 
 Concurrency = Annotated[
     int,
@@ -111,14 +111,19 @@ class Design(Asking):
         return self
 
     @property
+    def every_tool(self) -> list[Tool]:
+        askings: list[Asking] = [self, *self.conditions]
+        return [tool for asking in askings for tool in asking.tools or ()]
+
+    @property
     def functions(self) -> Functions:
         """Those that answer its tools. No record holds them."""
-        return functions_of(tool for asking in (self, *self.conditions) for tool in asking.tools or ())
+        return functions_of(self.every_tool)
 
     @model_validator(mode="after")
     def _functions_are_told_apart(self) -> Self:
         functions = self.functions
-        for tool in (tool for asking in (self, *self.conditions) for tool in asking.tools or ()):
+        for tool in self.every_tool:
             if tool.function and tool.function != functions[tool.name]:
                 raise ValueError(f"two functions answer tools named {tool.name!r}")
         return self

@@ -24,9 +24,7 @@ class Tool(Input):
 
     name: str = Field(pattern=r"^[\w.-]{1,128}$")
     description: Prose = ""
-    parameters: dict[str, JsonValue] = Field(
-        default_factory=lambda: {"type": "object", "properties": {}}, description="A JSON schema."
-    )
+    parameters: dict[str, JsonValue] = Field({"type": "object", "properties": {}}, description="A JSON schema.")
     result: JsonValue = Field(None, description="What answers each call. Without one, a call ends the run.")
     python: bool = Field(False, exclude_if=lambda python: not python, description="A function answers it.")
     function: SkipJsonSchema[Callable[..., Any] | None] = Field(None, exclude=True, repr=False)
