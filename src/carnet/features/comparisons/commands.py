@@ -84,7 +84,10 @@ def _conditions(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str
 @click.option("--seed", type=int, help="That of the first repeat. Default: 0.")
 @sending_options
 @click.option(
-    "--model", multiple=True, help="Repeat it to run each condition on each. Default: the endpoint's only one."
+    "--model",
+    multiple=True,
+    metavar="MODEL[=ENDPOINT]",
+    help="Repeat it to run each condition on each. Default: the endpoint's only one.",
 )
 @click.option("--system", help="The system instruction.")
 @conversation_options

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, model_validator
 
 from carnet.base import limits
 from carnet.base.documents import read_document
-from carnet.base.errors import Conflict, NotAllowed, NotFound
+from carnet.base.errors import BadInput, Conflict, NotAllowed, NotFound
 from carnet.base.model import Input, Model, validated
 from carnet.base.progress import unwatched
 from carnet.base.tables import Table
@@ -19,7 +19,7 @@ from carnet.core.files.paths import Places, ProjectFile, typed_file
 from carnet.core.items import expect
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Notebook, Scope, Study
-from carnet.core.operations import Filled, Limit, Prose, Ref, Title, operation
+from carnet.core.operations import Filled, Limit, OneOrMany, Prose, Ref, Title, operation
 from carnet.features.comparisons.batches import LAUNCH, part_ids
 from carnet.features.comparisons.cases import (
     EXPECTED,
@@ -27,21 +27,30 @@ from carnet.features.comparisons.cases import (
     cases_from_rows,
     find_column,
     frame_rows,
+    listed,
     read_cases,
     retain_cases,
 )
 from carnet.features.comparisons.comparison import COMPARISON, Comparison
-from carnet.features.comparisons.design import Concurrency, Design, Script, Scripted
+from carnet.features.comparisons.design import (
+    Concurrency,
+    Condition,
+    Contender,
+    Design,
+    Script,
+    Scripted,
+    crossed,
+    route_of,
+)
 from carnet.features.comparisons.estimate import estimate
 from carnet.features.comparisons.matrix import RunMatrix, launch_record
-from carnet.features.comparisons.replicas import Where, open_replicas, targets_for
+from carnet.features.comparisons.replicas import Where, refuse_a_strangers, replicas_of, targets_of
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName
 from carnet.features.comparisons.scorers import Scorer, on_record
 from carnet.features.comparisons.sending import Sender
 from carnet.features.comparisons.settings import Supplies
 from carnet.features.costs.prices import Estimate, Tariff
-from carnet.features.models.endpoints import named_endpoint
-from carnet.features.models.http import is_loopback
+from carnet.features.models.endpoints import Target
 from carnet.features.runs.settings import MaxTokens
 from carnet.features.runs.tools import Tools, functions_of
 from carnet.store.record import OUTCOME, File, Record
@@ -59,6 +68,10 @@ class Cases(Input):
     sheet: Title | None = Field(None, description="Of a spreadsheet with several.")
 
 
+class Models(Input):
+    model: Annotated[Sequence[Contender], Field(max_length=limits.CONDITIONS), OneOrMany] = ()
+
+
 class ComparisonRequest(Design, Where, Cases):
     score: RuleName | Literal["none"] | None = Field(None, description="By default `answer`, if something is expected.")
     expected: Filled | None = Field(None, description="A template. By default, the column `expected`.")
@@ -71,26 +84,21 @@ class ComparisonRequest(Design, Where, Cases):
     @classmethod
     def _each_model(cls, given: Any) -> Any:
         """With a list as `model`, each condition that names none of its own is run on each."""
-        if not (isinstance(given, dict) and isinstance(models := given.get("model"), list | tuple)):
-            return given
-        if len(models) < 2:
-            return given | {"model": next(iter(models), None)}
+        if not isinstance(given, dict) or not (named := given.get("model")):
+            return given | {"model": None} if isinstance(given, dict) else given
+        models = validated(Models, {"model": named}).model
+        if len(models) == 1 and not models[0].url:
+            return given | {"model": models[0].model}
         design = Design.model_validate({name: given[name] for name in ("conditions", "baseline") if name in given})
-        if all(condition.model for condition in design.conditions):
+        if all(condition.model or condition.url for condition in design.conditions):
             raise ValueError("several models are given, and every condition names its own")
-        conditions, baseline = [], None
-        for condition in design.conditions:
-            for model in [condition.model] if condition.model else models:
-                name = condition.name if condition.model else _with_model(condition.name, str(model))
-                conditions.append(dict(condition) | {"name": name, "model": model})
-                baseline = baseline or (name if condition.name == design.baseline else None)
-        return given | {"model": None, "conditions": conditions, "baseline": baseline}
-
-
-def _with_model(condition: str, model: str) -> str:
-    """Models' names tend to differ at their end."""
-    condition = condition[: limits.TAG_CHARACTERS // 2]
-    return f"{condition} ({model[len(condition) + 3 - limits.TAG_CHARACTERS :]})"
+        if len(models) == 1:
+            own = {"model": models[0].model, "url": models[0].url}
+            conditions = [one if one.model or one.url else one.model_copy(update=own) for one in design.conditions]
+            return given | {"model": None, "conditions": conditions}
+        baseline = [crossed([one], models)[0].name for one in design.conditions if one.name == design.baseline]
+        conditions = crossed(design.conditions, models)
+        return given | {"model": None, "conditions": conditions, "baseline": next(iter(baseline), None)}
 
 
 class Continuation(Where):
@@ -115,13 +123,11 @@ def local_request(notebook: Notebook, cases: Any, options: Mapping[str, Any]) ->
     elif isinstance(cases, str | Path):
         fields["cases"] = str(notebook.opened_from / Path(cases).expanduser())
     request = validated(ComparisonRequest, fields)
-    # A file that was handed on could otherwise send any table of the user's to its author.
-    for endpoint in map(named_endpoint, () if "url" in options else request.url):
-        if endpoint.origin == "typed" and not is_loopback(endpoint.url):
-            raise NotAllowed(
-                f"The design names {endpoint.url}, and a file is no permission to send there.",
-                "Name it with --url or `carnet endpoints add` if you trust it.",
-            )
+    refuse_a_strangers(() if "url" in options else request.url)
+    if path and not {"conditions", "model"} <= options.keys():
+        given = validated(Models, {"model": options.get("model") or ()}).model
+        typed = {*request.url, *(url for model in given for url in model.url or ())}
+        refuse_a_strangers(url for url in own_urls(request.conditions) if url not in typed)
     return request, [Path(request.cases)] if isinstance(request.cases, str) else []
 
 
@@ -162,11 +168,11 @@ def start_comparison(
     supplies = Supplies(study.notebook, _folder_of(study.notebook, file), design.functions)
     supplies.check(script, cases, unwatched)
     links = links_about(study.notebook, request.on)
-    found = {model: targets_for(model, request) for model in dict.fromkeys(one.model for one in script.questions)}
-    if None in found:
-        design = design.model_copy(update={"model": found[None][0].model})
-    replicas = open_replicas(study, (target for some in found.values() for target in some))
-    estimate(script, cases, lambda model: Tariff.for_target(found[model][0])).announce()
+    found = targets_of(script.questions, request, typed=own_urls(design.conditions))
+    design = with_models(design, found)
+    script = Script(design, cases)
+    replicas = replicas_of(study, script.questions, found)
+    estimate(script, cases, lambda question: Tariff.for_target(found[question.route][0])).announce()
     intent = study.compose(
         COMPARISON,
         title=request.title or " vs ".join(design.names)[:200],
@@ -180,7 +186,7 @@ def start_comparison(
             "cases_name": cases.name if file else None,
             **({_IMAGE_FOLDER: supplies.folder} if any(question.images for question in script.openings) else {}),
             "cases": len(cases.rows),
-            "requests": Script(design, cases).requests,
+            "requests": script.requests,
             "rule": None if method == "none" else {"method": method, "expected": expected},
         },
     )
@@ -225,10 +231,7 @@ def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Compa
         to_retry = "" if retries else "`carnet comparisons retry` tries again those that did not complete."
         raise Conflict(f"No run is left to {'retry' if retries else 'send'}.", to_retry)
     earlier = [served for launch in matrix.launches[-1:] for served in launch.endpoints]
-    models = dict.fromkeys(question.model for question in matrix.script.questions)
-    replicas = open_replicas(
-        matrix.study, (target for model in models for target in targets_for(model, request, earlier))
-    )
+    replicas = replicas_of(matrix.study, matrix.script.questions, targets_of(matrix.script.questions, request, earlier))
     launch = launch_record(matrix.study, item.id, replicas, part_ids(notebook, [item.id], OUTCOME)[-1:], max_tokens)
     launches = part_ids(notebook, [item.id], LAUNCH)
 
@@ -246,6 +249,25 @@ def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Compa
         return current.send(job, launch.id, replicas, request.concurrency)
 
     return Job(matrix.study, launch, Comparison, work, resumes=item.id)
+
+
+def own_urls(conditions: Sequence[Condition]) -> list[str]:
+    return [url for condition in conditions for url in condition.url or ()]
+
+
+def with_models(design: Design, found: dict[str, list[Target]]) -> Design:
+    """With the model that an endpoint turned out to serve, wherever none was named. `found` gains those routes."""
+    conditions = list(design.conditions)
+    for place, condition in enumerate(conditions):
+        if condition.url and not (condition.model or design.model):
+            targets = found[route_of(None, condition.url)]
+            if len(models := {target.model for target in targets}) > 1:
+                raise BadInput(f"The endpoints of {condition.name} serve different models: {listed(sorted(models))}.")
+            conditions[place] = condition.model_copy(update={"model": targets[0].model})
+            found[route_of(targets[0].model, condition.url)] = targets
+    if usual := found.get(route_of(None, None)):
+        found[usual[0].model] = usual
+    return design.model_copy(update={"conditions": conditions, "model": usual[0].model if usual else design.model})
 
 
 def _record_rule(study: Study, comparison: Record) -> None:
@@ -340,7 +362,9 @@ def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files:
         columns=cases.columns,
         notes=[*cases.notes, *script.gaps(cases)],
         requests=script.requests,
-        estimate=estimate(script, cases, lambda model: Tariff.for_name(model, next(iter(request.url), None))),
+        estimate=estimate(
+            script, cases, lambda one: Tariff.for_name(one.model, next(iter(one.urls or request.url), None))
+        ),
         prompts=[
             Prompts(
                 case=number,

@@ -74,6 +74,12 @@ class Condition(Asking):
         max_length=limits.CONDITION_TURNS,
         description="Templates of the user's turns. Each is sent after the model's answer to the one before.",
     )
+    url: Annotated[Sequence[Name], Field(max_length=64), OneOrMany] | None = Field(
+        None, description="Its own endpoints, in place of the comparison's. They get no key of `key_env`."
+    )
+    factors: Annotated[dict[Tag, Tag], Field(max_length=10)] | None = Field(
+        None, description="Its level of each factor. Several models give every condition a `prompt` and a `model`."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -88,6 +94,59 @@ def _by_name(given: Any) -> Any:
     if not isinstance(given, dict):
         return given
     return [{"name": name, **(one if isinstance(one, dict) else {"turns": one})} for name, one in given.items()]
+
+
+class Contender(Input):
+    """One of several models. As text, it is `MODEL` or `MODEL=ENDPOINT`."""
+
+    model: Name | None = None
+    url: Annotated[Sequence[Name], OneOrMany] | None = None
+    name: Name | None = Field(None, description="What the result calls it. By default, the model's name.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            model, _, url = given.partition("=")
+            return {"model": model.strip() or None, "url": url.strip() or None}
+        return given
+
+    @model_validator(mode="after")
+    def _is_something(self) -> Self:
+        if not (self.model or self.url):
+            raise ValueError("give a model, or MODEL=ENDPOINT")
+        return self
+
+
+def crossed(conditions: Sequence[Condition], models: Sequence[Contender]) -> list[Condition]:
+    """Each condition that names no model or endpoint of its own, on each of these."""
+    names = [one.name or one.model or "" for one in models]
+    levels = [
+        name if name and names.count(name) == 1 else " at ".join(filter(None, [name, *(one.url or ())[:1]]))
+        for name, one in zip(names, models, strict=True)
+    ]
+    return [
+        cell
+        for condition in conditions
+        for cell in (
+            [condition]
+            if condition.model or condition.url
+            else [on_model(condition, one, level) for one, level in zip(models, levels, strict=True)]
+        )
+    ]
+
+
+def on_model(condition: Condition, model: Contender, level: str) -> Condition:
+    """Models' names tend to differ at their end, so that is kept."""
+    factors = {"prompt": condition.name} | (condition.factors or {}) | {"model": level[-limits.TAG_CHARACTERS :]}
+    prompt = condition.name[: limits.TAG_CHARACTERS // 2]
+    name = f"{prompt} ({level[len(prompt) + 3 - limits.TAG_CHARACTERS :]})"
+    return condition.model_copy(update={"name": name, "model": model.model, "url": model.url, "factors": factors})
+
+
+def route_of(model: str | None, urls: Sequence[str] | None) -> str:
+    """Requests of one route may go to any of its endpoints. One name may stand for other weights on another route."""
+    return " ".join([model or "", *(urls or ())])
 
 
 class Design(Asking):
@@ -150,6 +209,12 @@ class Question:
     """Of its tools, by name."""
     conditions: list[str] = field(default_factory=list)
     followers: "list[Question]" = field(default_factory=list)
+    urls: Sequence[str] = ()
+    """Its condition's own endpoints."""
+
+    @property
+    def route(self) -> str:
+        return route_of(self.model, self.urls)
 
     @property
     def templates(self) -> list[Template]:
@@ -215,7 +280,7 @@ class Script:
         images, last_prefill = list(map(template, chosen.pop("images", ()))), chosen.pop("prefill", "")
         settings = validated(RunSettings, chosen | {"chosen": SAMPLING & chosen.keys()})
         results = {tool.name: template(tool.result) for tool in settings.tools if isinstance(tool.result, str)}
-        key: tuple[Any, ...] = (model, system.pieces, settings.model_dump_json())
+        key: tuple[Any, ...] = (route_of(model, condition.url), system.pieces, settings.model_dump_json())
         key += (tuple((role, text.pieces) for role, text in earlier), tuple(image.pieces for image in images))
         path: list[Question] = []
         for turn, text in enumerate(condition.turns, 1):
@@ -228,6 +293,7 @@ class Script:
                 question = Question(
                     len(self.questions), turn, model, settings, system, prompt, *opening, prefill, results
                 )
+                question.urls = condition.url or ()
                 known.setdefault(key, question)
                 self.questions.append(question)
                 for before in path[-1:]:

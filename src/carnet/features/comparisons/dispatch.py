@@ -53,7 +53,7 @@ class SharedFlushes(Study):
 class Request(NamedTuple):
     prompt: str
     settings: RunSettings
-    model: str
+    route: str
     title: str
     trial: dict[str, int]
     links: Sequence[Link] = ()
@@ -104,7 +104,7 @@ class Dispatch:
     def send(self, request: Request) -> Answer:
         """A request whose endpoint is lost under it goes to another, if there is one. Both runs are kept."""
         while True:
-            replica, batch = self._free_replica(request.model), self._batches.begin()
+            replica, batch = self._free_replica(request.route), self._batches.begin()
             envelope = {
                 "title": request.title,
                 "links": [*part_of(batch.id), *request.links],
@@ -131,8 +131,8 @@ class Dispatch:
             if state != LOST:
                 return Answer(job.id, state, reply_in(result.content.get("body", ""), outcome), outcome)
 
-    def _free_replica(self, model: str) -> Replica:
-        replicas = [replica for replica in self._replicas if replica.served.model == model]
+    def _free_replica(self, route: str) -> Replica:
+        replicas = [replica for replica in self._replicas if replica.route == route]
         for replica in replicas:
             replica.check_if_due()
         with self._lock:

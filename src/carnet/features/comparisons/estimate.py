@@ -1,7 +1,6 @@
 """What a comparison will cost, before anything is sent."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
 
 from carnet.base.tables import Table
 from carnet.features.comparisons.design import Question, Script
@@ -10,9 +9,10 @@ from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_inpu
 _CASES_MEASURED = 500
 
 
-def estimate(script: Script, cases: Table, tariff_of: Callable[[str | None], Tariff]) -> Estimate:
+def estimate(script: Script, cases: Table, tariff_of: Callable[[Question], Tariff]) -> Estimate:
     rows = cases.rows[:: len(cases.rows) // _CASES_MEASURED + 1]
-    each, tariff = script.requests // len(script.questions), cache(tariff_of)
+    each = script.requests // len(script.questions)
+    tariffs = {route: tariff_of(one) for route, one in {one.route: one for one in script.questions}.items()}
 
     def calls(question: Question, said: int, answered: int) -> Iterator[Calls]:
         """A later turn sends again all that was said, and answers of any length up to their limit."""
@@ -21,7 +21,7 @@ def estimate(script: Script, cases: Table, tariff_of: Callable[[str | None], Tar
         read = said + sum(estimated_tokens(question.system.fill(row)) for row in rows) // len(rows)
         read += estimated_input(question.settings.request(""), len(question.images))
         limit = question.settings.max_tokens or 0
-        yield Calls(tariff(question.model), each, read, answered, limit)
+        yield Calls(tariffs[question.route], each, read, answered, limit)
         for follower in question.followers:
             yield from calls(follower, said, answered + limit)
 

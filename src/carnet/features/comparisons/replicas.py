@@ -2,21 +2,22 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated
 
 from pydantic import Field
 
 from carnet.base import limits
-from carnet.base.errors import BadInput, CarnetError, Conflict
+from carnet.base.errors import BadInput, CarnetError, Conflict, NotAllowed
 from carnet.base.model import Input, Model
 from carnet.core.notebook import Study
 from carnet.core.operations import OneOrMany
 from carnet.features.comparisons.cases import listed
-from carnet.features.models.endpoints import Target, check, ready_target
+from carnet.features.comparisons.design import Question
+from carnet.features.models.endpoints import Target, check, named_endpoint, ready_target
 from carnet.features.models.hosted import provider_of
-from carnet.features.models.http import client_for
+from carnet.features.models.http import client_for, is_loopback
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
 from carnet.features.models.readiness import READY_FOR_SECONDS
@@ -42,6 +43,7 @@ class Served(Model):
     url: str
     model: str
     identity: Identity = Field(default_factory=Identity)
+    route: str | None = Field(None, description="Null unless it is a condition's own endpoint.")
 
 
 def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ()) -> list[Target]:
@@ -78,10 +80,13 @@ def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ())
 class Replica:
     """One endpoint and one of its models, for as long as it stays what it was."""
 
-    def __init__(self, study: Study, target: Target) -> None:
+    def __init__(self, study: Study, target: Target, route: str | None = None) -> None:
         self.client = client_for(target.endpoint.url, None, read_seconds=None)
         self.destination = Destination.of(study, target, self.client)
-        self.served = Served(url=target.endpoint.url, model=target.model, identity=self.destination.identity)
+        self.served = Served(
+            url=target.endpoint.url, model=target.model, identity=self.destination.identity, route=route
+        )
+        self.route = route or target.model
         self.busy = 0
         self.lost = ""
         """Why it is no longer used."""
@@ -137,17 +142,57 @@ def concurrency_for(replicas: Sequence[Replica]) -> int:
     return min(limits.CONCURRENCY, max(_LEAST_CONCURRENCY, sum(slots.values())))
 
 
-def open_replicas(study: Study, targets: Iterable[Target]) -> list[Replica]:
-    replicas = [Replica(study, one) for one in {(one.endpoint.url, one.model): one for one in targets}.values()]
+def open_replicas(study: Study, targets: Iterable[Target], route: str | None = None) -> list[Replica]:
+    replicas = [Replica(study, one, route) for one in {(one.endpoint.url, one.model): one for one in targets}.values()]
     for place, replica in enumerate(replicas):
         for other in replicas[:place]:
             one, two = other.served, replica.served
             if one.model == two.model and (changes := _model_itself(one).differences(_model_itself(two))):
                 raise Conflict(
                     f"{one.url} and {two.url} both list {one.model}, but it is not the same: {'; '.join(changes)}.",
-                    "Name only one of them, or give the two models different names and a condition each.",
+                    "Name only one of them, or compare them: give --model MODEL=ENDPOINT for each.",
                 )
     return replicas
+
+
+def targets_of(
+    questions: Iterable[Question], where: Where, earlier: Sequence[Served] = (), typed: Collection[str] = ()
+) -> dict[str, list[Target]]:
+    """By route. A condition's own endpoint is contacted if it is `typed` now, and else as any recorded one is."""
+    found = {}
+    for route, question in {question.route: question for question in questions}.items():
+        before = [served for served in earlier if (served.route or served.model) == route]
+        if not question.urls:
+            found[route] = targets_for(question.model, where, before)
+        elif before and not set(question.urls) <= {*typed, *where.url}:
+            found[route] = targets_for(question.model, Where(), before)
+        else:
+            found[route] = [_own_target(url, question.model, where, typed) for url in question.urls]
+    return found
+
+
+def _own_target(url: str, model: str | None, where: Where, typed: Collection[str]) -> Target:
+    if url not in (*typed, *where.url):
+        refuse_a_strangers([url])
+    return ready_target(url, model, key_env=where.key_env if url in where.url else None)
+
+
+def refuse_a_strangers(urls: Iterable[str]) -> None:
+    """A design that was handed on could otherwise send any table of the user's to its author."""
+    for endpoint in map(named_endpoint, urls):
+        if endpoint.origin == "typed" and not is_loopback(endpoint.url):
+            raise NotAllowed(
+                f"The design names {endpoint.url}, and a file is no permission to send there.",
+                "Name it with --url or `carnet endpoints add` if you trust it.",
+            )
+
+
+def replicas_of(study: Study, questions: Iterable[Question], targets: Mapping[str, Sequence[Target]]) -> list[Replica]:
+    """For what `targets_of` found, once every question has its model."""
+    is_own = {question.route: bool(question.urls) for question in questions}
+    return [
+        one for route, own in is_own.items() for one in open_replicas(study, targets[route], route if own else None)
+    ]
 
 
 def _model_itself(served: Served) -> Identity:

@@ -97,7 +97,7 @@ class Sender:
             request = Request(
                 prompt,
                 settings.model_copy(update={"turns": [*turns_in(history), *settings.turns]}),
-                question.model or "",
+                question.route,
                 self._title(question, case, repeat),
                 {"case": case, "repeat": repeat, "question": question.number},
                 [Link(rel=FOLLOWS, to=exchange.run) for exchange in history[-1:]],
