@@ -7,6 +7,7 @@ from base64 import b64decode
 import pytest
 from support.model_server import DONE, content, finish
 from support.on_disk import journal_of, reopened
+from support.providers import APIS, Provider
 
 import carnet as library
 from carnet.core.privacy import Privacy
@@ -91,3 +92,19 @@ def test_the_key_scan_and_redaction_read_a_compressed_reply(study, model_server,
     [judged] = Privacy(notebook, "export").judge([record])
     assert (judged.line or judged.files[0].held).reason == "secret"
     assert [copy.id for copy in find_copies(notebook, study.id, text=KEY)] == [record.id]
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_in_each_protocol_a_loop_comes_back_exactly_and_a_redaction_leaves_none_of_it(study, api):
+    tools = [{"name": "weather", "result": "Rain"}]
+    with Provider() as provider:
+        provider.say("Zanzibar, then.", "" if api == "chat" else "Hm.", [("weather", {"city": "Zanzibar", "days": 2})])
+        provider.say("Zanzibar is wet.")
+        first = library.run(study, "Zanzibar?", tools=tools, system="Be brief.", url=provider.url, api=api)
+        second = library.run(study, "Sure?", follow_up=first.id)
+
+    wires = [library.wire(study.notebook, run.id) for run in (first, second)]
+    assert [one.request.encode() for one in (*wires[0].earlier, *wires)] == [sent.body for sent in provider.completions]
+    assert redact(study.notebook, first.id, text=["Zanzibar"]).copies == []
+    assert b"Zanzibar" not in on_disk(study)
+    assert "[redacted]" in str(json.loads(library.wire(study.notebook, second.id).request))
