@@ -151,7 +151,7 @@ class _Steps:
             if not sources.keys() <= paths:
                 break
             order, before = min(order, earlier.work.outcome.order), sources.get(again.output.path)
-            written = before and self.ancestry.writing(before, before=order)
+            written = self.ancestry.writing(before, before=order) if before else None
         return written
 
     def _by_path(self, step: str, role: str) -> dict[str, Citation]:
