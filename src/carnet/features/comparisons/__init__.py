@@ -18,18 +18,29 @@ _COMPARISONS = Group(
         "score": ".commands:score",
         "judge": Command(
             ".api:judge",
-            ".commands:saved_card_text",
+            ".commands:scored_text",
             help="Have a model label the completed runs.",
             spelling={
                 "rubric": "--rubric TEXT|-",
                 "key_env": "--key-env NAME",
                 "like": "--like SCORER",
                 "categories": "--category",
+                "scale": "--scale LOW-HIGH",
+                "outcome": "--outcome WORD",
+                "reduce": "--reduce mean|majority|pass@K",
                 "turn": "--turn N|last|all",
             },
         ),
         "label": ".commands:label",
-        "primary": Command(".results:set_primary", ".commands:saved_card_text", spelling={"scorer": "NAME[@VERSION]"}),
+        "primary": Command(
+            ".results:set_primary",
+            ".commands:scored_text",
+            spelling={
+                "scorer": "NAME[@VERSION]",
+                "outcome": "--outcome WORD",
+                "reduce": "--reduce mean|majority|pass@K",
+            },
+        ),
         "export": ".commands:export",
     },
 )

@@ -103,15 +103,25 @@ def score(
     expected: str = FROM_THE_COLUMN,
     turn: Turns = "all",
     name: str | None = None,
+    categories: Sequence[str] | None = None,
+    scale: str | tuple[float, float] | None = None,
+    outcome: str | None = None,
+    reduce: str | None = None,
     primary: bool = False,
     watch: Watcher = unwatched,
 ) -> Saved:
-    """Score by a rule's name, or by `function(run, case)`, which returns True, False or None."""
+    """Score by a rule's name, or by `function(run, case)`, which returns a bool, a number, a category or None."""
+    chosen = given({"name": name, "outcome": outcome, "reduce": reduce})
+    kind = given({"categories": categories, "scale": scale})
     if not callable(by):
-        return score_by_rule(notebook, id, by, expected=expected, turn=turn, name=name, primary=primary, watch=watch)
+        if kind:
+            raise BadInput("A rule has its own categories or scale.", "Name what it counts with `outcome`.")
+        return score_by_rule(notebook, id, by, expected=expected, turn=turn, primary=primary, watch=watch, **chosen)
     if expected != FROM_THE_COLUMN:
         raise BadInput("Only a rule takes `expected`.", "A function reads what it needs from the case.")
-    return score_by_function(notebook, id, by, turn=turn, name=name, primary=primary, watch=watch)
+    if len(kind) > 1:
+        raise BadInput("A function gives categories or numbers, and not both.", "Give `categories` or `scale`.")
+    return score_by_function(notebook, id, by, turn=turn, primary=primary, watch=watch, **chosen, **kind)
 
 
 def judge(

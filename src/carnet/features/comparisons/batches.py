@@ -142,10 +142,10 @@ def read_runs(notebook: Notebook, ids: Sequence[str]) -> dict[str, Run]:
     return {item.id: item for item in items if isinstance(item, Run)}
 
 
-def replies(notebook: Notebook, run_ids: Sequence[str]) -> dict[str, Turn]:
-    """Of those runs that completed and were not redacted. It reads far less than `read_runs` does."""
+def replies(notebook: Notebook, run_ids: Sequence[str]) -> dict[str, tuple[Turn, Mapping[str, Any]]]:
+    """With the outcome's data, of runs that completed and were not redacted. It reads far less than `read_runs`."""
     return {
-        one.parent: reply_in(one.body, one.data)
+        one.parent: (reply_in(one.body, one.data), one.data)
         for one in _outcomes(notebook, run_ids)
         if one.parent and one.outcome == "completed" and not one.redacted
     }

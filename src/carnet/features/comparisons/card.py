@@ -188,6 +188,14 @@ class ComparisonCard(Card):
             "and are not adjusted for the number of conditions."
         )
 
+    def label_text(self, label: str) -> str:
+        """One answer's score, in the user's word."""
+        if self.scale:
+            return f"{float(label):,.6g} {self.scale.unit or ''}".strip()
+        if self.outcome and {label, self.category} == {"pass", "fail"}:
+            return f"not {self.outcome}"
+        return self.word if label == self.category else label
+
     def spelled(self, mean: Mean, *, signed: bool = False) -> str:
         return mean.spelled(signed=signed, numeric=bool(self.scale))
 

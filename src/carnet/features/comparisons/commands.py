@@ -43,10 +43,15 @@ sending_options = together(
         "--concurrency", type=click.IntRange(1), help="How many requests go at once. Default: the servers' slots, or 4."
     ),
 )
+_summary_options = together(
+    click.option("--outcome", metavar="WORD", help="Your word for what is counted or measured, such as held."),
+    click.option("--reduce", metavar="mean|majority|pass@K", help="How a case's repeats become one value."),
+)
 _view_options = together(
     click.option("--scorer", metavar="NAME[@VERSION]", help="Default: the primary one."),
     click.option("--turn", type=click.IntRange(1), help="Default: each condition's last."),
     click.option("--category", help="The label whose rate is wanted. Default: the scorer's first."),
+    _summary_options,
 )
 
 
@@ -80,6 +85,7 @@ def _conditions(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str
     "--score", type=click.Choice([*get_args(RuleName), "none"]), help="Default: answer, if something is expected."
 )
 @click.option("--expected", metavar="TEMPLATE", help="What the answer is compared with. Default: {expected}.")
+@_summary_options
 @click.option("--repeats", type=click.IntRange(1), help="Default: 1.")
 @click.option("--seed", type=int, help="That of the first repeat. Default: 0.")
 @sending_options
@@ -210,10 +216,27 @@ def _turn_option(default: str) -> Callable[[F], F]:
 _categories = click.option(
     "--category", "categories", multiple=True, help="A label to choose from. Repeat for each. Default: pass and fail."
 )
+_scale = click.option("--scale", metavar="LOW-HIGH", help="In place of categories: the ends of a scale, as in 1-5.")
 _primary = click.option(
     "--primary", is_flag=True, help="Make it the primary scorer, whose result is the comparison's own."
 )
 _unclear = click.option("--unclear", is_flag=True, help="Take only the unclear answers, and settle them in the result.")
+
+
+def scored_text(saved: Saved) -> str:
+    """What a new score adds. `comparisons show` has the rest."""
+    card = saved.result
+    shown = card.estimates() or card.counts()
+    rows = [
+        [styled(name, "dim") for name in shown.columns],
+        *([styled(str(cell)) for cell in row] for row in shown.rows),
+    ]
+    lines = [styled(f"Scored by {card.scored_by}."), table(rows), *(styled(one.gist) for one in card.agreements)]
+    lines += [
+        *(styled(notice, "yellow") for notice in card.notices),
+        *(styled(step, "dim") for step in card.next_steps),
+    ]
+    return "\n".join([*lines, f"Saved as the card {short(saved.id)}, which `carnet show` gives in full."])
 
 
 def saved_card_text(saved: Saved) -> str:
@@ -253,20 +276,23 @@ def retry(call: Call, /, id: str, **options: Any) -> None:
 
 @command()
 @click.argument("id")
-@click.argument("by", metavar="answer|contains|exact|regex|calls|FILE.py:FUNCTION")
+@click.argument("by", metavar="|".join([*get_args(RuleName), "FILE.py:FUNCTION"]))
 @click.option("--expected", metavar="TEMPLATE", help="What a rule compares the answer with. Default: {expected}.")
 @_turn_option("all")
 @click.option("--name", help="Default: that of the rule or function.")
+@click.option("--category", "categories", multiple=True, help="A label that the function may give. Repeat for each.")
+@_scale
+@_summary_options
 @_primary
 def score(call: Call, /, id: str, by: Any, **options: Any) -> None:
     """Score the completed runs by a rule, or by function(run, case). Nothing is run again."""
     if by not in get_args(RuleName):
         if ":" not in by or options["expected"]:
             raise click.UsageError(
-                "Give answer, contains, exact, regex or calls, or else FILE.py:FUNCTION without --expected."
+                f"Give one of {', '.join(get_args(RuleName))}, or else FILE.py:FUNCTION without --expected."
             )
         by = load_function(by)
-    call.present(api.score(call.notebook, id, by, watch=call.watch, **given(options)), saved_card_text)
+    call.present(api.score(call.notebook, id, by, watch=call.watch, **given(options)), scored_text)
 
 
 @command()
@@ -274,6 +300,7 @@ def score(call: Call, /, id: str, by: Any, **options: Any) -> None:
 @click.option("--like", metavar="SCORER", help="Take its categories, turn and rubric. Default: the latest judge.")
 @_unclear
 @_categories
+@_scale
 @_turn_option("last")
 @click.option("--sample", type=click.IntRange(1), help="How many runs to draw at random. Default: all.")
 @click.option("--seed", type=int, help="Of the random order. Default: 0.")
@@ -297,7 +324,7 @@ def _ask_for_label(call: Call, state: LabellingState, shown: ToLabel) -> Labelli
         say(f"{name}: {text}", "dim")
     say(shown.rubric and f"Rubric: {shown.rubric}", "dim")
     say(shown.answer)
-    labels: dict[str, str | None] = {str(key): category for key, category in enumerate(state.categories, 1)}
+    labels: dict[str, str | None] = dict(zip(state.keys, state.categories, strict=True))
     say("  ".join([*(f"{key} {category}" for key, category in labels.items()), "s skip  b back  q stop"]), "cyan")
     while (key := click.getchar()) not in (*labels, "s", "b", "q"):
         pass

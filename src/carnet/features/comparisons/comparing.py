@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue, model_validator
 from carnet.base import limits
 from carnet.base.documents import read_document
 from carnet.base.errors import BadInput, Conflict, NotAllowed, NotFound
-from carnet.base.model import Input, Model, validated
+from carnet.base.model import Input, Model, given, validated
 from carnet.base.progress import unwatched
 from carnet.base.tables import Table
 from carnet.core.files.attachments import About, Tags, links_about
@@ -45,8 +45,9 @@ from carnet.features.comparisons.design import (
 from carnet.features.comparisons.estimate import estimate
 from carnet.features.comparisons.matrix import RunMatrix, launch_record
 from carnet.features.comparisons.replicas import Where, refuse_a_strangers, replicas_of, targets_of
-from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName
-from carnet.features.comparisons.scorers import Scorer, on_record
+from carnet.features.comparisons.rules import FROM_THE_COLUMN, MEASURES, Rule, RuleName
+from carnet.features.comparisons.scales import check_reduction
+from carnet.features.comparisons.scorers import Scorer, Summary, on_record
 from carnet.features.comparisons.sending import Sender
 from carnet.features.comparisons.settings import Supplies
 from carnet.features.costs.prices import Estimate, Tariff
@@ -72,7 +73,7 @@ class Models(Input):
     model: Annotated[Sequence[Contender], Field(max_length=limits.CONDITIONS), OneOrMany] = ()
 
 
-class ComparisonRequest(Design, Where, Cases):
+class ComparisonRequest(Design, Where, Cases, Summary):
     score: RuleName | Literal["none"] | None = Field(None, description="By default `answer`, if something is expected.")
     expected: Filled | None = Field(None, description="A template. By default, the column `expected`.")
     title: Title | None = None
@@ -125,8 +126,8 @@ def local_request(notebook: Notebook, cases: Any, options: Mapping[str, Any]) ->
     request = validated(ComparisonRequest, fields)
     refuse_a_strangers(() if "url" in options else request.url)
     if path and not {"conditions", "model"} <= options.keys():
-        given = validated(Models, {"model": options.get("model") or ()}).model
-        typed = {*request.url, *(url for model in given for url in model.url or ())}
+        models = validated(Models, {"model": options.get("model") or ()}).model
+        typed = {*request.url, *(url for model in models for url in model.url or ())}
         refuse_a_strangers(url for url in own_urls(request.conditions) if url not in typed)
     return request, [Path(request.cases)] if isinstance(request.cases, str) else []
 
@@ -163,8 +164,16 @@ def start_comparison(
     script.check_prompts(cases)
     expects = request.expected or find_column(cases, EXPECTED) is not None
     method, expected = request.score or ("answer" if expects else "none"), request.expected or FROM_THE_COLUMN
+    rule: dict[str, Any] | None = None
     if method != "none":
-        Rule(method, expected, cases).check_new()
+        (made := Rule(method, expected, cases, script)).check_new()
+        check_reduction(request.reduce, design.repeats, made.scale)
+        chosen = {"scale": made.scale and made.scale.model_dump(), "outcome": request.outcome, "reduce": request.reduce}
+        rule = {"method": method, "expected": expected} | given(chosen)
+    elif request.outcome or request.reduce:
+        raise BadInput(
+            "Nothing is scored, so there is no outcome.", "Give --score, or name it when you score or judge."
+        )
     supplies = Supplies(study.notebook, _folder_of(study.notebook, file), design.functions)
     supplies.check(script, cases, unwatched)
     links = links_about(study.notebook, request.on)
@@ -187,7 +196,7 @@ def start_comparison(
             **({_IMAGE_FOLDER: supplies.folder} if any(question.images for question in script.openings) else {}),
             "cases": len(cases.rows),
             "requests": script.requests,
-            "rule": None if method == "none" else {"method": method, "expected": expected},
+            "rule": rule,
         },
     )
 
@@ -386,7 +395,9 @@ def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files:
 
 def _expected(request: ComparisonRequest, cases: Table) -> Template | None:
     # A pattern is no text to show.
-    if request.score in ("none", "regex") or not (request.expected or find_column(cases, EXPECTED) is not None):
+    if request.score in ("none", "regex", "schema", *MEASURES) or not (
+        request.expected or find_column(cases, EXPECTED) is not None
+    ):
         return None
     Rule(request.score or "answer", request.expected or FROM_THE_COLUMN, cases).check_new()
     return Template(request.expected or FROM_THE_COLUMN, cases, "The expected text")

@@ -17,6 +17,7 @@ from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import FAIL, PASS, UNCLEAR
 from carnet.features.comparisons.scorers import (
     Categories,
+    Rating,
     Score,
     Scorer,
     ScoreWriter,
@@ -35,6 +36,7 @@ class Labelling(Input):
     )
     unclear: bool = Field(False, description="Label only the unclear answers of `like`, or of the primary scorer.")
     categories: Categories | None = None
+    scale: Rating = None
     turn: Turns | None = None
     sample: Annotated[int, Field(ge=1)] | None = Field(None, description="How many runs to draw. By default, all.")
     seed: Seed = 0
@@ -56,7 +58,8 @@ class ToLabel(Model):
 class LabellingState(Model):
     id: str = Field(description="The scorer's.")
     owner: str
-    categories: list[str]
+    categories: list[str] = Field(description="Or the points of its scale.")
+    keys: list[str] = Field(description="The one to press for each.")
     blind: bool
     labelled: int
     total: int
@@ -74,7 +77,7 @@ def begin_labelling(notebook: Notebook, id: Ref, request: Labelling) -> Labellin
 
 
 def _of_unclear(matrix: RunMatrix, request: Labelling) -> dict[str, Any]:
-    if request.categories or request.turn or request.sample:
+    if request.categories or request.scale or request.turn or request.sample:
         raise BadInput("Unclear answers are all settled as pass or fail.", "Give no categories, turn or sample.")
     rule, _ = Reading(matrix, View(scorer=request.like)).unclear()
     return rule.settling(request.name or matrix.notebook.author.name)
@@ -82,12 +85,19 @@ def _of_unclear(matrix: RunMatrix, request: Labelling) -> dict[str, Any]:
 
 def _of_all(matrix: RunMatrix, request: Labelling) -> dict[str, Any]:
     scorers = scorers_of(matrix.notebook, matrix.owner.id)
-    judges = [one for one in scorers if one.method == "judge" and not (one.settles or request.categories)]
+    judges = [
+        one for one in scorers if one.method == "judge" and not (one.settles or request.categories or request.scale)
+    ]
     like = named_scorer(scorers, request.like) if request.like else judges[-1] if judges else None
     turn = request.turn or (like.turn if like else "last")
     if not (runs := _shuffled([attempt.run for attempt in matrix.completed(turn)], request.seed)):
         raise Conflict("No run has completed, so there is nothing to label.")
+    scale = request.scale or (like.scale if like and not request.categories else None)
+    if scale and (request.categories or not scale.points):
+        raise BadInput("A person chooses among categories, or 3 to 11 whole numbers.", "Give those, as in --scale 1-5.")
     return {
+        "scale": scale,
+        "outcome": like.outcome if like and not (request.categories or request.scale) else None,
         "name": request.name or matrix.notebook.author.name,
         "categories": request.categories or (like.categories if like else [PASS, FAIL]),
         "turn": turn,
@@ -114,12 +124,12 @@ def give_label(notebook: Notebook, id: Ref, run: Ref, label: Tag | None) -> Labe
     matrix, scorer = _opened(notebook, id)
     if notebook.author.name != scorer.source:
         raise NotAllowed(f"These labels are {scorer.source}'s.", "Begin a labelling of your own.")
-    if label is not None and label not in scorer.categories:
-        raise BadInput(f"{label!r} is none of the categories: {listed(scorer.categories)}.")
+    if label is not None and label not in scorer.choices:
+        raise BadInput(f"{label!r} is none of the categories: {listed(scorer.choices)}.")
     if run not in (order := _order(matrix, scorer)):
         raise BadInput(f"{run} is not among the runs to label.")
     with ScoreWriter(matrix.study, scorer) as writer:
-        writer.add(Score(run, label))
+        writer.add(Score(run, scorer.stored(label)))
     state = _state(matrix, scorer, order.index(run) + 1)
     if state.labelled >= state.total and (scorer.settles or scorer == Reading(matrix, View()).primary):
         saved_for(matrix, scorer)
@@ -157,13 +167,22 @@ def _state(matrix: RunMatrix, scorer: Scorer, place: int | None) -> LabellingSta
     return LabellingState(
         id=scorer.id,
         owner=matrix.owner.id,
-        categories=scorer.categories,
+        categories=scorer.choices,
+        keys=_keys(scorer),
         blind=bool(scorer.blind),
         labelled=len(labels),
         total=len(order),
         place=min(place, len(order)),
         next=shown[0] if shown else None,
     )
+
+
+def _keys(scorer: Scorer) -> list[str]:
+    """A point of a scale has its own digit, or else a letter, so that no digit gives another number."""
+    if not scorer.scale:
+        return [str(place) for place in range(1, len(scorer.choices) + 1)]
+    letters = iter("zxcvnmadfgh")
+    return [point if len(point) == 1 else next(letters) for point in scorer.choices]
 
 
 def _to_label(matrix: RunMatrix, scorer: Scorer, run_id: str, label: str | None) -> ToLabel:

@@ -114,6 +114,10 @@ class RunMatrix:
             cases.setdefault(asked.get(call.run) or call.run, []).append(trial)
         return list(cases.values())
 
+    @property
+    def most_repeats(self) -> int:
+        return max(map(len, self.trials_by_case))
+
     def read_again(self) -> "RunMatrix":
         """With the runs that were sent since. A second matrix would hold all the cases twice."""
         for name in ("_placed", "launches"):

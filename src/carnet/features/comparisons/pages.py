@@ -1,6 +1,6 @@
 """The pages of comparisons: all of them, a new one, one with its transcripts, labelling, and the downloads."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, StreamingResponse
@@ -14,6 +14,7 @@ from carnet.features.comparisons.grid import Only, grid_of
 from carnet.features.comparisons.labelling import read_labelling
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.results import Reading, View
+from carnet.features.comparisons.rules import RuleName
 from carnet.features.comparisons.scoring import unfinished_scorings
 from carnet.features.models.endpoints import started_models
 from carnet.views.media import media_type
@@ -32,6 +33,8 @@ class Choices(BaseModel):
     scorer: str | None = None
     turn: int | None = None
     category: str | None = None
+    outcome: str | None = None
+    reduce: str | None = None
     only: Only | None = None
     column: str = ""
     has: str = ""
@@ -57,6 +60,7 @@ def new_comparison(request: Request, notebook: TheNotebook, study: str | None = 
         request,
         "comparison_form.html",
         chosen_study=study or notebook.remembered_study(),
+        rules=get_args(RuleName),
         hypotheses=[one for one in notebook.entries(kind="hypothesis", limit=50) if not one.superseded_by],
         models=started_models(),
     )
@@ -64,8 +68,14 @@ def new_comparison(request: Request, notebook: TheNotebook, study: str | None = 
 
 @router.get("/comparisons/{id}")
 def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Chosen) -> HTMLResponse:
-    reading = Reading(RunMatrix(notebook, id), chosen.view)
-    matrix, card = reading.matrix, reading.card()
+    matrix = RunMatrix(notebook, id)
+    reading = Reading(matrix, chosen.view.model_copy(update={"category": None, "reduce": None}))
+    if chosen.category or chosen.reduce:  # They stay in the address when a scorer is chosen that has no such thing.
+        fits = reading.scorer and not reading.scale
+        category = chosen.category if fits and reading.scorer and chosen.category in reading.scorer.categories else None
+        chosen = chosen.model_copy(update={"category": category, "reduce": chosen.reduce if fits else None})
+        reading = Reading(matrix, chosen.view)
+    card = reading.card()
     where = [f"{chosen.column or matrix.cases.columns[0]}~{chosen.has}"] if chosen.has else []
     return page(
         request,
@@ -79,6 +89,7 @@ def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Cho
         scorings=unfinished_scorings(notebook, reading.scorers),
         chosen=chosen,
         step=_CASES_ON_A_PAGE,
+        rules=get_args(RuleName),
         models=started_models(),
     )
 

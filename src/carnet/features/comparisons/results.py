@@ -81,7 +81,7 @@ class Reading:
         self.outcome = view.outcome or (usual.outcome if is_usual else None)
         self.reduce = view.reduce or usual.reduce or MEAN
         if view.reduce:
-            check_reduction(view.reduce, max(map(len, matrix.trials_by_case)), self.scale)
+            check_reduction(view.reduce, matrix.most_repeats, self.scale)
         is_usual = as_primary or (is_usual and self.reduce == (usual.reduce or MEAN))
         self.is_headline = is_usual and (self.scorer, self.turn) == (self.primary, own_turn)
 
@@ -238,11 +238,11 @@ class Reading:
         for other in latest if self.scorer else ():
             person, second = (other, self.scorer) if other.method == "person" else (self.scorer, other)
             if person and second and person.method == "person" and person.name != second.name:
-                is_alike = set(person.categories) == set(second.categories) and person.scale == second.scale
+                is_alike = set(person.choices) == set(second.choices) and person.scale == second.scale
                 theirs = self.labels(second) if is_alike else {}
                 pairs = ((run, label, theirs.get(run)) for run, label in self.labels(person).items())
                 if both := {
-                    run: (label, their) for run, label, their in pairs if label and their in second.categories and their
+                    run: (label, their) for run, label, their in pairs if label and their in second.choices and their
                 }:
                     yield person, second, both
 
@@ -282,7 +282,7 @@ class Reading:
 
 
 def _agreement(person: Scorer, other: Scorer, both: dict[str, tuple[str, str]]) -> Agreement:
-    counts, categories = Counter(both.values()), other.categories
+    counts, categories = Counter(both.values()), other.choices
     second = f"{other.reference} (model-labelled)" if other.method == "judge" else other.reference
     return Agreement(
         scorers=(person.source, second),

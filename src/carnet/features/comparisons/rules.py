@@ -1,19 +1,24 @@
-"""Scoring by rule."""
+"""Scoring by rule. To add one, name it in `RuleName` and give it a row in `RULES` or `MEASURES`."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from itertools import count, takewhile
+from math import isfinite
 from string import ascii_lowercase
 from typing import Any, Literal, NamedTuple
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema, to_json
+from pydantic import Field, JsonValue
+from pydantic_core import SchemaError, SchemaValidator, core_schema, from_json, to_json
 
 from carnet.base.errors import BadInput
+from carnet.base.model import Input, validated
 from carnet.base.tables import Table
 from carnet.features.comparisons.cases import EXPECTED, Placeholder, Template, find_column, listed, stored_column
 from carnet.features.comparisons.design import Script
+from carnet.features.comparisons.scales import Scale
+from carnet.features.runs.schemas import JsonSchema, schema_fault
 from carnet.features.runs.settings import Turn
 
 Row = Sequence[str]
@@ -31,7 +36,9 @@ _SHAPES: list[Callable[[int], tuple[str, ...]]] = [
     lambda place: ("text", str(place)),
     lambda place: (chr(ord("A") + place),),
 ]
-RuleName = Literal["answer", "contains", "exact", "regex", "calls"]
+RuleName = Literal[
+    "answer", "contains", "exact", "regex", "schema", "tool", "calls", "length", "words", "tokens", "time", "cost"
+]
 PASS, FAIL = "pass", "fail"
 UNCLEAR = "unclear"
 """What `answer` gives where competing answers remain."""
@@ -143,12 +150,23 @@ class Rule:
     """Making one checks it against every case, so that a fault is named before anything is sent."""
 
     def __init__(self, name: RuleName, expected: str, cases: Table, script: Script | None = None) -> None:
+        self._measure = MEASURES.get(name)
+        self.scale = Scale(unit=self._measure.unit) if self._measure else None
+        if self._measure and expected != FROM_THE_COLUMN:
+            raise BadInput(f"{name} measures an answer, and compares it with nothing.", "Give no --expected.")
+        asked = [question.settings.json_schema for question in script.questions] if script else []
+        self._schemas: list[str] = []
+        """By question. One that asked for none is held to the first that did."""
+        if name == "schema" and expected == FROM_THE_COLUMN and any(asked):
+            self._schemas = [to_json(schema or next(filter(None, asked))).decode() for schema in asked]
+        if self._measure or self._schemas:
+            expected = ""
         if expected == FROM_THE_COLUMN and find_column(cases, EXPECTED) is None:
             raise BadInput(
                 f"Scoring by {name} needs the column {EXPECTED!r}, and {cases.name} has none.",
                 f"Its columns are: {listed(cases.columns)}. Give a text or another {{column}} with --expected.",
             )
-        if find_column(cases, expected) is not None:
+        if expected and find_column(cases, expected) is not None:
             raise BadInput(
                 f"{expected!r} is a column's name, and would be matched as that word. Did you mean {{{expected}}}?",
                 f'Give --expected "{{{expected}}}". For the word itself, score by regex, with (?:{expected}).',
@@ -159,36 +177,41 @@ class Rule:
         self._name = name
         self._context = Context(cases, self._template, script) if name == "answer" else None
         self._stored = stored_column(cases, self._template)
-        # A cell that is the whole pattern is a pattern. One that is set into a pattern is text.
-        self._quote: Callable[[str], str] = re.escape if name == "regex" and len(self._template.pieces) > 1 else str
-        for number, row in enumerate(cases.rows if name == "regex" else (), 1):
-            try:
-                self.read("", row)
-            except SchemaError as error:
-                raise BadInput(
-                    f"The pattern of case {number} cannot be used: {str(error).splitlines()[-1].strip()}.",
-                    "Patterns run in linear time, so they have no look-around and no back-references.",
-                ) from None
+        self._cases = cases
+        # A cell that is the whole pattern or JSON is that. One that is set into either is text.
+        self._quote = RULES[name].quote if name in RULES and len(self._template.pieces) > 1 else str
 
     def check_new(self) -> None:
         """What is refused of a new scorer. One that is on record must stay readable."""
+        check = RULES[self._name].check if self._name in RULES and not self._schemas else None
+        for number, row in enumerate(self._cases.rows if check else (), 1):
+            try:
+                if check and (expected := self._expected(row)) is not None:
+                    check(expected)
+            except BadInput as error:
+                raise BadInput(
+                    f"The {RULES[self._name].expects} of case {number} cannot be used: {error.cause}", error.next_step
+                ) from None
         if self._context:
             self._context.refuse_indexes()
 
-    def text_of(self, reply: Turn) -> str:
-        """`calls` reads the tool calls, each as `name(arguments)`, and any other rule the answer."""
-        calls = (call["function"] for call in reply.tool_calls)
-        return (
-            "\n".join(f"{one['name']}({one['arguments']})" for one in calls) if self._name == "calls" else reply.content
-        )
+    def score(
+        self, reply: Turn, outcome: Mapping[str, Any], row: Row, question: int = 0, turns: Sequence[Turn] = ()
+    ) -> str | float | None:
+        """`outcome` is the data of the run's."""
+        if self._measure:
+            number = self._measure.of(reply, outcome)
+            return float(number) if isinstance(number, int | float) and isfinite(number) else None
+        return self.read(
+            RULES[self._name].reads(reply) if self._name in RULES else reply.content, row, question, turns
+        ).label
 
     def read(self, reply: str, row: Sequence[str], question: int = 0, turns: Sequence[Turn] = ()) -> Finding:
         """`turns` are those before the reply's prompt."""
-        if not all(map(str.strip, self._template.values(row))):
+        if (expected := self._schemas[question] if self._schemas else self._expected(row)) is None:
             return Finding(None)
-        expected = self._template.fill(row, self._quote)
         if self._context is None:
-            return Finding(label_for(_RULES[self._name](reply, expected)))
+            return Finding(label_for(RULES[self._name].passes(reply, expected)))
         from carnet.features.comparisons.answers import read_answer
 
         earlier = [turn.content for turn in turns if turn.role == "assistant"]
@@ -196,6 +219,9 @@ class Rule:
             expected = to_json([expected, row[self._stored]]).decode()
         passed, extracted = read_answer(reply, expected, earlier=earlier, **self._context.of(row, question))
         return Finding(label_for(passed) or UNCLEAR, extracted)
+
+    def _expected(self, row: Row) -> str | None:
+        return self._template.fill(row, self._quote) if all(map(str.strip, self._template.values(row))) else None
 
 
 def label_for(passed: bool | None) -> str | None:
@@ -240,12 +266,127 @@ def _regex(answer: str, pattern: str) -> bool:
 @lru_cache(maxsize=256)
 def _compiled(pattern: str) -> SchemaValidator:
     """Pydantic's engine is Rust's regex crate, which no pattern can make hang, as it can Python's own."""
-    return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
+    except SchemaError as error:
+        raise BadInput(
+            f"{str(error).splitlines()[-1].strip()}.",
+            "Patterns run in linear time, so they have no look-around and no back-references.",
+        ) from None
 
 
-_RULES: dict[RuleName, Callable[[str, str], bool]] = {
-    "contains": _contains,
-    "exact": _exact,
-    "regex": _regex,
-    "calls": _contains,
+def _json(text: str, wanted: str) -> Any:
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise BadInput(f"it is not JSON: {error}.", f"Give {wanted}.") from None
+
+
+def _in_a_string(cell: str) -> str:
+    return to_json(cell).decode()[1:-1]
+
+
+class _Schema(Input):
+    json_schema: JsonSchema
+
+
+@lru_cache(maxsize=256)
+def _schema(text: str) -> dict[str, JsonValue]:
+    wanted = 'a schema as --expected, as in {"type": "object"}, or as the design\'s json_schema'
+    return validated(_Schema, {"json_schema": _json(text, wanted)}).json_schema
+
+
+def _fits_schema(answer: str, schema: str) -> bool:
+    return schema_fault(_schema(schema), answer) is None
+
+
+class _Call(Input):
+    name: str
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+def _wanted_calls(text: str) -> list[_Call]:
+    if not (text := text.strip()).startswith(("{", "[")):
+        return [] if text.casefold() == "none" else [_Call(name=text)]
+    calls = _json(text, 'a tool\'s name, none, or JSON as in {"name": "search", "arguments": {"city": "Oslo"}}')
+    return [
+        validated(_Call, {"name": one} if isinstance(one, str) else one)
+        for one in (calls if isinstance(calls, list) else [calls])
+    ]
+
+
+def _calls_made(reply: Turn) -> str:
+    return to_json([call["function"] for call in reply.tool_calls]).decode()
+
+
+def _made_the_calls(made: str, expected: str) -> bool:
+    """In this order, each with at least these arguments. Other calls may come between."""
+    calls = from_json(made)
+    left, wanted = iter(calls), _wanted_calls(expected)
+    return all(any(_is_call(call, one) for call in left) for one in wanted) if wanted else not calls
+
+
+def _is_call(call: dict[str, Any], wanted: _Call) -> bool:
+    try:
+        arguments = from_json(call["arguments"] or "{}")
+    except (ValueError, TypeError):
+        return False
+    return call["name"] == wanted.name and _has(arguments, wanted.arguments)
+
+
+def _has(given: JsonValue, wanted: JsonValue) -> bool:
+    """Texts are compared as `exact` does, and `true` is not 1."""
+    match given, wanted:
+        case dict(found), dict(fields):
+            return all(name in found and _has(found[name], value) for name, value in fields.items())
+        case list(items), list(values):
+            return len(items) == len(values) and all(map(_has, items, values))
+        case str(text), str(expected):
+            return _exact(text, expected)
+    return given == wanted and isinstance(given, bool) == isinstance(wanted, bool)
+
+
+def _calls_as_text(reply: Turn) -> str:
+    return "\n".join("{name}({arguments})".format_map(call["function"]) for call in reply.tool_calls)
+
+
+class Test(NamedTuple):
+    """A rule that passes or fails. `answer`, which also reads the case and can be unclear, is in `answers/`."""
+
+    passes: Callable[[str, str], bool]
+    """Of what it reads, and the expected text."""
+    reads: Callable[[Turn], str] = lambda reply: reply.content
+    quote: Callable[[str], str] = str
+    check: Callable[[str], object] | None = None
+    """Raises BadInput for an expected text that it cannot use."""
+    expects: str = "expected text"
+
+
+class Measure(NamedTuple):
+    """A rule that gives a number, from the reply and the data of its run's outcome. What is unknown is unscored."""
+
+    unit: str | None
+    of: Callable[[Turn, Mapping[str, Any]], object]
+
+
+def _field(outcome: Mapping[str, Any], group: str, name: str) -> object:
+    return fields.get(name) if isinstance(fields := outcome.get(group), dict) else None
+
+
+RULES: dict[RuleName, Test] = {
+    "contains": Test(_contains),
+    "exact": Test(_exact),
+    "regex": Test(_regex, quote=re.escape, check=_compiled, expects="pattern"),
+    "schema": Test(_fits_schema, quote=_in_a_string, check=_schema, expects="schema"),
+    "tool": Test(_made_the_calls, _calls_made, _in_a_string, _wanted_calls, "expected call"),
+    "calls": Test(_contains, _calls_as_text),
+}
+MEASURES: dict[RuleName, Measure] = {
+    "length": Measure("characters", lambda reply, _: len(reply.content)),
+    "words": Measure(None, lambda reply, _: len(reply.content.split())),
+    "tokens": Measure(None, lambda _, outcome: _field(outcome, "usage", "completion_tokens")),
+    "time": Measure("seconds", lambda _, outcome: _field(outcome, "timings", "total_seconds")),
+    "cost": Measure(
+        "US$", lambda _, outcome: None if _field(outcome, "cost", "left_out") else _field(outcome, "cost", "usd")
+    ),
 }

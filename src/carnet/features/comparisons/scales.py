@@ -47,6 +47,13 @@ class Scale(Input):
     def text(self) -> str:
         return " ".join(filter(None, [self.ends and "{:g} to {:g}".format(*self.ends), self.unit]))
 
+    @property
+    def points(self) -> list[str]:
+        """Those of a rating scale, such as 1 to 5. A longer one, or 0 to 1, takes any number between its ends."""
+        low, high = self.ends or (0.0, 0.0)
+        is_rating = low.is_integer() and high.is_integer() and 2 <= high - low <= 10
+        return list(map(str, range(int(low), int(high) + 1))) if is_rating else []
+
     def holds(self, number: float) -> bool:
         return not self.ends or self.ends[0] <= number <= self.ends[1]
 

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from carnet.base.errors import NotFound
-from carnet.base.model import Model
+from carnet.base.model import Input, Model
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Tag
 from carnet.features.comparisons.batches import part_ids, part_of, parts
@@ -25,6 +25,7 @@ from carnet.features.comparisons.scales import Outcome, Reduction, Scale, number
 from carnet.store.record import OUTCOME, Citation, File
 
 SCORER, SCORES, SCORING = "scorer", "scores", "scoring"
+MOST_CATEGORIES = 9
 _SCORES_IN_A_RECORD = 1_000
 
 
@@ -36,9 +37,23 @@ def _distinct(categories: list[str]) -> list[str]:
 
 Categories = Annotated[
     list[Tag],
-    Field(min_length=2, max_length=9, description="The labels to choose from. A result is the rate of the first."),
+    Field(
+        min_length=2,
+        max_length=MOST_CATEGORIES,
+        description="The labels to choose from. A result is the rate of the first.",
+    ),
     AfterValidator(_distinct),
 ]
+
+
+class Summary(Input):
+    """How a new scorer's result is read, unless a view says otherwise."""
+
+    outcome: Outcome | None = None
+    reduce: Reduction | None = None
+
+
+Rating = Annotated[Scale | None, Field(description="In place of categories: the ends of a scale, as in 1-5.")]
 
 
 class Scorer(Model):
@@ -65,6 +80,15 @@ class Scorer(Model):
         return f"{self.name}@{self.version}"
 
     @property
+    def choices(self) -> list[str]:
+        """What a judge or a person chooses among. Empty for a scale that takes any number."""
+        return self.scale.points if self.scale else self.categories
+
+    def stored(self, label: str | None) -> str | float | None:
+        """A label of `labels_of` as a `Score` holds it."""
+        return float(label) if label and self.scale else label
+
+    @property
     def own_turn(self) -> int | None:
         return self.turn if isinstance(self.turn, int) else None
 
@@ -78,6 +102,10 @@ class Scorer(Model):
 
     @property
     def credit(self) -> str:
+        return self._maker + (f", from {self.scale.text}" if self.scale and self.scale.ends else "")
+
+    @property
+    def _maker(self) -> str:
         if self.method == "judge":
             return f"{self.source} as judge, with the rubric {self.reference} (model-labelled)"
         if self.method == "person":

@@ -50,8 +50,7 @@ class Sender:
             for rule, writer, questions in writers:
                 if answer.state == "completed" and question in questions:
                     turns = request.settings.turns if request.history else ()
-                    found = rule.read(rule.text_of(answer.reply), row, question, turns)
-                    writer.add(Score(answer.run, found.label))
+                    writer.add(Score(answer.run, rule.score(answer.reply, answer.outcome, row, question, turns)))
             return answer
 
         try:
