@@ -84,8 +84,9 @@ class Trial:
         if marked := [claim for claim in self.claims if self.notebook.get(claim.id).needs_review]:
             claim = self.random.choice(marked)
             carnet.approve(self.notebook, carnet.accept(self.notebook, claim.id, "It still stands"))
-            claim.surely_accepted |= self.moved(self.pipeline.true, claim)
-            claim.perhaps_accepted |= self.moved(self.pipeline.seeming, claim)
+            surely, perhaps = (self.moved(graph, claim) for graph in (self.pipeline.true, self.pipeline.seeming))
+            claim.surely_accepted |= surely
+            claim.perhaps_accepted |= perhaps
             return claim.path
         return None
 
@@ -107,7 +108,9 @@ class Trial:
         return list(map(self.notebook.get, ids))
 
     def moved(self, graph, claim):
-        return self.pipeline.moved(graph, claim.path, claim.cited)
+        """A claim that was accepted for its file as it is now rests on what made that version."""
+        now = claim.path, self.pipeline.now(claim.path)
+        return self.pipeline.moved(graph, *(now if now in claim.surely_accepted else (claim.path, claim.cited)))
 
     def act(self):
         actions = [self.edit, self.comment, self.revert, self.add, self.run, self.run, self.rebuild, self.claim]
