@@ -1,0 +1,40 @@
+"""A paper tied to its evidence: named values, and the manuscripts that print them."""
+
+from carnet.core.features import Command, Feature, Group, Kind, Quotes
+
+_PAPER = Group(
+    "Name values, and keep a manuscript tied to them.",
+    {
+        "value": Command(
+            ".values:name_value",
+            ".value_commands:value_text",
+            help="Name a number, an interval, a table or a figure.\n\nSOURCE is a file, or the id of a card, a "
+            "comparison or a stress test. The value follows it from then on.",
+        ),
+        "values": Command(
+            ".values:list_values",
+            ".value_commands:values_text",
+            if_empty="No values yet. Name one with `carnet paper value NAME SOURCE`.",
+        ),
+        "history": Command(".values:value_history", ".value_commands:history_text"),
+        "rename": Command(".values:rename_value", ".value_commands:value_text"),
+        "retire": Command(".values:retire_value", says="Retired {name}."),
+    },
+    first_is_default=False,
+)
+_QUOTES = Quotes(("pick", "place", "value", "text"), through=("taken-from",))
+
+FEATURE = Feature(
+    kinds={
+        "value": Kind(
+            ".values:Value", quotes=_QUOTES, rests_on=".following:rests_on", follows=True, is_made_of_parts=True
+        ),
+        "value-version": Kind(quotes=_QUOTES, follows=True),
+        "retirement": Kind(),
+    },
+    relations={"taken-from": "Gives the value", "uses": "Used in"},
+    resting_relations=["uses"],
+    operations=[".values"],
+    commands={"Keeping claims checked": {"paper": _PAPER}},
+    api={"paper": ".api"},
+)

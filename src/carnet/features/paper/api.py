@@ -1,0 +1,9 @@
+"""`carnet.paper`: named values, and the manuscripts that print them."""
+
+from carnet.features.paper.values import list_values as values
+from carnet.features.paper.values import name_value as value
+from carnet.features.paper.values import rename_value as rename
+from carnet.features.paper.values import retire_value as retire
+from carnet.features.paper.values import value_history as history
+
+__all__ = ["history", "rename", "retire", "value", "values"]

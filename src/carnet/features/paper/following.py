@@ -1,0 +1,207 @@
+"""What each value is now and has been, and what it rests on, for the walk of `core/standing.py`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from pydantic import Field, ValidationError
+
+from carnet.base.errors import BadInput, CarnetError
+from carnet.base.model import Model
+from carnet.core.files.freshness import Version as FileVersion
+from carnet.core.items import a, rationale_key
+from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing
+from carnet.features.paper.picks import Place
+from carnet.features.paper.printing import Content, Figure, Format, content_at, printed, sort_of
+from carnet.features.paper.sources import Source, Sources
+from carnet.store.record import PART_OF, SUPERSEDES, Record
+from carnet.store.selection import Selection
+
+VALUE, VERSION, RETIREMENT = "value", "value-version", "retirement"
+TAKEN_FROM, USES = "taken-from", "uses"
+UNREADABLE, REPRINTED = "unreadable", "value-changed"
+
+
+class Version(Model):
+    """What a value was at one time."""
+
+    value: Content
+    text: str = Field(description="As printed. A table is Markdown, and a figure its path.")
+    at: datetime | None = Field(None, description="Null if no record holds it yet.")
+    record: str | None = Field(None, description="One that holds it: a version, a card, or the step that wrote it.")
+
+
+class Definition(Model):
+    source: str
+    is_file: bool
+    place: Place
+    format: Format
+
+    @classmethod
+    def of(cls, record: Record) -> "Definition":
+        source = record.linked(TAKEN_FROM) or next((cited.path for cited in record.citations), None)
+        stored = {"place": record.data.get("place"), "format": record.data.get("format", "")}
+        try:
+            return cls.model_validate({"source": source, "is_file": not record.linked(TAKEN_FROM), **stored})
+        except ValidationError:
+            raise BadInput(f"The value {record.id[:8]} does not say where it is taken from.") from None
+
+    def taken_from(self, source: Source) -> Version:
+        if isinstance(source.holds, Figure) and (self.place or self.format):
+            raise BadInput(f"{source.holds.path} is a figure, which has no pick and no format.")
+        content = source.holds if isinstance(source.holds, Figure) else content_at(source.holds, self.place)
+        return Version(value=content, text=printed(content, self.format))
+
+
+class Now(NamedTuple):
+    version: Version | None
+    """The last on record, if the source cannot be read."""
+    source: Source | None = None
+    error: CarnetError | None = None
+
+
+class Values:
+    """The values of one read: `standing.shared(Values)`."""
+
+    def __init__(self, standing: Standing) -> None:
+        self._standing, self._index = standing, standing.index
+        self.sources = Sources(standing.notebook)
+        self._now: dict[str, Now] = {}
+        self._makers: dict[FileVersion, tuple[list[Node], bool]] = {}
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        """Every naming, replaced and retired ones too, oldest first."""
+        return {record.id: record for record in self._index.select(Selection(kinds=[VALUE]), oldest_first=True)}
+
+    @cached_property
+    def rivals(self) -> dict[str, list[Record]]:
+        """The current ones by name, oldest first. Two clones may each have used a name."""
+        replaced = {link.target for link in self._index.incoming(self.records, SUPERSEDES)}
+        named = defaultdict(list)
+        for record in self.records.values():
+            if record.id not in replaced and not record.redacted:
+                named[record.title].append(record)
+        return dict(sorted(named.items()))
+
+    @cached_property
+    def named(self) -> dict[str, Record]:
+        return {name: records[-1] for name, records in self.rivals.items()}
+
+    @cached_property
+    def _versions(self) -> dict[str, list[Record]]:
+        links = [link for link in self._index.incoming(self.records, PART_OF) if link.kind == VERSION]
+        records, versions = self._index.records([link.source for link in links]), defaultdict(list)
+        for link in links:
+            versions[link.target] += filter(None, [records.get(link.source)])
+        return versions
+
+    @cached_property
+    def _successors(self) -> dict[str, Record]:
+        return {link.to: one for one in self.records.values() for link in one.links if link.rel == SUPERSEDES}
+
+    def successor(self, value: Record) -> Record:
+        """The newest naming in its place, under whichever name."""
+        seen = {value.id}
+        while (newer := self._successors.get(value.id)) and newer.id not in seen:
+            seen.add((value := newer).id)
+        return value
+
+    def last_recorded(self, value: Record) -> Record:
+        return (self._versions.get(value.id) or [value])[-1]
+
+    def last_version(self, value: Record) -> Version | None:
+        return version_in(self.last_recorded(value))
+
+    def now(self, value: Record) -> Now:
+        if value.id not in self._now:
+            recorded = self.last_version(value)
+            try:
+                definition = Definition.of(value)
+                version = definition.taken_from(source := self.sources.now(definition.source, definition.is_file))
+                if recorded and (was := sort_of(recorded.value)) != sort_of(version.value):
+                    raise BadInput(f"It was {a(was)}, and its source now has {a(sort_of(version.value))} there.")
+                self._now[value.id] = Now(recorded if recorded and recorded.value == version.value else version, source)
+            except CarnetError as error:
+                self._now[value.id] = Now(recorded, error=error)
+        return self._now[value.id]
+
+    def history(self, value: Record) -> list[Version]:
+        """Oldest first, and ending with what it is now: under earlier names and sources, and in each copy of those."""
+        namings = [value]
+        for naming in namings:
+            earlier = (self.records.get(link.to) for link in naming.links if link.rel == SUPERSEDES)
+            namings += [one for one in earlier if one and one not in namings]
+        recorded = [one for naming in namings for one in (naming, *self._versions.get(naming.id, ()))]
+        found = [(record.order, version) for record in recorded if (version := version_in(record))]
+        with suppress(CarnetError):
+            definition = Definition.of(value)
+            for record, source in self.sources.earlier(definition.source, definition.is_file):
+                with suppress(CarnetError):  # The place was not there yet.
+                    held = {"at": record.at, "record": record.id}
+                    found.append((record.order, definition.taken_from(source).model_copy(update=held)))
+        history: list[Version] = []
+        for version in [*(one for _, one in sorted(found, key=lambda pair: pair[0])), self.now(value).version]:
+            if version and not (history and (history[-1].value, history[-1].text) == (version.value, version.text)):
+                history.append(version)
+        return history
+
+    def grounds(self, value: Record) -> Iterator[Ground]:
+        _, source, error = self.now(value)
+        if any(rival.data != value.data for rival in self.rivals.get(value.title, [])[:-1]):
+            text = f"The value {value.title} was named twice, as in two clones. Name it once more, to replace both"
+            yield Reason(cause=UNREADABLE, text=text, record=value.id)
+        if source and source.file:
+            makers, is_as_made = self._made(source.file)
+            yield from makers
+            if makers and not is_as_made:
+                text = f"No recorded step wrote {source.file.path} as it is now"
+                yield Reason(cause=NOT_CHECKED, text=text, record=value.id)
+        elif source and source.card:
+            yield Node(source.card)
+        elif error:
+            yield from self._lost(value, error)
+
+    def _lost(self, value: Record, error: CarnetError) -> Iterator[Ground]:
+        for cited in self._index.citations([self.last_recorded(value).id]):
+            yield from self._made(FileVersion.of(cited))[0]
+            if (reason := self._standing.moved(cited)) and reason.cause != "changed":
+                yield reason.model_copy(update={"record": value.id})
+                return
+        text = f"The value {value.title} cannot be taken from its source. {error.cause.rstrip('.')}"
+        yield Reason(cause=UNREADABLE, text=text, record=value.id)
+
+    def _made(self, file: FileVersion) -> tuple[list[Node], bool]:
+        """The work that made it, or else the work that last wrote that path, as before an edit by hand."""
+        if file not in self._makers:
+            makers = self._standing.makers(file)
+            written = [] if makers else self._index.citing(path=file.path, role="output")[-1:]
+            earlier = [node for cited in written for node in self._standing.makers(FileVersion.of(cited))]
+            self._makers[file] = makers or earlier, bool(makers)
+        return self._makers[file]
+
+    def as_used(self, value: Record, entry: str) -> Iterator[Ground]:
+        current = self.successor(value)
+        yield Node(current.id)
+        version, record = self.now(current).version, self._index.records([entry]).get(entry)
+        written = record and record.texts.get(rationale_key(USES, value.id))
+        if version and written and written != version.text:
+            text = f"The value {current.title} was {written}, and is now {version.text}"
+            yield Reason(cause=REPRINTED, text=text, record=entry, claim=entry)
+
+
+def version_in(record: Record) -> Version | None:
+    """None if it was redacted or held back."""
+    with suppress(ValidationError):
+        return Version.model_validate({**record.data, "at": record.at, "record": record.id})
+    return None
+
+
+def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
+    """A part is an entry that uses the value, and so also rests on its printed text."""
+    values = standing.shared(Values)
+    if (value := values.records.get(node.id)) and not value.redacted:
+        yield from values.as_used(value, node.part) if node.part else values.grounds(value)

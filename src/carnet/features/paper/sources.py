@@ -1,0 +1,139 @@
+"""The files and cards that values are taken from, each read once however many values it gives."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from carnet.base import disk, limits
+from carnet.base.documents import parse_document
+from carnet.base.errors import BadInput, CarnetError, NotAllowed, TooLarge
+from carnet.base.numbers import Numbers
+from carnet.base.progress import unwatched
+from carnet.base.tables import read_table
+from carnet.core.files.citations import is_credential
+from carnet.core.files.digests import Digests
+from carnet.core.files.freshness import Version
+from carnet.core.files.paths import Places, ProjectFile
+from carnet.core.files.undated import may_be_dated
+from carnet.core.items import a
+from carnet.core.kinds import CARD, kind_named
+from carnet.core.notebook import Notebook
+from carnet.features.paper.picks import Document
+from carnet.features.paper.printing import Figure
+from carnet.store.record import PART_OF, SUPERSEDES, Record, stored_name
+
+_FIGURES = (".pdf", ".png", ".jpg", ".jpeg", ".svg", ".eps", ".gif", ".webp", ".tif", ".tiff")
+
+
+class Source(NamedTuple):
+    """One version of a file, or one card."""
+
+    holds: Document | Figure
+    file: Version | None = None
+    card: str | None = None
+
+
+class Sources:
+    """As they are at one moment, so make one for each piece of work."""
+
+    def __init__(self, notebook: Notebook) -> None:
+        self.notebook, self.places, self._index = notebook, Places(notebook), notebook.store.index
+        self._read: dict[tuple[str, bool], Source | CarnetError] = {}
+        self.earlier = cache(lambda source, is_file: list(self._copies(source) if is_file else self._cards(source)))
+        """Each version that the notebook has, oldest first, with the record that holds it."""
+
+    def now(self, source: str, is_file: bool) -> Source:
+        """A path as records have it, or the id of a card or a job."""
+        if (source, is_file) not in self._read:
+            try:
+                self._read[source, is_file] = self._file(source) if is_file else _card(self.current_card(source))
+            except CarnetError as error:
+                self._read[source, is_file] = error
+        if isinstance(found := self._read[source, is_file], CarnetError):
+            raise found.with_traceback(None)
+        return found
+
+    def current_card(self, id: str) -> Record:
+        """The newest that stands in a card's place, or a job's result."""
+        record = self.notebook.record(id)
+        if record.kind != CARD:
+            is_job = kind_named(record.kind).is_job
+            if not (card := is_job and getattr(self.notebook.get(id), "result_id", None)):
+                raise BadInput(
+                    f"{id[:8]} is {a(record.kind)}, and has no result card.",
+                    "A value comes from a file, a card, or a comparison or a stress test that has ended.",
+                )
+            return self.notebook.record(card)
+        return self.notebook.record(self._line(id)[-1])
+
+    def _line(self, card: str) -> list[str]:
+        line = [card]
+        while (newer := self._index.incoming(line[-1:], SUPERSEDES)) and newer[-1].source not in line:
+            line.append(newer[-1].source)
+        return line
+
+    def _file(self, name: str) -> Source:
+        found, digests = self.places.find(name), Digests.of(self.notebook)
+        if found.is_folder:
+            raise BadInput(f"{name} is a folder.", "Name one of the files in it.")
+        if is_credential(ProjectFile(name, Path(found.path))):
+            raise NotAllowed(f"{name} looks like a credential file, and Carnet shows none.")
+        size, sha256 = found.stamp.size, digests.current(name, found, unwatched)
+        undated = digests.undated(name, found, unwatched) if may_be_dated(name, size) else sha256
+        return Source(_held_in(Path(found.path), name, undated), Version(name, size, sha256, False))
+
+    def _copies(self, name: str) -> Iterator[tuple[Record, Source]]:
+        layout, seen = self.notebook.store.layout, set[str]()
+        for cited in self._index.citing(path=name):
+            if cited.sha256 and cited.sha256 not in seen and not cited.folder:
+                copy = layout.stored_file(cited.study, stored_name(cited.sha256, name), cited.local)
+                with suppress(CarnetError):  # It was evicted, or was no table then.
+                    holds = _held_in(copy, name, self._index.undated(cited.sha256) or cited.sha256)
+                    seen.add(cited.sha256)
+                    yield self.notebook.record(cited.record), Source(holds, Version.of(cited))
+
+    def _cards(self, id: str) -> Iterator[tuple[Record, Source]]:
+        """Of a job, its own results, and not those of another scorer."""
+        ids = [*self._line(id), *(link.source for link in self._index.incoming([id], PART_OF) if link.kind == CARD)]
+        for record in sorted(self._index.records(ids).values(), key=lambda record: record.order):
+            with suppress(CarnetError):
+                source = _card(record)
+                if record.parent != id or record.data["card"].get("headline") is not False:
+                    yield record, source
+
+
+def _held_in(path: Path, name: str, undated: str) -> Document | Figure:
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix in _FIGURES:
+        return Figure(path=name, sha256=undated)
+    with disk.explained(f"read {name}"):
+        if path.stat().st_size > limits.RECORD_BYTES:
+            raise TooLarge(f"{name} is over {limits.RECORD_BYTES // limits.MIB} MiB.", "Save the results apart.")
+        if suffix == ".json":
+            try:
+                return Document(name, parse_document(path.read_bytes(), name, "JSON"))
+            except RecursionError:
+                raise BadInput(f"{name} is nested too deeply.") from None
+    table = read_table(path, name=name, calculated=True)
+    return Document(name, [dict(zip(table.columns, row, strict=True)) for row in table.rows], Numbers(table.rows))
+
+
+def _card(record: Record) -> Source:
+    from carnet.core.cards.described import PlotCard
+    from carnet.core.cards.saving import card_of
+
+    try:
+        card = card_of(record)
+    except (KeyError, TypeError, ValidationError):
+        fault = "was redacted" if record.redacted else "is no card that can be read"
+        raise BadInput(f"The {record.kind} {record.id[:8]} {fault}.") from None
+    if isinstance(card, PlotCard):
+        cited = [cited for cited in record.citations if [cited.path] == [image.path for image in card.images]]
+        if not (cited and cited[0].sha256):
+            raise BadInput(f"The card {record.id[:8]} has several images.", "Name the file of one.")
+        return Source(Figure(path=cited[0].path, sha256=cited[0].undated or cited[0].sha256), card=record.id)
+    return Source(Document(f"the card {record.id[:8]}", card.numbers()), card=record.id)

@@ -1,0 +1,215 @@
+"""Named values: a number, an interval, a table or a figure that follows its source."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from carnet.base.errors import CarnetError, Conflict, NotFound
+from carnet.core.description import Shown
+from carnet.core.files.citations import Citer
+from carnet.core.files.freshness import Checker
+from carnet.core.items import Item, Surroundings, read_as, read_items
+from carnet.core.notebook import Notebook, Study
+from carnet.core.operations import operation
+from carnet.core.standing import Standing
+from carnet.features.paper.following import RETIREMENT, TAKEN_FROM, VALUE, VERSION, Definition, Values, Version
+from carnet.features.paper.picks import Document, spelt
+from carnet.features.paper.printing import Content, Format, Rows, Sort, sort_of, table_of
+from carnet.features.paper.sources import Source
+from carnet.store.record import PART_OF, SUPERSEDES, Citation, Link, Record
+from carnet.views.blocks import Table
+
+NAME = r"[A-Za-z][A-Za-z0-9_-]*"
+
+
+def _a_name(typed: str) -> str:
+    if not re.fullmatch(NAME, typed):
+        raise ValueError("must start with a letter, and have only letters, digits, - and _")
+    return typed
+
+
+Name = Annotated[str, Field(max_length=100), AfterValidator(_a_name)]
+
+
+class Value(Item):
+    """As its source has it now. If that cannot be read, it is as last recorded, and `reasons` says why."""
+
+    name: str
+    sort: Sort
+    value: Content
+    text: str = Field(description="As printed. A table is Markdown, and a figure its path.")
+    source: str = Field(description="A file's path, or the id of a card, a comparison or a stress test.")
+    pick: str = ""
+    format: str = ""
+
+    @classmethod
+    def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        fields = super().stored_fields(record, around)
+        fields.pop("place", None)
+        return fields
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        values = around.standing.shared(Values)
+        is_replaced = any(link.rel == SUPERSEDES for link in around.incoming)
+        version = values.last_version(record) if is_replaced else values.now(record).version
+        source = record.linked(TAKEN_FROM) or next((cited.path for cited in record.citations), None)
+        now = {"value": version.value, "text": version.text, "sort": sort_of(version.value)} if version else {}
+        return now | {"name": record.title, "source": source}
+
+    @property
+    def table(self) -> Table | None:
+        """With its cells as printed."""
+        return table_of(self.value, self.format) if isinstance(self.value, Rows) else None
+
+    @property
+    def gist(self) -> str:
+        if isinstance(self.value, Rows):
+            return f"a table, {len(self.value.rows):,} × {len(self.value.columns):,}"
+        return self.text
+
+    def shown(self) -> dict[str, Shown]:
+        return {"value": [self.table] if self.table else self.text, **dict.fromkeys(["name", "sort", "text", "source"])}
+
+
+@contextmanager
+def reading(notebook: Notebook) -> Iterator[Standing]:
+    """One walk, whose `shared(Values)` has every value."""
+    notebook.index_for()
+    with Checker(notebook, to_the_end=True) as checker:
+        yield Standing(notebook, checker)
+
+
+def read_values(standing: Standing, names: Iterable[str] | None = None) -> dict[str, Value]:
+    """By name: all, or those of these that are defined."""
+    named = standing.shared(Values).named
+    records = [named[name] for name in (named if names is None else dict.fromkeys(names)) if name in named]
+    items = read_items(standing.notebook, records, standing=standing)
+    return {item.name: item for item in items if isinstance(item, Value)}
+
+
+@operation("POST", "/studies/{study}/values")
+def name_value(
+    study: Study,
+    name: Name,
+    source: Annotated[Path | str, Field(description="A file, or the id of a card, a comparison or a stress test.")],
+    *,
+    pick: Annotated[str, Field(max_length=1_000, description="Keys joined by dots, or a table's ROW.COLUMN.")] = "",
+    format: Annotated[Format, Field(description="As in Python: .2f, .1%, .3g, .2e or ,d.")] = "",
+) -> Value:
+    """Name a number, an interval, a table or a figure. A name that is in use is given its new source or format."""
+    with reading(study.notebook) as standing:
+        values = standing.shared(Values)
+        where, is_file = _source_named(study.notebook, values, source)
+        found = values.sources.now(where, is_file)
+        place = found.holds.find(pick) if isinstance(found.holds, Document) else (pick,) * bool(pick)
+        definition = Definition(source=where, is_file=is_file, place=place, format=format)
+        version, earlier = definition.taken_from(found), values.rivals.get(name, [])
+        with suppress(CarnetError):
+            if len(earlier) == 1 and Definition.of(earlier[0]) == definition and not values.now(earlier[0]).error:
+                record_versions(standing, [name])
+                return read_as(Value, study.notebook, earlier[0])
+    links = [Link(rel=SUPERSEDES, to=record.id) for record in earlier]
+    links += [] if is_file else [Link(rel=TAKEN_FROM, to=where)]
+    data = {"pick": spelt(place), "place": place, "format": format, **_stored(version)}
+    [saved] = study.append(study.compose(VALUE, title=name, data=data, links=links, citations=_cited(study, found)))
+    return read_as(Value, study.notebook, saved)
+
+
+def _source_named(notebook: Notebook, values: Values, typed: Path | str) -> tuple[str, bool]:
+    text = os.fspath(typed)
+    if text.isascii() and text.isalnum() and not (notebook.opened_from / text).exists():
+        try:
+            return notebook.record(text).id, False
+        except NotFound:
+            raise NotFound(f"{text!r} is neither a file nor a record's id.", "Find an id with `carnet log`.") from None
+    return values.sources.places.name_of(typed), True
+
+
+def _stored(version: Version) -> dict[str, Any]:
+    return version.model_dump(include={"value", "text"})
+
+
+def _cited(study: Study, source: Source) -> list[Citation]:
+    if not source.file:
+        return []
+    with Citer(study) as citer:
+        cited = citer.cite(citer.places.recorded(source.file.path))
+    if cited.sha256 != source.file.sha256:
+        raise Conflict(f"{cited.path} changed while it was read, so nothing was recorded.", "Try again.")
+    return [cited]
+
+
+def record_versions(standing: Standing, names: Iterable[str] | None = None) -> None:
+    """Put on record each of these values, or of all, that is not as last recorded. Call it before one is printed."""
+    values, notebook = standing.shared(Values), standing.notebook
+    new: defaultdict[str, list[Record]] = defaultdict(list)
+    cited: dict[tuple[str, object], list[Citation]] = {}
+    for name in values.named if names is None else values.named.keys() & set(names):
+        version, source, _ = values.now(value := values.named[name])
+        if version and source and not version.record:
+            if (key := (value.study, source.file)) not in cited:
+                cited[key] = _cited(notebook.study(value.study), source)
+            links = [Link(rel=PART_OF, to=value.id), *([Link(rel=TAKEN_FROM, to=source.card)] if source.card else [])]
+            content = {"data": _stored(version), "links": links, "citations": cited[key]}
+            new[value.study].append(notebook.compose(value.study, VERSION, **content))
+    for study, records in new.items():
+        notebook.study(study).append(*records)
+
+
+@operation("GET", "/values")
+def list_values(notebook: Notebook) -> list[Value]:
+    """List the values, each as it is now."""
+    with reading(notebook) as standing:
+        return list(read_values(standing).values())
+
+
+@operation("GET", "/values/{name}/history")
+def value_history(notebook: Notebook, name: Name) -> list[Version]:
+    """List what a value has been, oldest first."""
+    with reading(notebook) as standing:
+        values = standing.shared(Values)
+        return values.history(defined(values, name))
+
+
+@operation("PATCH", "/values/{name}")
+def rename_value(notebook: Notebook, name: Name, new_name: Name) -> Value:
+    """Give a value another name. It keeps its history, and no manuscript is edited."""
+    with reading(notebook) as standing:
+        values = standing.shared(Values)
+        old = defined(values, name)
+        if new_name in values.named:
+            raise Conflict(f"There is already a value {new_name}.", f"Free its name: `carnet paper retire {new_name}`.")
+        last, study = values.last_recorded(old), notebook.study(old.study)
+        links = [link for link in old.links if link.rel == TAKEN_FROM]
+        links += [Link(rel=SUPERSEDES, to=record.id) for record in values.rivals[name]]
+    content = {"data": old.data | last.data, "links": links, "citations": last.citations}
+    [saved] = study.append(study.compose(VALUE, title=new_name, **content))
+    return read_as(Value, notebook, saved)
+
+
+@operation("DELETE", "/values/{name}")
+def retire_value(notebook: Notebook, name: Name) -> Value:
+    """Stop following a value. Its record stays, and its name is free again."""
+    with reading(notebook) as standing:
+        values = standing.shared(Values)
+        last = defined(values, name)
+    for value in values.rivals[name]:
+        links = [Link(rel=rel, to=value.id) for rel in (PART_OF, SUPERSEDES)]
+        study = notebook.study(value.study)
+        study.append(study.compose(RETIREMENT, title=f"{name} was retired", links=links))
+    return read_as(Value, notebook, last)
+
+
+def defined(values: Values, name: str) -> Record:
+    if name not in values.named:
+        like = "".join(f"Did you mean {one}? " for one in get_close_matches(name, values.named, 1))
+        raise NotFound(f"There is no value {name}.", f"{like}`carnet paper values` lists them.")
+    return values.named[name]
