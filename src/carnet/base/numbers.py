@@ -8,8 +8,8 @@ from functools import cached_property
 
 from carnet.base.errors import BadInput
 
-_NUMBER = re.compile(r"([-+−]?)[$€£¥]?((?:\d[\d.,'’ \xa0\u202f]{0,400})?[.,]?\d\.?)([eE][-+]?\d{1,3})?\s?([%€]?)")  # noqa: RUF001
-_SPACES = re.compile(r"['’ \xa0\u202f](?=\d{3}(?!\d))")  # noqa: RUF001
+_NUMBER = re.compile(r"([-+−]?)[$€£¥]?((?:\d[\d.,'’ \xa0\u202f]{0,400})?[.,]?\d\.?)([eE][-+]?\d{1,3})?\s?([%€]?)")
+_SPACES = re.compile(r"['’ \xa0\u202f](?=\d{3}(?!\d))")
 _WITH = {
     ".": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?").fullmatch,
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?").fullmatch,
@@ -53,4 +53,8 @@ class Numbers:
         number = Decimal(f"{sign.replace('−', '-')}{digits}{exponent}").scaleb(-2 * (unit == "%"))
         if not math.isfinite(number):
             return None
-        return int(f"{sign.replace('−', '-')}{digits}") if digits.isdigit() and not exponent and unit != "%" else float(number)
+        return (
+            int(f"{sign.replace('−', '-')}{digits}")
+            if digits.isdigit() and not exponent and unit != "%"
+            else float(number)
+        )

@@ -56,6 +56,8 @@ class Kind(NamedTuple):
     """An entry may name it as proof that its work was carried out."""
     rests_on: str = ""
     """What one rests on directly, besides its citations and links: a `Rule` of `core/standing.py`."""
+    follows: bool = False
+    """It stands for its source as that is now, so what it cites is only its history, and `rests_on` says all."""
     makes_files: str = ""
     """Which of them made a version of a file: a `Maker`, there too."""
     is_numerous: bool = False

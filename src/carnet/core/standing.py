@@ -76,7 +76,7 @@ class Node(NamedTuple):
 
     id: str
     part: str = ""
-    """The kind's own name for it. A job that a record links to, or is a part of, is given that record's id."""
+    """The kind's own name for it. A job, or what `follows`, is given the id of the record that links to it."""
 
 
 Ground: TypeAlias = Node | Reason
@@ -195,7 +195,8 @@ class Standing:
         self.level = nodes
         self._grounds |= {node: [] for node in nodes}
         claims = [node.id for node in nodes if not node.part and self._is_claim(node.id)]
-        files = [(cited, self.moved(cited)) for cited in self.index.citations(claims)] if claims else []
+        citing = [id for id in claims if not kinds.kind_named(self.heads[id].kind).follows]
+        files = [(cited, self.moved(cited)) for cited in self.index.citations(citing)] if citing else []
         self.checked += len(files)
         self._find_makers(Version.of(cited) for cited, _ in files)
         self._find_acceptances(cited.record for cited, reason in files if reason)
@@ -215,7 +216,7 @@ class Standing:
         self._learn(link.target for link in links)
         for link in links:
             target = self.heads[link.target]
-            if kinds.kind_named(target.kind).is_job:
+            if (kind := kinds.kind_named(target.kind)).is_job or kind.follows:
                 yield link.source, Node(target.id, link.source)
             elif link.rel != PART_OF:
                 yield from ((link.source, ground) for ground in self._current(link.source, target))

@@ -11,6 +11,7 @@ NAMES = [
     "steps",
     "status",
     "update",
+    "paper",
     "plans",
     "stress",
     "costs",

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo
 from pydantic.alias_generators import to_camel
@@ -60,6 +60,10 @@ class Card(Displayed, Fields):
     def brief(self) -> Iterable[Block]:
         """For a timeline."""
         return self.blocks()
+
+    def numbers(self) -> Any:
+        """As JSON, for a value to be picked from."""
+        return self.model_dump(mode="json", exclude={"schema_version", "kind", "title", "summary", "artifacts"})
 
     @property
     def gist(self) -> str:

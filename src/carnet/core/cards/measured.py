@@ -37,6 +37,9 @@ class TableCard(Card):
             raise ValueError(f"total_rows is {self.total_rows}, and there are {len(self.rows)} rows")
         return self
 
+    def numbers(self) -> list[dict[str, Scalar]]:
+        return [{column.key: cell for column, cell in zip(self.columns, row, strict=True)} for row in self.rows]
+
     def contents(self) -> Iterator[Block]:
         names = [with_unit(column.label or column.key, column.unit) for column in self.columns]
         yield Table.model_construct(columns=names, rows=[list(map(shown, row)) for row in self.rows])

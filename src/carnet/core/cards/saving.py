@@ -151,9 +151,14 @@ def difference(old: Record, new: Record) -> str:
     return "" if is_same else f"Now: “{new.title}”"
 
 
+def card_of(record: Record) -> Card:
+    """It raises KeyError, TypeError or ValidationError if the record holds none that this version knows."""
+    return _cards().validate_python(record.data["card"] | {"title": record.title})
+
+
 def _finding(record: Record) -> str:
     try:
-        return _cards().validate_python(record.data["card"] | {"title": record.title}).finding.rstrip(".")
+        return card_of(record).finding.rstrip(".")
     except (KeyError, TypeError, ValidationError):
         return ""
 

@@ -117,7 +117,9 @@ class Document:
     def _keyed(self, rows: list[dict[str, Any]], typed: str) -> Iterator[tuple[Step, int]]:
         conditions = _CONDITION.findall(typed) if not _CONDITION.sub("", typed) else []
         wanted = [{_unquoted(column): _unquoted(cell) for column, cell in conditions}] if conditions else []
-        wanted += [{column: _unquoted(typed)} for column in dict.fromkeys([*islice(rows[0], 1), *self._labelling(rows)])]
+        wanted += [
+            {column: _unquoted(typed)} for column in dict.fromkeys([*islice(rows[0], 1), *self._labelling(rows)])
+        ]
         seen = set()
         for cells in wanted:
             for row in islice(found := self._rows_with(rows, cells), _LISTED + 1):
@@ -193,7 +195,9 @@ def _as_rows(node: Any) -> Any:
     if isinstance(node, list):
         items = [_as_rows(inner) for inner in node]
         is_mixed = not all(isinstance(inner, dict) for inner in items)
-        return [{"": one} if is_rows(items) and not isinstance(one, dict) else one for one in items] if is_mixed else items
+        return (
+            [{"": one} if is_rows(items) and not isinstance(one, dict) else one for one in items] if is_mixed else items
+        )
     if not isinstance(node, dict):
         return node
     columns = _columns(node)

@@ -45,7 +45,9 @@ _SORTS: dict[type, Sort] = {Interval: "interval", Rows: "table", Figure: "figure
 def _a_format(typed: str) -> str:
     is_template = _FIELD.search(typed) and not re.search("[{}\n]", _FIELD.sub("", typed))
     if typed and not (is_template or re.fullmatch(_SPEC, typed)):
-        raise ValueError("must be like .2f, .1%, .3g, .2e or ,d, or a text such as '{value:.2f} [{low:.2f}, {high:.2f}]'")
+        raise ValueError(
+            "must be like .2f, .1%, .3g, .2e or ,d, or a text such as '{value:.2f} [{low:.2f}, {high:.2f}]'"
+        )
     return typed
 
 

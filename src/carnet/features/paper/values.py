@@ -62,7 +62,7 @@ class Value(Item):
         version = values.last_version(record) if is_replaced else values.now(record).version
         source = record.linked(TAKEN_FROM) or next((cited.path for cited in record.citations), None)
         now = {"value": version.value, "text": version.text, "sort": sort_of(version.value)} if version else {}
-        return now | {"name": record.title, "source": source}
+        return now | {"name": record.title, "source": source, "format": record.data.get("format", "")}
 
     @property
     def table(self) -> Table | None:

@@ -84,6 +84,11 @@ class StressCard(Card):
             highest=max(values, default=None),
         )
 
+    def numbers(self) -> dict[str, JsonValue]:
+        spread = self.spread()
+        extent = [spread.lowest, spread.highest]
+        return {**spread.model_dump(), "range": [*extent], **super().numbers()}
+
     def contents(self) -> Iterator[Block]:
         yield from self.brief()
         yield attempt_table(self.attempts)
