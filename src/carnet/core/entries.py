@@ -138,7 +138,9 @@ def add_entry(
         Sequence[Path | str], Field(max_length=limits.CITATIONS, description="What it rests on."), OneOrMany
     ] = (),
     on: Annotated[Ref | None, Field(description="The entry or run that this is about.")] = None,
-    results: Annotated[Refs, Field(description="Result cards, each pinned by its digest.")] = (),
+    results: Annotated[
+        Refs, Field(description="Result cards, or comparisons for theirs, each pinned by its digest.")
+    ] = (),
     supports: Annotated[Refs, Field(description="A hypothesis that it is evidence for.")] = (),
     challenges: Annotated[Refs, Field(description="A hypothesis that it is evidence against.")] = (),
     inconclusive: Annotated[Refs, Field(description="A hypothesis that it tested without settling.")] = (),
@@ -172,7 +174,8 @@ def add_entry(
     typed_links += [(RESULT, ref) for ref in results]
     typed_links += [(rel, ref) for rel, ref in single.items() if ref is not None]
     found = study.notebook.records([ref for _, ref in typed_links])
-    targets = {(rel, found[ref].id): _checked_target(kind, rel, found[ref]) for rel, ref in typed_links}
+    named = [(rel, _card_of(study, found[ref]) if rel == RESULT else found[ref]) for rel, ref in typed_links]
+    targets = {(rel, target.id): _checked_target(kind, rel, target) for rel, target in named}
     corrected = found[supersedes] if supersedes else None
     kept = kept_from(study, corrected, everything=keep_links, names=keep, paths=keep_cited)
     texts = {"code": code, "limitations": limitations, "applies_to": applies_to, "reconsider_when": reconsider_when}
@@ -244,6 +247,12 @@ def _claimed(execution: Execution | None, *, is_shown: bool) -> Execution | None
     if is_shown and execution is None:
         raise BadInput("Evidence of execution needs a status.", "Give `execution` too, as completed or attempted.")
     return "unverified" if execution == "completed" and not is_shown else execution
+
+
+def _card_of(study: "Study", target: Record) -> Record:
+    """A job that has a result card, as a comparison does, stands for its present one."""
+    card = getattr(study.notebook.get(target.id), "result_id", None) if kind_named(target.kind).is_job else None
+    return study.notebook.record(card) if card else target
 
 
 def _checked_target(kind: str, rel: str, target: Record) -> Record:

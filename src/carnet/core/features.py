@@ -29,6 +29,8 @@ class Quotes(NamedTuple):
     """Whether its own files do, except pictures."""
     through: tuple[str, ...] = ()
     """The relations, or `*` for all, to records whose reading counts as its own, as that of its whole does."""
+    parts: tuple[str, ...] = ()
+    """The kinds of its parts whose reading counts as its own."""
     unless: "Callable[[Record], bool]" = lambda record: False
     unseen: "Callable[[Record], bool]" = lambda record: False
     """Whether it may have read files that it does not cite."""

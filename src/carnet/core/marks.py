@@ -36,7 +36,7 @@ def unpin(notebook: Notebook, id: Ref) -> Item:
 @operation("PUT", "/records/{id}/archive")
 def archive(notebook: Notebook, id: Ref) -> Item:
     """Hide a record from the timeline. What links to it stays in view, and as evidence it still counts."""
-    target = _markable(notebook, id)
+    target = _markable(notebook, id, folded=False)
     refuse_while_running(notebook, target, "archived")
     return _switch(notebook, target, kinds.ARCHIVE, on=True)
 
@@ -63,9 +63,10 @@ def refuse_while_running(notebook: Notebook, target: Record, done: str) -> None:
         )
 
 
-def _markable(notebook: Notebook, ref: str) -> Record:
+def _markable(notebook: Notebook, ref: str, *, folded: bool = True) -> Record:
+    """With `folded`, also a job that is a part of another, as a comparison's runs are."""
     target = notebook.record(ref)
-    if target.kind == STUDY or target.parent:
+    if target.kind == STUDY or (target.parent and not (folded and kinds.kind_named(target.kind).is_job)):
         raise BadInput(f"{target.id} is {a(target.kind)}, not an item of a timeline.", "Name an entry or a run.")
     return target
 

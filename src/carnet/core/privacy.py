@@ -300,6 +300,9 @@ class Privacy:
                 links[record.id] = [link.to for link in record.links if link.rel in through or "*" in through]
             ends = self._index.incoming([one.id for one in newest if kind_named(one.kind).quotes], PART_OF)
             wanted = {link.source for link in ends if link.kind == OUTCOME and link.leads_further}
+            reading = {one.id: (kind_named(one.kind).quotes or Quotes()).parts for one in newest}
+            for link in ends:
+                links[link.target] += [link.source] * (link.kind in reading[link.target])
             wanted.update(id for record in newest for id in links[record.id])
             newest = list(self._index.records([id for id in wanted if not (id in found or id in self._known)]).values())
             found |= {record.id: record for record in newest}

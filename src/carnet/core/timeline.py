@@ -57,6 +57,7 @@ def timeline(
         chat=chat,
         linked_to=linked_to and notebook.record(linked_to).id,
         marked=kinds.PIN if pinned else None,
+        parts=pinned,
         unmarked=None if archived else kinds.ARCHIVE,
         before=before and notebook.record(before).id,
     )

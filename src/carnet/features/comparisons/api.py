@@ -10,6 +10,7 @@ from carnet.base.model import given, validated
 from carnet.base.progress import Watcher, unwatched
 from carnet.core.notebook import Notebook, Study
 from carnet.features.comparisons import exports
+from carnet.features.comparisons.adding import Addition, addition_job
 from carnet.features.comparisons.comparing import (
     ComparisonRequest,
     Continuation,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     import pandas
 
 __all__ = [
+    "add",
     "export",
     "frame",
     "grid",
@@ -79,6 +81,20 @@ def preview(
     """The first prompts that `run` would send. Nothing is sent or recorded."""
     request, files = local_request(study.notebook, cases, options | given({"conditions": conditions, "model": model}))
     return preview_comparison(study.notebook, request, files=files)
+
+
+def add(
+    notebook: Notebook,
+    id: str,
+    *,
+    cases: "str | Path | Sequence[Mapping[str, Any]] | pandas.DataFrame | None" = None,
+    conditions: Conditions = None,
+    model: Models = None,
+    watch: Watcher = unwatched,
+    **options: Annotated[object, Addition],
+) -> Comparison:
+    """Add cases, `repeats`, conditions or models to a comparison, send only what is new, and wait for it."""
+    return addition_job(notebook, id, cases, options | given({"conditions": conditions, "model": model})).run(watch)
 
 
 def resume(

@@ -14,6 +14,7 @@ from carnet.cli.present import one_line, short
 from carnet.cli.terminal import say, styled, table
 from carnet.core.jobs import Job
 from carnet.features.comparisons import api, comparing
+from carnet.features.comparisons.adding import addition_job
 from carnet.features.comparisons.card import ComparisonCard, Percentages
 from carnet.features.comparisons.comparing import Preview, comparison_job
 from carnet.features.comparisons.comparison import Comparison
@@ -62,24 +63,35 @@ def _conditions(ctx: click.Context, parameter: click.Parameter, pairs: tuple[str
     return [(name.strip(), template) for name, _, template in split]
 
 
+_condition_options = together(
+    click.option(
+        "--condition",
+        "firsts",
+        metavar="NAME=TEMPLATE",
+        multiple=True,
+        callback=_conditions,
+        help="A prompt, in which {column} stands for a case's cell. Repeat for more.",
+    ),
+    click.option(
+        "--then",
+        "laters",
+        metavar="NAME=TEMPLATE",
+        multiple=True,
+        callback=_conditions,
+        help="A further turn of that condition, sent after the model's answer.",
+    ),
+)
+
+
+def _asked(firsts: list[tuple[str, str]], laters: list[tuple[str, str]]) -> list[dict[str, Any]]:
+    if strays := [name for name, _ in laters if name not in dict(firsts)]:
+        raise click.UsageError(f"--then names {strays[0]!r}, and no --condition does.")
+    return [{"name": name, "turns": [first, *(later for of, later in laters if of == name)]} for name, first in firsts]
+
+
 @command()
 @click.argument("cases")
-@click.option(
-    "--condition",
-    "firsts",
-    metavar="NAME=TEMPLATE",
-    multiple=True,
-    callback=_conditions,
-    help="A prompt, in which {column} stands for a case's cell. Repeat for more.",
-)
-@click.option(
-    "--then",
-    "laters",
-    metavar="NAME=TEMPLATE",
-    multiple=True,
-    callback=_conditions,
-    help="A further turn of that condition, sent after the model's answer.",
-)
+@_condition_options
 @click.option("--baseline", metavar="NAME", help="Default: the first condition.")
 @click.option(
     "--score", type=click.Choice([*get_args(RuleName), "none"]), help="Default: answer, if something is expected."
@@ -121,11 +133,7 @@ def compare(
     """
     if not firsts and not cases.lower().endswith(".toml"):
         raise click.UsageError("Give a --condition NAME=TEMPLATE, or a design in a TOML file.")
-    if strays := [name for name, _ in laters if name not in dict(firsts)]:
-        raise click.UsageError(f"--then names {strays[0]!r}, and no --condition does.")
-    conditions = [
-        {"name": name, "turns": [first, *(later for of, later in laters if of == name)]} for name, first in firsts
-    ]
+    conditions = _asked(firsts, laters)
     options = given(options | {"conditions": conditions or None, "turns": None, "earlier": options["turns"]})
     if preview:
         call.present(api.preview(call.study, cases, **options), _preview_text)
@@ -253,6 +261,28 @@ def show(call: Call, /, id: str, save: bool, **view: Any) -> None:
         call.present(api.save_result(call.notebook, id, **view), saved_card_text)
     else:
         call.present(api.result(call.notebook, id, **view), card_text)
+
+
+@command()
+@click.argument("id")
+@click.option("--cases", metavar="PATH", help="The table with more rows or columns, or only the new rows.")
+@click.option("--sheet", help="Which sheet of a spreadsheet.")
+@click.option("--repeats", type=click.IntRange(1), help="How many each case is to have in all.")
+@_condition_options
+@click.option("--model", multiple=True, metavar="MODEL[=ENDPOINT]", help="Another one to run each prompt on.")
+@sending_options
+@tools_option
+def add(
+    call: Call,
+    /,
+    id: str,
+    cases: str | None,
+    firsts: list[tuple[str, str]],
+    laters: list[tuple[str, str]],
+    **options: Any,
+) -> None:
+    """Add cases, repeats, conditions or models, and send only what is new."""
+    see_through(call, addition_job(call.notebook, id, cases, given(options) | {"conditions": _asked(firsts, laters)}))
 
 
 @command()

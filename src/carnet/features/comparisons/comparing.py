@@ -1,9 +1,9 @@
 """Previewing a comparison, starting it, resuming it, and retrying what did not complete."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -31,7 +31,7 @@ from carnet.features.comparisons.cases import (
     read_cases,
     retain_cases,
 )
-from carnet.features.comparisons.comparison import COMPARISON, Comparison
+from carnet.features.comparisons.comparison import ADDITION, COMPARISON, Comparison
 from carnet.features.comparisons.design import (
     Concurrency,
     Condition,
@@ -53,11 +53,11 @@ from carnet.features.comparisons.settings import Supplies
 from carnet.features.costs.prices import Estimate, Tariff
 from carnet.features.models.endpoints import Target
 from carnet.features.runs.settings import MaxTokens
-from carnet.features.runs.tools import Tools, functions_of
+from carnet.features.runs.tools import Functions, Tools, functions_of
 from carnet.store.record import OUTCOME, File, Record
 
 PREVIEWED_CASES = 3
-_IMAGE_FOLDER = "image_folder"
+IMAGE_FOLDER = "image_folder"
 
 
 class Uploaded(Input):
@@ -174,7 +174,7 @@ def start_comparison(
         raise BadInput(
             "Nothing is scored, so there is no outcome.", "Give --score, or name it when you score or judge."
         )
-    supplies = Supplies(study.notebook, _folder_of(study.notebook, file), design.functions)
+    supplies = Supplies(study.notebook, folder_of(study.notebook, file), design.functions)
     supplies.check(script, cases, unwatched)
     links = links_about(study.notebook, request.on)
     found = targets_of(script.questions, request, typed=own_urls(design.conditions))
@@ -188,12 +188,12 @@ def start_comparison(
         body="\n\n".join(filter(None, [request.body, *cases.notes, *script.gaps(cases)])),
         tags=tuple(dict.fromkeys(request.tags)),
         links=links,
-        files=[_with_its_source(study.notebook, retain_cases(study, cases), file)],
+        files=[with_its_source(study.notebook, retain_cases(study, cases), file)],
         citations=cite_within_reach(study, [file and file.path, written_in]),
         data={
             "design": design.model_dump(exclude_none=True),
             "cases_name": cases.name if file else None,
-            **({_IMAGE_FOLDER: supplies.folder} if any(question.images for question in script.openings) else {}),
+            **({IMAGE_FOLDER: supplies.folder} if any(question.images for question in script.openings) else {}),
             "cases": len(cases.rows),
             "requests": script.requests,
             "rule": rule,
@@ -211,17 +211,26 @@ def start_comparison(
 @operation("POST", "/comparisons/{id}/resume")
 def resume_comparison(notebook: Notebook, id: Ref, request: Continuation) -> Job[Comparison]:
     """Send what a comparison has not finished. Nothing that ended is sent again."""
-    return _continued(notebook, id, request)
+    return continued(RunMatrix(notebook, id), request)
 
 
 @operation("POST", "/comparisons/{id}/retry")
 def retry_comparison(notebook: Notebook, id: Ref, request: Retry) -> Job[Comparison]:
     """Like resuming, and also try each failed, incomplete or truncated run once more. Earlier attempts are kept."""
-    return _continued(notebook, id, request)
+    return continued(RunMatrix(notebook, id), request)
 
 
-def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Comparison]:
-    matrix = RunMatrix(notebook, ref)
+class Growth(NamedTuple):
+    """What a matrix has grown by, which is not on record yet."""
+
+    record: Callable[[], Record]
+    urls: Sequence[str]
+    """Its conditions' own endpoints, which the caller has just named."""
+    functions: Functions
+
+
+def continued(matrix: RunMatrix, request: Continuation, growth: Growth | None = None) -> Job[Comparison]:
+    notebook = matrix.notebook
     item = expect(Comparison, notebook.get(matrix.owner.id))
     if item.state == "running":
         raise Conflict("This comparison is running.", f"Wait for it, or stop it with `carnet cancel {item.id[:8]}`.")
@@ -232,15 +241,19 @@ def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Compa
             "Start it anew, with the prompts that `carnet compare --preview` shows. Its runs so far are kept.",
         )
     retries, max_tokens = (True, request.max_tokens) if isinstance(request, Retry) else (False, None)
-    supplies = Supplies(notebook, str(matrix.owner.data.get(_IMAGE_FOLDER, ".")), functions_of(request.tools))
+    functions = {**functions_of(request.tools), **(growth.functions if growth else {})}
+    supplies = Supplies(notebook, str(matrix.owner.data.get(IMAGE_FOLDER, ".")), functions)
     supplies.check(matrix.script, matrix.cases, unwatched)
     sender = Sender(matrix, supplies, retries=retries, max_tokens=max_tokens)
     # One that the disk failed may have sent everything, and still lack its scores and its result.
-    if not sender.total and (item.state == "completed" or (item.state == "failed" and item.result)):
+    if not (sender.total or growth) and (item.state == "completed" or (item.state == "failed" and item.result)):
         to_retry = "" if retries else "`carnet comparisons retry` tries again those that did not complete."
         raise Conflict(f"No run is left to {'retry' if retries else 'send'}.", to_retry)
-    earlier = [served for launch in matrix.launches[-1:] for served in launch.endpoints]
-    replicas = replicas_of(matrix.study, matrix.script.questions, targets_of(matrix.script.questions, request, earlier))
+    latest = {one.route or one.model: launch for launch in matrix.launches for one in launch.endpoints}
+    earlier = [one for route, last in latest.items() for one in last.endpoints if (one.route or one.model) == route]
+    found = targets_of(sender.openings, request, earlier, growth.urls if growth else ())
+    replicas = replicas_of(matrix.study, sender.openings, found)
+    addition = growth.record() if growth else None
     launch = launch_record(matrix.study, item.id, replicas, part_ids(notebook, [item.id], OUTCOME)[-1:], max_tokens)
     launches = part_ids(notebook, [item.id], LAUNCH)
 
@@ -250,6 +263,9 @@ def _continued(notebook: Notebook, ref: str, request: Continuation) -> Job[Compa
         notebook.refreshed(job.study.id)
         # Another process may have had a whole launch while the endpoints were being checked.
         is_current = part_ids(notebook, [item.id], LAUNCH) == [*launches, launch.id]
+        if part_ids(notebook, [item.id], ADDITION) != [one.id for one in matrix.additions]:
+            raise Conflict("Something was added to this comparison meanwhile, so nothing was sent.", "Ask again.")
+        matrix.additions += job.study.append(addition) if addition else []
         current = (
             sender
             if is_current
@@ -304,7 +320,7 @@ def _cases_file(notebook: Notebook, request: Cases, files: Sequence[Path]) -> Pr
     return typed_file(notebook, request.cases) if isinstance(request.cases, str) else None
 
 
-def _folder_of(notebook: Notebook, cases: ProjectFile | None) -> str:
+def folder_of(notebook: Notebook, cases: ProjectFile | None) -> str:
     """That of the cases, if they are a file of the project or a data root, and else the current one."""
     for folder in [cases.path.parent] if cases and not cases.path.is_relative_to(notebook.folder) else []:
         with suppress(NotAllowed):
@@ -314,7 +330,7 @@ def _folder_of(notebook: Notebook, cases: ProjectFile | None) -> str:
     return "."
 
 
-def _with_its_source(notebook: Notebook, cases: File, file: ProjectFile | None) -> File:
+def with_its_source(notebook: Notebook, cases: File, file: ProjectFile | None) -> File:
     """A file beyond the project is not cited, and nothing says that it is public."""
     if not file or file.path.is_relative_to(notebook.folder) or _in_the_project(notebook, file):
         return cases

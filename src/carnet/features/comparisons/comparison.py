@@ -14,7 +14,7 @@ from carnet.features.comparisons.design import Design
 from carnet.features.costs.accounting import MeteredJob
 from carnet.store.record import Record
 
-COMPARISON = "comparison"
+COMPARISON, ADDITION = "comparison", "addition"
 
 
 def is_headline(saved: Record) -> bool:
@@ -34,6 +34,8 @@ class Comparison(MeteredJob):
     @classmethod
     def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
         fields = super().stored_fields(record, around)
+        for latest in around.parts(ADDITION)[-1:]:
+            fields |= {name: latest.data[name] for name in ("design", "cases", "requests") if name in latest.data}
         fields.pop("image_folder", None)
         fields.pop("rule", None)  # Said again by its first scorer.
         return fields

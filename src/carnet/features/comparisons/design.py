@@ -85,11 +85,14 @@ class Condition(Asking):
     @classmethod
     def _prompt_is_one_turn(cls, given: Any) -> Any:
         if isinstance(given, dict) and "prompt" in given and "turns" not in given:
+            if isinstance(then := given.get("then"), str):  # As a form has it.
+                others = {name: value for name, value in given.items() if name not in ("prompt", "then")}
+                return others | {"turns": [given["prompt"], *[then] * bool(then.strip())]}
             return {"turns" if name == "prompt" else name: value for name, value in given.items()}
         return given
 
 
-def _by_name(given: Any) -> Any:
+def by_name(given: Any) -> Any:
     """Conditions may also be a mapping from each name to a template, a list of turns, or its fields."""
     if not isinstance(given, dict):
         return given
@@ -150,9 +153,7 @@ def route_of(model: str | None, urls: Sequence[str] | None) -> str:
 
 
 class Design(Asking):
-    conditions: Annotated[list[Condition], BeforeValidator(_by_name)] = Field(
-        min_length=1, max_length=limits.CONDITIONS
-    )
+    conditions: Annotated[list[Condition], BeforeValidator(by_name)] = Field(min_length=1, max_length=limits.CONDITIONS)
     baseline: Tag | None = Field(None, description="By default, the first condition.")
     repeats: int = Field(1, ge=1, le=limits.COMPARISON_REQUESTS)
     seed: Seed = Field(0, description="That of the first repeat. Each further one adds 1.")
@@ -246,6 +247,10 @@ class Script:
     @property
     def openings(self) -> list[Question]:
         return [question for question in self.questions if question.turn == 1]
+
+    def asked(self, row: Sequence[str]) -> tuple[str, ...]:
+        """The cells of a case that reach a model."""
+        return tuple(value for one in self.questions for text in one.templates for value in text.values(row))
 
     def check_prompts(self, cases: Table) -> None:
         for question in self.questions:

@@ -14,12 +14,12 @@ from carnet.core.items import a
 from carnet.core.notebook import Notebook, Study
 from carnet.features.comparisons.batches import ENDED, LAUNCH, Attempt, attempts, each_record, part_of, parts
 from carnet.features.comparisons.cases import CASES_FILE, retained_cases
-from carnet.features.comparisons.comparison import COMPARISON
+from carnet.features.comparisons.comparison import ADDITION, COMPARISON
 from carnet.features.comparisons.design import Design, Script
 from carnet.features.comparisons.recorded import conversation_of
 from carnet.features.comparisons.replicas import Replica, Served
 from carnet.features.runs.stored import request_of
-from carnet.store.record import SUPERSEDES, Link, Record
+from carnet.store.record import SUPERSEDES, Citation, Link, Record
 
 RECORDED = "recorded calls"
 Turn = Annotated[int, Field(ge=1, description="Counted from 1.")]
@@ -72,15 +72,38 @@ class RunMatrix:
         self.owner = owner_of(notebook, ref)
         self.study = notebook.study(self.owner.study)
         notebook.refreshed(self.study.id)
+        self.additions = list(parts(notebook, [self.owner.id], ADDITION))
         if self.owner.kind == COMPARISON:
-            self.design = validated(Design, self.owner.data.get("design", {}))
+            if any(one.redacted for one in self.additions):
+                raise Conflict("What was added to that comparison was redacted.")
+            self.design = validated(Design, [self.owner, *self.additions][-1].data.get("design", {}))
             self.cases = self._retained_cases()
         else:
             self.design = validated(Design, {"conditions": {RECORDED: "{call}"}})
             self.cases = Table("A step's list of calls", ["call"], [[str(call.case + 1)] for call in self._calls])
-        self.script = Script(self.design, self.cases)
-        self.repeats = self.design.repeats
-        self.size = len(self.cases.rows) * self.repeats
+        self.grow(self.design, self.cases)
+
+    def grow(self, design: Design, cases: Table) -> None:
+        """To a design and cases that begin with the present ones, so that every run keeps its place."""
+        self.design, self.cases = design, cases
+        self.script = Script(design, cases)
+        self.repeats = design.repeats
+        self.size = len(cases.rows) * self.repeats
+        vars(self).pop("trials_by_case", None)
+        self.read_again()
+
+    def cited_by(self, scorer: Record | None) -> list[Citation]:
+        """What a result rests on besides the comparison's own files: those of its scorer, and added cases.
+
+        A scorer from before the key was corrected stays on the table that it was made for.
+        """
+        key = corrected_key(self.notebook, self.owner.id) if self.additions else None
+        cited = {one.path: one for one in (scorer.citations if scorer else ())}
+        corrected = {one.path for one in key.citations} if key else set()
+        for addition in self.additions:
+            is_older = key and min(addition.order, (scorer or addition).order) < key.order
+            cited |= {one.path: one for one in addition.citations if not (is_older and one.path in corrected)}
+        return list(cited.values())
 
     @property
     def slots(self) -> Slots:
@@ -157,10 +180,20 @@ class RunMatrix:
         return dict(zip(self.cases.columns, self.cases.rows[number], strict=True))
 
     def _retained_cases(self) -> Table:
-        for file in (corrected_key(self.notebook, self.owner.id) or self.owner).files:
-            if file.name == CASES_FILE:
-                return retained_cases(self.notebook, self.owner.study, file, self.owner.data.get("cases_name"))
-        raise Conflict(f"The comparison {self.owner.id} names no table of cases.")
+        """The latest whole table, and the rows that were added to it."""
+        first = corrected_key(self.notebook, self.owner.id) or self.owner
+        records = [first, *(one for one in self.additions if first is self.owner or one.order > first.order)]
+        start = max((at for at, one in enumerate(records) if one.data.get("is_whole")), default=0)
+        tables = [
+            retained_cases(self.notebook, self.owner.study, file, self.owner.data.get("cases_name"))
+            for record in records[start:]
+            for file in record.files
+            if file.name == CASES_FILE
+        ]
+        if not tables:
+            raise Conflict(f"The comparison {self.owner.id} names no table of cases.")
+        tables[0].rows.extend(row for table in tables[1:] for row in table.rows)
+        return tables[0]
 
     @cached_property
     def _calls(self) -> list[Attempt]:

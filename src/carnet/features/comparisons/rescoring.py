@@ -1,6 +1,8 @@
 """Scoring a comparison's runs again once its answer key was corrected. No model is called."""
 
+from collections import defaultdict, deque
 from contextlib import suppress
+from shlex import quote
 from typing import Any, NamedTuple, get_args
 
 from carnet.base.errors import CarnetError, Conflict
@@ -84,15 +86,29 @@ def rescore(notebook: Notebook, id: str, watch: Watcher) -> Saved:
 def _corrected_cases(matrix: RunMatrix, path: str) -> Table:
     """Today's table, provided that it asks what was asked, and that each rule can be read against it."""
     old, new = matrix.cases, read_cases(Places(matrix.notebook).recorded(path), None)
+    if matrix.additions and old.columns == new.columns:
+        new = _in_their_places(matrix, new)
     if _asked(matrix, old) != _asked(matrix, new):
+        more = f", or send only its new rows with `carnet comparisons add {matrix.owner.id[:8]} --cases {quote(path)}`"
         raise Conflict(
             f"{path} changed in what the model is asked, and not only in the answer key.",
-            "That would call a model: run it again with `carnet compare`.",
+            f"That would call a model: run it again with `carnet compare`{more * (len(new.rows) > len(old.rows))}.",
         )
     matrix.cases, matrix.script = new, Script(matrix.design, new)
     for scorer in scorers_of(matrix.notebook, matrix.owner.id):
         rule_of(scorer, matrix)
     return new
+
+
+def _in_their_places(matrix: RunMatrix, new: Table) -> Table:
+    """Added cases come last, wherever the file has them, and they may be from another file."""
+    waiting: defaultdict[tuple[str, ...], deque[list[str]]] = defaultdict(deque)
+    for row in new.rows:
+        waiting[matrix.script.asked(row)].append(row)
+    is_one_file = all(one.data.get("is_whole") or not one.files for one in matrix.additions)
+    rows = [same.popleft() if (same := waiting[matrix.script.asked(row)]) else row for row in matrix.cases.rows]
+    is_matched = not any(waiting.values()) and (len(rows) == len(new.rows) or not is_one_file)
+    return Table(new.name, new.columns, rows) if is_matched else new
 
 
 def _asked(matrix: RunMatrix, cases: Table) -> list[list[str]]:

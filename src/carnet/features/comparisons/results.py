@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
-from carnet.base.errors import BadInput, Conflict
+from carnet.base.errors import BadInput, Conflict, NotFound
 from carnet.base.model import Input, Model, validated
 from carnet.core.kinds import CARD
 from carnet.core.notebook import Notebook
@@ -350,11 +350,25 @@ def save(reading: Reading) -> Saved:
         if _says_the_same(card, last) and all(one.order < last.order for one in parts(study.notebook, [owner], LAUNCH)):
             return Saved(id=last.id, result=card)
     links = [*part_of(owner), *(Link(rel=SUPERSEDES, to=one.id) for one in replaced[-1:])]
-    scored_by = study.notebook.record(reading.scorer.id).citations if reading.scorer else ()
+    scored_by = reading.matrix.cited_by(reading.scorer and study.notebook.record(reading.scorer.id))
     [record] = study.append(
         study.compose(CARD, title=card.title, links=links, citations=scored_by, data={"card": stored})
     )
     return Saved(id=record.id, result=card)
+
+
+def save_again(matrix: RunMatrix) -> Saved:
+    """After more runs: every view that has a current card, so that what rests on one learns if it moved."""
+    own = Reading(matrix, View())
+    replaced = {link.to for card in own.cards for link in card.links if link.rel == SUPERSEDES}
+    saved = save(own)
+    for card in (_card_in(one) for one in own.cards if one.id not in replaced and one is not own.headline):
+        with suppress(BadInput, NotFound):  # Its scorer was redacted.
+            view = validated(View, {name: value for name, value in card.items() if name in View.model_fields})
+            matrix.notebook.refreshed(matrix.study.id)
+            if view.scorer and not (reading := Reading(matrix, view)).is_headline:
+                save(reading)
+    return saved
 
 
 def _card_in(saved: Record | None) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from carnet.features.comparisons.design import Question
 from carnet.features.comparisons.dispatch import Answer, Dispatch, Request
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.replicas import Replica
-from carnet.features.comparisons.results import Reading, View, save
+from carnet.features.comparisons.results import save_again
 from carnet.features.comparisons.scorers import Score, ScoreWriter, rule_of, scorers_of
 from carnet.features.comparisons.scoring import apply_rule
 from carnet.features.comparisons.settings import Supplies
@@ -30,9 +30,10 @@ class Sender:
         self._matrix, self._supplies = matrix, supplies
         self._settled = ("completed",) if retries else ENDED
         self._max_tokens = max_tokens
-        self.total = sum(
-            self._left(opening, trial) for opening in matrix.script.openings for trial in range(matrix.size)
-        )
+        left = [(one, sum(self._left(one, trial) for trial in range(matrix.size))) for one in matrix.script.openings]
+        self.total = sum(count for _, count in left)
+        self.openings = [opening for opening, count in left if count]
+        """Those with something left to send."""
 
     def send(
         self, job: Job[Comparison], launch: str, replicas: Sequence[Replica], concurrency: int | None = None
@@ -60,9 +61,9 @@ class Sender:
                 workers = concurrency or matrix.design.concurrency
                 dispatch.carry_out(self._tasks(send_and_score), workers, "Running the comparison", self.total)
         except (Cancelled, KeyboardInterrupt):
-            save(Reading(matrix.read_again(), View()))
+            save_again(matrix.read_again())
             raise
-        tallies = save(Reading(matrix.read_again(), View())).result.conditions
+        tallies = save_again(matrix.read_again()).result.conditions
         if dispatch.pause and any(tally.waiting for tally in tallies):
             return Result("paused", {"texts": {"error": dispatch.pause}})
         if not any(tally.completed for tally in tallies):

@@ -79,7 +79,7 @@ def _ended(result: Result, state: State, error: str) -> Result:
 
 
 def _with_rounds(result: Result, turns: Sequence[Turn], earlier: Sequence[dict[str, Any]]) -> Result:
-    """Its usage is that of all its requests. The turns are among its texts too, so that a search finds them."""
+    """Its usage and time are of all its requests. The turns are among its texts too, so that a search finds them."""
     data, texts = dict(result.content.get("data", {})), dict(result.content.get("texts", {}))
     if text := "\n".join([*(turn.text for turn in turns), *map(call_text, data.get("tool_calls", ()))]):
         texts["turns"] = text
@@ -87,6 +87,8 @@ def _with_rounds(result: Result, turns: Sequence[Turn], earlier: Sequence[dict[s
         data["tool_turns"] = [turn.model_dump() for turn in turns]
         usages = [one.get("usage") for one in (*earlier, data)]
         data["usage"] = _summed(usages) if all(usages) else None
+        seconds = [one.get("timings", {}).get("total_seconds") for one in (*earlier, data)]
+        data["timings"] = data.get("timings", {}) | ({} if None in seconds else {"total_seconds": sum(seconds)})
         for name in ("notices", "resent", "left_out"):
             joined = [each for one in (*earlier, data) for each in one.get(name, ())]
             data[name] = joined if name == "resent" else list(dict.fromkeys(joined))
