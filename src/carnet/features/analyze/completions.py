@@ -3,13 +3,15 @@
 import secrets
 import time
 from collections.abc import Iterator, Sequence
+from math import isfinite
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue
 
-from carnet.base.errors import BadInput, TooLarge
+from carnet.base.errors import BadInput, CarnetError, TooLarge
 from carnet.base.model import Input
 from carnet.features.analyze.generating import Batcher, Generation, Sampling, Token
+from carnet.features.analyze.likelihoods import Likelihoods, Question
 from carnet.features.analyze.loaded import Loaded
 
 _UNFINISHED_CHARACTER = "\ufffd"
@@ -49,6 +51,8 @@ class ChatRequest(Input):
     n: Literal[1] = 1
     stream: bool = False
     stream_options: dict[str, bool] | None = None
+    continuations: Sequence[str] = Field((), description="In place of a reply, give the log-probability of each.")
+    apply_chat_template: bool = Field(False, description="Before the continuations.")
 
 
 def prompt_of(model: Loaded, request: ChatRequest) -> list[int]:
@@ -114,6 +118,63 @@ class Completion:
             for text, logprob in zip(self._model.texts(ids), logprobs, strict=True)
         )
         return {"content": [chosen | {"top_logprobs": top}]}
+
+
+def _spaced(before: str, text: str, space: str = " ") -> str:
+    return text if not before or before[-1].isspace() or text[:1].isspace() else space + text
+
+
+def _plain_text(messages: Sequence[Message]) -> str:
+    """As few-shot prompts are written: an answer follows its question, and an empty line follows the answer."""
+    text, last = "", ""
+    for message in messages:
+        if last == "assistant":
+            text += "\n\n" + message.content
+        else:
+            text += _spaced(text, message.content, " " if message.role == "assistant" else "\n\n")
+        last = message.role
+    return text
+
+
+def question_of(model: Loaded, request: ChatRequest) -> Question:
+    """Split into tokens as lm-eval does it: the prompt's last whitespace belongs to the continuation."""
+    *earlier, last = request.messages
+    if request.apply_chat_template:
+        turns, prefill = (earlier, last.content) if last.role == "assistant" else (request.messages, "")
+        text = model.chat_text([turn.model_dump() for turn in turns], **request.chat_template_kwargs) + prefill
+    else:
+        text = _plain_text(request.messages)
+    has_its_start = request.apply_chat_template or text.startswith(model.tokenizer.bos_token or "\0")
+    texts = [text.rstrip(), *(text + _spaced(text, one) for one in request.continuations)]
+    prompt, *wholes = (
+        model.tokenizer.encode(one, add_special_tokens=not has_its_start, verbose=False) for one in texts
+    )
+    for continuation, whole in zip(request.continuations, wholes, strict=True):
+        if not 0 < len(prompt) < len(whole):
+            raise BadInput(f"The prompt and the choice {continuation!r} must each have a token of their own.")
+        if not model.can_read(len(whole) - 1):
+            raise TooLarge(f"With its choice, the prompt has {len(whole):,} tokens, past the context size.")
+    return Question(prompt, [whole[len(prompt) :] for whole in wholes])
+
+
+class Ranking:
+    """A completion that writes nothing, and gives `continuation_logprobs`."""
+
+    def __init__(self, model: Loaded, likelihoods: Likelihoods, request: ChatRequest) -> None:
+        self._likelihoods, self._request, self._question = likelihoods, request, question_of(model, request)
+
+    def chunks(self) -> Iterator[dict[str, Any]]:
+        logprobs, read = self._likelihoods.ask(self._question).result(), len(self._question.prompt)
+        if not all(map(isfinite, logprobs)):
+            raise CarnetError(f"The model gives the log-probabilities {logprobs}.")
+        yield {
+            "model": self._request.model,
+            "choices": [{"index": 0, "continuation_logprobs": logprobs, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": read, "completion_tokens": 0, "total_tokens": read},
+        }
+
+    def whole(self) -> dict[str, Any]:
+        return next(self.chunks())
 
 
 class _Text:

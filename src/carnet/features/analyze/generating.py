@@ -112,6 +112,8 @@ class Batcher:
         """The tokens that end a reply."""
         # The repository's own sampling settings would apply unseen, and be on no record.
         model.network.generation_config = GenerationConfig(pad_token_id=0)  # type: ignore[no-untyped-call]
+        self.in_use = threading.Lock()
+        """Held by whoever runs the model."""
         self._slots = slots
         self._arrivals: queue.SimpleQueue[Generation] = queue.SimpleQueue()
         self._waiting: list[Generation] = []
@@ -127,7 +129,8 @@ class Batcher:
                 continue
             self._waiting = self._waiting[len(batch) :]
             try:
-                self._run_round(batch)
+                with self.in_use:
+                    self._run_round(batch)
             except Exception as error:
                 for generation in batch:
                     generation.fail(error)

@@ -70,6 +70,10 @@ class Loaded:
         return self._fitting(self.tokenizer.encode(text, verbose=False))
 
     def encode_chat(self, messages: Sequence[Message], **variables: Any) -> list[int]:
+        text = self.chat_text(messages, **variables)
+        return self._fitting(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def chat_text(self, messages: Sequence[Message], **variables: Any) -> str:
         """Up to where the assistant's next turn begins."""
         if not self.tokenizer.chat_template:
             raise BadInput(f"{self.name} has no chat template.", "Give it raw text, or choose a chat model.")
@@ -79,7 +83,7 @@ class Loaded:
             )
         except TemplateError as error:
             raise BadInput(f"The chat template of {self.name} refuses this conversation: {error}") from None
-        return self._fitting(self.tokenizer.encode(str(text), add_special_tokens=False, verbose=False))
+        return str(text)
 
     def continuation(self, prompt: Sequence[int], text: str) -> list[int]:
         """The tokens of a text that follows the prompt. On its own, some tokenizers would give it a leading space.

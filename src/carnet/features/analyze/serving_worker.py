@@ -15,8 +15,9 @@ from carnet.base.errors import BadInput, CarnetError
 from carnet.base.model import validated
 from carnet.base.progress import unwatched
 from carnet.features.analyze import loading, worker
-from carnet.features.analyze.completions import ChatRequest, Completion
+from carnet.features.analyze.completions import ChatRequest, Completion, Ranking
 from carnet.features.analyze.generating import Batcher
+from carnet.features.analyze.likelihoods import Likelihoods
 from carnet.features.analyze.loaded import Loaded
 from carnet.features.analyze.sources import Source
 from carnet.features.models.servers import SLOTS
@@ -28,6 +29,7 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self, model: Loaded, name: str, port: int, key: str) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.batcher = Batcher(model, SLOTS)
+        self.likelihoods = Likelihoods(model, self.batcher.in_use)
         self.authorization = f"Bearer {key}".encode()
         facts = {
             "server_build": ", ".join(f"{library} {number}" for library, number in worker.versions().items()),
@@ -70,7 +72,9 @@ class _Handler(BaseHTTPRequestHandler):
             if self.path != "/v1/chat/completions":
                 raise BadInput("An hf: model answers chat completions only.")
             request = validated(ChatRequest, json.loads(body))
-            completion = Completion(self.server.batcher, request)
+            batcher, likelihoods = self.server.batcher, self.server.likelihoods
+            ranks = request.continuations
+            completion = Ranking(batcher.model, likelihoods, request) if ranks else Completion(batcher, request)
         except (CarnetError, ValueError, TypeError) as error:
             self._refuse(HTTPStatus.BAD_REQUEST, str(error))
             return

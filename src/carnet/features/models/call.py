@@ -53,6 +53,8 @@ class Connection:
             raise BadInput(f"{target.model} would take a prefill for a finished turn, so nothing was sent.")
         if request.schema and api == "messages" and target.server in ("llama.cpp", "Ollama"):
             raise BadInput(f"{target.server} ignores a schema in this API, so nothing was sent.", "Use --api chat.")
+        if request.choices and api != "chat":
+            raise BadInput(f"Choices are not ranked over the {api} API, so nothing was sent.", "Use --api chat.")
         if api != "chat" and request.seed is not None and "seed" not in request.defaults:
             raise BadInput(f"The {api} API has no seed, so nothing was sent.", "Leave the seed out, or use --api chat.")
 

@@ -63,6 +63,10 @@ class Request:
     """More fields of the request's body."""
     cache: bool = False
     """The conversation will go on, so a provider that caches only when asked is asked."""
+    choices: Sequence[str] = ()
+    """In place of a reply, the log-probability of each of these as one."""
+    chat_template: bool = False
+    """Whether choices follow the model's chat template, where that can be left out."""
 
     @property
     def has_prefill(self) -> bool:

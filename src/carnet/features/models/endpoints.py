@@ -71,6 +71,11 @@ class Target(NamedTuple):
     is_listed: bool = True
 
     @property
+    def sums_likelihoods(self) -> bool:
+        """Only Carnet's own worker gives the log-probability of a text that it did not write."""
+        return self.server == "transformers"
+
+    @property
     def name(self) -> str:
         """As a request names it."""
         provider = self.endpoint.provider

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from carnet.core.jobs import State
+from carnet.features.models.choices import ranking
 from carnet.features.models.conversation import Request, count
 from carnet.features.models.reply import Reply
 
@@ -11,6 +12,7 @@ THINKING_NOT_OFF = "Thinking was asked to be off"
 THINKING_NOT_ON = "Thinking was asked to be on"
 LIMIT_IGNORED = "The server did not honour the output limit"
 MODEL_REFUSED = "The model marked its answer as a refusal"
+BY_FIRST_TOKEN = "The choices were ranked by their first token, after the server's chat template"
 MAY_STILL_BE_WORKING = "The server may still be working on it."
 CLOSED_EARLY = f"The server closed the connection before the answer ended. {MAY_STILL_BE_WORKING}"
 PROBABLY_FULL = "Its context is probably full."
@@ -34,6 +36,9 @@ CANCELLED = Ending("cancelled", f"It was cancelled, and what had arrived is kept
 
 def judge(reply: Reply, request: Request, status: int | None, stopped: Ending | None) -> Ending:
     """`stopped` is why the reading stopped, if it did before the body's end."""
+    if request.choices and reply.finish_reason and not reply.error:
+        fault = ranking(reply, request.choices).fault
+        return Ending("incomplete" if fault else "completed", fault)
     at_limit = request.max_tokens is not None and reply.tokens >= request.max_tokens
     # Local servers call a response `completed` even when the limit ended it.
     if reply.finish_reason in _OUT_OF_TOKENS or (reply.finish_reason in (None, "completed") and at_limit):
@@ -53,6 +58,8 @@ def judge(reply: Reply, request: Request, status: int | None, stopped: Ending | 
 def notices(reply: Reply, request: Request) -> list[str]:
     """Where what happened is not what was asked for."""
     found = [f"{MODEL_REFUSED}."] if reply.refusal else []
+    if request.choices and reply.logprobs:
+        found.append(f"{BY_FIRST_TOKEN}.")
     if request.thinking == "off" and reply.thinking:
         found.append(f"{THINKING_NOT_OFF}, and the model emitted thinking all the same.")
     has_thought = reply.thinking or reply.reasoning or count(reply.usage, *_REASONING_TOKENS)

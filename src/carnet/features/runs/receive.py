@@ -9,6 +9,7 @@ from carnet.base.model import given
 from carnet.core.jobs import Job, Result, spooled
 from carnet.features.costs.meter import Bill
 from carnet.features.models.call import SAYS_CONTEXT_IS_FULL, Call, Outcome
+from carnet.features.models.choices import NO_PROBABILITIES, likeliest, ranking
 from carnet.features.models.endpoints import Target
 from carnet.features.models.identify import context_once_loaded
 from carnet.features.models.identity import Identity
@@ -36,13 +37,17 @@ def receive(job: Job[Run], call: Call, bill: Bill) -> Result:
             "http_status": outcome.http_status,
             "notices": outcome.notices,
             "resent": [resend.model_dump(exclude_defaults=True) for resend in outcome.resent],
-            "blocked": outcome.is_blocked,
+            "blocked": outcome.is_blocked or outcome.error == NO_PROBABILITIES,
         }
+        answer = reply.answer
+        if (choices := outcome.request.choices) and outcome.state == "completed":
+            data["choice_logprobs"] = logprobs = ranking(reply, choices).logprobs
+            answer = choices[likeliest(logprobs)]
         if outcome.body != recorded:
             data |= {REQUEST_END: _changed_end(recorded, outcome.body), "left_out": call.left_out}
         raw = stored_reply(job.study, spooled(job.study.notebook, job.id), is_one_of_many=bool(job.intent.parent))
         content: dict[str, Any] = {
-            "body": reply.answer,
+            "body": answer,
             "texts": given({"thinking": reply.thinking, "error": outcome.error}),
             "data": given(data) | raw.get("data", {}),
             "files": raw.get("files", ()),

@@ -16,6 +16,7 @@ from carnet.features.models.identity import Identity
 from carnet.features.models.refusals import Resend
 from carnet.features.models.reply import Reply, Timings
 from carnet.features.models.verdict import (
+    BY_FIRST_TOKEN,
     LIMIT_IGNORED,
     MAY_STILL_BE_WORKING,
     MODEL_REFUSED,
@@ -42,6 +43,7 @@ _CODES = {
     THINKING_NOT_ON: "thinking_not_on",
     LIMIT_IGNORED: "limit_ignored",
     MODEL_REFUSED: "refusal",
+    BY_FIRST_TOKEN: "first_token",
 }
 
 
@@ -51,6 +53,9 @@ class Run(JobItem):
     prompt: str
     answer: str = Field("", description="Whatever arrived, whatever the state.")
     thinking: str = Field("", description="Text that the model emitted, which need not be its true reasoning.")
+    choice_logprobs: list[float | None] | None = Field(
+        None, description="Of each of `settings.choices`. Null for one whose first token the endpoint did not list."
+    )
     finish_reason: str | None = Field(None, description="As the server sent it; null if it sent none.")
     usage: dict[str, Any] | None = None
     cost: Total | None = Field(None, description="Null until it has ended, and for a run of Carnet 0.1.")
@@ -176,6 +181,10 @@ class Run(JobItem):
             "prefill": Passage(settings.prefill),
             "thinking": Passage(self.thinking),
             "answer": Passage(self.answer, "markdown"),
+            "choice_logprobs": bulleted(
+                f"{choice}: {'not listed' if logprob is None else f'{logprob:.3f}'}"
+                for choice, logprob in zip(settings.choices, self.choice_logprobs or (), strict=False)
+            ),
             "tool_calls": Passage("\n".join(map(call_text, self.reply.tool_calls))),
             "notices": Passage("\n".join(self.notices), "warning"),
             "settings": _phrases(

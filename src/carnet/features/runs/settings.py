@@ -60,6 +60,8 @@ class RunSettings(Input):
     tools: Tools = Field((), exclude_if=is_empty)
     tool_rounds: ToolRounds = Field(_TOOL_ROUNDS, exclude_if=lambda rounds: rounds == _TOOL_ROUNDS)
     json_schema: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=is_empty)
+    choices: Sequence[Prose] = Field((), exclude_if=is_empty, description="The likeliest of these is the answer.")
+    chat_template: bool = Field(False, exclude_if=is_empty, description="On an hf: model, choices follow it.")
     chosen: SkipJsonSchema[frozenset[str]] = Field(frozenset(), exclude=True)
     """Those of `SAMPLING` that the user gave. The others are defaults, which a model may do without."""
 
@@ -88,6 +90,8 @@ class RunSettings(Input):
             tools=[conversation.Tool(tool.name, tool.description, tool.parameters) for tool in self.tools],
             schema=self.json_schema or None,
             extra=self.extra,
+            choices=self.choices,
+            chat_template=self.chat_template,
         )
 
     def messages(self, prompt: str) -> list[dict[str, Any]]:

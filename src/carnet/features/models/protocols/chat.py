@@ -17,6 +17,7 @@ OPTIONAL = {
     "strict": r"\bstrict\b|invalid schema for response_format",
 }
 _PLAIN_REASONING = "reasoning_content"
+_FIRST_TOKENS = 20  # The most that OpenAI lists.
 
 
 def build(request: Request, target: "Target", refused: Set[str]) -> Json:
@@ -35,6 +36,10 @@ def build(request: Request, target: "Target", refused: Set[str]) -> Json:
     }
     if request.has_prefill and target.server == "vLLM":
         body |= {"continue_final_message": True, "add_generation_prompt": False}
+    if request.choices and target.sums_likelihoods:
+        body |= {"continuations": list(request.choices), "apply_chat_template": request.chat_template}
+    elif request.choices:
+        body |= {"logprobs": True, "top_logprobs": _FIRST_TOKENS}
     return with_extra(present(body) | _thinking(request, target, refused), request.extra)
 
 
@@ -94,6 +99,7 @@ def _read_choice(output: Output, choice: Json) -> None:
         _read_call(output, call)
     if logprobs := choice.get("logprobs"):
         output.logprobs += logprobs.get("content") or ()
+    output.choice_logprobs += map(float, choice.get("continuation_logprobs") or ())
     if reason := choice.get("finish_reason"):
         output.finish_reason = "" + reason
         # DeepSeek, Kimi and many chat templates want back the thinking that led to a call.

@@ -23,6 +23,7 @@ class Output:
         self.reasoning: list[Json] = []
         """Thinking in the provider's own form, with its signatures."""
         self.logprobs: list[Any] = []
+        self.choice_logprobs: list[float] = []
         self.unfinished: dict[Any, Json] = {}
         """Blocks and calls that later events add to, by the protocol's key for them."""
         self._content: list[str] = []
