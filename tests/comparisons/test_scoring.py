@@ -223,7 +223,7 @@ def test_a_sample_is_the_same_when_a_person_comes_back_and_a_label_can_be_change
 
     assert (again.id, again.labelled, again.total, again.place) == (first.id, 1, 5, 1)
     assert read_labelling(notebook, first.id, place=0).next.label == "fail"
-    assert "tester, blind to the condition, on a random sample of 5" in (
+    assert "tester, blind to the condition, on a stratified random sample of 5" in (
         comparisons.result(notebook, compared.id, scorer="tester").scored_by
     )
     with pytest.raises(library.CarnetError, match="Only a person"):

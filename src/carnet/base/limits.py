@@ -49,6 +49,7 @@ RETRY_SECONDS = 10 * 60  # An agent's identical call within this time is taken f
 
 COMPARISON_REQUESTS = 100_000
 CONDITIONS = 50
+SLICES = 200
 CONDITION_TURNS = 50
 CONCURRENCY = 128
 

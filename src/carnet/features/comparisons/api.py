@@ -26,6 +26,7 @@ from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.grid import grid
 from carnet.features.comparisons.judging import Judging, Rubric, start_judging
 from carnet.features.comparisons.matrix import RunMatrix, Turns
+from carnet.features.comparisons.power import power
 from carnet.features.comparisons.results import Reading, Saved, View, result, save_result, set_primary
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, RuleName
 from carnet.features.comparisons.scoring import Function, score_by_function, score_by_rule
@@ -40,6 +41,7 @@ __all__ = [
     "frame",
     "grid",
     "judge",
+    "power",
     "preview",
     "result",
     "resume",

@@ -1,6 +1,6 @@
 """The card of a comparison: rates, paired differences and flips, each with its interval."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import floor, log10
 from textwrap import wrap
 from typing import Annotated, Literal
@@ -9,12 +9,14 @@ from pydantic import ConfigDict, Field
 
 from carnet.base import limits
 from carnet.base.model import Input
+from carnet.base.wording import clipped, counted
 from carnet.core.cards.card import Card, Count, Words
 from carnet.features.comparisons.scales import MEAN, Reduction, Scale, reduction_text
 from carnet.views.blocks import Cell, Facts, Note, Scalar, Table
-from carnet.views.plots import Block, Estimate, Intervals
+from carnet.views.plots import ESTIMATES, Block, Estimate, Intervals
 from carnet.views.vega import FAINT, Spec
 
+ContrastKind = Literal["effect", "interaction", "asked"]
 UNFINISHED = ("truncated", "incomplete", "failed", "waiting")
 WARNINGS = {
     "prompt_cut": "the server cut the prompt",
@@ -46,11 +48,60 @@ class Mean(Input):
         value, low, high = (format(100 * each, style).replace("-", "−") for each in (self.value, self.low, self.high))
         return f"{value}{'' if signed else '%'} ({low} to {high})"
 
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
 
-class Tally(Input):
-    """One condition. It has one answer to count for each case and repeat."""
+
+class Estimated(Input):
+    """What is estimated for one condition."""
 
     name: Words
+    rate: Mean | None = None
+    mean: Mean | None = Field(None, description="In place of the rate, where the scores are numbers.")
+    difference: Mean | None = Field(None, description="From the baseline, over the cases that both have a score for.")
+    adjusted: Mean | None = Field(None, description="The difference, with its interval adjusted for several contrasts.")
+
+    @property
+    def estimate(self) -> Mean | None:
+        return self.rate or self.mean
+
+
+class Slice(Input):
+    """The cases that share a value of one column."""
+
+    value: str
+    cases: Count
+    conditions: list[Estimated]
+
+    @property
+    def name(self) -> str:
+        return clipped(self.value, 120) or "(empty)"
+
+
+class Contrast(Input):
+    name: str
+    kind: ContrastKind
+    weights: dict[Words, float] = Field(description="By condition.")
+    difference: Mean | None = None
+    adjusted: Mean | None = None
+
+
+class Corrected(Estimated):
+    labels: Count
+
+
+class Correction(Input):
+    """The scorer's result, corrected by a person's labels of a random sample."""
+
+    labelled_by: Words
+    conditions: list[Corrected]
+    left_out: dict[Words, str] = Field(default_factory=dict, description="Why each other condition is not corrected.")
+
+
+class Tally(Estimated):
+    """One condition. It has one answer to count for each case and repeat."""
+
     model: Words = ""
     completed: Count
     truncated: Count = 0
@@ -61,16 +112,9 @@ class Tally(Input):
     passed: Count | None = Field(None, description="Scored with the card's category. Null when nothing was scored.")
     unclear: Count = Field(0, description="Counted as not passed. The intervals cover them taken either way.")
     warnings: dict[Words, Count] = Field(default_factory=dict, description="How many of its runs have each code.")
-    rate: Mean | None = None
-    mean: Mean | None = Field(None, description="In place of the rate, where the scores are numbers.")
-    difference: Mean | None = Field(None, description="From the baseline, over the cases that both have a score for.")
     flips_from: Literal["first turn", "baseline"] | None = None
     right_to_wrong: Mean | None = Field(None, description="Over the cases that started in the card's category.")
     wrong_to_right: Mean | None = Field(None, description="Over the cases that started outside it.")
-
-    @property
-    def estimate(self) -> Mean | None:
-        return self.rate or self.mean
 
     @property
     def unfinished(self) -> int:
@@ -158,6 +202,14 @@ class ComparisonCard(Card):
     headline: bool = Field(True, description="It is the comparison's own result, and not another scorer's or turn's.")
     partial: bool = Field(False, description="Its judge, person or function has left some answers out.")
     conditions: Annotated[list[Tally], Field(min_length=1, max_length=limits.CONDITIONS)]
+    cluster: Words | None = Field(None, description="The column whose cases are not independent.")
+    clusters: Count | None = None
+    contrast: list[str] = Field(default_factory=list, description="Those that were asked for, as they were written.")
+    contrasts: list[Contrast] = Field(default_factory=list, description="Those, and the ones of a crossed design.")
+    family: Count = Field(1, description="How many differences and contrasts the adjusted intervals allow for.")
+    by: Words | None = Field(None, description="The column of the slices.")
+    slices: list[Slice] = Field(default_factory=list)
+    correction: Correction | None = None
     agreements: list[Agreement] = Field(default_factory=list)
     notices: list[str] = Field(default_factory=list, description="What to know before relying on it.")
     next_steps: list[str] = Field(default_factory=list, description="Commands that settle what is open.")
@@ -183,10 +235,48 @@ class ComparisonCard(Card):
         kind = "Clopper–Pearson, extended to averages and paired differences"
         kind = "Student's t, with differences paired by case" if self.scale and not self.scale.ends else kind
         flips = " Flips are of single repeats." * (self.reduce != MEAN and bool(self.flips()))
-        return (
-            f"The case is the unit: {reduction_text(self.reduce)}.{flips} Intervals are 95% {kind}, "
-            "and are not adjusted for the number of conditions."
-        )
+        said = [f"The case is the unit: {reduction_text(self.reduce)}.{flips} Intervals are 95% {kind}."]
+        if self.cluster:
+            said.append(f"They treat the cases of each {self.cluster} as one cluster, of {self.clusters:,}.")
+        if self.family > 1:
+            said.append(f"Adjusted intervals hold together for {self.family:,} contrasts (Bonferroni).")
+        if any(one.adjusted for part in self.slices for one in part.conditions):
+            said.append("The slices' adjusted intervals hold together for all their differences (Bonferroni).")
+        if self.correction and self.corrected:
+            said.append(
+                "Corrected values add the scorer's mean error, weighted by each answer's chance of being drawn "
+                f"(prediction-powered inference), against the labels of {self.correction.labelled_by}."
+            )
+        return " ".join(said)
+
+    @property
+    def corrected(self) -> list[Corrected]:
+        return self.correction.conditions if self.correction else []
+
+    @property
+    def sentence(self) -> str:
+        """What the result comes to. It calls a difference clear only after adjusting for the others."""
+        is_corrected = len(self.corrected) == len(self.conditions)
+        every: Sequence[Estimated] = self.corrected if is_corrected else self.conditions
+        values = [(one.estimate, one.name) for one in every if one.estimate]
+        if not values:
+            return f"{counted(sum(one.completed for one in self.conditions), 'answer')} completed, with no score."
+        opening = f"{self.rate_name}{', corrected by a sample of labels,' * is_corrected}"
+        if len(values) > 3:
+            ends = (pick(values, key=lambda one: one[0].value) for pick in (min, max))
+            opening += " runs from " + " to ".join(f"{self.spelled(mean)} in {name}" for mean, name in ends)
+        else:
+            opening += " is " + _and([f"{self.spelled(mean)} in {name}" for mean, name in values])
+        differences = {one.name: mean for one in every if (mean := one.adjusted or one.difference)}
+        clear = [name for name, mean in differences.items() if mean.excludes_zero]
+        if len(differences) == 1:
+            [mean] = differences.values()
+            size = f"{self.spelled(mean, signed=True)} {self.unit}".strip()
+            return f"{opening}: a difference of {size}{', which may be chance' * (not clear)}."
+        if not clear:
+            return opening + f"; every difference from {self.baseline} may be chance" * bool(differences) + "."
+        who = _and(clear) if len(clear) <= 3 else counted(len(clear), "condition")
+        return f"{opening}; {who} clearly differ{'s' * (len(clear) == 1)} from {self.baseline}."
 
     def label_text(self, label: str) -> str:
         """One answer's score, in the user's word."""
@@ -223,12 +313,15 @@ class ComparisonCard(Card):
             rate = self.spelled(tally.estimate) if tally.estimate else f"{tally.completed:,} completed"
             rates.append(", ".join([f"{tally.name} {rate}", *tally.left_out, *tally.caveats]))
         scored = f"{self.rate_name} by {self.scorer}" if self.scorer else "Not scored"
+        rates += [f"{one.name} corrected to {self.spelled(one.estimate)}" for one in self.corrected if one.estimate]
         return f"{scored}, {self.extent}: {'; '.join(rates)}"
 
     @property
     def finding(self) -> str:
         """Another version of a scorer that gives the same rates changes nothing."""
-        return self.model_copy(update={"scorer": self.scorer and self.scorer.rpartition("@")[0]}).gist
+        asked = [self.by_slice(), self.contrast_table() if self.contrast else None]
+        more = (f"; {' '.join(map(str, row))}" for table in asked if table for row in table.rows)
+        return self.model_copy(update={"scorer": self.scorer and self.scorer.rpartition("@")[0]}).gist + "".join(more)
 
     def figures(self) -> dict[str, Percentages]:
         """Those that have something to show, by name."""
@@ -238,16 +331,26 @@ class ComparisonCard(Card):
             for name, mean in zip(self.flip_names, (tally.right_to_wrong, tally.wrong_to_right), strict=True)
         ]
         differences = [(tally.name, tally.difference) for tally in self.conditions]
-        estimates = [(tally.name, tally.estimate) for tally in self.conditions]
+        corrected = {one.name: one.estimate for one in self.corrected}
+        estimates = [
+            row
+            for tally in self.conditions
+            for row in [(tally.name, tally.estimate), (f"{tally.name}, corrected", corrected.get(tally.name))]
+        ]
+        sliced = [(f"{part.name}: {one.name}", one.estimate) for part in self.slices for one in part.conditions]
+        contrasts = [(one.name, one.difference) for one in self.contrasts]
+        axis = _in(self.rate_name, self.unit if self.scale else "%")
         difference = "Difference" if self.rate_name == "Pass rate" else f"{self.rate_name}: difference"
         drawn = {
-            "rates": _plot(_in(self.rate_name, self.unit if self.scale else "%"), estimates, self.scale),
+            "rates": _plot(axis, estimates, self.scale),
+            "slices": _plot(axis, sliced, self.scale),
             "differences": _plot(
                 _in(f"{difference} from {self.baseline}", self.unit), differences, self.scale, signed=True
             ),
+            "contrasts": _plot(_in(difference, self.unit), contrasts, self.scale, signed=True),
             "flips": _plot("Flips, % of cases that started that way", flips),
         }
-        notes = [f"{self.extent}."]
+        notes = [self.extent + (f", in {self.clusters:,} clusters by {self.cluster}." if self.cluster else ".")]
         for tally in self.conditions:
             if said := [*(f"{count} and left out" for count in tally.left_out), *tally.caveats]:
                 notes.append(f"{tally.name}: {', '.join(said)}.")
@@ -262,13 +365,24 @@ class ComparisonCard(Card):
         yield from (Note(text=notice, warns=True) for notice in self.notices)
 
     def contents(self) -> Iterator[Block]:
+        yield Note(text=self.sentence)
+        yield from filter(None, [self.lead()])
+        yield from self.details()
+
+    def lead(self) -> Percentages | None:
+        """The figure to see first."""
+        figures = self.figures()
+        return figures.get("slices") or figures.get("rates")
+
+    def details(self) -> Iterator[Block]:
         asked = [("Model", self.models or None), ("Design", self.extent), ("Baseline", self.baseline)]
         yield Facts.of([*asked, ("Scored by", self.scored_by)])
         yield from (Note(text=notice, warns=True) for notice in self.notices)
         yield from (Note(text=step) for step in self.next_steps)
         figures = self.figures()
-        rates = [figures.get("rates"), figures.get("differences"), self.estimates()]
-        yield from filter(None, [*rates, figures.get("flips"), self.flips(), self.counts()])
+        yield from filter(None, [self.estimates(), figures.get("differences"), self.corrections(), self.by_slice()])
+        yield from filter(None, [figures.get("contrasts"), self.contrast_table()])
+        yield from filter(None, [figures.get("flips"), self.flips(), self.counts()])
         for agreement in self.agreements:
             yield from agreement.contents()
         if figures:
@@ -277,6 +391,26 @@ class ComparisonCard(Card):
     def estimates(self) -> Table | None:
         is_scored = any(tally.estimate for tally in self.conditions)
         return Table.of(map(self._estimates, self.conditions)) if is_scored else None
+
+    def corrections(self) -> Table | None:
+        rows = [self._estimates(one, "Corrected") | {"Pairs": None, "Labels": one.labels} for one in self.corrected]
+        return Table.of(rows) if rows else None
+
+    def by_slice(self) -> Table | None:
+        column = f"Slice: {self.by}"
+        rows = [
+            {column: part.name} | self._estimates(one) | {"Pairs": None}
+            for part in self.slices
+            for one in part.conditions
+        ]
+        return Table.of(rows) if rows else None
+
+    def contrast_table(self) -> Table | None:
+        rows = [
+            {"Contrast": "Interaction: " * (one.kind == "interaction") + one.name} | self._differences(one)
+            for one in self.contrasts
+        ]
+        return Table.of(rows) if rows else None
 
     def flips(self) -> Table | None:
         rows = [self._flips(tally) for tally in self.conditions if tally.flips_from and tally.rate]
@@ -296,21 +430,31 @@ class ComparisonCard(Card):
             for tally in self.conditions
         )
 
-    def _estimates(self, tally: Tally) -> dict[str, Scalar | Cell]:
+    def _estimates(self, tally: Estimated, name: str = "") -> dict[str, Scalar | Cell]:
         return {
             "Condition": tally.name,
-            _in(self.rate_name, self.unit if self.scale else ""): (
+            _in(name or self.rate_name, self.unit if self.scale else ""): (
                 self.spelled(tally.estimate) if tally.estimate else "none scored"
             ),
             "Cases": tally.estimate.cases if tally.estimate else None,
-            _in("Difference", self.unit): self.spelled(tally.difference, signed=True) if tally.difference else None,
-            "Pairs": tally.difference.cases if tally.difference else None,
+            **self._differences(tally),
+        }
+
+    def _differences(self, one: Estimated | Contrast) -> dict[str, Scalar | Cell]:
+        return {
+            _in("Difference", self.unit): self.spelled(one.difference, signed=True) if one.difference else None,
+            "Adjusted": one.adjusted and self.spelled(one.adjusted, signed=True).partition(" ")[2],
+            "Pairs": one.difference.cases if one.difference else None,
         }
 
     def _flips(self, tally: Tally) -> dict[str, Scalar | Cell]:
         means = zip(self.flip_names, (tally.right_to_wrong, tally.wrong_to_right), strict=True)
         flips = {name: f"{mean.spelled()} of {mean.cases:,}" if mean else "no such case" for name, mean in means}
         return {"Condition": tally.name, "From": tally.flips_from, **flips}
+
+
+def _and(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def _in(name: str, unit: str) -> str:
@@ -330,7 +474,7 @@ def _plot(
         for name, mean in means
         if mean
     ]
-    if not estimates:
+    if not 0 < len(estimates) <= ESTIMATES:
         return None
     alt = f"{axis}, with 95% intervals. The table gives the values."
     return Percentages(axis=f"{axis} (95% interval)", estimates=estimates, alt=alt, signed=signed, ends=ends)

@@ -124,6 +124,12 @@ def find_column(cases: Table, name: str) -> int | None:
     return places[0] if places else None
 
 
+def column_named(cases: Table, name: str) -> int:
+    if (place := find_column(cases, name)) is None:
+        raise BadInput(f"The cases have no column {name!r}.", f"They have: {listed(cases.columns)}.")
+    return place
+
+
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 

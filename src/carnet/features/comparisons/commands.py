@@ -28,12 +28,14 @@ from carnet.features.comparisons.labelling import (
     give_label,
     read_labelling,
 )
+from carnet.features.comparisons.power import SampleSize
 from carnet.features.comparisons.results import Saved
 from carnet.features.comparisons.rules import RuleName
 from carnet.features.runs.commands import conversation_options, tools_option
 from carnet.features.runs.settings import ThinkingMode
 from carnet.features.runs.tools import load_function
 from carnet.views.blocks import Facts, Note, Table
+from carnet.views.markdown import to_text
 
 _PLOT_WIDTH = 40
 
@@ -48,11 +50,16 @@ _summary_options = together(
     click.option("--outcome", metavar="WORD", help="Your word for what is counted or measured, such as held."),
     click.option("--reduce", metavar="mean|majority|pass@K", help="How a case's repeats become one value."),
 )
+_cluster = click.option("--cluster", metavar="COLUMN", help="Cases that share its value are not independent.")
 _view_options = together(
     click.option("--scorer", metavar="NAME[@VERSION]", help="Default: the primary one."),
     click.option("--turn", type=click.IntRange(1), help="Default: each condition's last."),
     click.option("--category", help="The label whose rate is wanted. Default: the scorer's first."),
     _summary_options,
+    click.option("--baseline", metavar="NAME", help="The condition to set the others against. Default: the design's."),
+    click.option("--by", metavar="COLUMN", help="Give a result for each of its values."),
+    _cluster,
+    click.option("--contrast", metavar="'A - B'", multiple=True, help="Another difference. Repeat for more."),
 )
 
 
@@ -98,6 +105,7 @@ def _asked(firsts: list[tuple[str, str]], laters: list[tuple[str, str]]) -> list
 )
 @click.option("--expected", metavar="TEMPLATE", help="What the answer is compared with. Default: {expected}.")
 @_summary_options
+@_cluster
 @click.option("--repeats", type=click.IntRange(1), help="Default: 1.")
 @click.option("--seed", type=int, help="That of the first repeat. Default: 0.")
 @sending_options
@@ -194,7 +202,9 @@ def card_text(card: ComparisonCard) -> str:
 
 
 def _blocks(card: ComparisonCard) -> Iterator[str]:
-    for block in card.blocks():
+    yield styled(card.sentence, "bold")
+    yield from map(_plot, filter(None, [card.lead()]))
+    for block in card.details():
         if isinstance(block, Facts):
             yield table([[styled(name, "dim"), styled(str(value))] for name, value in block.facts])
         elif isinstance(block, Table):
@@ -202,19 +212,23 @@ def _blocks(card: ComparisonCard) -> Iterator[str]:
             yield table([header, *([styled(str(cell)) for cell in row] for row in block.rows)])
         elif isinstance(block, Note):
             yield styled(block.text, "yellow" if block.warns else "dim")
-        elif isinstance(block, Percentages) and block.axis.startswith(card.rate_name):
-            yield _plot(block)
 
 
 def _plot(figure: Percentages) -> str:
+    spans = [(*(one.interval or [one.value or 0] * 2), one.value or 0) for one in figure.estimates]
+    least, most = figure.ends or (min(map(min, spans)), max(map(max, spans)))
     rows = []
-    for estimate in figure.estimates:
-        low, high, at = (
-            round(end / 100 * _PLOT_WIDTH) for end in (*(estimate.interval or (0, 0)), estimate.value or 0)
-        )
+    for estimate, span in zip(figure.estimates, spans, strict=True):
+        low, high, at = (round((end - least) / (most - least or 1) * _PLOT_WIDTH) for end in span)
         marks = ("●" if place == at else "─" if low <= place <= high else " " for place in range(_PLOT_WIDTH + 1))
         rows.append([styled(estimate.name), styled("".join(marks), "blue")])
-    return table([*rows, ["", styled("0".ljust(_PLOT_WIDTH // 2) + "50".ljust(_PLOT_WIDTH // 2 - 2) + "100%", "dim")]])
+    left, middle, right = (f"{end:,.4g}" for end in (least, (least + most) / 2, most))
+    axis = left.ljust(_PLOT_WIDTH // 2) + middle + right.rjust(_PLOT_WIDTH // 2 + 1 - len(middle))
+    return table([*rows, ["", styled(f"{axis}  {figure.axis}", "dim")]])
+
+
+def power_text(size: SampleSize) -> str:
+    return styled(to_text(size.blocks()))
 
 
 def _turn_option(default: str) -> Callable[[F], F]:

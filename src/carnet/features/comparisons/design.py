@@ -12,7 +12,7 @@ from carnet.base.errors import BadInput, TooLarge
 from carnet.base.model import Input, validated
 from carnet.base.tables import Table
 from carnet.core.operations import Filled, OneOrMany, Prose, Tag
-from carnet.features.comparisons.cases import Placeholder, Template, listed
+from carnet.features.comparisons.cases import Placeholder, Template, column_named, listed
 from carnet.features.models.conversation import Role
 from carnet.features.runs.schemas import JsonSchema
 from carnet.features.runs.settings import (
@@ -155,6 +155,7 @@ def route_of(model: str | None, urls: Sequence[str] | None) -> str:
 class Design(Asking):
     conditions: Annotated[list[Condition], BeforeValidator(by_name)] = Field(min_length=1, max_length=limits.CONDITIONS)
     baseline: Tag | None = Field(None, description="By default, the first condition.")
+    cluster: Name | None = Field(None, description="A column. Cases that share its value are not independent.")
     repeats: int = Field(1, ge=1, le=limits.COMPARISON_REQUESTS)
     seed: Seed = Field(0, description="That of the first repeat. Each further one adds 1.")
     concurrency: Concurrency | None = None
@@ -233,6 +234,8 @@ class Script:
         self.questions: list[Question] = []
         self.paths: dict[str, list[Question]] = {}
         """Each condition's questions, in order."""
+        if design.cluster:
+            column_named(cases, design.cluster)
         known: dict[tuple[Any, ...], Question] = {}
         for condition in design.conditions:
             chosen = design.chosen() | condition.chosen() | ({"seed": design.seed} if design.seed else {})

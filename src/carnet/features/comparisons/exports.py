@@ -24,7 +24,7 @@ from carnet.views.blocks import Table, is_number
 
 log = logging.getLogger("carnet")
 Format = Literal["csv", "jsonl", "svg", "pdf", "tex"]
-FigureName = Literal["rates", "differences", "flips"]
+FigureName = Literal["rates", "differences", "flips", "slices", "contrasts"]
 
 _WIDEST_NAME = 30
 

@@ -1,6 +1,5 @@
 """A person as scorer: one answer at a time, in a random order, blind to the condition."""
 
-import hashlib
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -9,12 +8,13 @@ from carnet.base.errors import BadInput, Conflict, NotAllowed
 from carnet.base.model import Input, Model
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, Tag, Title, operation
-from carnet.features.comparisons.batches import read_runs
+from carnet.features.comparisons.batches import Attempt, read_runs
 from carnet.features.comparisons.cases import EXPECTED, Template, find_column, listed
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.matrix import RunMatrix, Turns
 from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import FAIL, PASS, UNCLEAR
+from carnet.features.comparisons.sampling import draw, shuffled
 from carnet.features.comparisons.scorers import (
     Categories,
     Rating,
@@ -73,7 +73,20 @@ def begin_labelling(notebook: Notebook, id: Ref, request: Labelling) -> Labellin
     matrix, person = RunMatrix(notebook, id), notebook.author.name
     chosen = _of_unclear(matrix, request) if request.unclear else _of_all(matrix, request)
     wanted = Scorer(method="person", source=person, seed=request.seed, blind=not request.show_prompts, **chosen)
-    return read_labelling(notebook, on_record(matrix.study, matrix.owner.id, wanted).id)
+    scorer = on_record(matrix.study, matrix.owner.id, wanted)
+    _keep_labels(matrix, scorer)
+    return read_labelling(notebook, scorer.id)
+
+
+def _keep_labels(matrix: RunMatrix, scorer: Scorer) -> None:
+    """A new sample starts with the labels that the same person gave to the same question."""
+    drawing = {"id", "version", "sample", "strata", "seed", "turn"}
+    asked = scorer.model_dump(exclude=drawing)
+    same = [one for one in scorers_of(matrix.notebook, matrix.owner.id) if one.model_dump(exclude=drawing) == asked]
+    for earlier in same[-2:-1] if not labels_of(matrix.notebook, scorer) else ():
+        with ScoreWriter(matrix.study, scorer) as writer:
+            for run, label in labels_of(matrix.notebook, earlier).items():
+                writer.add(Score(run, scorer.stored(label)))
 
 
 def _of_unclear(matrix: RunMatrix, request: Labelling) -> dict[str, Any]:
@@ -90,7 +103,7 @@ def _of_all(matrix: RunMatrix, request: Labelling) -> dict[str, Any]:
     ]
     like = named_scorer(scorers, request.like) if request.like else judges[-1] if judges else None
     turn = request.turn or (like.turn if like else "last")
-    if not (runs := _shuffled([attempt.run for attempt in matrix.completed(turn)], request.seed)):
+    if not (runs := matrix.completed(turn)):
         raise Conflict("No run has completed, so there is nothing to label.")
     scale = request.scale or (like.scale if like and not request.categories else None)
     if scale and (request.categories or not scale.points):
@@ -102,8 +115,16 @@ def _of_all(matrix: RunMatrix, request: Labelling) -> dict[str, Any]:
         "categories": request.categories or (like.categories if like else [PASS, FAIL]),
         "turn": turn,
         "rubric": like.rubric if like else None,
-        "sample": runs[: request.sample] if request.sample and request.sample < len(runs) else None,
+        **(_drawn(matrix, runs, like, request.sample, request.seed) if request.sample else {}),
     }
+
+
+def _drawn(matrix: RunMatrix, runs: list[Attempt], like: Scorer | None, size: int, seed: int) -> dict[str, Any]:
+    """The strata are each condition's answers by the label of the scorer that is being checked."""
+    checked = like or Reading(matrix, View()).primary
+    labels = labels_of(matrix.notebook, checked) if checked and checked.choices and checked.method != "person" else {}
+    sample, strata = draw(runs, labels, size, seed)
+    return {"sample": sample, "strata": strata}
 
 
 @operation("GET", "/labelling/{id}")
@@ -131,9 +152,19 @@ def give_label(notebook: Notebook, id: Ref, run: Ref, label: Tag | None) -> Labe
     with ScoreWriter(matrix.study, scorer) as writer:
         writer.add(Score(run, scorer.stored(label)))
     state = _state(matrix, scorer, order.index(run) + 1)
-    if state.labelled >= state.total and (scorer.settles or scorer == Reading(matrix, View()).primary):
-        saved_for(matrix, scorer)
+    if state.labelled >= state.total:
+        _save_results(matrix, scorer)
     return state
+
+
+def _save_results(matrix: RunMatrix, person: Scorer) -> None:
+    """Each result that these labels are in: as its scores, or as a check on them."""
+    own = Reading(matrix, View(scorer=person.id))
+    checked = {
+        other.id: other for _, other, _ in own.double_labelled() if other.method == "judge" or other == own.primary
+    }
+    for scorer in [person] if person.settles or person == own.primary else checked.values():
+        saved_for(matrix, scorer)
 
 
 def _opened(notebook: Notebook, ref: str) -> tuple[RunMatrix, Scorer]:
@@ -144,11 +175,6 @@ def _opened(notebook: Notebook, ref: str) -> tuple[RunMatrix, Scorer]:
     return matrix, scorer
 
 
-def _shuffled(runs: list[str], seed: int) -> list[str]:
-    """Runs that come later fall between the others, and leave their order alone."""
-    return sorted(runs, key=lambda run: hashlib.sha256(f"{seed}{run}".encode()).digest())
-
-
 def _order(matrix: RunMatrix, scorer: Scorer) -> list[str]:
     runs = [attempt.run for attempt in matrix.completed(scorer.turn)]
     if scorer.settles:
@@ -156,7 +182,7 @@ def _order(matrix: RunMatrix, scorer: Scorer) -> list[str]:
         runs = [
             run for run in runs if run in reading.given(scorer) or reading.labels(reading.scorer).get(run) == UNCLEAR
         ]
-    return scorer.sample or _shuffled(runs, scorer.seed or 0)
+    return scorer.sample or shuffled(runs, scorer.seed or 0)
 
 
 def _state(matrix: RunMatrix, scorer: Scorer, place: int | None) -> LabellingState:
@@ -170,7 +196,7 @@ def _state(matrix: RunMatrix, scorer: Scorer, place: int | None) -> LabellingSta
         categories=scorer.choices,
         keys=_keys(scorer),
         blind=bool(scorer.blind),
-        labelled=len(labels),
+        labelled=sum(run in labels for run in order),
         total=len(order),
         place=min(place, len(order)),
         next=shown[0] if shown else None,

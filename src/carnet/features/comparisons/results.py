@@ -10,31 +10,50 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
+from carnet.base import limits
 from carnet.base.errors import BadInput, Conflict, NotFound
 from carnet.base.model import Input, Model, validated
 from carnet.core.kinds import CARD
 from carnet.core.notebook import Notebook
-from carnet.core.operations import Ref, Title, operation
+from carnet.core.operations import Filled, OneOrMany, Ref, Title, operation
 from carnet.features.comparisons.batches import LAUNCH, Attempt, part_of, parts, warnings_of
-from carnet.features.comparisons.card import Agreement, ComparisonCard, Mean, Tally
-from carnet.features.comparisons.cases import EXPECTED, listed
+from carnet.features.comparisons.card import Agreement, ComparisonCard, Contrast, Mean, Tally
+from carnet.features.comparisons.cases import EXPECTED, column_named, listed
 from carnet.features.comparisons.comparison import COMPARISON, is_headline
+from carnet.features.comparisons.contrasts import (
+    Planned,
+    Weights,
+    asked_for,
+    combined,
+    count_distinct,
+    difference,
+    factorial,
+)
+from carnet.features.comparisons.correction import correction
 from carnet.features.comparisons.matrix import RunMatrix, Turn
 from carnet.features.comparisons.rules import PASS, UNCLEAR, Rule
 from carnet.features.comparisons.scales import MEAN, Outcome, Reduction, check_reduction, reduced
 from carnet.features.comparisons.scorers import Scorer, labels_of, named_scorer, rule_of, scorers_of
-from carnet.features.comparisons.statistics import cohens_kappa, mean_of, numeric_mean, widened
+from carnet.features.comparisons.slices import cells_of, slices_of
+from carnet.features.comparisons.statistics import TAIL, Bounded, Clusters, Ends, Values, cohens_kappa, estimate
 from carnet.features.runs.run import Run
 from carnet.store.record import SUPERSEDES, Link, Record
 
 Passes = Sequence[bool | None]
 """For each trial, whether it has the category. None is unscored."""
 Primary = Annotated[bool, Field(description="Make it the primary scorer, whose result is the comparison's own.")]
-Values = Sequence[float | None]
-"""One for each trial, or for each case. None leaves it out."""
-KEPT_IN_A_CARD = ("turn", "category", "outcome", "reduce")
+Baseline = Annotated[Title | None, Field(description="The condition to set the others against. Default: the design's.")]
+By = Annotated[Title | None, Field(description="A column. Each of its values gets a result of its own.")]
+Cluster = Annotated[Title | None, Field(description="A column. Cases that share its value are not independent.")]
+Contrasts = Annotated[
+    Sequence[Filled],
+    Field(max_length=limits.CONDITIONS, description="`A - B`, or `A + B - C` for the average of two against a third."),
+    OneOrMany,
+]
+KEPT_IN_A_CARD = ("turn", "category", "outcome", "reduce", "baseline", "by", "cluster", "contrast")
 """The fields of a view, besides its scorer."""
 _ENOUGH_TO_DOUBT = 10
+_FEW_CLUSTERS = 20
 
 
 class View(Input):
@@ -45,6 +64,10 @@ class View(Input):
     category: Title | None = Field(None, description="The label whose rate is wanted. By default the scorer's first.")
     outcome: Outcome | None = None
     reduce: Reduction | None = None
+    baseline: Baseline = None
+    by: By = None
+    cluster: Cluster = None
+    contrast: Contrasts | None = None
 
 
 class Saved(Model):
@@ -83,7 +106,18 @@ class Reading:
         if view.reduce:
             check_reduction(view.reduce, matrix.most_repeats, self.scale)
         is_usual = as_primary or (is_usual and self.reduce == (usual.reduce or MEAN))
+        usual_cluster = self._column(_card_in(self.headline).get("cluster") or matrix.design.cluster)
+        self.by, self.cluster = self._column(view.by), self._column(view.cluster) or usual_cluster
+        self.baseline, self.contrast = view.baseline or matrix.baseline, list(view.contrast or ())
+        if self.baseline not in matrix.design.names:
+            raise BadInput(f"There is no condition {self.baseline!r}.", f"There are: {listed(matrix.design.names)}.")
+        self._bounded: dict[str, Bounded] = {}
+        is_usual &= as_primary or self.cluster == usual_cluster
+        is_usual &= self.baseline == matrix.baseline and not (self.by or self.contrast)
         self.is_headline = is_usual and (self.scorer, self.turn) == (self.primary, own_turn)
+
+    def _column(self, name: str | None) -> str | None:
+        return self.matrix.cases.columns[column_named(self.matrix.cases, name)] if name else None
 
     def _usual(self) -> View:
         """How the scorer is read: as in the comparison's own result if it gave that, and else as it was made."""
@@ -188,20 +222,72 @@ class Reading:
         """One for each of `matrix.trials_by_case`, with its repeats reduced. All statistics start from these."""
         return _by_case(self.matrix, self.values(condition, self.turn, unclear), self.reduce)
 
-    def mean(self, counted: Values, lowest: Values, highest: Values, *, signed: bool = False) -> Mean | None:
-        """Of cases' values, or their differences. The interval covers the unclear ones at their lowest and highest."""
-        if self.scale:
-            ends = self.scale.ends
-            return numeric_mean(_known(counted), (ends[0] - ends[1], ends[1] - ends[0]) if ends and signed else ends)
-        least = -1 if signed else 0
-        mean = mean_of(_known(counted), least=least)
-        return mean if lowest == highest else widened(mean, _known(lowest), _known(highest), least=least)
+    def bounded(self, condition: str) -> Bounded:
+        """With its unclear answers taken as not passed, which is how they count, and as passed."""
+        if condition not in self._bounded:
+            least = self.by_case(condition)
+            self._bounded[condition] = Bounded(
+                least, least, self.by_case(condition, True) if self.has_unclear else least
+            )
+        return self._bounded[condition]
+
+    def combined(self, weights: Weights) -> Bounded:
+        return combined(weights, {name: self.bounded(name) for name in weights})
+
+    @property
+    def ends(self) -> Ends:
+        return self.scale.ends if self.scale else (0, 1)
+
+    def ends_of(self, reach: float) -> Ends:
+        """Those of a contrast that can reach so many lengths of the scale either way. With none, the scale's own."""
+        if not (reach and (ends := self.ends)):
+            return self.ends
+        return reach * (ends[0] - ends[1]), reach * (ends[1] - ends[0])
+
+    def mean(
+        self, values: Bounded, *, reach: float = 0, among: Sequence[int] | None = None, family: int = 1
+    ) -> Mean | None:
+        """Over all cases, or `among` some. The interval is adjusted for a `family` of so many."""
+        clusters = self.clusters
+        if among is not None:
+            values = Bounded(*([some[case] for case in among] for some in values))
+            clusters = clusters and [clusters[case] for case in among]
+        return estimate(values, self.ends_of(reach), clusters, TAIL / family)
+
+    def contrasted(self, weights: Weights) -> dict[str, Any]:
+        """The fields `difference` and `adjusted`."""
+        values, reach = self.combined(weights), sum(map(abs, weights.values())) / 2
+        adjusted = self.mean(values, reach=reach, family=self.family) if self.family > 1 else None
+        return {"difference": self.mean(values, reach=reach), "adjusted": adjusted}
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        """A case whose cell is empty stands alone."""
+        return [cell or case for case, cell in enumerate(cells_of(self.matrix, self.cluster))] if self.cluster else None
+
+    @cached_property
+    def differences(self) -> dict[str, Weights]:
+        """From the baseline, by condition. A turn that is the baseline's own run is no second observation of it."""
+        last = {name: path[: self.turn][-1] for name, path in self.matrix.script.paths.items()}
+        return {name: difference(name, self.baseline) for name in last if last[name] is not last[self.baseline]}
+
+    @cached_property
+    def planned(self) -> list[Planned]:
+        design = self.matrix.design
+        return [
+            *factorial(design.conditions, self.baseline),
+            *(asked_for(text, design.names) for text in self.contrast),
+        ]
+
+    @cached_property
+    def family(self) -> int:
+        return max(1, count_distinct([*self.differences.values(), *(one.weights for one in self.planned)]))
 
     def start(self, condition: str, unclear: bool | None = None) -> Passes | None:
         """What a flip is a flip from: a conversation's first answer, or else the baseline's to the same trial."""
         if len(self.matrix.path(condition, self.turn)) > 1:
             return self.passes(condition, 1, unclear)
-        return None if condition == self.matrix.baseline else self.passes(self.matrix.baseline, self.turn, unclear)
+        return None if condition == self.baseline else self.passes(self.baseline, self.turn, unclear)
 
     @cached_property
     def _rule(self) -> Rule | None:
@@ -250,11 +336,15 @@ class Reading:
         matrix = self.matrix
         tallies = [tally_of(self, name) for name in matrix.design.names]
         is_partial = self._is_partial(tallies)
+        corrected = correction(self)
+        uncorrected = (
+            [f"{name} is not corrected: {why}." for name, why in corrected.left_out.items()] if corrected else []
+        )
         return ComparisonCard(
             title=matrix.owner.title or "Comparison",
             cases=len(matrix.trials_by_case),
             repeats=matrix.repeats,
-            baseline=matrix.baseline,
+            baseline=self.baseline,
             scorer=self.scorer.reference if self.scorer else None,
             scored_by=self._credit(self.scorer)[:1000] if self.scorer else None,
             category=self.category,
@@ -265,8 +355,20 @@ class Reading:
             headline=self.is_headline,
             partial=is_partial,
             conditions=tallies,
+            cluster=self.cluster,
+            clusters=len(set(self.clusters)) if self.clusters else None,
+            contrast=self.contrast,
+            contrasts=[
+                Contrast(name=name, kind=kind, weights=dict(weights), **self.contrasted(weights))
+                for name, kind, weights in self.planned
+                if self.scorer
+            ],
+            family=self.family if self.scorer else 1,
+            by=self.by,
+            slices=list(slices_of(self)),
+            correction=corrected,
             agreements=[_agreement(*found) for found in self.double_labelled()],
-            notices=list(notices(self, tallies, is_partial=is_partial)),
+            notices=[*notices(self, tallies, is_partial=is_partial), *uncorrected],
             next_steps=list(next_steps(self, is_partial=is_partial)),
         )
 
@@ -302,9 +404,23 @@ def result(
     category: Title | None = None,
     outcome: Outcome | None = None,
     reduce: Reduction | None = None,
+    baseline: Baseline = None,
+    by: By = None,
+    cluster: Cluster = None,
+    contrast: Contrasts = (),
 ) -> ComparisonCard:
     """A comparison's result as of now. A step's id gives that of its recorded calls."""
-    view = View(scorer=scorer, turn=turn, category=category, outcome=outcome, reduce=reduce)
+    view = View(
+        scorer=scorer,
+        turn=turn,
+        category=category,
+        outcome=outcome,
+        reduce=reduce,
+        baseline=baseline,
+        by=by,
+        cluster=cluster,
+        contrast=contrast,
+    )
     return Reading(RunMatrix(notebook, id), view).card()
 
 
@@ -318,9 +434,23 @@ def save_result(
     category: Title | None = None,
     outcome: Outcome | None = None,
     reduce: Reduction | None = None,
+    baseline: Baseline = None,
+    by: By = None,
+    cluster: Cluster = None,
+    contrast: Contrasts = (),
 ) -> Saved:
     """Save the result as a card, which supersedes an earlier one of the same view."""
-    view = View(scorer=scorer, turn=turn, category=category, outcome=outcome, reduce=reduce)
+    view = View(
+        scorer=scorer,
+        turn=turn,
+        category=category,
+        outcome=outcome,
+        reduce=reduce,
+        baseline=baseline,
+        by=by,
+        cluster=cluster,
+        contrast=contrast,
+    )
     return save(Reading(RunMatrix(notebook, id), view))
 
 
@@ -333,9 +463,10 @@ def set_primary(
     category: Annotated[Title | None, Field(description="The label whose rate it is.")] = None,
     outcome: Outcome | None = None,
     reduce: Reduction | None = None,
+    cluster: Cluster = None,
 ) -> Saved:
     """Choose the scorer whose result is the comparison's own, in every view and export, and how it is read."""
-    view = View(scorer=scorer, category=category, outcome=outcome, reduce=reduce)
+    view = View(scorer=scorer, category=category, outcome=outcome, reduce=reduce, cluster=cluster)
     reading = Reading(RunMatrix(notebook, id), view, as_primary=True)
     if reading.scorer and not reading.has_labels(reading.scorer):
         raise Conflict(f"{reading.scorer.reference} has given no label, so it cannot be the primary scorer.")
@@ -387,6 +518,9 @@ def _replaces(card: ComparisonCard, earlier: dict[str, Any], *, is_current: bool
         return card.headline
     if not card.headline and (is_current or (card.partial and scorer != card.scorer)):
         return False
+    asked = earlier.get("baseline"), earlier.get("by"), earlier.get("cluster"), earlier.get("contrast", [])
+    if asked != (card.baseline, card.by, card.cluster, card.contrast) and not (card.headline and is_current):
+        return False
     view = scorer.rpartition("@")[0], earlier.get("turn"), earlier.get("category"), earlier.get("reduce", MEAN)
     return view == ((card.scorer or "").rpartition("@")[0], card.turn, card.category, card.reduce)
 
@@ -409,27 +543,24 @@ def tally_of(reading: Reading, name: str) -> Tally:
     # Each comes twice: with its unclear answers taken as not passed, which is how they count, and as passed.
     ways = (False, True)
     low, high = (reading.passes(name, reading.turn, way) for way in ways)
-    least, most = (reading.by_case(name, way) for way in ways)
     found: dict[str, object] = {
         "passed": None if reading.scale else low.count(True),
         "unclear": high.count(True) - low.count(True),
         "unscored": tally.completed - len(_known(reading.values(name, reading.turn, False))),
-        "mean" if reading.scale else "rate": reading.mean(least, least, most),
+        "mean" if reading.scale else "rate": reading.mean(reading.bounded(name)),
     }
-    # A turn that is the baseline's own run is no second observation of it.
-    is_the_baselines = path[-1] is matrix.script.paths[matrix.baseline][: reading.turn][-1]
+    is_the_baselines = name not in reading.differences
     if not is_the_baselines:
-        old_least, old_most = (reading.by_case(matrix.baseline, way) for way in ways)
-        found["difference"] = reading.mean(
-            _minus(least, old_least), _minus(least, old_most), _minus(most, old_least), signed=True
-        )
+        found |= reading.contrasted(reading.differences[name])
     start_low, start_high = (reading.start(name, way) or () for way in ways)
     if any(began is not None for began in start_low) and not (is_the_baselines and len(path) == 1):
         found["flips_from"] = "first turn" if len(path) > 1 else "baseline"
         trials = list(zip(start_low, start_high, low, high, strict=True))
         for field, origin in (("right_to_wrong", True), ("wrong_to_right", False)):
             flips = {trial: _flipped(origin, *trial) for trial in set(trials)}
-            found[field] = reading.mean(*(_by_case(matrix, [flips[one][way] for one in trials]) for way in range(3)))
+            found[field] = reading.mean(
+                Bounded(*(_by_case(matrix, [flips[one][way] for one in trials]) for way in range(3)))
+            )
     return tally.model_copy(update=found)
 
 
@@ -441,10 +572,6 @@ def _by_case(matrix: RunMatrix, trials: Values, reduction: str = MEAN) -> Values
 
 def _known(values: Values) -> list[float]:
     return [value for value in values if value is not None]
-
-
-def _minus(new: Values, old: Values) -> Values:
-    return [None if one is None or other is None else one - other for one, other in zip(new, old, strict=True)]
 
 
 def _flipped(
@@ -482,7 +609,7 @@ def notices(reading: Reading, tallies: list[Tally], *, is_partial: bool) -> Iter
         scored = completed - sum(tally.unscored or 0 for tally in tallies)
         yield f"This result is partial: {reading.scorer.reference} has scored {scored:,} of {completed:,} answers."
     yield from (f"{tally.name}: {warned}." for tally in tallies for warned in tally.warned)
-    yield from _differences_of_model(reading.matrix)
+    yield from _differences_of_model(reading.matrix, reading.baseline)
     yield from _of_scores(reading, tallies) if reading.scorer else _why_unscored(reading)
     yield from _of_runs(reading.matrix)
 
@@ -515,6 +642,8 @@ def _of_scores(reading: Reading, tallies: list[Tally]) -> Iterator[str]:
                 yield f"{tally.name}: cases left out, with too few scored repeats for {reading.reduce}: {few:,}."
     if alike := [one.name for one in tallies if one.mean and one.mean.low == one.mean.value]:
         yield f"Every case of {listed(alike)} has the same value, so the interval says nothing of other cases."
+    if reading.clusters and (count := len(set(reading.clusters))) < _FEW_CLUSTERS:
+        yield f"The intervals rest on few clusters: {reading.cluster} gives {count}."
     if reading.missing_flips:
         yield reading.missing_flips.cause
     if any(tally.unfinished for tally in tallies):
@@ -534,10 +663,10 @@ def _of_runs(matrix: RunMatrix) -> Iterator[str]:
         yield f"Calls with the same messages are repeats of one case, so {matrix.size:,} calls count as fewer cases."
 
 
-def _differences_of_model(matrix: RunMatrix) -> Iterator[str]:
+def _differences_of_model(matrix: RunMatrix, base: str) -> Iterator[str]:
     served = list({one.model_dump_json(): one for launch in matrix.launches for one in launch.endpoints}.values())
     identities = {one.model: one.identity for one in served}
-    baseline = matrix.script.paths[matrix.baseline][0].model
+    baseline = matrix.script.paths[base][0].model
     for name, [opening, *_] in matrix.script.paths.items():
         if opening.model != baseline and opening.model in identities and baseline in identities:
             changes = [

@@ -21,6 +21,7 @@ from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.matrix import RunMatrix, Turns, corrected_key
 from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
+from carnet.features.comparisons.sampling import Stratum
 from carnet.features.comparisons.scales import Outcome, Reduction, Scale, number_label
 from carnet.store.record import OUTCOME, Citation, File
 
@@ -71,6 +72,7 @@ class Scorer(Model):
     source_sha256: str | None = None
     rubric: str | None = None
     sample: list[str] | None = Field(None, description="The runs that were drawn for a person.")
+    strata: list[Stratum] | None = Field(None, description="How Carnet drew them. Without it they correct no rate.")
     seed: int | None = None
     blind: bool | None = None
     settles: str | None = Field(None, description="The scorer whose unclear answers alone it labels.")
@@ -109,7 +111,11 @@ class Scorer(Model):
         if self.method == "judge":
             return f"{self.source} as judge, with the rubric {self.reference} (model-labelled)"
         if self.method == "person":
-            sample = f", on a random sample of {len(self.sample):,}" if self.sample else ""
+            sample = (
+                f", on a {'stratified ' * bool(self.strata)}random sample of {len(self.sample):,}"
+                if self.sample
+                else ""
+            )
             return f"{self.source}, {'blind to the condition' if self.blind else 'seeing the prompts'}{sample}"
         if self.method == "python":
             return f"the Python function {self.source} ({self.reference})"

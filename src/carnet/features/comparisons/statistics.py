@@ -1,42 +1,97 @@
 """The arithmetic of a result. Each function takes one value for each case, since the case is the unit."""
 
-from collections import Counter
-from collections.abc import Sequence
-from math import exp, fsum, lgamma, log, log1p, sqrt
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
+from math import ceil, exp, fsum, lgamma, log, log1p, sqrt
+from statistics import NormalDist
+from typing import NamedTuple
 
 from carnet.features.comparisons.card import Mean
 
-_TAIL = 0.025
+TAIL = 0.025
+Values = Sequence[float | None]
+"""One for each trial, or for each case. None leaves it out."""
+Clusters = Sequence[Hashable] | None
+"""One for each case. Cases of one cluster are not independent."""
+Ends = tuple[float, float] | None
+_MOST_CASES = 10**12
 
 
-def mean_of(values: Sequence[float], *, least: float = 0) -> Mean | None:
-    """The mean of values that cannot lie outside `least` to 1, with a 95% interval.
+class Bounded(NamedTuple):
+    """The cases' values as they count, and the lowest and highest that settling the unclear answers could give."""
 
-    Each end is a quantile of the mean under random (flat Dirichlet) weights, after one imagined case is added at that
-    end of the scale. For passes and fails this is exactly the Clopper–Pearson interval. The imagined case is what
-    keeps it honest when the cases are few or all alike, where a t or a bootstrap interval shrinks to a point.
+    counted: Values
+    lowest: Values
+    highest: Values
+
+
+def estimate(values: Bounded, ends: Ends, clusters: Clusters = None, tail: float = TAIL) -> Mean | None:
+    """The mean as it is counted, with an interval that covers those of the lowest and the highest values too."""
+
+    def mean(some: Values) -> Mean | None:
+        present, theirs = known(some, clusters)
+        return numeric_mean(present, ends, theirs, tail)
+
+    counted = mean(values.counted)
+    if not (counted and ends) or values.lowest == values.highest:
+        return counted
+    below, above = mean(values.lowest), mean(values.highest)
+    low = min(ends[0] if one is None or one.low is None else one.low for one in (counted, below))
+    high = max(ends[1] if one is None or one.high is None else one.high for one in (counted, above))
+    return counted.model_copy(update={"low": float(low), "high": float(high)})
+
+
+def known(values: Values, clusters: Clusters) -> tuple[list[float], Clusters]:
+    theirs = clusters and [cluster for cluster, value in zip(clusters, values, strict=True) if value is not None]
+    return [value for value in values if value is not None], theirs
+
+
+def numeric_mean(
+    values: Sequence[float], ends: Ends = None, clusters: Clusters = None, tail: float = TAIL
+) -> Mean | None:
+    """The mean, with an interval that leaves `tail` out on each side.
+
+    Between a scale's `ends`, each limit is a quantile of the mean under random (flat Dirichlet) weights, after one
+    imagined case is added at that end. For passes and fails this is exactly the Clopper–Pearson interval. The imagined
+    case is what keeps it honest when the cases are few or all alike, where a t or a bootstrap interval shrinks to a
+    point. Without ends it is Student's t. A cluster takes the place of a case, and weighs as much as its cases.
     """
-    if not values:
-        return None
-    low = -_upper_bound([-value for value in values], most=-least)
-    return Mean(value=fsum(values) / len(values), low=low + 0.0, high=_upper_bound(values, most=1), cases=len(values))
-
-
-def numeric_mean(values: Sequence[float], ends: tuple[float, float] | None = None) -> Mean | None:
-    """The mean of numbers, with a 95% interval: that of `mean_of` between a scale's `ends`, and else Student's t."""
     if not values:
         return None
     count = len(values)
     mean = fsum(values) / count
+    means, sizes = _units(values, clusters)
     if ends:
-        least, most = ends
-        low = -_upper_bound([-value for value in values], most=-least)
-        return Mean(value=mean, low=low + 0.0, high=_upper_bound(values, most=most), cases=count)
-    if count == 1:
-        return Mean(value=mean, low=None, high=None, cases=1)
-    error = sqrt(fsum((value - mean) ** 2 for value in values) / (count - 1) / count)
-    margin = t_quantile(1 - _TAIL, count - 1) * error
+        low = -_upper_bound([-value for value in means], sizes, -ends[0], tail)
+        return Mean(value=mean, low=low + 0.0, high=_upper_bound(means, sizes, ends[1], tail), cases=count)
+    if len(means) == 1:
+        return Mean(value=mean, low=None, high=None, cases=count)
+    margin = t_quantile(1 - tail, len(means) - 1) * _standard_error(means, sizes, mean)
     return Mean(value=mean, low=mean - margin, high=mean + margin, cases=count)
+
+
+def mean_of(values: Sequence[float], *, least: float = 0) -> Mean | None:
+    """Of values that cannot lie outside `least` to 1."""
+    return numeric_mean(values, (least, 1))
+
+
+def _units(values: Sequence[float], clusters: Clusters) -> tuple[Sequence[float], Sequence[int]]:
+    """The mean and the size of each independent unit."""
+    if not clusters:
+        return values, [1] * len(values)
+    members: dict[Hashable, list[float]] = defaultdict(list)
+    for cluster, value in zip(clusters, values, strict=True):
+        members[cluster].append(value)
+    return [fsum(some) / len(some) for some in members.values()], list(map(len, members.values()))
+
+
+def _standard_error(means: Sequence[float], sizes: Sequence[int], mean: float) -> float:
+    """By the jackknife. For units of one size that is the usual one, which is too small where sizes differ."""
+    total = sum(sizes)
+    shifts = (size * (one - mean) / (total - size) for one, size in zip(means, sizes, strict=True))
+    return sqrt(fsum(shift**2 for shift in shifts) * (len(means) - 1) / len(means))
 
 
 def t_quantile(probability: float, freedom: float) -> float:
@@ -45,26 +100,69 @@ def t_quantile(probability: float, freedom: float) -> float:
     return sqrt(freedom * share / (1 - share))
 
 
-def widened(mean: Mean | None, lowest: Sequence[float], highest: Sequence[float], *, least: float = 0) -> Mean | None:
-    """With an interval that also covers those of the lowest and the highest values that the cases could have."""
-    if mean is None:
-        return None
-    below, above = mean_of(lowest, least=least), mean_of(highest, least=least)
-    low = min(least if one is None or one.low is None else one.low for one in (mean, below))
-    high = max(1 if one is None or one.high is None else one.high for one in (mean, above))
-    return mean.model_copy(update={"low": float(low), "high": float(high)})
-
-
-def _upper_bound(values: Sequence[float], most: float) -> float:
+def _upper_bound(values: Sequence[float], sizes: Sequence[int], most: float, tail: float) -> float:
     """The weighted mean is taken as the beta distribution with its range, mean and variance."""
-    floor, count = min(values), len(values) + 1
+    floor, most, count = min(values), max(most, max(values)), len(values) + 1
     if floor == most:
         return most
     scaled = [1.0, *((value - floor) / (most - floor) for value in values)]
-    mean = fsum(scaled) / count
-    variance = fsum((value - mean) ** 2 for value in scaled) / count / (count + 1)
-    size = mean * (1 - mean) / variance - 1
-    return floor + (most - floor) * _beta_quantile(1 - _TAIL, mean * size, (1 - mean) * size)
+    weights = [sum(size * size for size in sizes) / sum(sizes), *sizes]  # The size of a typical case's cluster.
+    total = fsum(weights)
+    mean = fsum(weight * value for weight, value in zip(weights, scaled, strict=True)) / total
+    squares = fsum((weight * (value - mean)) ** 2 for weight, value in zip(weights, scaled, strict=True))
+    size = mean * (1 - mean) / (squares / total**2 * count / (count + 1)) - 1
+    return floor + (most - floor) * _beta_quantile(1 - tail, mean * size, (1 - mean) * size)
+
+
+def rectified(predicted: Values, errors: Sequence[float], cases: Iterable[Sequence[int]]) -> list[float | None]:
+    """For each case, a value whose expectation is the truth, however wrong the predictions are.
+
+    `errors` has for each trial the truth less the prediction, over its chance of being drawn, and 0 if it was not.
+    """
+    sums = ([guess + errors[at] for at in case if (guess := predicted[at]) is not None] for case in cases)
+    return [fsum(some) / len(some) if some else None for some in sums]
+
+
+def clipped(mean: Mean, least: float, most: float) -> Mean:
+    parts = {name: getattr(mean, name) for name in ("value", "low", "high")}
+    return mean.model_copy(update={name: float(min(most, max(least, part))) for name, part in parts.items()})
+
+
+def cases_needed(
+    pilot: Sequence[float],
+    difference: float,
+    reach: float | None,
+    clusters: Clusters = None,
+    *,
+    power: float = 0.8,
+    tail: float = TAIL,
+) -> int | None:
+    """For the interval of `numeric_mean` to leave out zero, if differences are spread as the pilot's are.
+
+    `reach` is the most that a difference can be. None is returned if the pilot gives no spread.
+    """
+    means, sizes = _units(pilot, clusters)
+    if len(means) < 2:
+        return None
+    size = len(pilot) / len(means)
+    variance = _standard_error(means, sizes, fsum(pilot) / len(pilot)) ** 2 * len(means)
+    if reach and difference < 1 and all(value == round(value) for value in pilot):
+        variance = max(variance, difference * (1 - difference) / size)  # So many cases have to change at the least.
+    if variance < 1e-20:
+        return None
+
+    def suffices(units: int) -> bool:
+        error = sqrt(variance / units)
+        if not reach:
+            return difference >= (t_quantile(1 - tail, units - 1) + t_quantile(power, units - 1)) * error
+        centre = (units * difference - reach) / (units + 1)
+        spread = sqrt((units * variance + (reach + difference) ** 2) / (units + 1) / (units + 2))
+        return centre + NormalDist().inv_cdf(tail) * spread >= NormalDist().inv_cdf(power) * error
+
+    enough = 4
+    while enough < _MOST_CASES and not suffices(enough):
+        enough *= 2
+    return ceil(size * bisect_left(range(enough), True, lo=enough // 2, key=suffices))
 
 
 def cohens_kappa(pairs: Sequence[tuple[str, str]]) -> float | None:
@@ -75,6 +173,7 @@ def cohens_kappa(pairs: Sequence[tuple[str, str]]) -> float | None:
     return None if by_chance == total**2 else (alike * total - by_chance) / (total**2 - by_chance)
 
 
+@lru_cache(maxsize=4_096)
 def _beta_quantile(probability: float, a: float, b: float) -> float:
     low, high = 0.0, 1.0
     for _ in range(44):

@@ -1,0 +1,58 @@
+"""The cases of a comparison, grouped by a column: as slices, each with its own result, or as clusters."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from carnet.base import limits
+from carnet.base.errors import TooLarge
+from carnet.features.comparisons.card import Estimated, Slice
+from carnet.features.comparisons.cases import column_named
+from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.statistics import Bounded
+from carnet.views.blocks import is_number
+
+if TYPE_CHECKING:
+    from carnet.features.comparisons.results import Reading
+
+
+def cells_of(matrix: RunMatrix, column: str) -> list[str]:
+    """One for each case that the statistics count."""
+    place = column_named(matrix.cases, column)
+    return [matrix.cases.rows[trials[0] // matrix.repeats][place].strip() for trials in matrix.trials_by_case]
+
+
+def slices_of(reading: "Reading") -> Iterator[Slice]:
+    members: dict[str, list[int]] = defaultdict(list)
+    for case, cell in enumerate(cells_of(reading.matrix, reading.by) if reading.by else ()):
+        members[cell].append(case)
+    if len(members) > limits.SLICES:
+        raise TooLarge(
+            f"The column {reading.by!r} has {len(members):,} values, and a result has at most {limits.SLICES} slices.",
+            "Choose a column that groups the cases.",
+        )
+    family = len(members) * len(reading.differences)
+    differences = {name: reading.combined(weights) for name, weights in reading.differences.items()}
+    for value in sorted(members, key=_in_order):
+        cases = members[value]
+        tallies = [_tally(reading, name, cases, differences.get(name), family) for name in reading.matrix.design.names]
+        yield Slice(value=value, cases=len(cases), conditions=tallies)
+
+
+def _tally(reading: "Reading", name: str, cases: list[int], paired: Bounded | None, family: int) -> Estimated:
+    own = reading.mean(reading.bounded(name), among=cases)
+    return Estimated(
+        name=name,
+        rate=None if reading.scale else own,
+        mean=own if reading.scale else None,
+        difference=paired and reading.mean(paired, reach=1, among=cases),
+        adjusted=reading.mean(paired, reach=1, among=cases, family=family) if paired and family > 1 else None,
+    )
+
+
+def _in_order(value: str) -> tuple[int, float, str]:
+    """Numbers by size, then words, and the empty cell last."""
+    try:
+        return (0, float(value), value) if is_number(value) else (1 if value else 2, 0, value.casefold())
+    except ValueError:
+        return 1, 0, value
