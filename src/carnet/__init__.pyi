@@ -33,6 +33,7 @@ from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.design import Scripted
 from carnet.features.comparisons.grid import Grid
 from carnet.features.comparisons.results import Saved
+from carnet.features.comparisons.scales import Scale
 from carnet.features.costs.accounting import Costs
 from carnet.features.costs.call_log import SentCall
 from carnet.features.doctor.doctor import DoctorReport
@@ -46,6 +47,8 @@ from carnet.features.models.pools import ListedPool
 from carnet.features.models.readiness import Readiness
 from carnet.features.models.servers import Log, Server
 from carnet.features.package.record import Package
+from carnet.features.paper.following import Version
+from carnet.features.paper.values import Value
 from carnet.features.plans.history import PlanHistory
 from carnet.features.plans.plan import Deviation, Plan as PlanPlan
 from carnet.features.runs.changes import Changes
@@ -101,15 +104,17 @@ def comment(notebook: Notebook, id: str, body: str) -> Item: """Comment on a rec
 class comparisons:
     """Running, scoring, reading and exporting comparisons. docs/comparisons.md describes them."""
     @staticmethod
+    def add(notebook: Notebook, id: str, *, cases: str | Path | Sequence[Mapping[str, Any]] | pandas.DataFrame | None = ..., conditions: Mapping[str, Any] | Sequence[Any] | None = ..., model: str | Sequence[str] | None = ..., watch: Callable[[Progress | Text], None] = ..., url: Sequence[str] | str = ..., key_env: str | None = ..., concurrency: int | None = ..., tools: Sequence[Tool | Mapping[str, Any]] = ..., sheet: str | None = ..., repeats: int | None = ...) -> Comparison: """Add cases, `repeats`, conditions or models to a comparison, send only what is new, and wait for it."""
+    @staticmethod
     def export(notebook: Notebook, id: str, path: str | Path, *, figure: Literal['rates', 'differences', 'flips'] = ..., watch: Callable[[Progress | Text], None] = ..., scorer: str | None = ..., turn: int | None = ..., category: str | None = ..., outcome: str | None = ..., reduce: str | None = ...) -> Path: """Write the rows (.csv, .jsonl), a figure (.svg, .pdf) or a table (.tex), as the file's name says."""
     @staticmethod
     def frame(notebook: Notebook, id: str, *, scorer: str | None = ..., turn: int | None = ..., category: str | None = ..., outcome: str | None = ..., reduce: str | None = ...) -> pandas.DataFrame: """The rows as a pandas data frame, in which what is unknown stays missing."""
     @staticmethod
     def grid(notebook: Notebook, id: str, *, scorer: str | None = ..., turn: int | None = ..., category: str | None = ..., only: Literal['flip', 'right-to-wrong', 'wrong-to-right', 'conditions-differ', 'disagreement', 'unfinished', 'unscored', 'unclear'] | None = ..., where: Sequence[str] | str = ..., start: int = ..., limit: int = ...) -> Grid: """The cases that fit the filters, with their transcripts."""
     @staticmethod
-    def judge(notebook: Notebook, id: str, rubric: str | None = ..., *, watch: Callable[[Progress | Text], None] = ..., url: Sequence[str] | str = ..., key_env: str | None = ..., unclear: bool = ..., like: str | None = ..., primary: bool = ..., categories: Sequence[str] = ..., name: str | None = ..., turn: int | Literal['last', 'all'] = ..., model: str | None = ..., without_images: bool = ..., thinking: Literal['default', 'on', 'off', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] = ..., max_tokens: int = ..., concurrency: int | None = ...) -> Saved: """Have a model label the runs, and wait for it."""
+    def judge(notebook: Notebook, id: str, rubric: str | None = ..., *, watch: Callable[[Progress | Text], None] = ..., outcome: str | None = ..., reduce: str | None = ..., url: Sequence[str] | str = ..., key_env: str | None = ..., unclear: bool = ..., like: str | None = ..., primary: bool = ..., categories: Sequence[str] = ..., scale: Scale | Mapping[str, Any] | None = ..., name: str | None = ..., turn: int | Literal['last', 'all'] = ..., model: str | None = ..., without_images: bool = ..., thinking: Literal['default', 'on', 'off', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] = ..., max_tokens: int = ..., concurrency: int | None = ...) -> Saved: """Have a model label the runs, and wait for it."""
     @staticmethod
-    def preview(study: Study, cases: str | Path | Sequence[Mapping[str, Any]] | pandas.DataFrame, conditions: Mapping[str, Any] | Sequence[Any] | None = ..., *, model: str | Sequence[str] | None = ..., sheet: str | None = ..., url: Sequence[str] | str = ..., key_env: str | None = ..., system: str | None = ..., thinking: Literal['default', 'on', 'off', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] | None = ..., temperature: float | None = ..., max_tokens: int | None = ..., extra: Mapping[str, Any] | None = ..., earlier: Sequence[Scripted | Mapping[str, Any]] | None = ..., images: Sequence[str] | str | None = ..., prefill: str | None = ..., tools: Sequence[Tool | Mapping[str, Any]] | None = ..., tool_rounds: int | None = ..., json_schema: Mapping[str, Any] | None = ..., baseline: str | None = ..., repeats: int = ..., seed: int = ..., concurrency: int | None = ..., score: Literal['answer', 'contains', 'exact', 'regex', 'calls'] | Literal['none'] | None = ..., expected: str | None = ..., title: str | None = ..., body: str = ..., on: str | None = ..., tags: Sequence[str] | str = ...) -> Preview: """The first prompts that `run` would send. Nothing is sent or recorded."""
+    def preview(study: Study, cases: str | Path | Sequence[Mapping[str, Any]] | pandas.DataFrame, conditions: Mapping[str, Any] | Sequence[Any] | None = ..., *, model: str | Sequence[str] | None = ..., outcome: str | None = ..., reduce: str | None = ..., sheet: str | None = ..., url: Sequence[str] | str = ..., key_env: str | None = ..., system: str | None = ..., thinking: Literal['default', 'on', 'off', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] | None = ..., temperature: float | None = ..., max_tokens: int | None = ..., extra: Mapping[str, Any] | None = ..., earlier: Sequence[Scripted | Mapping[str, Any]] | None = ..., images: Sequence[str] | str | None = ..., prefill: str | None = ..., tools: Sequence[Tool | Mapping[str, Any]] | None = ..., tool_rounds: int | None = ..., json_schema: Mapping[str, Any] | None = ..., baseline: str | None = ..., repeats: int = ..., seed: int = ..., concurrency: int | None = ..., score: Literal['answer', 'contains', 'exact', 'regex', 'schema', 'tool', 'calls', 'length', 'words', 'tokens', 'time', 'cost'] | Literal['none'] | None = ..., expected: str | None = ..., title: str | None = ..., body: str = ..., on: str | None = ..., tags: Sequence[str] | str = ...) -> Preview: """The first prompts that `run` would send. Nothing is sent or recorded."""
     @staticmethod
     def result(notebook: Notebook, id: str, *, scorer: str | None = ..., turn: int | None = ..., category: str | None = ..., outcome: str | None = ..., reduce: str | None = ...) -> ComparisonCard: """A comparison's result as of now. A step's id gives that of its recorded calls."""
     @staticmethod
@@ -119,11 +124,11 @@ class comparisons:
     @staticmethod
     def rows(notebook: Notebook, id: str, *, scorer: str | None = ..., turn: int | None = ..., category: str | None = ..., outcome: str | None = ..., reduce: str | None = ...) -> list[dict[str, Any]]: """One for each case, repeat, condition and turn."""
     @staticmethod
-    def run(study: Study, cases: str | Path | Sequence[Mapping[str, Any]] | pandas.DataFrame, conditions: Mapping[str, Any] | Sequence[Any] | None = ..., *, model: str | Sequence[str] | None = ..., watch: Callable[[Progress | Text], None] = ..., sheet: str | None = ..., url: Sequence[str] | str = ..., key_env: str | None = ..., system: str | None = ..., thinking: Literal['default', 'on', 'off', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] | None = ..., temperature: float | None = ..., max_tokens: int | None = ..., extra: Mapping[str, Any] | None = ..., earlier: Sequence[Scripted | Mapping[str, Any]] | None = ..., images: Sequence[str] | str | None = ..., prefill: str | None = ..., tools: Sequence[Tool | Mapping[str, Any]] | None = ..., tool_rounds: int | None = ..., json_schema: Mapping[str, Any] | None = ..., baseline: str | None = ..., repeats: int = ..., seed: int = ..., concurrency: int | None = ..., score: Literal['answer', 'contains', 'exact', 'regex', 'calls'] | Literal['none'] | None = ..., expected: str | None = ..., title: str | None = ..., body: str = ..., on: str | None = ..., tags: Sequence[str] | str = ...) -> Comparison: """Run a comparison and wait for it."""
+    def run(study: Study, cases: str | Path | Sequence[Mapping[str, Any]] | pandas.DataFrame, conditions: Mapping[str, Any] | Sequence[Any] | None = ..., *, model: str | Sequence[str] | None = ..., watch: Callable[[Progress | Text], None] = ..., outcome: str | None = ..., reduce: str | None = ..., sheet: str | None = ..., url: Sequence[str] | str = ..., key_env: str | None = ..., system: str | None = ..., thinking: Literal['default', 'on', 'off', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] | None = ..., temperature: float | None = ..., max_tokens: int | None = ..., extra: Mapping[str, Any] | None = ..., earlier: Sequence[Scripted | Mapping[str, Any]] | None = ..., images: Sequence[str] | str | None = ..., prefill: str | None = ..., tools: Sequence[Tool | Mapping[str, Any]] | None = ..., tool_rounds: int | None = ..., json_schema: Mapping[str, Any] | None = ..., baseline: str | None = ..., repeats: int = ..., seed: int = ..., concurrency: int | None = ..., score: Literal['answer', 'contains', 'exact', 'regex', 'schema', 'tool', 'calls', 'length', 'words', 'tokens', 'time', 'cost'] | Literal['none'] | None = ..., expected: str | None = ..., title: str | None = ..., body: str = ..., on: str | None = ..., tags: Sequence[str] | str = ...) -> Comparison: """Run a comparison and wait for it."""
     @staticmethod
     def save_result(notebook: Notebook, id: str, *, scorer: str | None = ..., turn: int | None = ..., category: str | None = ..., outcome: str | None = ..., reduce: str | None = ...) -> Saved: """Save the result as a card, which supersedes an earlier one of the same view."""
     @staticmethod
-    def score(notebook: Notebook, id: str, by: Literal['answer', 'contains', 'exact', 'regex', 'calls'] | Callable[[Run, dict[str, str]], bool | None], *, expected: str = ..., turn: int | Literal['last', 'all'] = ..., name: str | None = ..., primary: bool = ..., watch: Callable[[Progress | Text], None] = ...) -> Saved: """Score by a rule's name, or by `function(run, case)`, which returns True, False or None."""
+    def score(notebook: Notebook, id: str, by: Literal['answer', 'contains', 'exact', 'regex', 'schema', 'tool', 'calls', 'length', 'words', 'tokens', 'time', 'cost'] | Callable[[Run, dict[str, str]], bool | float | str | None], *, expected: str = ..., turn: int | Literal['last', 'all'] = ..., name: str | None = ..., categories: Sequence[str] | None = ..., scale: str | tuple[float, float] | None = ..., outcome: str | None = ..., reduce: str | None = ..., primary: bool = ..., watch: Callable[[Progress | Text], None] = ...) -> Saved: """Score by a rule's name, or by `function(run, case)`, which returns a bool, a number, a category or None."""
     @staticmethod
     def set_primary(notebook: Notebook, id: str, scorer: str, *, category: str | None = ..., outcome: str | None = ..., reduce: str | None = ...) -> Saved: """Choose the scorer whose result is the comparison's own, in every view and export, and how it is read."""
 def connect(notebook: Notebook, host: str, *, undo: bool = ...) -> Plan: """Set `claude`, `codex` or `gemini` up to keep this notebook, without asking."""
@@ -192,6 +197,18 @@ def package(notebook: Notebook, findings: str | Sequence[str], *, output: str | 
 def package(notebook: Notebook, findings: str | Sequence[str], *, output: str | Path, exclude: Sequence[Path | str] | Path | str = ..., include: Sequence[Path | str] | Path | str = ..., arguments: bool = ..., overwrite: bool = ..., yes: Literal[False] = ..., watch: Callable[[Progress | Text], None] = ...) -> Review: """With `yes`, approve the review and build the ZIP. Without, leave the review waiting and return it."""
 @overload
 def package(notebook: Notebook, findings: str | Sequence[str], *, output: str | Path, exclude: Sequence[Path | str] | Path | str = ..., include: Sequence[Path | str] | Path | str = ..., arguments: bool = ..., overwrite: bool = ..., yes: bool, watch: Callable[[Progress | Text], None] = ...) -> Package | Review: """With `yes`, approve the review and build the ZIP. Without, leave the review waiting and return it."""
+class paper:
+    """`carnet.paper`: named values, and the manuscripts that print them."""
+    @staticmethod
+    def history(notebook: Notebook, name: str) -> list[Version]: """List what a value has been, oldest first."""
+    @staticmethod
+    def rename(notebook: Notebook, name: str, new_name: str) -> Value: """Give a value another name. It keeps its history, and no manuscript is edited."""
+    @staticmethod
+    def retire(notebook: Notebook, name: str) -> Value: """Stop following a value. Its record stays, and its name is free again."""
+    @staticmethod
+    def value(study: Study, name: str, source: Path | str, *, pick: str = ..., format: str = ...) -> Value: """Name a number, an interval, a table or a figure. A name that is in use is given its new source or format."""
+    @staticmethod
+    def values(notebook: Notebook) -> list[Value]: """List the values, each as it is now."""
 def pin(notebook: Notebook, id: str) -> Item: """Pin a record."""
 def plan_history(notebook: Notebook, id: str) -> PlanHistory: """A hypothesis's frozen plans and deviations, and what each revision changed."""
 class pools:

@@ -19,7 +19,7 @@ from carnet.features.comparisons.cases import Template
 from carnet.features.comparisons.design import Concurrency
 from carnet.features.comparisons.dispatch import Dispatch, Request
 from carnet.features.comparisons.matrix import Launch, RunMatrix, Turns, corrected_key, launch_record
-from carnet.features.comparisons.replicas import Where, open_replicas, targets_for
+from carnet.features.comparisons.replicas import Served, Where, open_replicas, targets_for
 from carnet.features.comparisons.results import Primary, Reading, View
 from carnet.features.comparisons.rules import FAIL, PASS
 from carnet.features.comparisons.scales import check_reduction, number_label
@@ -120,9 +120,7 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[MeteredJ
     """Have a model label the completed runs. Asked again, it takes only those that it has given no label."""
     matrix = RunMatrix(notebook, id)
     study, (completed, chosen, rubric) = matrix.study, _task(matrix, request)
-    judges = [one.id for one in scorers_of(notebook, matrix.owner.id) if one.source == request.model]
-    launches = [*parts(notebook, part_ids(notebook, judges, SCORING), LAUNCH)][-1:]
-    earlier = [served for launch in launches for served in validated(Launch, launch.data).endpoints]
+    earlier = judged_at(matrix, request.model)
     replicas = open_replicas(study, targets_for(request.model, request, earlier))
     model = replicas[0].served.model
     scorer = on_record(study, matrix.owner.id, Scorer(method="judge", source=model, **chosen))
@@ -167,6 +165,14 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[MeteredJ
 
     title = f"Judging {matrix.owner.title}, by {scorer.reference}"
     return Job(study, study.compose(SCORING, title=title, links=part_of(scorer.id)), MeteredJob, work)
+
+
+def judged_at(matrix: RunMatrix, model: str | None) -> list[Served]:
+    """Where that model last judged this comparison."""
+    notebook = matrix.notebook
+    judges = [one.id for one in scorers_of(notebook, matrix.owner.id) if one.source == model]
+    launches = sorted(parts(notebook, part_ids(notebook, judges, SCORING), LAUNCH), key=lambda launch: launch.order)
+    return [served for launch in launches[-1:] for served in validated(Launch, launch.data).endpoints]
 
 
 def _take_over_verdicts(matrix: RunMatrix, scorer: Scorer, wanted: Sequence[Attempt]) -> None:

@@ -1,5 +1,6 @@
 """The pages of comparisons: all of them, a new one, one with its transcripts, labelling, and the downloads."""
 
+from functools import partial
 from typing import Annotated, get_args
 
 from fastapi import APIRouter, Query, Request
@@ -11,6 +12,7 @@ from carnet.core.studies import read_study
 from carnet.features.comparisons.comparing import list_comparisons
 from carnet.features.comparisons.exports import FigureName, Format, exported
 from carnet.features.comparisons.grid import Only, grid_of
+from carnet.features.comparisons.judging import judged_at
 from carnet.features.comparisons.labelling import read_labelling
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.results import Reading, View
@@ -90,6 +92,7 @@ def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Cho
         chosen=chosen,
         step=_CASES_ON_A_PAGE,
         rules=get_args(RuleName),
+        judged_at=partial(judged_at, matrix),
         models=started_models(),
     )
 

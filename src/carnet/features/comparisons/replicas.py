@@ -45,6 +45,11 @@ class Served(Model):
     identity: Identity = Field(default_factory=Identity)
     route: str | None = Field(None, description="Null unless it is a condition's own endpoint.")
 
+    @property
+    def typed(self) -> str:
+        """Its address, if a form may offer that: one on this machine that is not found again by a name."""
+        return self.url if is_loopback(self.url) and not (self.identity.endpoint or self.identity.pool) else ""
+
 
 def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ()) -> list[Target]:
     """With no endpoint named, those of an earlier launch are tried, under the rules for revising a run."""
