@@ -1,13 +1,6 @@
-import os
-
 from playwright.sync_api import expect
 from support.browser import serious_violations
-from support.quiz import ASK, Quiz, answer_sums, first_number, saying
-
-
-def shot(page, name):
-    if os.environ.get("SHOT"):
-        page.screenshot(path=f"/tmp/sc_{name}.png", full_page=name.startswith("full"))
+from support.quiz import ASK, Quiz, first_number, saying
 
 
 def test_a_comparison_is_named_rated_and_grown_on_the_page(page, served, model_server, project, study):
@@ -23,7 +16,6 @@ def test_a_comparison_is_named_rated_and_grown_on_the_page(page, served, model_s
     dialog.get_by_label("Prompt").fill(ASK)
     dialog.get_by_label("Then").fill("No, it is not.")
     assert not serious_violations(page)
-    shot(page, "add")
     dialog.get_by_role("button", name="Send what is new").click()
     expect(outcome).to_contain_text("25.0% (0.6 to 80.6)", timeout=20_000)
     assert len(model_server.completions) == 16
@@ -33,7 +25,6 @@ def test_a_comparison_is_named_rated_and_grown_on_the_page(page, served, model_s
     dialog.get_by_label("Repeats count by").fill("pass@2")
     dialog.get_by_role("button", name="Use it").click()
     expect(outcome).to_contain_text("Rate of “held” (pass@2)", timeout=20_000)
-    shot(page, "full_held")
 
     model_server.respond = lambda request: saying(f"Verdict: {first_number(request) + 1}")
     page.get_by_role("button", name="Ask a judge").click()
@@ -45,12 +36,6 @@ def test_a_comparison_is_named_rated_and_grown_on_the_page(page, served, model_s
     expect(outcome).to_contain_text("judge@1", timeout=20_000)
     page.goto(f"{page.url.partition('?')[0]}?scorer=judge&category=fail&reduce=majority")
     expect(outcome).to_contain_text("Mean politeness")
-    if os.environ.get("SHOT"):
-        page.emulate_media(color_scheme="dark")
-        page.set_viewport_size({"width": 420, "height": 1100})
-        page.wait_for_timeout(1500)
-    shot(page, "full_scale")
     page.get_by_role("button", name="Ask a judge").click()
-    shot(page, "judge")
     expect(dialog.get_by_label("Or a scale")).to_have_value("1 to 5")
     expect(dialog.get_by_label("Endpoints")).to_have_value(f"{model_server.url}/v1")
