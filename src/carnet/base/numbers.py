@@ -58,3 +58,8 @@ class Numbers:
             if digits.isdigit() and not exponent and unit != "%"
             else float(number)
         )
+
+    def typed(self, cell: str) -> int | float | str | None:
+        """For a table that is shown again: a code such as 007, and a number with a unit, stay as they are written."""
+        number = None if re.match(r"0\d", cell) or re.search("[%$€£¥]", cell) else self.read(cell)
+        return (cell or None) if number is None else number

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
-from itertools import starmap
+from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,6 +14,7 @@ from carnet.base.errors import BadInput, Conflict
 from carnet.base.model import Model, given
 from carnet.base.progress import Watcher, unwatched
 from carnet.core.corrections import Correction, append_correction, kept_from
+from carnet.core.features import provided
 from carnet.core.files.citations import cite_files
 from carnet.core.files.freshness import Checker
 from carnet.core.hypotheses import (
@@ -38,8 +39,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("carnet")
 ABOUT = "on"
+_ID = re.compile(r"\b[0-9a-hjkmnp-tv-z]{8}(?:[0-9a-hjkmnp-tv-z]{8})?\b")
 Confidence = Literal["low", "medium", "high"]
 EXECUTED = "executed"
+USES = "uses"
+"""The relation to a value that its words print. The link's rationale is the text that was printed."""
 Execution = Literal["planned", "attempted", "completed", "unverified"]
 
 
@@ -98,6 +102,7 @@ class Entry(Item):
     correction: Correction | None = Field(
         None, exclude_if=lambda value: value is None, description="Only in the answer to writing a correction."
     )
+    mentioned: dict[str, str] = Field(default_factory=dict, exclude=True, description="By the word in its body.")
 
     @classmethod
     def stored_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
@@ -109,7 +114,9 @@ class Entry(Item):
         if report := report_of(record, around):
             fields.pop("execution_evidence", None)
             fields["execution"] = report
-        return fields
+        starting = around.notebook.store.index.ids_starting
+        words = islice(dict.fromkeys(_ID.findall(record.body)), limits.LINKS)
+        return fields | {"mentioned": {word: ids[0] for word in words if len(ids := starting(word, 2)) == 1}}
 
 
 class Hypothesis(Entry):
@@ -198,6 +205,11 @@ def add_entry(
         for alike in already_challenged(study.notebook, title, corrects=corrected.id if corrected else None):
             targets[RESEMBLES, alike.hypothesis.id] = alike.hypothesis
             texts[rationale_key(RESEMBLES, alike.hypothesis.id)] = alike.rationale
+    for fill_in in provided("entry_values"):
+        used = {to: texts.pop(rationale_key(rel, to), "") for rel, to in inherited if rel == USES}
+        (title, body), used = fill_in(study.notebook, [title, body], used)
+        inherited = [*(link for link in inherited if link[0] != USES), *((USES, value) for value in used)]
+        texts |= {rationale_key(USES, value): text for value, text in used.items()}
     inherited += [(link.rel, link.to) for link in written_in(study.notebook)]
     record = study.compose(
         kind,

@@ -192,6 +192,8 @@ class Privacy:
                 held = self._data.read_by(id) or (
                     self._data.changed_credentials(id) if self._known[id].is_unmasked else None
                 )
+                if (quotes := self._known[id].quotes) and quotes.goes_with_its_file:
+                    held = self._counted(held)
                 further = [one for one in self._known[id].through if one in self._known and one not in seen]
                 reached += further
                 seen.update(further)

@@ -21,7 +21,7 @@ from carnet.core.operations import OneOrMany, Prose, Ref, operation
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
 from carnet.store.erase import erase
 from carnet.store.index import Incoming
-from carnet.store.record import OUTCOME, PART_OF, REDACTION, Id, Link, Record, is_id
+from carnet.store.record import OUTCOME, PART_OF, REDACTION, SUPERSEDES, Id, Link, Record, is_id
 from carnet.views.blocks import Cell, Note, Scalar, Table
 from carnet.views.plots import Block
 
@@ -177,10 +177,14 @@ def _with_outcomes(notebook: Notebook, records: list[Record]) -> list[Record]:
     index = notebook.refreshed()
     leaders = {name for kind in kinds.declared().values() for name in kind.redacted_with}
     ids = [record.id for record in records if record.kind in leaders]
-    records = records + _below(notebook, ids, lambda link: bool(kinds.kind_named(link.kind).redacted_with))
+    records = records + _below(notebook, ids, _repeats)
     ids = [record.id for record in records]
     outcomes = [link.source for link in index.incoming(ids) if link.kind == OUTCOME and link.rel == PART_OF]
     return list(({record.id: record for record in records} | index.records(outcomes)).values())
+
+
+def _repeats(link: Incoming) -> bool:
+    return link.rel != SUPERSEDES and bool(kinds.kind_named(link.kind).redacted_with)
 
 
 def _work_below(notebook: Notebook, named: Record) -> list[Record]:

@@ -51,11 +51,12 @@ class Reason(Model):
     claim: str | None = Field(None, description="The claim nearest to it, on which an acceptance is recorded.")
     cites: str | None = Field(None, description="The file through which that claim rests on `record`.")
     accepted: Acceptance | None = None
+    state: str = Field("", exclude=True, description="Of what it is `about`. An acceptance holds for this one only.")
 
     @property
     def subject(self) -> str:
         """The same for all reasons that have one cause."""
-        return f"{self.cause}:{self.path or self.about or self.text}"
+        return f"{self.cause}:{self.path or self.about or self.text}{self.state}"
 
     @property
     def is_mark(self) -> bool:

@@ -23,7 +23,10 @@ from carnet.base import limits
 
 T = TypeVar("T")
 Pictures = tuple[tuple[str, str], ...]
-"""The name and the address of each picture that a text may show, or file that it may link to."""
+"""The name and the address of each picture that a text may show, or file that it may link to.
+
+A word that is to be a link wherever it stands is named with a `#` before it.
+"""
 
 _PARSE_SECONDS = 1.0
 _NESTING = 60  # A list counts twice. At 100 the parser would drop the rest of the text in silence.
@@ -151,7 +154,23 @@ def _link(renderer: RendererHTML, tokens: Sequence[Token], index: int, options: 
     token = tokens[index]
     if address := env["pictures"].get(unquote(str(token.attrs["href"])).removeprefix("./")):
         token.attrs["href"] = address
+    env["in_link"] = True
     return renderer.renderToken(tokens, index, options, env)
+
+
+def _link_end(_: object, tokens: Sequence[Token], index: int, __: object, env: dict[str, Any]) -> str:
+    env["in_link"] = False
+    return "</a>"
+
+
+def _words(_: object, tokens: Sequence[Token], index: int, __: object, env: dict[str, Any]) -> str:
+    def linked(word: re.Match[str]) -> str:
+        address = env["pictures"].get(f"#{word[0]}")
+        return f'<a href="{escape(address)}">{word[0]}</a>' if address else word[0]
+
+    text = str(escape(tokens[index].content))
+    text = re.sub(r"\w+", linked, text) if env["pictures"] and not env.get("in_link") else text
+    return f"<code>{text}</code>" if tokens[index].type == "code_inline" else text
 
 
 def _heading(_: object, tokens: Sequence[Token], index: int, *__: Any) -> str:
@@ -181,6 +200,9 @@ def _parser() -> MarkdownIt:
         parser.add_render_rule(rule, _cell)
     parser.add_render_rule("image", _image)
     parser.add_render_rule("link_open", _link)
+    parser.add_render_rule("link_close", _link_end)
+    for rule in ("text", "code_inline"):
+        parser.add_render_rule(rule, _words)
     parser.add_render_rule("fence", _fence)
     return parser
 

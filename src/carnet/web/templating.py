@@ -47,11 +47,12 @@ def file_url(record_id: str, file: File | Citation) -> str:
 
 
 def pictures_of(item: Item) -> Pictures:
-    """Those that it owns, and those that it cites, as they were when cited."""
+    """Those that it owns, and those that it cites, as they were when cited. Then the records that it mentions."""
     owned: dict[str, File | Citation] = {file.name: file for file in item.files}
     files = owned | {cited.path: cited for cited in item.citations if cited.retained}
-    return tuple(
-        (name, file_url(item.id, file)) for name, file in files.items() if medium_of(file.stored_as) == "image"
+    return (
+        *((name, file_url(item.id, file)) for name, file in files.items() if medium_of(file.stored_as) == "image"),
+        *((f"#{word}", f"/records/{id}") for word, id in getattr(item, "mentioned", {}).items()),
     )
 
 

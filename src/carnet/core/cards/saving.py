@@ -22,8 +22,9 @@ from carnet.core.items import Displayed, Item, Surroundings, a, expect, read_as
 from carnet.core.kinds import CARD, RESULT
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Ref, operation
-from carnet.core.written_in import written_in
+from carnet.core.written_in import WRITTEN_IN, written_in
 from carnet.store.record import SUPERSEDES, File, Link, Record
+from carnet.store.selection import Selection
 from carnet.views.labels import Badge, label
 from carnet.views.markdown import Locate, card_markdown, unescaped
 from carnet.views.plots import Figure, nth_figure
@@ -64,6 +65,11 @@ class CardItem(Item):
     def markdown(self, locate: Locate = lambda target: None) -> str:
         return card_markdown(self.title, self.body, self.card.blocks(), locate)
 
+    def latex(self) -> str:
+        from carnet.views.latex import latex_table
+
+        return latex_table(self.title, self.card.blocks())
+
 
 class SavedResult(Displayed, Model):
     id: str
@@ -93,6 +99,9 @@ def save_card(
     links = links_about(study.notebook, on)
     if supersedes:
         links = [*links, Link(rel=SUPERSEDES, to=_replaceable(study.notebook, supersedes))]
+    step = written_in(study.notebook)
+    if step and not supersedes:
+        links = [*links, *(Link(rel=SUPERSEDES, to=id) for id in _made_again(study.notebook, step[0].to, card.title))]
     paths: list[str] = []
 
     def cite(path: str) -> str:
@@ -106,7 +115,7 @@ def save_card(
         body=card.summary,
         data={"card": _stored(resolved)},
         tags=tuple(dict.fromkeys(tags)),
-        links=[*links, *written_in(study.notebook)],
+        links=[*links, *step],
         files=files,
         citations=cite_files(study, paths, watch),
     )
@@ -166,6 +175,17 @@ def _finding(record: Record) -> str:
 @cache
 def _cards() -> TypeAdapter[Card]:
     return TypeAdapter(AnyCard)
+
+
+def _made_again(notebook: Notebook, step: str, title: str) -> list[str]:
+    """The one card of that title which an earlier run of this command saved, if it needs review."""
+    index = notebook.store.index
+    written = index.outgoing(index.ids(Selection(kinds=[CARD], linking=WRITTEN_IN, current=True)), WRITTEN_IN)
+    steps = index.records({step, *(earlier for _, earlier in written)})
+    commands = {id: [one.data.get(name) for name in ("command", "folder", "cell")] for id, one in steps.items()}
+    cards = [card for card, earlier in written if earlier != step and commands.get(earlier) == commands[step]]
+    alike = [card for card in index.records(cards).values() if card.title == title]
+    return [alike[0].id] if len(alike) == 1 and notebook.get(alike[0].id).needs_review else []
 
 
 def _replaceable(notebook: Notebook, ref: str) -> str:

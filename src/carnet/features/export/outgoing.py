@@ -73,7 +73,8 @@ class Outgoing:
         ids = [id for id in (reason.record, reason.about, reason.accepted.id if reason.accepted else None) if id]
         self.selected.notebook.store.index.records(ids)  # Reading them has them judged.
         is_private = any(id in self.lines and self.lines[id].reason == "private-study" for id in ids)
-        return reason.unnamed() if is_private else self.masked(reason)
+        is_quoted = reason.about in self.lines and self.lines[reason.about].reason == "quotes"
+        return reason.unnamed() if is_private or is_quoted else self.masked(reason)
 
     def masked(self, value: T) -> T:
         """A text, or anything made of texts, with a mask in place of each key."""

@@ -2,13 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import click
 
-from carnet.base import limits
+from carnet.base import disk, limits
 from carnet.base.documents import parse_document
-from carnet.base.errors import TooLarge
+from carnet.base.errors import BadInput, TooLarge
 from carnet.cli.command import Call, command, given, on_option, tag_option
 from carnet.cli.present import one_line, short, when
 from carnet.cli.terminal import inert, say, styled, table
@@ -19,28 +19,66 @@ from carnet.views.markdown import card_markdown, to_markdown
 
 
 @command()
-@click.argument("file", type=click.File("rb"))
+@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
+@click.option("--title", help="Of a table or an estimate. By default, the file's name.")
+@click.option("--estimate", type=float, help="Save this number, and no file.")
+@click.option("--interval", type=(float, float), metavar="LOW HIGH", help="The estimate's.")
+@click.option("--level", type=float, help="The interval's, such as 0.95.")
 @on_option
 @tag_option
 @click.option("--supersedes", metavar="ID", help="An earlier card that this one replaces.")
-def card(call: Call, /, file: BinaryIO, **options: Any) -> None:
-    """Save a result card from a JSON file; - reads standard input.
+def card(call: Call, /, file: Path | None, title: str | None, **options: Any) -> None:
+    """Save a table, an estimate or a card's JSON as a result card; - reads standard input.
 
-    Its "kind" is table, statistical-test, qc-report, plot, artifact-list, dataset-schema, citation-list or molecule.
+    A table is CSV, TSV, JSON Lines or a spreadsheet. A card's "kind" is table, statistical-test, qc-report, plot,
+    artifact-list, dataset-schema, citation-list or molecule.
     """
-    text = file.read(4 * limits.CARD_BYTES + 1)  # Room for indentation.
+    from carnet.base.tables import TABLES
+    from carnet.core.cards.quick import save_result
+
+    options = given(options)
+    if file is None or file.suffix.lower() in TABLES:
+        saved = save_result(call.study, title or (file.stem if file else "Estimate"), file, **options)
+    elif options.keys() & {"estimate", "interval", "level"}:
+        raise click.UsageError("Give either a file or an estimate.")
+    else:
+        saved = _save_text(call, file, title, options)
+    call.present(saved, one_line)
+
+
+def _save_text(call: Call, file: Path, title: str | None, options: dict[str, Any]) -> CardItem:
+    """A card's JSON, or a table from a pipe."""
+    from tempfile import NamedTemporaryFile
+
+    from carnet.core.cards.quick import rows_in, save_result
+
+    with disk.explained(f"read {file}"), click.open_file(file, "rb") as opened:
+        name, text = opened.name, opened.read(4 * limits.CARD_BYTES + 1)  # Room for indentation.
     if len(text) > 4 * limits.CARD_BYTES:
         raise TooLarge(f"A card holds at most {limits.CARD_BYTES // limits.MIB} MiB, so nothing was recorded.")
-    fields = parse_document(text, file.name, "JSON")
-    call.present(save_card(call.study, fields, watch=call.watch, **given(options)), one_line)
+    if not title or text.decode("utf-8-sig", "replace").lstrip().startswith("{"):
+        try:
+            fields = parse_document(text, name, "JSON")
+        except BadInput as error:
+            raise BadInput(error.cause, error.next_step or "If it is a table, give it a --title.") from None
+        fields = fields | {"title": title} if title else fields
+        return save_card(call.study, fields, watch=call.watch, **options)
+    with disk.explained(f"read {name}"), NamedTemporaryFile() as table:
+        table.write(text)
+        table.flush()
+        rows, notes = rows_in(Path(table.name), name)
+    return save_result(call.study, title, rows, summary="\n\n".join(notes), **options)
 
 
 @command()
 @click.argument("id")
 @click.option("--entry", metavar="ID", help="Check it against the digest that this entry pinned.")
-@click.option("--output", type=click.Path(path_type=Path), help="Write its figure to a new .svg or .pdf file.")
+@click.option(
+    "--output", type=click.Path(path_type=Path), help="A new .svg or .pdf file for its figure, or .tex or .md."
+)
+@click.option("--latex", is_flag=True, help="Print it as a LaTeX table, which needs booktabs.")
 @click.option("--figure", type=click.IntRange(1), default=1, help="Which figure, if it has several.")
-def result(call: Call, id: str, entry: str | None, output: Path | None, figure: int) -> None:
+def result(call: Call, id: str, entry: str | None, output: Path | None, latex: bool, figure: int) -> None:
     """Show a result card as Markdown.
 
     ID is the card's, or that of a comparison or a stress test. Exits 1 if it is withheld or unavailable.
@@ -48,13 +86,16 @@ def result(call: Call, id: str, entry: str | None, output: Path | None, figure: 
 
     def as_text(saved: SavedResult) -> str:
         say(saved.note, tone="dim" if saved.status == "pinned" else "yellow")
-        return inert(saved.result.markdown()) if saved.result else ""
+        return inert(saved.result.latex() if latex else saved.result.markdown()) if saved.result else ""
 
     saved = view_result(call.notebook, id, entry=entry)
     if output and saved.result:
-        from carnet.features.steps.exports import export_figure
+        from carnet.features.steps.exports import export_figure, export_table
 
-        export_figure(call.notebook, saved.result, figure, output)
+        if output.suffix.lower() in (".tex", ".md"):
+            export_table(call.notebook, saved.result, output)
+        else:
+            export_figure(call.notebook, saved.result, figure, output)
     call.present(saved, as_text)
     if not saved.result:
         sys.exit(1)

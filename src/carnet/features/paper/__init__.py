@@ -10,6 +10,7 @@ _PAPER = Group(
             ".value_commands:value_text",
             help="Name a number, an interval, a table or a figure.\n\nSOURCE is a file, or the id of a card, a "
             "comparison or a stress test. The value follows it from then on.",
+            spelling={"replace": ""},
         ),
         "values": Command(
             ".values:list_values",
@@ -22,19 +23,27 @@ _PAPER = Group(
     },
     first_is_default=False,
 )
-_QUOTES = Quotes(("pick", "place", "value", "text"), through=("taken-from",))
+_QUOTES = Quotes(("pick", "place", "value", "text"), through=("taken-from",), goes_with_its_file=True)
+_SOURCES = ("card", "comparison", "stress-test")
 
 FEATURE = Feature(
     kinds={
         "value": Kind(
-            ".values:Value", quotes=_QUOTES, rests_on=".following:rests_on", follows=True, is_made_of_parts=True
+            ".values:Value",
+            template="value",
+            is_made_of_parts=True,
+            redacted_with=_SOURCES,
+            quotes=_QUOTES,
+            rests_on=".following:rests_on",
+            follows=True,
         ),
-        "value-version": Kind(quotes=_QUOTES, follows=True),
+        "value-version": Kind(redacted_with=_SOURCES, quotes=_QUOTES, follows=True),
         "retirement": Kind(),
     },
     relations={"taken-from": "Gives the value", "uses": "Used in"},
     resting_relations=["uses"],
-    operations=[".values"],
+    operations=[".values", ".naming"],
     commands={"Keeping claims checked": {"paper": _PAPER}},
     api={"paper": ".api"},
+    provides={"entry_values": [".in_entries:fill_in"], "claim_changes": [".in_entries:changes"]},
 )

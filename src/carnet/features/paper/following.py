@@ -1,5 +1,6 @@
 """What each value is now and has been, and what it rests on, for the walk of `core/standing.py`."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,17 +12,18 @@ from pydantic import Field, ValidationError
 
 from carnet.base.errors import BadInput, CarnetError
 from carnet.base.model import Model
+from carnet.core.entries import USES
 from carnet.core.files.freshness import Version as FileVersion
 from carnet.core.items import a, rationale_key
 from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing
 from carnet.features.paper.picks import Place
-from carnet.features.paper.printing import Content, Figure, Format, content_at, printed, sort_of
+from carnet.features.paper.printing import Content, Figure, Format, Rows, content_at, printed, sort_of
 from carnet.features.paper.sources import Source, Sources
 from carnet.store.record import PART_OF, SUPERSEDES, Record
 from carnet.store.selection import Selection
 
 VALUE, VERSION, RETIREMENT = "value", "value-version", "retirement"
-TAKEN_FROM, USES = "taken-from", "uses"
+TAKEN_FROM = "taken-from"
 UNREADABLE, REPRINTED = "unreadable", "value-changed"
 
 
@@ -32,6 +34,12 @@ class Version(Model):
     text: str = Field(description="As printed. A table is Markdown, and a figure its path.")
     at: datetime | None = Field(None, description="Null if no record holds it yet.")
     record: str | None = Field(None, description="One that holds it: a version, a card, or the step that wrote it.")
+
+    @property
+    def gist(self) -> str:
+        if isinstance(self.value, Figure):
+            return f"{self.text}, {self.value.sha256[:12]}"
+        return str(self.value) if isinstance(self.value, Rows) else self.text
 
 
 class Definition(Model):
@@ -172,7 +180,7 @@ class Values:
                 yield reason.model_copy(update={"record": value.id})
                 return
         text = f"The value {value.title} cannot be taken from its source. {error.cause.rstrip('.')}"
-        yield Reason(cause=UNREADABLE, text=text, record=value.id)
+        yield Reason(cause=UNREADABLE, text=text, record=value.id, about=value.id, state=_digest(text))
 
     def _made(self, file: FileVersion) -> tuple[list[Node], bool]:
         """The work that made it, or else the work that last wrote that path, as before an edit by hand."""
@@ -190,7 +198,11 @@ class Values:
         written = record and record.texts.get(rationale_key(USES, value.id))
         if version and written and written != version.text:
             text = f"The value {current.title} was {written}, and is now {version.text}"
-            yield Reason(cause=REPRINTED, text=text, record=entry, claim=entry)
+            yield Reason(cause=REPRINTED, text=text, record=entry, about=current.id, claim=entry, state=_digest(text))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def version_in(record: Record) -> Version | None:

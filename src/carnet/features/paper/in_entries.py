@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from carnet.base.errors import BadInput
+from carnet.core.entries import USES
 
 if TYPE_CHECKING:
     from carnet.core.items import Item
@@ -53,7 +54,7 @@ def fill_in(notebook: "Notebook", words: Sequence[str], kept: Mapping[str, str])
 
 def changes(notebook: "Notebook", claim: "Item", reasons: Sequence["Reason"]) -> Iterator["Change"]:
     """For the review after an update: each value that the entry prints otherwise than it is now."""
-    from carnet.features.paper.following import REPRINTED, USES, Values
+    from carnet.features.paper.following import REPRINTED, Values
     from carnet.features.paper.values import reading
     from carnet.features.update.changes import Change
     from carnet.views.blocks import Table

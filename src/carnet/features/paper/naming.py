@@ -53,5 +53,7 @@ def places_of(
 
 
 def _shared_words(place: Place, near: str) -> int:
-    keys = " ".join(" ".join(step.values()) if isinstance(step, dict) else step for step in place if not isinstance(step, tuple))
+    keys = " ".join(
+        " ".join(step.values()) if isinstance(step, dict) else step for step in place if not isinstance(step, tuple)
+    )
     return len(set(re.findall(r"[^\W_]+", keys.lower())) & set(re.findall(r"[^\W_]+", near.lower())))

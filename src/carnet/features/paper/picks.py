@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -68,8 +69,8 @@ class Document:
             [node] = found
         return node
 
-    def leaves(self) -> Iterator[tuple[Place, Any]]:
-        """Each single thing that it holds, with its place."""
+    def every_number(self) -> Iterator[tuple[Place, float]]:
+        """In order, each with its place."""
         waiting: list[tuple[Place, Any]] = [((), self.root)]
         while waiting:
             place, node = waiting.pop()
@@ -78,7 +79,9 @@ class Document:
             elif isinstance(node, list):
                 waiting += (((*place, self._step_to(node, row)), node[row]) for row in reversed(range(len(node))))
             else:
-                yield place, node
+                with suppress(BadInput):
+                    if (number := self.numbers.read(node)) is not None:
+                        yield place, number
 
     def offer(self, node: Any) -> str:
         """What can be picked in it."""

@@ -31,6 +31,9 @@ class Rows(Model):
     columns: list[str]
     rows: list[list[int | float | str]]
 
+    def __str__(self) -> str:
+        return f"a table, {len(self.rows):,} × {len(self.columns):,}"
+
 
 class Figure(Model):
     path: str
@@ -103,7 +106,7 @@ def _rows(document: Document, rows: list[dict[str, Any]]) -> Rows:
         raise TooLarge(f"{document.name} has more than {TABLE_CELLS:,} cells, too many to print.", document.offer(rows))
 
     def cell(found: Any) -> int | float | str:
-        number = None if re.fullmatch(r"0\d+|.*[%$€£¥].*", json_text(found)) else document.numbers.read(found)
+        number = document.numbers.typed(found) if isinstance(found, str) else document.numbers.read(found)
         return json_text(found) if number is None else number
 
     return Rows(

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from carnet.base import disk, limits
 from carnet.base.documents import parse_document
-from carnet.base.errors import BadInput, CarnetError, NotAllowed, TooLarge
+from carnet.base.errors import BadInput, CarnetError, NotAllowed, NotFound, TooLarge
 from carnet.base.numbers import Numbers
 from carnet.base.progress import unwatched
 from carnet.base.tables import read_table
@@ -45,6 +45,16 @@ class Sources:
         self._read: dict[tuple[str, bool], Source | CarnetError] = {}
         self.earlier = cache(lambda source, is_file: list(self._copies(source) if is_file else self._cards(source)))
         """Each version that the notebook has, oldest first, with the record that holds it."""
+
+    def named(self, typed: Path | str) -> tuple[str, bool]:
+        """What `now` takes, from what a person typed."""
+        text = str(typed)
+        if text.isascii() and text.isalnum() and not (self.notebook.opened_from / text).exists():
+            try:
+                return self.notebook.record(text).id, False
+            except NotFound:
+                raise NotFound(f"{text!r} is neither a file nor a record's id.", "`carnet log` lists ids.") from None
+        return self.places.name_of(typed), True
 
     def now(self, source: str, is_file: bool) -> Source:
         """A path as records have it, or the id of a card or a job."""

@@ -3,7 +3,6 @@
 from carnet.cli.present import short, when
 from carnet.cli.terminal import inert, styled, table
 from carnet.features.paper.following import Version
-from carnet.features.paper.printing import Figure, Rows
 from carnet.features.paper.values import Value
 
 
@@ -25,13 +24,7 @@ def _row(value: Value) -> list[str]:
 def history_text(versions: list[Version]) -> str:
     return table(
         [
-            [short(one.record or ""), styled(when(one.at) if one.at else "now", "dim"), styled(version_in_short(one))]
+            [short(one.record or ""), styled(when(one.at) if one.at else "now", "dim"), styled(one.gist)]
             for one in versions
         ]
     )
-
-
-def version_in_short(version: Version) -> str:
-    if isinstance(version.value, Rows):
-        return f"a table, {len(version.value.rows):,} × {len(version.value.columns):,}"
-    return f"{version.text}, {version.value.sha256[:12]}" if isinstance(version.value, Figure) else version.text

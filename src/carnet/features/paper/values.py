@@ -1,6 +1,6 @@
 """Named values: a number, an interval, a table or a figure that follows its source."""
 
-import os
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -26,6 +26,7 @@ from carnet.features.paper.sources import Source
 from carnet.store.record import PART_OF, SUPERSEDES, Citation, Link, Record
 from carnet.views.blocks import Table
 
+log = logging.getLogger("carnet")
 NAME = r"[A-Za-z][A-Za-z0-9_-]*"
 
 
@@ -71,9 +72,7 @@ class Value(Item):
 
     @property
     def gist(self) -> str:
-        if isinstance(self.value, Rows):
-            return f"a table, {len(self.value.rows):,} × {len(self.value.columns):,}"
-        return self.text
+        return str(self.value) if isinstance(self.value, Rows) else self.text
 
     def shown(self) -> dict[str, Shown]:
         return {"value": [self.table] if self.table else self.text, **dict.fromkeys(["name", "sort", "text", "source"])}
@@ -103,11 +102,12 @@ def name_value(
     *,
     pick: Annotated[str, Field(max_length=1_000, description="Keys joined by dots, or a table's ROW.COLUMN.")] = "",
     format: Annotated[Format, Field(description="As in Python: .2f, .1%, .3g, .2e or ,d.")] = "",
+    replace: Annotated[bool, Field(description="Whether it may take the place of a value of that name.")] = True,
 ) -> Value:
     """Name a number, an interval, a table or a figure. A name that is in use is given its new source or format."""
     with reading(study.notebook) as standing:
         values = standing.shared(Values)
-        where, is_file = _source_named(study.notebook, values, source)
+        where, is_file = values.sources.named(source)
         found = values.sources.now(where, is_file)
         place = found.holds.find(pick) if isinstance(found.holds, Document) else (pick,) * bool(pick)
         definition = Definition(source=where, is_file=is_file, place=place, format=format)
@@ -116,21 +116,15 @@ def name_value(
             if len(earlier) == 1 and Definition.of(earlier[0]) == definition and not values.now(earlier[0]).error:
                 record_versions(standing, [name])
                 return read_as(Value, study.notebook, earlier[0])
+        if earlier and not replace:
+            raise Conflict(f"There is already a value {name}.", "Choose another name, or replace it.")
+        if earlier and (was := values.now(earlier[-1]).version):
+            log.info("This replaces the value %s, which was %s.", name, was.gist)
     links = [Link(rel=SUPERSEDES, to=record.id) for record in earlier]
     links += [] if is_file else [Link(rel=TAKEN_FROM, to=where)]
     data = {"pick": spelt(place), "place": place, "format": format, **_stored(version)}
     [saved] = study.append(study.compose(VALUE, title=name, data=data, links=links, citations=_cited(study, found)))
     return read_as(Value, study.notebook, saved)
-
-
-def _source_named(notebook: Notebook, values: Values, typed: Path | str) -> tuple[str, bool]:
-    text = os.fspath(typed)
-    if text.isascii() and text.isalnum() and not (notebook.opened_from / text).exists():
-        try:
-            return notebook.record(text).id, False
-        except NotFound:
-            raise NotFound(f"{text!r} is neither a file nor a record's id.", "Find an id with `carnet log`.") from None
-    return values.sources.places.name_of(typed), True
 
 
 def _stored(version: Version) -> dict[str, Any]:

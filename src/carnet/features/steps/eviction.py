@@ -27,6 +27,8 @@ def unclaimed(index: Index) -> list[Cited]:
     steps = {link.target for link in index.incoming(files_of) if link.kind not in (OUTCOME, "rerun")}
     steps |= {link.target for link in index.links_from(steps)} & files_of.keys()
     waiting = [cited for cited in index.citing() if cited.shown_in not in files_of or cited.shown_in in steps]
+    followed = {cited.path for cited in waiting if kinds.kind_named(cited.kind).follows}
+    waiting += [cited for cited in ends if cited.path in followed]  # A value rests on each version of its file.
     owned = index.select(Selection(kinds=["attachment", kinds.CARD], parts=True))
     claimed: set[str | None] = {file.sha256 for record in owned for file in record.files}
     keys = list(filter(None, claimed))

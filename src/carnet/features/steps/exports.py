@@ -25,12 +25,24 @@ def export_figure(notebook: Notebook, card: "CardItem", number: int, path: Path)
     """Write one of a card's figures to a new .svg or .pdf file."""
     spec, suffix = card.figure(number).spec(), path.suffix.lower()
     if suffix not in (".svg", ".pdf"):
-        raise BadInput(f"A figure is written as .svg or .pdf, and {path} is neither.")
+        raise BadInput(f"A figure is written as .svg or .pdf, a table as .tex or .md, and {path} is none.")
+    _write(
+        notebook, card, path, vega.to_pdf(spec) if suffix == ".pdf" else vega.to_svg(spec).encode(), f"figure {number}"
+    )
+
+
+def export_table(notebook: Notebook, card: "CardItem", path: Path) -> None:
+    """Write a card's tables to a new .tex or .md file."""
+    text = card.latex() if path.suffix.lower() == ".tex" else card.markdown() + "\n"
+    _write(notebook, card, path, text.encode(), "table")
+
+
+def _write(notebook: Notebook, card: "CardItem", path: Path, data: bytes, what: str) -> None:
     if (target := notebook.opened_from / path).exists():
         raise Conflict(f"{path} exists, and was left as it is.", "Choose another name.")
-    with disk.explained("write the figure"):
-        target.write_bytes(vega.to_pdf(spec) if suffix == ".pdf" else vega.to_svg(spec).encode())
-    record_export(notebook, notebook.record(card.id), target, f"figure {number}")
+    with disk.explained(f"write {path}"):
+        target.write_bytes(data)
+    record_export(notebook, notebook.record(card.id), target, what)
 
 
 def record_export(notebook: Notebook, source: Record, written: Path, what: str) -> None:

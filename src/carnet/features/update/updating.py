@@ -16,6 +16,7 @@ from carnet.core.entries import Refs
 from carnet.core.files.freshness import Checker
 from carnet.core.items import Displayed, Surroundings, expect, title_of
 from carnet.core.jobs import Cancelled, Job, JobItem, Result, State
+from carnet.core.kinds import kind_named
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import operation
 from carnet.core.reviews import Action, Approval, Preview, Review, approve_now, prepare
@@ -201,7 +202,8 @@ class _Updating:
         with Checker(self._notebook, to_the_end=True) as checker:
             standing = Standing(self._notebook, checker)
             left = [{"id": claim.id} for claim in marked_claims(standing, self._ids)]
-            cleared = [id for id in self._plan.marked if not standing.needs_review(id)]
+            fixed = (id for id in self._plan.marked if not kind_named(standing.head(id).kind).follows)
+            cleared = [id for id in fixed if not standing.needs_review(id)]
         has_failed = any(step.state == "failed" for step in self._steps.values())
         return self._result("failed" if has_failed else "completed", {"claims": left, "cleared": cleared})
 
