@@ -88,6 +88,9 @@ def test_cases_from_a_second_file_are_cited_corrected_and_held_back_like_the_fir
     assert not Privacy(notebook, "export").read_by(run)
     (project / ".gitignore").write_text("more.csv\n")
     assert Privacy(notebook, "export").read_by(run).source == "more.csv"
+    comparisons.export(notebook, id, project / "rows.csv")
+    [step] = study.entries(kind="step")
+    assert Privacy(notebook, "export").read_by(notebook.record(step.id)).source == "more.csv"
 
 
 def test_an_edited_case_is_not_added_as_a_new_one(study, quiz):
@@ -103,6 +106,15 @@ def test_a_model_is_added_from_the_command_line_with_the_first_one_gone(carnet, 
     grown = carnet.json("comparisons", "add", id, "--model", f"={other.url}")
     assert [tally["passed"] for tally in grown["conditions"]] == [8, 6, 0, 0]
     assert [one["factors"]["prompt"] for one in grown["design"]["conditions"]] == ["plain", "pushed"] * 2
+
+
+def test_a_model_stays_at_its_endpoint_when_the_one_that_is_named_is_for_a_new_model(study, quiz):
+    quiz.write(2)
+    id = quiz.run(study, {"plain": ASK}).id
+    with ModelServer(["big"]) as second:
+        comparisons.add(study.notebook, id, model="big", url=second.url, repeats=2)
+    assert [request.json()["model"] for request in second.completions] == ["big"] * 4
+    assert len(quiz.server.completions) == 4
 
 
 def test_a_run_of_a_comparison_is_pinned_and_commented_on(study, quiz):

@@ -5,14 +5,17 @@ from math import prod
 import numpy
 import pytest
 from scipy import stats
+from support.model_server import DONE, content, event, finish
 from support.quiz import ASK, first_number, saying
 
 from carnet import comparisons
 from carnet.base.errors import BadInput
 from carnet.base.tables import Table
+from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label
 from carnet.features.comparisons.rules import Rule
 from carnet.features.comparisons.scales import reduced
 from carnet.features.comparisons.statistics import numeric_mean
+from carnet.features.costs.accounting import set_price
 from carnet.features.runs.turns import Turn
 
 TWO = {"plain": ASK, "long": f"{ASK} Explain."}
@@ -122,6 +125,26 @@ def test_a_judge_rates_on_a_scale_and_widening_it_pays_only_for_new_answers(stud
     sent = len(quiz.server.completions)
     comparisons.judge(notebook, id, "How polite?", turn="all", model="mock-model", **asked | {"url": ()})
     assert len(quiz.server.completions) - sent == 5 + 2
+
+
+def test_a_person_rates_on_a_scale_with_its_own_digits(study, quiz):
+    quiz.write(2)
+    id, notebook = quiz.run(study, {"plain": ASK}).id, study.notebook
+    state = begin_labelling(notebook, id, Labelling(scale="0-10", name="mine"))
+    assert dict(zip(state.keys, state.categories, strict=True)) == {str(n): str(n) for n in range(10)} | {"z": "10"}
+    for point in ("0", "10"):
+        state = give_label(notebook, state.id, state.next.run, point)
+    assert comparisons.result(notebook, id, scorer="mine").conditions[0].mean.value == 5
+    assert comparisons.grid(notebook, id, scorer="mine", only="unscored").matching == 0
+
+
+def test_a_cost_is_the_runs_own_and_unscored_where_it_is_unknown(study, quiz):
+    quiz.write(2)
+    set_price(study.notebook, "mock-model", input=1, output=2)
+    usage = event({"choices": [], "usage": {"prompt_tokens": 1_000, "completion_tokens": 500}})
+    quiz.server.send(content("100"), finish("stop"), usage, DONE)
+    [tally] = quiz.run(study, {"plain": ASK}, score="cost", concurrency=1).conditions
+    assert (tally.mean.value, tally.unscored) == (pytest.approx(0.002), 1)
 
 
 def calling(*calls):

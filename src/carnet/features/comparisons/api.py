@@ -191,13 +191,16 @@ def export(
     if format is None:
         raise BadInput(f"The name {target.name} gives no format.", f"End it in one of: .{', .'.join(formats)}.")
     matrix = RunMatrix(notebook, id)
-    if any(notebook.project / cited.path == target.resolve() for cited in matrix.owner.citations):
-        raise Conflict(f"{target.name} is a file that the {matrix.owner.kind} rests on.", "Choose another name.")
     reading = Reading(matrix, validated(View, view))
+    later = matrix.cited_by(notebook.record(reading.scorer.id) if reading.scorer else None)
+    sources = list({cited.path: cited for cited in (*matrix.owner.citations, *later)}.values())
+    if any(notebook.project / cited.path == target.resolve() for cited in sources):
+        raise Conflict(f"{target.name} is a file that the {matrix.owner.kind} rests on.", "Choose another name.")
     chunks = exports.exported(reading, format, figure, watch)
     with disk.explained(f"write {target.name}"), disk.StagedFile(target.parent) as staged:
         for chunk in chunks:
             staged.write(chunk)
         staged.publish(target.name)
-    record_export(notebook, matrix.owner, target, exports.in_words(reading, format, figure))
+    source = matrix.owner.model_copy(update={"citations": sources})
+    record_export(notebook, source, target, exports.in_words(reading, format, figure))
     return target

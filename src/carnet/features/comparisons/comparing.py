@@ -251,7 +251,7 @@ def continued(matrix: RunMatrix, request: Continuation, growth: Growth | None = 
         raise Conflict(f"No run is left to {'retry' if retries else 'send'}.", to_retry)
     latest = {one.route or one.model: launch for launch in matrix.launches for one in launch.endpoints}
     earlier = [one for route, last in latest.items() for one in last.endpoints if (one.route or one.model) == route]
-    found = targets_of(sender.openings, request, earlier, growth.urls if growth else ())
+    found = targets_of(sender.openings, request, earlier, growth.urls if growth else (), stay=bool(growth))
     replicas = replicas_of(matrix.study, sender.openings, found)
     addition = growth.record() if growth else None
     launch = launch_record(matrix.study, item.id, replicas, part_ids(notebook, [item.id], OUTCOME)[-1:], max_tokens)
@@ -411,9 +411,9 @@ def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files:
 
 def _expected(request: ComparisonRequest, cases: Table) -> Template | None:
     # A pattern is no text to show.
-    if request.score in ("none", "regex", "schema", *MEASURES) or not (
-        request.expected or find_column(cases, EXPECTED) is not None
-    ):
+    if request.score == "none" or request.score in ("regex", "schema", *MEASURES):
+        return None
+    if not request.expected and find_column(cases, EXPECTED) is None:
         return None
     Rule(request.score or "answer", request.expected or FROM_THE_COLUMN, cases).check_new()
     return Template(request.expected or FROM_THE_COLUMN, cases, "The expected text")

@@ -151,12 +151,12 @@ def _trials_with(reading: Reading, only: Only | None, flips: Iterable[dict[int, 
     if only in _FLIPS:
         return sorted({trial for some in flips for trial, way in some.items() if only in ("flip", way)})
     states = zip(*(matrix.states(name, reading.turn) for name in names), strict=True)
-    passes = zip(*(reading.passes(name, reading.turn, unclear=False) for name in names), strict=True)
+    passes = zip(*(reading.values(name, reading.turn, unclear=False) for name in names), strict=True)
     found = []
     for trial, (ended, scored) in enumerate(zip(states, passes, strict=True)):
         unfinished = len(names) - ended.count("completed")
         fits = {"unfinished": unfinished, "unscored": scored.count(None) > unfinished}
-        if fits.get(only, True in scored and False in scored):
+        if fits.get(only, len(set(scored) - {None}) > 1):
             found.append(trial)
     return found
 

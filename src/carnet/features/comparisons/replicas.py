@@ -161,19 +161,42 @@ def open_replicas(study: Study, targets: Iterable[Target], route: str | None = N
 
 
 def targets_of(
-    questions: Iterable[Question], where: Where, earlier: Sequence[Served] = (), typed: Collection[str] = ()
+    questions: Iterable[Question],
+    where: Where,
+    earlier: Sequence[Served] = (),
+    typed: Collection[str] = (),
+    *,
+    stay: bool = False,
 ) -> dict[str, list[Target]]:
-    """By route. A condition's own endpoint is contacted if it is `typed` now, and else as any recorded one is."""
+    """By route. A condition's own endpoint is contacted if it is `typed` now, and else as any recorded one is.
+
+    With `stay`, the endpoints that are named may be for a new model: one that they do not list stays where it was.
+    """
     found = {}
     for route, question in {question.route: question for question in questions}.items():
         before = [served for served in earlier if (served.route or served.model) == route]
-        if not question.urls:
+        if not question.urls and stay and before:
+            urls = [url for url in where.url if _is_for(before, url, where)]
+            its_own = where.model_copy(update={"url": urls}) if urls or not where.url else Where()
+            found[route] = targets_for(question.model, its_own, before)
+        elif not question.urls:
             found[route] = targets_for(question.model, where, before)
         elif before and not set(question.urls) <= {*typed, *where.url}:
             found[route] = targets_for(question.model, Where(), before)
         else:
             found[route] = [_own_target(url, question.model, where, typed) for url in question.urls]
     return found
+
+
+def _is_for(before: Sequence[Served], url: str, where: Where) -> bool:
+    """Whether that endpoint served their model, or lists it."""
+    if provider_of(model := before[0].model):
+        return False
+    try:
+        target = ready_target(url, model, key_env=where.key_env)
+    except BadInput:
+        return False
+    return target.is_listed or any(served.url == target.endpoint.url for served in before)
 
 
 def _own_target(url: str, model: str | None, where: Where, typed: Collection[str]) -> Target:

@@ -481,7 +481,7 @@ def save(reading: Reading) -> Saved:
         if _says_the_same(card, last) and all(one.order < last.order for one in parts(study.notebook, [owner], LAUNCH)):
             return Saved(id=last.id, result=card)
     links = [*part_of(owner), *(Link(rel=SUPERSEDES, to=one.id) for one in replaced[-1:])]
-    scored_by = reading.matrix.cited_by(reading.scorer and study.notebook.record(reading.scorer.id))
+    scored_by = reading.matrix.cited_by(study.notebook.record(reading.scorer.id) if reading.scorer else None)
     [record] = study.append(
         study.compose(CARD, title=card.title, links=links, citations=scored_by, data={"card": stored})
     )
