@@ -31,8 +31,8 @@ class Mean(Input):
     """A mean over cases, with its 95% interval."""
 
     value: float
-    low: float | None = Field(description="Null for a single case of a number whose scale has no ends.")
-    high: float | None
+    low: float | None = Field(None, description="Null for a single case of a number whose scale has no ends.")
+    high: float | None = None
     cases: Count
 
     def spelled(self, *, signed: bool = False, numeric: bool = False) -> str:
