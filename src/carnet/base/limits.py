@@ -61,6 +61,11 @@ STRESS_MOST_SECONDS = 23 * 60 * 60
 STRESS_RESULT_BYTES = 64 * 1024
 STRESS_LOG_BYTES = 8 * 1024  # The end of what one attempt printed.
 
+MANUSCRIPT_BYTES = 16 * MIB  # With all that it includes.
+WORD_BYTES = 256 * MIB
+INCLUDE_DEPTH = 50
+SENTENCE_CHARACTERS = 600  # Of a longer one, only the part around a problem is shown.
+
 TURN_CALLS = 100  # Model calls in one turn of one agent.
 SPECIALIST_DEPTH = 3
 TURN_SPECIALISTS = 20  # In one turn, at every depth.

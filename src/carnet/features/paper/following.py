@@ -163,7 +163,7 @@ class Values:
             text = f"The value {value.title} was named twice, as in two clones. Name it once more, to replace both"
             yield Reason(cause=UNREADABLE, text=text, record=value.id)
         if source and source.file:
-            makers, is_as_made = self._made(source.file)
+            makers, is_as_made = self.made(source.file)
             yield from makers
             if makers and not is_as_made:
                 text = f"No recorded step wrote {source.file.path} as it is now"
@@ -175,14 +175,14 @@ class Values:
 
     def _lost(self, value: Record, error: CarnetError) -> Iterator[Ground]:
         for cited in self._index.citations([self.last_recorded(value).id]):
-            yield from self._made(FileVersion.of(cited))[0]
+            yield from self.made(FileVersion.of(cited))[0]
             if (reason := self._standing.moved(cited)) and reason.cause != "changed":
                 yield reason.model_copy(update={"record": value.id})
                 return
         text = f"The value {value.title} cannot be taken from its source. {error.cause.rstrip('.')}"
         yield Reason(cause=UNREADABLE, text=text, record=value.id, about=value.id, state=_digest(text))
 
-    def _made(self, file: FileVersion) -> tuple[list[Node], bool]:
+    def made(self, file: FileVersion) -> tuple[list[Node], bool]:
         """The work that made it, or else the work that last wrote that path, as before an edit by hand."""
         if file not in self._makers:
             makers = self._standing.makers(file)

@@ -1,0 +1,415 @@
+"""The check of a manuscript: each place in it that rests on evidence, how that stands, and what is wrong."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from carnet.base.errors import CarnetError
+from carnet.base.model import Model
+from carnet.base.progress import unwatched
+from carnet.core import kinds
+from carnet.core.files.digests import Digests
+from carnet.core.files.freshness import Version as FileVersion
+from carnet.core.hypotheses import counts_as
+from carnet.core.standing import Node, Standing
+from carnet.features.paper.following import Values
+from carnet.features.paper.manuscripts import MANUSCRIPT, Kept, Tie
+from carnet.features.paper.matching import (
+    TELLING_DIGITS,
+    NumberIndex,
+    Words,
+    as_typed,
+    digest,
+    likeness,
+    numbers_in,
+    paired,
+    rounds_to,
+    words_around,
+)
+from carnet.features.paper.printing import Rows
+from carnet.features.paper.reading import Form, form_of, read_manuscript
+from carnet.features.paper.reading.numbers import Typed
+from carnet.features.paper.reading.prose import Spot, SpotKind
+from carnet.features.paper.values_file import values_file
+from carnet.store.record import SUPERSEDES, Record
+
+ProblemKind = Literal["changed", "earlier-version", "needs-review", "out-of-date", "claim", "undefined"]
+_SAME_PLACE, _SAME_PROBLEM = 0.25, 0.5
+"""How alike the words around two places must be."""
+
+
+class Located(Model):
+    key: str = Field(description="Names it to `dismiss` and `tie`, for as long as its sentence stays the same.")
+    file: str
+    line: int = Field(description="In Word, the number of the paragraph or the table's row.")
+    column: int
+    sentence: str
+    name: str = Field(description="Of the value, the file or the claim. Empty for a number that is not tied.")
+
+
+class Problem(Located):
+    kind: ProblemKind
+    old: str | None = Field(None, description="As the paper prints it.")
+    new: str | None = Field(None, description="As it should.")
+    text: str
+    remedy: str
+    dismissed: str | None = Field(None, description="The reason, if it was.")
+
+
+class Place(Located):
+    kind: SpotKind
+    span: tuple[int, int] = Field(description="In the file's text, with each line ending as one character.")
+    paragraph: int = Field(description="Its position in `paragraphs`.")
+    at: tuple[int, int] = Field(description="In that paragraph's text.")
+    sentence_at: tuple[int, int]
+    text: str = Field(description="As printed. Empty for a figure, an included file or a mark.")
+    tie: str | None = Field(description="The id of the value, the claim or the step that it rests on.")
+    standing: Literal["current", "untied", "dismissed"] | ProblemKind
+
+
+class Paragraph(Model):
+    text: str
+    heading: int = Field(description="1 for the title, 2 for a section, and so on. 0 for all else.")
+
+
+class Check(Model):
+    ok: bool
+    manuscript: str
+    id: str | None = Field(description="Of its record, once it has been checked.")
+    form: Form
+    files: list[str]
+    problems: list[Problem]
+    dismissed: list[Problem]
+    numbers: int = Field(description="Typed numbers and printed values, without years, sections and citations.")
+    tied: int
+    places: list[Place] = Field(description="In reading order.")
+    paragraphs: list[Paragraph]
+    unread: list[str] = Field(description="Included files that are not in the project. They fail no check.")
+
+    @property
+    def untied(self) -> list[Place]:
+        """Numbers, and figures that no recorded step made."""
+        return [place for place in self.places if not place.tie and place.kind in ("number", "figure")]
+
+
+class Fault(NamedTuple):
+    kind: ProblemKind
+    text: str
+    remedy: str
+    old: str | None = None
+    new: str | None = None
+    causes: Sequence[object] = ()
+    """With `old` and `new`, what a dismissal is about."""
+
+
+class Finding(NamedTuple):
+    name: str = ""
+    nodes: Sequence[Node] = ()
+    """What it rests on."""
+    fault: Fault | None = None
+
+    @property
+    def about(self) -> str:
+        assert self.fault
+        return digest(self.name, self.fault.kind, self.fault.old, self.fault.new, self.fault.causes)
+
+
+class Manuscript:
+    """One reading, held against the notebook. Positions are those in `spots`. It writes nothing."""
+
+    def __init__(self, standing: Standing, name: str) -> None:
+        self.standing, self.name, self.values = standing, name, standing.shared(Values)
+        self.places, self.kept = self.values.sources.places, Kept(standing.notebook, name)
+        self.places.recorded(name)
+        self.file = values_file(self.places, name)
+        self.prose = read_manuscript(self.places, name, self.file.printed if self.file else {})
+        self.spots = [spot for spot in self.prose.spots if not self._is_authors_own(spot)]
+        self._histories: dict[str, list[dict[str, float]]] = {}
+        self._files: dict[tuple[str, str | None], Finding] = {}
+
+    def _is_authors_own(self, spot: Spot) -> bool:
+        own = self.file.authors_own if self.file else {}
+        return spot.kind == "value" and spot.name in own and spot.name not in self.values.named
+
+    def check(self) -> Check:
+        places, problems = [], []
+        for position, (spot, finding) in enumerate(zip(self.spots, self.findings, strict=True)):
+            if spot.number and spot.number.may_be_year and not finding.nodes:
+                continue
+            where, dismissal = self.located(position), self.dismissals.get(position)
+            if fault := finding.fault:
+                told = {name: getattr(fault, name) for name in ("kind", "old", "new", "text", "remedy")}
+                problems.append(Problem(**where, **told, dismissed=dismissal.body if dismissal else None))
+            tie = finding.nodes[0].id if finding.nodes else None
+            standing = "dismissed" if dismissal else fault.kind if fault else "current" if tie else "untied"
+            text = self.prose.paragraphs[spot.paragraph].text[slice(*spot.at)]
+            spans = {"span": spot.span[1:], "paragraph": spot.paragraph, "at": spot.at, "sentence_at": spot.sentence}
+            places.append(
+                Place.model_validate(
+                    where | spans | {"kind": spot.kind, "text": text, "tie": tie, "standing": standing}
+                )
+            )
+        numbers = [place for place in places if place.kind in ("number", "value")]
+        return Check(
+            ok=all(problem.dismissed is not None for problem in problems),
+            manuscript=self.name,
+            id=self.kept.records[0].id if self.kept.records else None,
+            form=form_of(self.name),
+            files=list(self.prose.files),
+            problems=[problem for problem in problems if problem.dismissed is None],
+            dismissed=[problem for problem in problems if problem.dismissed is not None],
+            numbers=len(numbers),
+            tied=sum(bool(place.tie) for place in numbers),
+            places=places,
+            paragraphs=[Paragraph(text=one.text, heading=one.heading) for one in self.prose.paragraphs],
+            unread=self.prose.unread,
+        )
+
+    def located(self, position: int) -> dict[str, object]:
+        spot = self.spots[position]
+        line, column = spot.span.source.line_and_column(spot.span.start)
+        where = {"key": self.keys[position], "file": spot.span.source.name, "line": line, "column": column}
+        return where | {"sentence": self.prose.sentence_of(spot), "name": self.findings[position].name}
+
+    @cached_property
+    def keys(self) -> list[str]:
+        seen, keys = Counter[tuple[str, str]](), []
+        for spot in self.spots:
+            seen[what := (self.prose.sentence_of(spot), spot.name)] += 1
+            keys.append(digest(what, seen[what]))
+        return keys
+
+    def words(self, position: int) -> Words:
+        return words_around(self.prose, self.spots[position], self._ranks[position])
+
+    @cached_property
+    def _ranks(self) -> list[int]:
+        seen, ranks = Counter[tuple[int, int]](), []
+        for spot in self.spots:
+            seen[spot.paragraph, spot.sentence[0]] += spot.kind in ("number", "value")
+            ranks.append(seen[spot.paragraph, spot.sentence[0]])
+        return ranks
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        named = self.values.named
+        used = [named[spot.name].id for spot in self.spots if spot.kind == "value" and spot.name in named]
+        self.standing.walk([*used, *(tie.value for tie in self.ties.values())])
+        return [self._finding(position, spot) for position, spot in enumerate(self.spots)]
+
+    def _finding(self, position: int, spot: Spot) -> Finding:
+        if spot.kind == "value":
+            return self._value(spot.name)
+        if spot.kind == "claim":
+            return self._claim(spot.name)
+        if not spot.number:
+            return self._file(spot.name, spot.sha256)
+        if tie := self.ties.get(position):
+            return self._tied(spot.number, tie)
+        if spot.span.source.name != self.name and (made := self._file(spot.span.source.name, None)).nodes:
+            return made._replace(fault=None)  # A table that a step wrote is out of date as a whole.
+        return self._untied(spot.number)
+
+    @cached_property
+    def dismissals(self) -> dict[int, Record]:
+        dismissed, by_subject = self.kept.dismissed, defaultdict(list)
+        for anchor, (_, one) in enumerate(dismissed):
+            by_subject[one.about].append(anchor)
+        pairs = paired(
+            (score, position, anchor)
+            for position, finding in enumerate(self.findings)
+            if finding.fault and dismissed
+            for anchor in by_subject.get(finding.about, ())
+            if (score := likeness(self.words(position), dismissed[anchor][1].word_set)) >= _SAME_PROBLEM
+        )
+        return {position: dismissed[anchor][0] for position, anchor in pairs.items()}
+
+    # Values
+
+    def _value(self, name: str) -> Finding:
+        if not (self.file and (value := self.values.named.get(name))):
+            remedy = f"Name it with `carnet paper value {name} SOURCE`, or mend its spelling."
+            old = self.prose.printed.get(name)
+            return Finding(name, fault=Fault("undefined", f"{name} is not defined", remedy, old))
+        version, old = self.values.now(value).version, self.prose.printed.get(name)
+        written, remedy = self.file.written.get(name), f"Run `carnet paper sync {self.name}`."
+        if name in self.file.authors_own:
+            remedy = f"{self.file.name} has a variable of your own by that name. Remove or rename one of the two."
+        if not version or self.values.now(value).error:
+            return self._as_evidence_stands(value, old)
+        if self.file.code(version, value.data.get("format", "")) == written.code if written else old == version.text:
+            return self._as_evidence_stands(value, old)
+        old = written.code if written and old == version.text else old  # Its line was edited by hand.
+        if old is None:
+            text = f"{name} is not in {self.file.name} yet"
+        elif isinstance(version.value, Rows):
+            text = f"The table {name} has changed"
+        else:
+            text = f"{name} was {old}, and is now {version.text}"
+        return Finding(name, [Node(value.id)], Fault("changed", text, remedy, old, version.text))
+
+    def _as_evidence_stands(self, value: Record, printed: str | None) -> Finding:
+        nodes = [Node(value.id)]
+        fault = self._marked(nodes, "needs-review", f"{value.title} needs review", value.id)
+        return Finding(value.title, nodes, fault and fault._replace(old=printed, new=printed))
+
+    def _marked(self, nodes: Sequence[Node], kind: ProblemKind, says: str, claim: str = "") -> Fault | None:
+        if not (marks := [reason for node in nodes for reason in self.standing.reasons(node) if reason.is_mark]):
+            return None
+        remedy = (
+            f"Run `{marks[0].remedy}`." if marks[0].remedy else f"See `carnet show {claim[:8] or nodes[0].id[:8]}`."
+        )
+        causes = sorted({(mark.subject, (mark.path and self._sha256(mark.path)) or "") for mark in marks})
+        return Fault(kind, f"{says}: {marks[0].text}", remedy, causes=causes)
+
+    # Typed numbers
+
+    def versions_of(self, value: Record) -> list[dict[str, float]]:
+        """The numbers of each, oldest first, by the digest of their part."""
+        if value.id not in self._histories:
+            self._histories[value.id] = [
+                {part and digest(part): number for part, number in numbers_in(version.value).items()}
+                for version in self.values.history(value)
+            ]
+        return self._histories[value.id]
+
+    @cached_property
+    def typed(self) -> dict[int, Typed]:
+        return {position: spot.number for position, spot in enumerate(self.spots) if spot.number}
+
+    @cached_property
+    def anchors(self) -> list[Tie]:
+        """Each with its value's newest record. A retired value has none."""
+        current, anchors = {record.id for record in self.values.named.values()}, {}
+        for tie in self.kept.ties:
+            if tie.value in self.values.records:
+                value = self.values.successor(self.values.records[tie.value]).id
+                anchors[len(anchors)] = tie.model_copy(update={"value": value})
+        return [tie for tie in anchors.values() if tie.value in current]
+
+    @cached_property
+    def anchored(self) -> dict[int, int]:
+        """A tie follows any version of its value into the closest sentence, or else stays in its own, if unedited."""
+        if not self.anchors:
+            return {}
+        index = NumberIndex(
+            (number, anchor)
+            for anchor, tie in enumerate(self.anchors)
+            for number in {one[tie.part] for one in self.versions_of(self.values.records[tie.value]) if tie.part in one}
+        )
+        by_words, candidates = defaultdict(list), []
+        for anchor, tie in enumerate(self.anchors):
+            by_words[tie.word_set].append(anchor)
+        for position, typed in self.typed.items():
+            words = self.words(position)
+            is_telling = typed.significant_digits >= TELLING_DIGITS and not typed.may_be_year
+            candidates += [(0.9, position, anchor) for anchor in by_words.get(words, ()) if len(words) > 5]
+            for anchor, scale in index.matches(typed, (1, 100)):
+                score = likeness(words, self.anchors[anchor].word_set)
+                if scale == self.anchors[anchor].scale and (is_telling or score >= _SAME_PLACE):
+                    candidates.append((score, position, anchor))
+        return paired(candidates)
+
+    @cached_property
+    def ties(self) -> dict[int, Tie]:
+        return {position: tie for position, anchor in self.anchored.items() if (tie := self.anchors[anchor]).holds}
+
+    def _tied(self, typed: Typed, tie: Tie) -> Finding:
+        value = self.values.records[tie.value]
+        versions = self.versions_of(value)
+        if (number := versions[-1].get(tie.part) if versions else None) is None:
+            text, remedy = f"{typed.text} is tied to a part of {value.title} that is gone", "Tie it anew."
+            return Finding(value.title, [Node(value.id)], Fault("changed", text, remedy, typed.text))
+        if rounds_to(number, typed, tie.scale):
+            return self._as_evidence_stands(value, typed.text)
+        new = as_typed(number, typed, tie.scale)
+        text = f"{typed.text} is tied to {value.title}, which is now {new}"
+        return Finding(value.title, [Node(value.id)], Fault("changed", text, "Retype it.", typed.text, new))
+
+    def _untied(self, typed: Typed) -> Finding:
+        if typed.significant_digits < TELLING_DIGITS or typed.may_be_year:
+            return Finding()
+        for (value, number), scale in self._earlier.matches(typed):
+            if not any(self._current.matches(typed)):
+                new = as_typed(number, typed, scale)
+                text = f"{typed.text} is an earlier version of {value.title}, which is now {new}"
+                return Finding(value.title, fault=Fault("earlier-version", text, "Retype it.", typed.text, new))
+        return Finding()
+
+    @cached_property
+    def _current(self) -> NumberIndex[None]:
+        versions = filter(None, (self.values.now(value).version for value in self.values.named.values()))
+        return NumberIndex((number, None) for version in versions for number in numbers_in(version.value).values())
+
+    @cached_property
+    def _earlier(self) -> NumberIndex[tuple[Record, float]]:
+        """Each with what it is now. Among a table's many cells, some would match by chance."""
+        return NumberIndex(
+            (number, (value, versions[-1][part]))
+            for value in self.values.named.values()
+            if (now := self.values.now(value).version) and not isinstance(now.value, Rows)
+            for versions in [self.versions_of(value)]
+            for version in versions[:-1]
+            for part, number in version.items()
+            if part in versions[-1]
+        )
+
+    # Figures and included files
+
+    def _sha256(self, name: str) -> str | None:
+        with suppress(CarnetError):
+            if not (found := self.places.find(name)).is_folder:
+                return Digests.of(self.standing.notebook).current(name, found, unwatched)
+        return None
+
+    def _file(self, name: str, embedded: str | None) -> Finding:
+        if (name, embedded) not in self._files:
+            nodes, fault = next(self._origins(name, embedded), ([], None))
+            fault = fault or self._marked(nodes, "out-of-date", f"{name} is out of date")
+            self._files[name, embedded] = Finding(name, nodes, fault)
+        return self._files[name, embedded]
+
+    def _origins(self, name: str, embedded: str | None) -> Iterator[tuple[list[Node], Fault | None]]:
+        """The work that wrote it there, or else the work that wrote the file that it is a copy of."""
+        index, sha256 = self.standing.index, embedded or self._sha256(name)
+        if not embedded:
+            size = self.places.find(name).stamp.size if sha256 else None
+            if makers := self.values.made(FileVersion(name, size, sha256, False))[0]:
+                yield makers, None if sha256 else Fault("out-of-date", f"{name} is missing", "Run `carnet update`.")
+        for cited in reversed(index.citing(sha256=sha256, role="output", of_any_date=True) if sha256 else []):
+            if cited.size and self.standing.checker.check(cited).freshness == "changed":
+                text, causes = f"{name} is a copy of an earlier {cited.path}", [self._sha256(cited.path)]
+                fault = Fault("out-of-date", text, "Copy it again.", causes=causes)
+                yield self.standing.makers(FileVersion.of(cited)), fault
+            elif cited.size:
+                yield self.standing.makers(FileVersion.of(cited)), None
+
+    # Marked sentences
+
+    def _claim(self, typed: str) -> Finding:
+        index = self.standing.index
+        ids = index.ids_starting(typed, 2) if typed.isalnum() and len(typed) >= 4 else []
+        head = self.standing.head(ids[0]) if len(ids) == 1 else None
+        if not head or head.kind == MANUSCRIPT or not kinds.can_need_review(head.kind):
+            remedy = "Give the id of an entry or a card, as `carnet log` lists it."
+            return Finding(typed, fault=Fault("undefined", f"{typed} is not the id of one claim", remedy))
+        nodes, says = [Node(head.id)], f"It rests on the {head.kind} {head.id[:8]}, which"
+        links = index.incoming([head.id], SUPERSEDES, "challenges")
+        against = [
+            link.source
+            for link in links
+            if counts_as(link.rel, link.kind, link.outcome) == "challenges" and not link.superseded
+        ]
+        if newer := [link.source for link in links if link.rel == SUPERSEDES]:
+            remedy = f"Read `carnet show {newer[-1][:8]}`, and mend the sentence and its mark."
+            fault = Fault("claim", f"{says} was corrected by {newer[-1][:8]}", remedy, causes=newer)
+        elif against:
+            remedy = f"Read `carnet show {against[-1][:8]}`."
+            fault = Fault("claim", f"{says} is challenged by {against[-1][:8]}", remedy, causes=against)
+        else:
+            return Finding(typed, nodes, self._marked(nodes, "claim", f"{says} needs review"))
+        return Finding(typed, nodes, fault)

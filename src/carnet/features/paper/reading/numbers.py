@@ -1,0 +1,76 @@
+"""The numbers that are typed in printed text, without those that count no result: years, sections, citations."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+_HYPHENS = "\N{HYPHEN}\N{NON-BREAKING HYPHEN}"
+_SIGNS = f"-−–{_HYPHENS}"
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺" + _SIGNS, "0123456789-+" + "-" * len(_SIGNS))
+_NUMBER = re.compile(
+    rf"""(?=[{_SIGNS}.0-9])(?:(?<![\w%)\]…{_SIGNS}])(?P<sign>[{_SIGNS}])|(?<![\w.])(?<![^\W\d][-{_HYPHENS}]))
+    (?P<digits>(?:[1-9][0-9]{{0,2}}(?:[,\u2009\u202f][0-9]{{3}})++(?![0-9])|[0-9]++)(?:\.[0-9]++)?+|\.[0-9]++)
+    (?:(?:[eE]|\ *[×x·⋅]\ *10\ *(?:\^|(?=[⁰¹²³⁴-⁹⁻⁺])))(?P<power>[{_SIGNS}+⁻⁺]?[0-9⁰¹²³⁴-⁹]{{1,3}}+))?+
+    (?P<percent>\s?(?:%|per\ ?cent\b))?+(?!\.[0-9]|_|(?:st|nd|rd|th)\b|[A-Za-z]+[0-9])""",
+    re.VERBOSE,
+)
+_PARTS = (
+    r"sec(?:tion)?|subsection|chap(?:ter)?|ch|fig(?:ure)?|tab(?:le)?|eqn?|equation|app(?:endix)?|theorem|lemma|footnote"
+    r"|corollary|proposition|definition|algorithm|listing|page|pp?(?=\.)|ref(?:erence)?|vol(?:ume)?|version|panel|grant"
+    r"|experiment|study|hypothesis|python|pytorch"
+)
+_LABEL = r"\(?[1-9]\d*+(?:\.\d++)*+[a-z]?\)?(?!\s?%)"
+_NO_RESULTS = re.compile(
+    rf"""\b(?:{_PARTS})s\.?\s*{_LABEL}(?:(?:,\ and|,|\ and|\ to)\s+{_LABEL})+
+    |(?:\b(?:{_PARTS})s?\.?|§+)\s*{_LABEL}(?:\s*[-–]+\s*{_LABEL})?
+    |(?<!CI\ )(?<!IQR\ )(?<!range\ )(?<!interval\ )\[\d{{1,3}}(?:\s*[-–,;]\s*\d{{1,3}})*\]
+    |\b(?:https?://|www\.|doi:\ ?|arxiv:\ ?|10\.\d{{4,}}/)\S+
+    |\b\d{{4}}-\d\d-\d\d\b|\b\d\d?/\d\d?/\d{{4}}\b|\b\d\d?:\d\d\b|\b(?:19|20)\d\d[-–/]\d\d\b
+    |\b\d\d(?:\.\d)?\s?%\s*(?:CI|CrI|HDI|confidence|credible|interval)
+    |\bp\s*[<≤]\s*0?\.0*[15]\b|[\^_]\d\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_YEAR = re.compile(r"(?:1[89]|20)\d\d")
+_IS_COUNT = re.compile(r"(?:=|\$)\s*$")
+_NUMBERING = re.compile(r"\s*[A-Z]?[\d.]+\s")
+_MOST_DIGITS = 25
+
+
+class Typed(NamedTuple):
+    start: int
+    end: int
+    text: str
+    amount: Decimal
+    """With as many places as were typed."""
+    is_percent: bool
+    may_be_year: bool
+
+    @property
+    def last_place(self) -> int:
+        """As a power of ten."""
+        return int(self.amount.as_tuple().exponent)
+
+    @property
+    def significant_digits(self) -> int:
+        """The zeros that end a whole number, as in 500, may be no more than its size."""
+        _, digits, power = self.amount.as_tuple()
+        return len("".join(map(str, digits)).rstrip("0")) if power == 0 else len(digits)
+
+
+def typed_numbers(text: str, *, is_heading: bool = False) -> Iterator[Typed]:
+    if not (found := list(_NUMBER.finditer(text))):
+        return
+    skipped = {offset for one in _no_results(text, is_heading) for offset in range(*one)}
+    for one in found:
+        if one.start("digits") not in skipped and len(one["digits"]) <= _MOST_DIGITS:
+            digits, power = re.sub(r"[^\d.]", "", one["digits"]), (one["power"] or "0").translate(_SUPERSCRIPTS)
+            amount = Decimal(f"{'-' * bool(one['sign'])}{digits}e{power}")
+            is_year = _YEAR.fullmatch(one[0]) and not _IS_COUNT.search(text, max(one.start() - 3, 0), one.start())
+            yield Typed(*one.span(), one[0], amount, bool(one["percent"]), bool(is_year))
+
+
+def _no_results(text: str, is_heading: bool) -> Iterator[tuple[int, int]]:
+    if is_heading and (numbering := _NUMBERING.match(text)):
+        yield numbering.span()
+    yield from (one.span() for one in _NO_RESULTS.finditer(text))
