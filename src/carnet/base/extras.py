@@ -14,6 +14,7 @@ MODULES = {
     "analyze": ("torch", "transformers", "sklearn"),
     "cluster": ("distributed",),
     "modal": ("modal",),
+    "parquet": ("polars",),
     "voice": ("faster_whisper",),
 }
 

@@ -1,4 +1,4 @@
-"""The one reader of tables: CSV, TSV, JSON Lines and spreadsheets, as people save them.
+"""The one reader of tables: CSV, TSV, JSON, Parquet and spreadsheets, as people save them.
 
 Every cell is text, so no number, date or identifier is ever guessed at. What is left out is said in `notes`, and a
 layout that could be read in two ways is refused with the line that is in doubt.
@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
@@ -17,8 +17,9 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from carnet.base import disk, limits
+from carnet.base import disk, extras, limits
 from carnet.base.errors import BadInput, TooLarge
+from carnet.base.nested_json import rows_in
 from carnet.base.spreadsheets import SPREADSHEETS, Rounded, sheet_cells
 
 JSON_LINES = (".jsonl", ".ndjson")
@@ -83,10 +84,12 @@ def read_table(
         if suffix in SPREADSHEETS:
             top, rows = sheet_cells(path, table.name, sheet, table.notes, as_shown=as_shown, calculated=calculated)
             _fill(table, (_sheet_row(line, cells) for line, cells in enumerate(rows, top)), limit)
+        elif suffix == ".json" and (document := _one_object(path, table.name)) is not None:
+            _fill_from_objects(table, _numbered(rows_in(document, table.name, sheet, table.notes)), limit)
         elif suffix in (*JSON_LINES, ".json"):
             _fill_from_objects(table, _objects(path, table.name), limit)
         elif suffix == ".parquet":
-            raise BadInput(f"{table.name} is Parquet, which is not read.", "Save it as JSON Lines or CSV.")
+            _fill_from_objects(table, _numbered(_parquet_rows(path, table, limit)), limit)
         else:
             _fill(table, _delimited_rows(path, table, limit), limit)
     if not table.columns:
@@ -297,9 +300,45 @@ def _objects(path: Path, name: str) -> Iterator[tuple[str, Any]]:
                 raise BadInput(
                     f"{name}, line {number}, is not valid JSON: {detail}.", "Write one object on each line."
                 ) from None
-            yield from (
-                ((f"item {n}", one) for n, one in enumerate(value, 1)) if is_array else [(f"line {number}", value)]
-            )
+            yield from _numbered(value) if is_array else [(f"line {number}", value)]
+
+
+def _numbered(values: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+    return ((f"item {number}", value) for number, value in enumerate(values, 1))
+
+
+def _one_object(path: Path, name: str) -> dict[str, Any] | None:
+    """None for an array, and for JSON Lines under the name .json."""
+    if path.stat().st_size > limits.RECORD_BYTES:
+        return None
+    text = path.read_text("utf-8-sig").strip()
+    if not text.startswith("{"):
+        return None
+    try:
+        document: dict[str, Any] = from_json(text)
+    except ValueError as error:
+        with suppress(ValueError):
+            from_json(text.partition("\n")[0])
+            return None
+        raise BadInput(f"{name} is not valid JSON: {error}.", "Mend it, or write one object on each line.") from None
+    return document
+
+
+def _parquet_rows(path: Path, table: Table, limit: int | None) -> Iterator[dict[str, Any]]:
+    extras.require("parquet", "Reading Parquet")
+    import polars
+
+    try:
+        file = polars.scan_parquet(path, glob=False, n_rows=None if limit is None else limit + 1)
+        schema = file.collect_schema()
+        check_cells(table.name, file.select(polars.len()).collect().item(), len(schema))
+        if binary := [column for column, kind in schema.items() if re.search(r"(?<!')\bBinary\b", str(kind))]:
+            table.notes.append(f"Columns of bytes, such as pictures, are left out: {', '.join(binary)}.")
+        # Its own JSON has a 32-bit 0.1 as 0.1, a date as text, and no NaN.
+        lines = file.drop(binary).collect().write_ndjson()
+    except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
+        raise BadInput(f"{table.name} cannot be read as Parquet: {str(error).splitlines()[0]}.") from None
+    return map(from_json, filter(None, lines.split("\n")))
 
 
 def _fill_from_objects(table: Table, objects: Iterable[tuple[str, Any]], limit: int | None) -> None:

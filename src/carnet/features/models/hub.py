@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import httpx2
 
@@ -20,6 +20,7 @@ from carnet.base.disk import cancellable_lock
 from carnet.base.errors import BadInput, DiskError, NotFound, Unavailable
 from carnet.base.progress import Progress, Watcher
 
+Kind = Literal["model", "dataset"]
 _NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(:(?P<variant>[\w.-]+))?(@(?P<revision>[\w./-]+))?", re.ASCII)
 
 
@@ -50,29 +51,31 @@ class Commit(NamedTuple):
     repo: str
     revision: str
     files: list[HubFile]
+    kind: Kind = "model"
 
     @property
     def folder(self) -> Path:
-        return downloads_folder() / self.repo.replace("/", "--") / self.revision
+        folder = downloads_folder() if self.kind == "model" else home.data_folder() / "data-sets"
+        return folder / self.repo.replace("/", "--") / self.revision
 
 
 def downloads_folder() -> Path:
     return home.data_folder() / "downloads"
 
 
-def find_commit(repo: str, revision: str | None, watch: Watcher) -> Commit:
+def find_commit(repo: str, revision: str | None, watch: Watcher, kind: Kind = "model") -> Commit:
     watch(Progress(f"Looking up {repo}"))
     from huggingface_hub import HfApi, RepoFile
 
-    with _explained(repo):
+    with _explained(repo, kind):
         api = HfApi()
-        commit = api.model_info(repo, revision=revision, timeout=30).sha or ""
-        listed = list(api.list_repo_tree(repo, revision=commit, recursive=True))
+        commit = api.repo_info(repo, revision=revision, repo_type=kind, timeout=30).sha or ""
+        listed = list(api.list_repo_tree(repo, revision=commit, repo_type=kind, recursive=True))
     files = [HubFile(e.path, e.size, e.lfs.sha256 if e.lfs else None) for e in listed if isinstance(e, RepoFile)]
     escapes = any(file.path.startswith("/") or ".." in PurePosixPath(file.path).parts for file in files)
     if escapes or not re.fullmatch("[0-9a-f]{40}", commit):
         raise Unavailable(f"The hub's listing of {repo} names a place outside it, so nothing was downloaded.")
-    return Commit(repo, commit, files)
+    return Commit(repo, commit, files, kind)
 
 
 @contextmanager
@@ -88,7 +91,7 @@ def fetch(commit: Commit, files: Sequence[HubFile], watch: Watcher) -> None:
     _check_room(commit, files)
     for file in files:
         if not (commit.folder / file.path).exists():
-            with _explained(commit.repo):
+            with _explained(commit.repo, commit.kind):
                 for received in _transfer(commit, file):
                     watch(Progress(label, done + received, total, "bytes"))
         done += file.size
@@ -121,7 +124,7 @@ def _transfer(commit: Commit, file: HubFile) -> Iterator[int]:
             headers = build_hf_headers() | {"Accept-Encoding": "identity"}
             headers |= {"Range": f"bytes={size}-"} if size else {}
             patience = max(30, constants.HF_HUB_DOWNLOAD_TIMEOUT)
-            url = hf_hub_url(commit.repo, file.path, revision=commit.revision)
+            url = hf_hub_url(commit.repo, file.path, repo_type=commit.kind, revision=commit.revision)
             with get_session().stream("GET", url, headers=headers, timeout=patience, follow_redirects=True) as response:
                 hf_raise_for_status(response)
                 if size and response.status_code != httpx2.codes.PARTIAL_CONTENT:
@@ -147,7 +150,7 @@ def discard(commit: Commit, files: Sequence[HubFile]) -> None:
 
 
 @contextmanager
-def _explained(repo: str) -> Iterator[None]:
+def _explained(repo: str, kind: Kind) -> Iterator[None]:
     from huggingface_hub import errors
 
     try:
@@ -157,9 +160,11 @@ def _explained(repo: str) -> Iterator[None]:
     except errors.GatedRepoError:
         raise Unavailable(f"{repo} is gated.", "Accept its terms on the hub, and set HF_TOKEN.") from None
     except errors.RevisionNotFoundError:
+        if kind == "dataset":
+            raise NotFound(f"The hub has no such Parquet copy of {repo}.", "Download it, and name the file.") from None
         raise NotFound(f"{repo} has no such revision.", "Name a branch, a tag or a commit after the @.") from None
     except errors.RepositoryNotFoundError:
-        raise NotFound(f"The hub has no model {repo}.", "Check its name; a private one needs HF_TOKEN.") from None
+        raise NotFound(f"The hub has no {kind} {repo}.", "Check its name; a private one needs HF_TOKEN.") from None
     except errors.HfHubHTTPError as error:
         raise Unavailable(
             f"The hub refused {repo} with HTTP {error.response.status_code}.", "Check its name, or try again later."
