@@ -64,9 +64,7 @@ def test_every_type_of_card_compiles_and_stays_on_the_page(study, project, carne
     cards += [library.save_result(study, "Wide", [{f"column {n}": n / 7 for n in range(20)}])]
     assert carnet("result", cards[0].id, "--output", "first.tex").returncode == 0
     body = "\n\\clearpage\n".join([r"\input{first}", *(card.latex() for card in cards[1:])])
-    write(
-        project, {"a.tex": "\\documentclass{article}\\usepackage{booktabs}\\begin{document}\n%s\\end{document}" % body}
-    )
+    write(project, {"a.tex": "\n".join([r"\documentclass{article}\begin{document}", body, r"\end{document}"])})
     command = ["pdflatex", "-halt-on-error", "-draftmode", "a.tex"]
     done = subprocess.run(command, cwd=project, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert done.returncode == 0, done.stdout

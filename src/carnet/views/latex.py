@@ -1,4 +1,4 @@
-"""Blocks as LaTeX tables, which need only the booktabs package."""
+"""Blocks as LaTeX tables, which need no package. They have the rules of booktabs if that is loaded."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +12,7 @@ _LINE_CHARACTERS = 80
 _PAGE_LINES = 40
 _GAP, _WIDEST = 2.5, 32
 _MINUS = re.compile(r"(?<![\w.)%-])-(?=\.?\d)")
+_RULES = "".join(rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom"))
 _SMALL = r"\footnotesize\setlength{\tabcolsep}{5pt}"
 
 
@@ -22,7 +23,7 @@ def latex_table(title: str, blocks: Iterable[Block]) -> str:
     notes = (block.text for block in blocks if isinstance(block, Note))
     caption = escaped(" ".join([title + "." * title[-1:].isalnum(), *notes]))
     pieces = [piece for table in tables for piece in _pieces(table)]
-    body = "\n\\par\\medskip\n".join(text for text, _ in pieces)
+    body = _joined(pieces)
     if sum(lines for _, lines in pieces) > _PAGE_LINES + 3:
         return "\n".join([r"\begin{center}", rf"{caption}\par\nopagebreak\medskip{_SMALL}", body, r"\end{center}", ""])
     label = "-".join(re.findall("[a-z0-9]+", title.lower())[:8]) or "result"
@@ -32,7 +33,11 @@ def latex_table(title: str, blocks: Iterable[Block]) -> str:
 
 def tabular(table: Table) -> str:
     """With no float around it. A long or wide one is several, each with the heading and the first column."""
-    return "\n\\par\\medskip\n".join(text for text, _ in _pieces(table))
+    return f"{{{_joined(_pieces(table))}}}"
+
+
+def _joined(pieces: Iterable[tuple[str, int]]) -> str:
+    return f"{_RULES}%\n" + "\n\\par\\medskip\n".join(text for text, _ in pieces)
 
 
 def _as_table(block: Block) -> Table | None:

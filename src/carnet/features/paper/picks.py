@@ -21,6 +21,10 @@ _DOTS = re.compile(rf"{_QUOTED}|(\.)")
 _CONDITION = re.compile(rf'({_QUOTED}|[^"=,]+)=({_QUOTED}|[^"=,]*)(?:,|\Z)')
 _INDEX = "(index)"
 _LISTED = 12
+_MISSING = ("", "NA", "NaN", "nan")
+_is_key_name = re.compile(
+    r"(.*_)?(id|key|year|seed|fold|layer|head|epoch|step|dose|level|wave|week|day|group|arm|class|k)", re.IGNORECASE
+).fullmatch
 
 
 class Document:
@@ -34,7 +38,8 @@ class Document:
     def find(self, pick: str) -> Place:
         """The one place that these words can mean."""
         if not pick:
-            return ()
+            only = next(iter(self.root.items())) if isinstance(self.root, dict) and len(self.root) == 1 else None
+            return (only[0], *[(0, 1)] * (len(only[1]) == 1)) if only and is_rows(only[1]) else ()
         dead_ends: list[tuple[Any, str]] = []
         places = list(self._places(self.root, pick, dead_ends))
         if not places and isinstance(self.root, dict):  # `hold.rate` is short for `conditions.hold.rate`.
@@ -141,20 +146,16 @@ class Document:
         return position, len(items)
 
     def _labelling(self, rows: list[dict[str, Any]]) -> list[str]:
-        """The columns of words, and those of whole numbers that lead the table, as years do, and do not just count."""
+        """The columns of words, and those of numbers that are named like keys, or are whole and lead the table."""
         if id(rows) not in self._labels:
             labels = self._labels[id(rows)] = []
-            is_leading = True
+            is_leading, last = len(rows) > 1, next(reversed(rows[0]), None)
             for column in rows[0]:
                 cells = [row.get(column) for row in rows]
-                is_whole = all(json_text(cell).isdigit() for cell in cells)
-                is_words = all(isinstance(cell, str) and cell for cell in cells) and not (
-                    all(map(looks_numeric, filter(lambda cell: cell not in ("NA", "NaN", "nan"), cells)))
-                )
-                if is_whole and column == _INDEX:
-                    continue
-                is_leading &= is_words or (is_whole and len(rows) > 1 and column != list(rows[0])[-1])
-                labels += [column] * (is_words or is_leading)
+                is_words = any(map(_is_word, cells))
+                if is_words or column != _INDEX:
+                    is_leading &= is_words or (column != last and all(json_text(cell).isdigit() for cell in cells))
+                    labels += [column] * bool(is_words or is_leading or _is_key_name(column))
         return self._labels[id(rows)]
 
     def _rows_with(self, rows: list[dict[str, Any]], cells: dict[str, str]) -> list[int]:
@@ -164,6 +165,10 @@ class Document:
                 if isinstance(row, dict):
                     index[tuple(json_text(row.get(column)) for column in cells)].append(position)
         return self._indexes[key].get(tuple(cells.values()), [])
+
+
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and cell not in _MISSING and not looks_numeric(cell)
 
 
 def is_rows(node: Any) -> bool:
@@ -203,9 +208,16 @@ def _as_rows(node: Any) -> Any:
         )
     if not isinstance(node, dict):
         return node
+    is_numbered = len(node) > 1 and node.keys() == set(map(str, range(len(node))))
+    if is_numbered and all(isinstance(row, dict) and any(map(_is_word, row.values())) for row in node.values()):
+        return [{_INDEX: number} | _as_fields(row) for number, row in node.items()]
     columns = _columns(node)
     if columns and len({len(column) for column in columns.values()}) == 1:
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return _as_fields(node)
+
+
+def _as_fields(node: dict[str, Any]) -> dict[str, Any]:
     return {name: _as_rows(inner) for name, inner in node.items()}
 
 
@@ -221,6 +233,7 @@ def _columns(node: dict[str, Any]) -> dict[str, list[Any]]:
     }
     if len(columns) < 2 or not all(isinstance(column, list) and len(column) > 1 for column in columns.values()):
         return {}
-    if len({tuple(inner) for inner in node.values() if isinstance(inner, dict)}) > 1:
-        return {}
-    return columns if any(all(isinstance(cell, str) for cell in column) for column in columns.values()) else {}
+    numberings = {tuple(inner) for inner in node.values() if isinstance(inner, dict)}
+    has_key = any(_is_key_name(name) or all(map(_is_word, column)) for name, column in columns.items())
+    index = {_INDEX: list(min(numberings))} if numberings else {}
+    return index | columns if has_key and len(numberings) < 2 else {}

@@ -69,6 +69,9 @@ def content_at(document: Document, place: Sequence[Step]) -> Content:
         return interval
     if is_rows(node):
         return _rows(document, node)
+    numbers = {name: read(inner) for name, inner in node.items()} if isinstance(node, dict) else {}
+    if (estimate := numbers.pop("estimate", None)) is not None and all(other is None for other in numbers.values()):
+        return estimate
     where = f"{spelt(place)} in {document.name}" if place else document.name
     if isinstance(node, dict | list):
         raise BadInput(f"{where} is not one number, an interval or a table.", document.offer(node))
