@@ -8,6 +8,8 @@ from carnet.features.plans.plan import Plan
 
 DESIGN = {"cases": "cases.csv", "conditions": {"plain": "{question}"}}
 
+EFFORTS = "'minimal', 'low', 'medium', 'high', 'xhigh' or 'max'"
+
 
 @pytest.mark.parametrize(
     ("change", "message"),
@@ -17,7 +19,7 @@ DESIGN = {"cases": "cases.csv", "conditions": {"plain": "{question}"}}
         ({"repeats": "two"}, "repeats: must be a whole number."),
         ({"repeats": 10**9}, "repeats: must be 100,000 or less."),
         ({"temperature": -1}, "temperature: must be 0 or more."),
-        ({"thinking": True}, "thinking: must be 'default', 'on' or 'off'."),
+        ({"thinking": True}, f"thinking: must be 'default', 'on', 'off', {EFFORTS}."),
         ({"cases": 3}, "cases: must be text or a set of named fields or a list."),
         ({"cases": [{"x": float("nan")}]}, "cases, item 1, x: must be a finite number."),
         ({"conditions": {"a": "x", "Doubt": {"turns": 3}}}, "conditions, Doubt, turns: must be a list."),
@@ -37,6 +39,9 @@ def test_a_fault_is_told_in_plain_words_at_the_place_as_it_was_written(change, m
 def test_faults_past_the_fifth_are_counted():
     with pytest.raises(BadInput, match=r"^(\w+: must be given\. ){5}And \d more\.$"):
         validated(Plan, {})
+
+
+EFFORTS = "'minimal', 'low', 'medium', 'high', 'xhigh' or 'max'"
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from carnet.base import limits
 from carnet.core.entries import add_entry
 from carnet.core.files.undated import undated_digest
 
@@ -50,3 +51,14 @@ def test_the_pdfs_of_r(tmp_path):
         first, again, other = ((tmp_path / f"{device}{name}.pdf").read_bytes() for name in ("3a", "3b", "4a"))
         assert first != again
         assert undated_digest("a.pdf", [first]) == undated_digest("a.pdf", [again]) != undated_digest("a.pdf", [other])
+
+
+def test_in_a_figure_past_the_limit_a_new_date_is_a_change(study, monkeypatch):
+    monkeypatch.setattr(limits, "UNDATED_BYTES", 100)
+    path = study.notebook.project / "plot.pdf"
+    plot(path, [1, 2], 30)
+    entry = add_entry(study, "observation", "Plotted", cite=[path])
+
+    plot(path, [1, 2], 31)
+
+    assert study.notebook.get(entry.id).needs_review

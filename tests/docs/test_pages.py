@@ -18,13 +18,14 @@ import carnet as library
 
 EXAMPLES = DOCS.parent / "examples"
 NOT_RUN = {
-    r"^make |^uv |^@operation": "builds, or is no program",
+    r"^make |^uv |^@operation|^# features/": "builds, or is no program",
     r"^carnet( serve.*)?$|^ssh ": "serves until it is stopped",
     r"^api|^STUDY=|^import hashlib": "has a test of its own",
     r"models[ .]start|pools | duo$": "starts a real model, as tests/models does",
     r"analy[sz]es?[ .](?!tokens)|--hub ": "downloads GPT-2; `make test-analyze` runs these methods",
     r"voice[ _]|evidence (add|show|save|discard)": "needs a recording or arrays, as in tests/voice and tests/files",
     r"comparisons label": "needs a terminal, as in tests/comparisons",
+    r"--model (anthropic|openai):|:11434": "needs another's server; tests/models has each protocol's mock",
     r"carnet doctor": "imports every extra, which is slow; see tests/doctor",
 }
 PAGES = [page for page in [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))] if any(steps_of(page))]
