@@ -34,6 +34,8 @@ def mean(study, project):
     ("name", "text", "pick", "format", "printed"),
     [
         ("a.csv", FIT, "income.estimate", ".2f", "-0.98"),
+        ("a.csv", FIT.replace("estimate", "ESTIMATE"), "income.estimate", "", "-0.981"),
+        ("a.json", '{"a\\u0302ge": 3}', "âge", "", "3"),
         ("a.csv", FIT, "estimate.income", "", "-0.981"),
         ("a.csv", FIT, "term=income.p.value", ".1%", "1.2%"),
         ("a.csv", FIT, "income", ".1f", "-1.0 (-1.2 to -0.7)"),

@@ -104,6 +104,12 @@ class Tour:
         write(self.project, {"moving.txt": "After\n"})
         carnet.approve(self.notebook, carnet.accept(self.notebook, moved.id, "Only a spelling"))
         carnet.approve(self.notebook, carnet.prune(self.study, records=moved.id))
+        for rate in (0.25, 0.5):
+            write(self.project, {"rates.csv": f"arm,rate\nplain,{rate}\n"})
+            carnet.paper.value(self.study, "rate", "rates.csv", pick="plain.rate", format=".0%")
+        self.study.add("observation", r"It flips \val{rate} of the time")
+        carnet.paper.value(self.study, "slope", carnet.save_result(self.study, "Slope", estimate=1).id)
+        carnet.paper.retire(self.notebook, "slope")
 
     def comparison(self):
         cases = [{"ask": ask, "expected": "hold"} for ask in ("Release?", "Refuse this.")]

@@ -1,6 +1,7 @@
 """A place in a document of results: found once from what a person typed, and then followed by its keys."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -37,7 +38,7 @@ class Document:
 
     def find(self, pick: str) -> Place:
         """The one place that these words can mean."""
-        if not pick:
+        if not (pick := _composed(pick)):
             only = next(iter(self.root.items())) if isinstance(self.root, dict) and len(self.root) == 1 else None
             return (only[0], *[(0, 1)] * (len(only[1]) == 1)) if only and is_rows(only[1]) else ()
         dead_ends: list[tuple[Any, str]] = []
@@ -113,8 +114,9 @@ class Document:
 
     def _steps(self, node: Any, typed: str) -> Iterator[tuple[Step, Any]]:
         word = _unquoted(typed)
-        if isinstance(node, dict) and word in node:
-            yield word, node[word]
+        if isinstance(node, dict):
+            names = [word] if word in node else [name for name in node if name.casefold() == word.casefold()]
+            yield from ((name, node[name]) for name in names)
         if not isinstance(node, list):
             return
         keyed = list(self._keyed(node, typed)) if is_rows(node) else []
@@ -194,6 +196,10 @@ def _unquoted(typed: str) -> str:
     return typed[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, typed) else typed
 
 
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
 def _some(words: list[str]) -> str:
     return and_more(words, _LISTED)
 
@@ -207,18 +213,18 @@ def _as_rows(node: Any) -> Any:
             [{"": one} if is_rows(items) and not isinstance(one, dict) else one for one in items] if is_mixed else items
         )
     if not isinstance(node, dict):
-        return node
+        return _composed(node) if isinstance(node, str) else node
     is_numbered = len(node) > 1 and node.keys() == set(map(str, range(len(node))))
     if is_numbered and all(isinstance(row, dict) and any(map(_is_word, row.values())) for row in node.values()):
         return [{_INDEX: number} | _as_fields(row) for number, row in node.items()]
     columns = _columns(node)
     if columns and len({len(column) for column in columns.values()}) == 1:
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return [_as_fields(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
     return _as_fields(node)
 
 
 def _as_fields(node: dict[str, Any]) -> dict[str, Any]:
-    return {name: _as_rows(inner) for name, inner in node.items()}
+    return {_composed(name): _as_rows(inner) for name, inner in node.items()}
 
 
 def _columns(node: dict[str, Any]) -> dict[str, list[Any]]:

@@ -75,7 +75,11 @@ class Value(Item):
         return str(self.value) if isinstance(self.value, Rows) else self.text
 
     def shown(self) -> dict[str, Shown]:
-        return {"value": [self.table] if self.table else self.text, **dict.fromkeys(["name", "sort", "text", "source"])}
+        return {
+            "value": [self.table] if self.table else self.text,
+            "format": self.format,
+            **dict.fromkeys(["name", "sort", "text", "source"]),
+        }
 
 
 @contextmanager
