@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field
 
 from carnet.base.errors import BadInput, Conflict, NotAllowed
 from carnet.base.model import validated
@@ -15,36 +15,37 @@ from carnet.core.files.citations import cite_within_reach
 from carnet.core.files.paths import Places, ProjectFile
 from carnet.core.jobs import Job
 from carnet.core.notebook import Notebook
-from carnet.core.operations import Ref, Title, operation
+from carnet.core.operations import Ref, operation
 from carnet.core.privacy import Privacy
 from carnet.features.comparisons.batches import part_of
-from carnet.features.comparisons.cases import find_column, frame_rows, listed, retain_cases
+from carnet.features.comparisons.cases import find_column, listed, retain_cases
 from carnet.features.comparisons.comparing import (
     IMAGE_FOLDER,
     Cases,
     Continuation,
     Growth,
     Models,
-    Uploaded,
+    Part,
+    Source,
     continued,
     folder_of,
+    local_source,
     own_urls,
     requested_cases,
     with_its_source,
 )
 from carnet.features.comparisons.comparison import ADDITION, COMPARISON, Comparison
+from carnet.features.comparisons.data_sets import is_data_set
 from carnet.features.comparisons.design import Condition, Contender, Design, by_name, on_model
 from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.pipelines import sources_of
 from carnet.features.comparisons.scorers import rule_of, scorers_of
 from carnet.features.models.endpoints import ready_target
 from carnet.store.record import Record
 
 
-class Addition(Continuation, Models):
-    cases: Title | Uploaded | list[dict[str, JsonValue]] | None = Field(
-        None, description="The table with more rows or columns, or only the new rows."
-    )
-    sheet: Title | None = None
+class Addition(Continuation, Models, Part):
+    cases: Source | None = Field(None, description="The table with more rows or columns, or only the new rows.")
     conditions: Annotated[list[Condition], BeforeValidator(by_name)] = Field(
         default_factory=list, description="Each that names no model is run on every model of the comparison."
     )
@@ -53,8 +54,8 @@ class Addition(Continuation, Models):
 
 def addition_job(notebook: Notebook, id: str, cases: Any, options: Mapping[str, Any]) -> Job[Comparison]:
     """For a caller on this machine, whose `cases` may be any file."""
-    files = [notebook.opened_from / Path(cases).expanduser()] if isinstance(cases, str | Path) else []
-    cases = files[0].name if files else frame_rows(cases) if hasattr(cases, "to_json") else cases
+    cases = local_source(cases, notebook.opened_from)
+    files = [Path(cases)] if isinstance(cases, str) and not is_data_set(cases) else []
     return add_to_comparison(notebook, id, validated(Addition, {"cases": cases, **options}), files=files)
 
 
@@ -71,7 +72,8 @@ def add_to_comparison(notebook: Notebook, id: Ref, request: Addition, *, files: 
     design = validated(Design, was.model_dump(exclude_none=True) | grown)
     file, kept, cases, is_whole = None, None, had, False
     if request.cases is not None:
-        file, given = requested_cases(notebook, Cases(cases=request.cases, sheet=request.sheet), files)
+        part = request.model_dump(include=set(Part.model_fields))
+        file, given = requested_cases(notebook, Cases(cases=request.cases, **part), files)
         kept, is_whole = _new_cases(matrix, given, file)
         cases = kept if is_whole else Table(had.name, had.columns, had.rows + kept.rows)
     counts = [(len(cases.rows) - len(had.rows), "case"), (design.repeats - was.repeats, "repeat")]
@@ -98,34 +100,42 @@ def add_to_comparison(notebook: Notebook, id: Ref, request: Addition, *, files: 
             "is_whole": is_whole,
             "cases_name": kept.name if kept and file else None,
         }
+        cited, sources = sources_of(study, design.pipelines.values())
         addition = study.compose(
             ADDITION,
             title=f"Added {added}",
             body="\n\n".join(kept.notes if kept else ()),
             links=part_of(matrix.owner.id),
-            files=[with_its_source(notebook, retain_cases(study, kept), file)] if kept else [],
-            citations=cite_within_reach(study, [file and file.path]),
+            files=[with_its_source(notebook, retain_cases(study, kept), file), *sources] if kept else sources,
+            citations=[*cite_within_reach(study, [file and file.path]), *cited],
             data=data,
         )
         _refuse_other_private_data(matrix, addition)
         return addition
 
     return continued(
-        matrix, request, Growth(record, own_urls(design.conditions[len(was.conditions) :]), design.functions)
+        matrix,
+        request,
+        Growth(record, own_urls(design.conditions[len(was.conditions) :]), design.functions, design.pipelines),
     )
 
 
 def _conditions(design: Design, request: Addition) -> list[Condition]:
     """The earlier ones first and as they were, but for their factors. A crossed design stays crossed."""
-    old, first = list(design.conditions), design.conditions[0]
+    old = list(design.conditions)
+    first = next((one for one in old if not one.python), old[0])
     if not (request.model or any("model" in (one.factors or ()) for one in old)):
-        like = {"model": first.model, "url": first.url} if len({(one.model, str(one.url)) for one in old}) == 1 else {}
-        return old + [one if one.model or one.url else one.model_copy(update=like) for one in request.conditions]
+        like = (
+            {"model": first.model, "url": first.url}
+            if len({(one.model, str(one.url)) for one in old if not one.python}) == 1
+            else {}
+        )
+        return old + [one if one.has_own_model else one.model_copy(update=like) for one in request.conditions]
     if not any("model" in (one.factors or ()) for one in old):
         own, level = Contender(model=first.model or design.model, url=first.url), first.model or design.model or ""
         old = [
             one.model_copy(update={"factors": on_model(one, own, level).factors})
-            if (one.model, one.url) == (first.model, first.url)
+            if (one.model, one.url) == (first.model, first.url) and not one.python
             else one
             for one in old
         ]
@@ -144,7 +154,7 @@ def _conditions(design: Design, request: Addition) -> list[Condition]:
         models[level] = model.model_copy(update={"model": name})
         cells += [on_model(prompt, models[level], level) for prompt in prompts.values()]
     for one in request.conditions:
-        cells += [one] if one.model or one.url else [on_model(one, model, level) for level, model in models.items()]
+        cells += [one] if one.has_own_model else [on_model(one, model, level) for level, model in models.items()]
     return old + cells
 
 

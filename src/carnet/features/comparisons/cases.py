@@ -2,6 +2,7 @@
 
 import ast
 import math
+import random
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
     import pandas
 
 CASES_FILE = "cases.jsonl"
+EXAMPLES_FILE = "examples.jsonl"
 EXPECTED = "expected"
+SOURCE_ROW = "(row)"
 _UNNAMED = "The table of cases"  # For messages about cases that came from no file.
 
 _BRACES = re.compile(r"\{\{\{[^{}]*+\}\}\}|\{\{[^{}]*+\}\}|\{[^{}]*+\}")
@@ -42,10 +45,11 @@ _LATEX_COMMAND = re.compile(r"\\[A-Za-z]{3,}$")
 _ESCAPED_AS_IN_PYTHON = re.compile(r"""\{\{\s*+(?:\}\}|["'][^{}"'\n]*+["']\s*+:)""")
 
 
-def read_cases(file: ProjectFile, sheet: str | None) -> Table:
+def read_cases(file: ProjectFile, sheet: str | None, *, whole: bool = False) -> Table:
+    """`whole` is for a table that only some rows are taken from, which may have more than a comparison can."""
     if is_credential(file):
         raise NotAllowed(f"{file.name} is named like a file of credentials, so it is not read as cases.")
-    name, most = Path(file.name).name, limits.COMPARISON_REQUESTS
+    name, most = Path(file.name).name, None if whole else limits.COMPARISON_REQUESTS
     cases = _checked(read_table(file.path, name=name, sheet=sheet, limit=most, as_shown=True))
     for place, column in enumerate(cases.columns[:]):
         stored = [cell.stored if isinstance(cell := row[place], Rounded) else "" for row in cases.rows]
@@ -55,6 +59,23 @@ def read_cases(file: ProjectFile, sheet: str | None) -> Table:
                 row.append(value)
             cases.notes.append(f"The sheet rounds some numbers of “{column}”. Their stored values are in “{beside}”.")
     return cases
+
+
+def sampled(cases: Table, size: int, seed: int) -> Table:
+    """In the table's order. A larger sample of the same seed holds the smaller."""
+    if size >= len(cases.rows):
+        cases.notes.append(f"The sample is all {len(cases.rows):,} cases.")
+    else:
+        cases.notes.append(f"A random sample of {size:,} of {len(cases.rows):,} cases, with the sample seed {seed}.")
+    draw = random.Random(seed).random  # The one method whose numbers Python keeps from version to version.
+    return rows_numbered(cases, sorted(sorted(range(1, len(cases.rows) + 1), key=lambda _: draw())[:size]))
+
+
+def rows_numbered(cases: Table, numbers: Iterable[int]) -> Table:
+    """Each with its number in a last column."""
+    kept = [place for place, column in enumerate(cases.columns) if column != SOURCE_ROW]
+    rows = [[*(cases.rows[n - 1][place] for place in kept), str(n)] for n in numbers if 0 < n <= len(cases.rows)]
+    return _checked(Table(cases.name, [*(cases.columns[place] for place in kept), SOURCE_ROW], rows, cases.notes))
 
 
 def stored_column(cases: Table, template: "Template") -> int | None:
@@ -99,10 +120,10 @@ def _checked(cases: Table) -> Table:
     return cases
 
 
-def retain_cases(study: Study, cases: Table) -> File:
+def retain_cases(study: Study, cases: Table, name: str = CASES_FILE) -> File:
     """The cases as they were read, so that no later reading of the user's file can differ."""
     lines = (to_json(dict(zip(cases.columns, row, strict=True))) + b"\n" for row in cases.rows)
-    return study.retain(CASES_FILE, lines)
+    return study.retain(name, lines)
 
 
 def retained_cases(notebook: Notebook, study: str, file: File, name: str | None) -> Table:
@@ -237,6 +258,15 @@ class Template:
             )
         if check:
             self.check()
+
+    @classmethod
+    def of(cls, cases: Table, *pieces: str | Placeholder) -> "Template":
+        """No braces count in these texts."""
+        made = cls("", cases, "The prompt")
+        made.pieces = pieces
+        made.placeholders = {one: f"{{{cases.columns[one.column]}}}" for one in pieces if not isinstance(one, str)}
+        made.columns = {placeholder.column for placeholder in made.placeholders}
+        return made
 
     def check(self) -> None:
         for fault, remedy in self._faults:

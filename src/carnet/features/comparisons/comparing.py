@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, JsonValue, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from carnet.base import limits
 from carnet.base.documents import read_document
@@ -19,9 +20,10 @@ from carnet.core.files.paths import Places, ProjectFile, typed_file
 from carnet.core.items import expect
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Notebook, Scope, Study
-from carnet.core.operations import Filled, Limit, OneOrMany, Prose, Ref, Title, operation
+from carnet.core.operations import Limit, OneOrMany, Prose, Ref, Title, operation
 from carnet.features.comparisons.batches import LAUNCH, part_ids
 from carnet.features.comparisons.cases import (
+    EXAMPLES_FILE,
     EXPECTED,
     Template,
     cases_from_rows,
@@ -30,9 +32,12 @@ from carnet.features.comparisons.cases import (
     listed,
     read_cases,
     retain_cases,
+    sampled,
 )
 from carnet.features.comparisons.comparison import ADDITION, COMPARISON, Comparison
+from carnet.features.comparisons.data_sets import is_data_set, read_data_set
 from carnet.features.comparisons.design import (
+    MOST_EXAMPLES,
     Concurrency,
     Condition,
     Contender,
@@ -44,8 +49,9 @@ from carnet.features.comparisons.design import (
 )
 from carnet.features.comparisons.estimate import estimate
 from carnet.features.comparisons.matrix import RunMatrix, launch_record
+from carnet.features.comparisons.pipelines import Pipeline, sources_of
 from carnet.features.comparisons.replicas import Where, refuse_a_strangers, replicas_of, targets_of
-from carnet.features.comparisons.rules import FROM_THE_COLUMN, MEASURES, Rule, RuleName
+from carnet.features.comparisons.rules import BY_LENGTH, FROM_THE_COLUMN, LIKELIHOOD, MEASURES, Rule, RuleName
 from carnet.features.comparisons.scales import check_reduction
 from carnet.features.comparisons.scorers import Scorer, Summary, on_record
 from carnet.features.comparisons.sending import Sender
@@ -58,15 +64,24 @@ from carnet.store.record import OUTCOME, File, Record
 
 PREVIEWED_CASES = 3
 IMAGE_FOLDER = "image_folder"
+_ALSO = "also"
 
 
 class Uploaded(Input):
     evidence: Ref = Field(description="A file that was taken in, attached or cited.")
 
 
-class Cases(Input):
-    cases: Title | Uploaded | list[dict[str, JsonValue]] = Field(description="A path in the project, or the rows.")
-    sheet: Title | None = Field(None, description="Of a spreadsheet with several.")
+Source = Title | Uploaded | list[dict[str, JsonValue]]
+
+
+class Part(Input):
+    sheet: Title | None = Field(None, description="Of a spreadsheet with several, or the keys of a list in JSON.")
+    sample: int | None = Field(None, ge=1, le=limits.COMPARISON_REQUESTS, description="How many to draw at random.")
+    sample_seed: int = Field(0, ge=0)
+
+
+class Cases(Part):
+    cases: Source = Field(description="A path in the project, hf:OWNER/NAME/CONFIG/SPLIT, or the rows.")
 
 
 class Models(Input):
@@ -74,8 +89,9 @@ class Models(Input):
 
 
 class ComparisonRequest(Design, Where, Cases, Summary):
-    score: RuleName | Literal["none"] | None = Field(None, description="By default `answer`, if something is expected.")
-    expected: Filled | None = Field(None, description="A template. By default, the column `expected`.")
+    score: RuleName | Literal["none"] | None = Field(None, description="By default `answer` or `likelihood`.")
+    examples: Source | None = Field(None, description="A second table, whose first rows are asked and answered first.")
+    examples_sheet: Title | None = None
     title: Title | None = None
     body: Prose = ""
     on: About = None
@@ -91,11 +107,11 @@ class ComparisonRequest(Design, Where, Cases, Summary):
         if len(models) == 1 and not models[0].url:
             return given | {"model": models[0].model}
         design = Design.model_validate({name: given[name] for name in ("conditions", "baseline") if name in given})
-        if all(condition.model or condition.url for condition in design.conditions):
+        if all(condition.has_own_model for condition in design.conditions):
             raise ValueError("several models are given, and every condition names its own")
         if len(models) == 1:
             own = {"model": models[0].model, "url": models[0].url}
-            conditions = [one if one.model or one.url else one.model_copy(update=own) for one in design.conditions]
+            conditions = [one if one.has_own_model else one.model_copy(update=own) for one in design.conditions]
             return given | {"model": None, "conditions": conditions}
         baseline = [crossed([one], models)[0].name for one in design.conditions if one.name == design.baseline]
         conditions = crossed(design.conditions, models)
@@ -105,6 +121,7 @@ class ComparisonRequest(Design, Where, Cases, Summary):
 class Continuation(Where):
     concurrency: Concurrency | None = None
     tools: Tools = Field((), description="The Python functions that answer its tools, which no record holds.")
+    functions: SkipJsonSchema[dict[str, Callable[..., Any]]] = Field(default_factory=dict, exclude=True)
 
 
 class Retry(Continuation):
@@ -118,18 +135,27 @@ def comparison_job(study: Study, cases: Any, options: Mapping[str, Any]) -> Job[
 
 def local_request(notebook: Notebook, cases: Any, options: Mapping[str, Any]) -> tuple[ComparisonRequest, list[Path]]:
     """For a caller on this machine, whose `cases` may be any file: a table, or a design that the options add to."""
-    fields = {"cases": frame_rows(cases) if hasattr(cases, "to_json") else cases, **options}
-    if path := _design_path(notebook, cases):
-        fields = _design_file(path) | dict(options)
-    elif isinstance(cases, str | Path):
-        fields["cases"] = str(notebook.opened_from / Path(cases).expanduser())
+    path = _design_path(notebook, cases)
+    fields = _with_tables({**options} if path else {"cases": cases, **options}, notebook.opened_from)
+    fields = _design_file(path) | fields if path else fields
     request = validated(ComparisonRequest, fields)
     refuse_a_strangers(() if "url" in options else request.url)
     if path and not {"conditions", "model"} <= options.keys():
         models = validated(Models, {"model": options.get("model") or ()}).model
         typed = {*request.url, *(url for model in models for url in model.url or ())}
         refuse_a_strangers(url for url in own_urls(request.conditions) if url not in typed)
-    return request, [Path(request.cases)] if isinstance(request.cases, str) else []
+    tables = (request.cases, request.examples)
+    return request, [Path(table) for table in tables if isinstance(table, str) and not is_data_set(table)]
+
+
+def local_source(table: Any, folder: Path) -> Any:
+    if isinstance(table, str | Path) and not is_data_set(table):
+        return str(folder / Path(table).expanduser())
+    return frame_rows(table) if hasattr(table, "to_json") else table
+
+
+def _with_tables(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
+    return fields | {name: local_source(fields[name], folder) for name in ("cases", "examples") if name in fields}
 
 
 def _design_path(notebook: Notebook, cases: Any) -> Path | None:
@@ -142,9 +168,7 @@ def _design_file(path: Path) -> dict[str, Any]:
     fields: dict[str, Any] = read_document(path)
     if "key_env" in fields:  # A file that was handed on must not choose which of the user's keys goes where.
         raise NotAllowed(f"{path.name} may not name a key's variable.", "Use --key-env, or `carnet endpoints add`.")
-    if isinstance(fields.get("cases"), str):
-        fields["cases"] = str(path.parent / Path(fields["cases"]).expanduser())
-    return fields
+    return _with_tables(fields, path.parent)
 
 
 @operation("GET", "/comparisons", "/studies/{study}/comparisons")
@@ -160,10 +184,10 @@ def start_comparison(
     """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
     file, cases = requested_cases(study.notebook, request, files)
     design = Design.model_construct(**{name: getattr(request, name) for name in Design.model_fields})
-    script = Script(design, cases)
+    examples_file, examples = _examples(study.notebook, request, files)
+    script = Script(design, cases, examples)
     script.check_prompts(cases)
-    expects = request.expected or find_column(cases, EXPECTED) is not None
-    method, expected = request.score or ("answer" if expects else "none"), request.expected or FROM_THE_COLUMN
+    method, expected = _rule_for(request, cases), request.expected or FROM_THE_COLUMN
     rule: dict[str, Any] | None = None
     if method != "none":
         (made := Rule(method, expected, cases, script)).check_new()
@@ -174,12 +198,19 @@ def start_comparison(
         raise BadInput(
             "Nothing is scored, so there is no outcome.", "Give --score, or name it when you score or judge."
         )
-    supplies = Supplies(study.notebook, folder_of(study.notebook, file), design.functions)
+    supplies = Supplies(study.notebook, folder_of(study.notebook, file), design.functions, design.pipelines)
+    supplies.check_pipelines(script.openings)
     supplies.check(script, cases, unwatched)
     links = links_about(study.notebook, request.on)
     found = targets_of(script.questions, request, typed=own_urls(design.conditions))
     design = with_models(design, found)
-    script = Script(design, cases)
+    script = Script(design, cases, examples)
+    ranked = [question for question in script.questions if question.choices and not question.as_letters]
+    if rule and method == LIKELIHOOD and ranked and all(to.sums_likelihoods for some in found.values() for to in some):
+        rule[_ALSO] = BY_LENGTH
+    cited, kept = sources_of(study, design.pipelines.values())
+    if examples:
+        kept.append(with_its_source(study.notebook, retain_cases(study, examples, EXAMPLES_FILE), examples_file))
     replicas = replicas_of(study, script.questions, found)
     estimate(script, cases, lambda question: Tariff.for_target(found[question.route][0])).announce()
     intent = study.compose(
@@ -188,11 +219,14 @@ def start_comparison(
         body="\n\n".join(filter(None, [request.body, *cases.notes, *script.gaps(cases)])),
         tags=tuple(dict.fromkeys(request.tags)),
         links=links,
-        files=[with_its_source(study.notebook, retain_cases(study, cases), file)],
-        citations=cite_within_reach(study, [file and file.path, written_in]),
+        files=[with_its_source(study.notebook, retain_cases(study, cases), file), *kept],
+        citations=[
+            *cite_within_reach(study, [file and file.path, examples_file and examples_file.path, written_in]),
+            *cited,
+        ],
         data={
             "design": design.model_dump(exclude_none=True),
-            "cases_name": cases.name if file else None,
+            "cases_name": None if isinstance(request.cases, list) else cases.name,
             **({IMAGE_FOLDER: supplies.folder} if any(question.images for question in script.openings) else {}),
             "cases": len(cases.rows),
             "requests": script.requests,
@@ -227,6 +261,7 @@ class Growth(NamedTuple):
     urls: Sequence[str]
     """Its conditions' own endpoints, which the caller has just named."""
     functions: Functions
+    pipelines: Mapping[str, Pipeline]
 
 
 def continued(matrix: RunMatrix, request: Continuation, growth: Growth | None = None) -> Job[Comparison]:
@@ -242,7 +277,8 @@ def continued(matrix: RunMatrix, request: Continuation, growth: Growth | None = 
         )
     retries, max_tokens = (True, request.max_tokens) if isinstance(request, Retry) else (False, None)
     functions = {**functions_of(request.tools), **(growth.functions if growth else {})}
-    supplies = Supplies(notebook, str(matrix.owner.data.get(IMAGE_FOLDER, ".")), functions)
+    pipelines = {**request.functions, **(growth.pipelines if growth else {})}
+    supplies = Supplies(notebook, str(matrix.owner.data.get(IMAGE_FOLDER, ".")), functions, pipelines)
     supplies.check(matrix.script, matrix.cases, unwatched)
     sender = Sender(matrix, supplies, retries=retries, max_tokens=max_tokens)
     # One that the disk failed may have sent everything, and still lack its scores and its result.
@@ -297,27 +333,55 @@ def with_models(design: Design, found: dict[str, list[Target]]) -> Design:
 
 def _record_rule(study: Study, comparison: Record) -> None:
     if isinstance(rule := comparison.data.get("rule"), dict):
-        on_record(study, comparison.id, validated(Scorer, rule | {"name": rule.get("method")}))
+        fields = {name: value for name, value in rule.items() if name != _ALSO}
+        for method in filter(None, [rule.get("method"), rule.get(_ALSO)]):
+            on_record(study, comparison.id, validated(Scorer, fields | {"name": method, "method": method}))
+
+
+def _rule_for(request: ComparisonRequest, cases: Table) -> RuleName | Literal["none"]:
+    expects = request.expected or find_column(cases, EXPECTED) is not None
+    return request.score or ("none" if not expects else LIKELIHOOD if request.choices else "answer")
 
 
 def requested_cases(notebook: Notebook, request: Cases, files: Sequence[Path]) -> tuple[ProjectFile | None, Table]:
-    if file := _cases_file(notebook, request, files):
-        return file, read_cases(file, request.sheet)
-    return None, cases_from_rows(request.cases if isinstance(request.cases, list) else [])
+    file, cases = _table(notebook, request.cases, request.sheet, files, whole=bool(request.sample))
+    return file, sampled(cases, request.sample, request.sample_seed) if request.sample else cases
 
 
-def _cases_file(notebook: Notebook, request: Cases, files: Sequence[Path]) -> ProjectFile | None:
-    """`files` holds a path that the user typed on this machine, which may lie outside the project."""
-    for path in files:
+def _examples(
+    notebook: Notebook, request: ComparisonRequest, files: Sequence[Path]
+) -> tuple[ProjectFile | None, Table | None]:
+    """With one more than can be shown, which tells that there are too many to show them all."""
+    if request.examples is None:
+        return None, None
+    file, table = _table(notebook, request.examples, request.examples_sheet, files, whole=True)
+    name = "The table of examples" if isinstance(request.examples, list) else table.name
+    return file, Table(name, table.columns, table.rows[: MOST_EXAMPLES + 1])
+
+
+def _table(
+    notebook: Notebook, source: Source, sheet: str | None, files: Sequence[Path], *, whole: bool
+) -> tuple[ProjectFile | None, Table]:
+    if isinstance(source, list):
+        return None, cases_from_rows(source)
+    if isinstance(source, str) and is_data_set(source):
+        return None, read_data_set(source)
+    file = _cases_file(notebook, source, files)
+    return file, read_cases(file, sheet, whole=whole)
+
+
+def _cases_file(notebook: Notebook, source: str | Uploaded, files: Sequence[Path]) -> ProjectFile:
+    """`files` holds paths that the user typed on this machine, which may lie outside the project."""
+    for path in (path for path in files if str(path) == source):
         if not path.is_file():
             raise NotFound(f"There is no file {path}.")
         return ProjectFile(path.name, path.resolve())
-    if isinstance(request.cases, Uploaded):
+    if isinstance(source, Uploaded):
         from carnet.features.files.library import locate
 
-        found = locate(notebook, request.cases.evidence)
+        found = locate(notebook, source.evidence)
         return ProjectFile(found.file.name, found.path)
-    return typed_file(notebook, request.cases) if isinstance(request.cases, str) else None
+    return typed_file(notebook, source)
 
 
 def folder_of(notebook: Notebook, cases: ProjectFile | None) -> str:
@@ -360,6 +424,7 @@ class Prompts(Model):
     earlier: list[Scripted] = Field(default_factory=list)
     images: list[str] = Field(default_factory=list)
     prefill: str = ""
+    choices: list[str] = Field(default_factory=list)
 
 
 class Preview(CasesRead):
@@ -379,9 +444,9 @@ def check_cases(notebook: Notebook, request: Cases, *, files: Sequence[Path] = (
 def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files: Sequence[Path] = ()) -> Preview:
     """Check every case against the templates, and fill in the first few. No endpoint is contacted."""
     _, cases = requested_cases(notebook, request, files)
-    script = Script(request, cases)
+    script = Script(request, cases, _examples(notebook, request, files)[1])
     script.check_prompts(cases)
-    expected = _expected(request, cases)
+    expected = _expected(request, cases, script)
     return Preview(
         cases=len(cases.rows),
         columns=cases.columns,
@@ -402,6 +467,7 @@ def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files:
                 ],
                 images=path[0].image_paths(row),
                 prefill=path[-1].prefill.fill(row),
+                choices=path[-1].offered(row),
             )
             for number, row in enumerate(cases.rows[:PREVIEWED_CASES], 1)
             for condition, path in script.paths.items()
@@ -409,11 +475,11 @@ def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files:
     )
 
 
-def _expected(request: ComparisonRequest, cases: Table) -> Template | None:
+def _expected(request: ComparisonRequest, cases: Table, script: Script) -> Template | None:
     # A pattern is no text to show.
-    if request.score == "none" or request.score in ("regex", "schema", *MEASURES):
+    if (method := _rule_for(request, cases)) == "none" or method in ("regex", "schema", *MEASURES):
         return None
     if not request.expected and find_column(cases, EXPECTED) is None:
         return None
-    Rule(request.score or "answer", request.expected or FROM_THE_COLUMN, cases).check_new()
+    Rule(method, request.expected or FROM_THE_COLUMN, cases, script).check_new()
     return Template(request.expected or FROM_THE_COLUMN, cases, "The expected text")

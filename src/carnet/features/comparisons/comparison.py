@@ -59,7 +59,7 @@ class Comparison(MeteredJob):
         asked = (
             f"{condition.name}: {' → '.join(condition.turns)}" + (f" ({brief(own)})" if own else "")
             for condition in self.design.conditions
-            for own in [condition.model_dump(exclude={"name", "turns", "factors"}, exclude_none=True)]
+            for own in [condition.model_dump(exclude={"name", "turns", "factors", "python"}, exclude_none=True)]
         )
         design, result = self.design, self.result
         return {

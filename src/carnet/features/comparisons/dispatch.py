@@ -17,9 +17,9 @@ from carnet.features.comparisons.replicas import Replica, concurrency_for
 from carnet.features.costs.accounting import OverBudget, Purpose
 from carnet.features.costs.meter import Bill, Meter
 from carnet.features.runs.history import Exchange
-from carnet.features.runs.run import warnings_in
+from carnet.features.runs.run import Run, warnings_in
 from carnet.features.runs.settings import RunSettings, Turn
-from carnet.features.runs.submit import run_job
+from carnet.features.runs.submit import run_intent, run_job
 from carnet.store.record import Link, Record
 
 FAILURES_IN_A_ROW = 50
@@ -58,6 +58,8 @@ class Request(NamedTuple):
     trial: dict[str, int]
     links: Sequence[Link] = ()
     history: Sequence[Exchange] = ()
+    work: Callable[[Job[Run]], Result] | None = None
+    """What answers in place of an endpoint."""
 
 
 class Answer(NamedTuple):
@@ -103,6 +105,8 @@ class Dispatch:
 
     def send(self, request: Request) -> Answer:
         """A request whose endpoint is lost under it goes to another, if there is one. Both runs are kept."""
+        if request.work:
+            return self._do(request, request.work)
         while True:
             replica, batch = self._free_replica(request.route), self._batches.begin()
             envelope = {
@@ -131,6 +135,19 @@ class Dispatch:
             if state != LOST:
                 return Answer(job.id, state, reply_in(result.content.get("body", ""), outcome), outcome)
 
+    def _do(self, request: Request, work: Callable[[Job[Run]], Result]) -> Answer:
+        if self._fan_out.is_stopping or self.pause:
+            raise StopWorker
+        batch, where = self._batches.begin(), {"model": request.route, "trial": request.trial}
+        intent = run_intent(
+            self._study, request.prompt, request.settings, where, request.title, links=part_of(batch.id)
+        )
+        result = self._fan_out.carry_out(Job(self._study, intent, Run, work))
+        self._count(result, broke_off=result.state == "failed")
+        self._batches.end(batch, Attempt(intent.id, result.state, **request.trial, warnings=()))
+        outcome = result.content.get("data", {})
+        return Answer(intent.id, result.state, reply_in(result.content.get("body", ""), outcome), outcome)
+
     def _free_replica(self, route: str) -> Replica:
         replicas = [replica for replica in self._replicas if replica.route == route]
         for replica in replicas:
@@ -153,12 +170,15 @@ class Dispatch:
             replica.check_now()
             if replica.lost:
                 return LOST
+        self._count(result, broke_off=broke_off)
+        return result.state
+
+    def _count(self, result: Result, *, broke_off: bool) -> None:
         with self._lock:
             self.done += 1
-            self.last_error = result.content["texts"].get("error", self.last_error)
+            self.last_error = result.content.get("texts", {}).get("error", self.last_error)
             self._failures = self._failures + 1 if broke_off else 0
             if result.state == "interrupted":  # By the disk. It is sent again on resuming.
                 self.pause = self.last_error
             elif self._failures == FAILURES_IN_A_ROW:
                 self.pause = f"{FAILURES_IN_A_ROW} runs in a row failed. {self.last_error}"
-        return result.state

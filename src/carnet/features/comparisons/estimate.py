@@ -12,7 +12,8 @@ _CASES_MEASURED = 500
 def estimate(script: Script, cases: Table, tariff_of: Callable[[Question], Tariff]) -> Estimate:
     rows = cases.rows[:: len(cases.rows) // _CASES_MEASURED + 1]
     each = script.requests // len(script.questions)
-    tariffs = {route: tariff_of(one) for route, one in {one.route: one for one in script.questions}.items()}
+    asked = [question for question in script.openings if not question.python]
+    tariffs = {route: tariff_of(one) for route, one in {one.route: one for one in asked}.items()}
 
     def calls(question: Question, said: int, answered: int) -> Iterator[Calls]:
         """A later turn sends again all that was said, and answers of any length up to their limit."""
@@ -25,4 +26,4 @@ def estimate(script: Script, cases: Table, tariff_of: Callable[[Question], Tarif
         for follower in question.followers:
             yield from calls(follower, said, answered + limit)
 
-    return Estimate.of(one for opening in script.openings for one in calls(opening, 0, 0))
+    return Estimate.of(one for opening in asked for one in calls(opening, 0, 0))

@@ -13,7 +13,7 @@ from carnet.base.tables import Table
 from carnet.core.items import a
 from carnet.core.notebook import Notebook, Study
 from carnet.features.comparisons.batches import ENDED, LAUNCH, Attempt, attempts, each_record, part_of, parts
-from carnet.features.comparisons.cases import CASES_FILE, retained_cases
+from carnet.features.comparisons.cases import CASES_FILE, EXAMPLES_FILE, retained_cases
 from carnet.features.comparisons.comparison import ADDITION, COMPARISON
 from carnet.features.comparisons.design import Design, Script
 from carnet.features.comparisons.recorded import conversation_of
@@ -86,7 +86,7 @@ class RunMatrix:
     def grow(self, design: Design, cases: Table) -> None:
         """To a design and cases that begin with the present ones, so that every run keeps its place."""
         self.design, self.cases = design, cases
-        self.script = Script(design, cases)
+        self.script = Script(design, cases, self.examples)
         self.repeats = design.repeats
         self.size = len(cases.rows) * self.repeats
         vars(self).pop("trials_by_case", None)
@@ -118,6 +118,11 @@ class RunMatrix:
     @property
     def baseline(self) -> str:
         return self.design.baseline or self.design.names[0]
+
+    @cached_property
+    def examples(self) -> Table | None:
+        kept = [file for file in self.owner.files if file.name == EXAMPLES_FILE and self.owner.kind == COMPARISON]
+        return retained_cases(self.notebook, self.owner.study, kept[0], "The table of examples") if kept else None
 
     @cached_property
     def launches(self) -> list[Launch]:

@@ -173,7 +173,7 @@ def targets_of(
     With `stay`, the endpoints that are named may be for a new model: one that they do not list stays where it was.
     """
     found = {}
-    for route, question in {question.route: question for question in questions}.items():
+    for route, question in {one.route: one for one in questions if not one.python}.items():
         before = [served for served in earlier if (served.route or served.model) == route]
         if not question.urls and stay and before:
             urls = [url for url in where.url if _is_for(before, url, where)]
@@ -217,7 +217,7 @@ def refuse_a_strangers(urls: Iterable[str]) -> None:
 
 def replicas_of(study: Study, questions: Iterable[Question], targets: Mapping[str, Sequence[Target]]) -> list[Replica]:
     """For what `targets_of` found, once every question has its model."""
-    is_own = {question.route: bool(question.urls) for question in questions}
+    is_own = {question.route: bool(question.urls) for question in questions if not question.python}
     return [
         one for route, own in is_own.items() for one in open_replicas(study, targets[route], route if own else None)
     ]

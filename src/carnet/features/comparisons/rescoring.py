@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from contextlib import suppress
+from pathlib import PurePosixPath
 from shlex import quote
 from typing import Any, NamedTuple, get_args
 
@@ -13,7 +14,9 @@ from carnet.core.files.freshness import Checker
 from carnet.core.files.paths import Places
 from carnet.core.kinds import CARD
 from carnet.core.notebook import Notebook
-from carnet.features.comparisons.cases import find_column, read_cases, retain_cases
+from carnet.features.comparisons.batches import parts
+from carnet.features.comparisons.cases import SOURCE_ROW, find_column, read_cases, retain_cases, rows_numbered
+from carnet.features.comparisons.comparison import ADDITION
 from carnet.features.comparisons.design import Script
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.results import KEPT_IN_A_CARD, Reading, Saved, View, save
@@ -48,6 +51,11 @@ def rescoring_of(notebook: Notebook, id: str) -> Rescoring | None:
     why, again = f"{', '.join(paths)} changed", "That would call a model: run it again with `carnet compare`."
     if any(path.endswith(".toml") for path in paths):
         return Rescoring(why, f"Its design changed. {again}")
+    records = [owner, *parts(notebook, [id], ADDITION)]
+    tables = {record.data.get("cases_name") for record in records}
+    cited_first = {cited.path for record in records for cited in record.citations}
+    if others := [path for path in paths if path in cited_first and PurePosixPath(path).name not in tables]:
+        return Rescoring(why, f"{others[0]} changed, which its answers were made with. {again}")
     methods = {scorer.reference: scorer.method for scorer in scorers_of(notebook, id)}
     keyed = [(path, card) for path, card in stale if methods.get(card.get("scorer")) in get_args(RuleName)]
     if not keyed:
@@ -85,7 +93,10 @@ def rescore(notebook: Notebook, id: str, watch: Watcher) -> Saved:
 
 def _corrected_cases(matrix: RunMatrix, path: str) -> Table:
     """Today's table, provided that it asks what was asked, and that each rule can be read against it."""
-    old, new = matrix.cases, read_cases(Places(matrix.notebook).recorded(path), None)
+    old, is_a_sample = matrix.cases, SOURCE_ROW in matrix.cases.columns
+    new = read_cases(Places(matrix.notebook).recorded(path), None, whole=is_a_sample)
+    if is_a_sample and SOURCE_ROW not in new.columns:
+        new = rows_numbered(new, (int(number) for number in old.column(SOURCE_ROW) if number.isdecimal()))
     if matrix.additions and old.columns == new.columns:
         new = _in_their_places(matrix, new)
     if _asked(matrix, old) != _asked(matrix, new):
@@ -94,7 +105,7 @@ def _corrected_cases(matrix: RunMatrix, path: str) -> Table:
             f"{path} changed in what the model is asked, and not only in the answer key.",
             f"That would call a model: run it again with `carnet compare`{more * (len(new.rows) > len(old.rows))}.",
         )
-    matrix.cases, matrix.script = new, Script(matrix.design, new)
+    matrix.cases, matrix.script = new, Script(matrix.design, new, matrix.examples)
     for scorer in scorers_of(matrix.notebook, matrix.owner.id):
         rule_of(scorer, matrix)
     return new
@@ -113,7 +124,7 @@ def _in_their_places(matrix: RunMatrix, new: Table) -> Table:
 
 def _asked(matrix: RunMatrix, cases: Table) -> list[list[str]]:
     """Each case's prompts, and its cells in the columns that the design names."""
-    templates = [text for one in Script(matrix.design, cases).questions for text in (one.system, one.prompt)]
+    templates = [text for one in Script(matrix.design, cases, matrix.examples).questions for text in one.templates]
     settings = [matrix.design.model_dump(), *(one.model_dump(exclude={"name"}) for one in matrix.design.conditions)]
     named = []
     for value in (value for fields in settings for value in fields.values() if isinstance(value, str)):

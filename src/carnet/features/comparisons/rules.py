@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from itertools import count, takewhile
+from itertools import takewhile
 from math import isfinite
 from string import ascii_lowercase
 from typing import Any, Literal, NamedTuple
@@ -16,8 +16,11 @@ from carnet.base.errors import BadInput
 from carnet.base.model import Input, validated
 from carnet.base.tables import Table
 from carnet.features.comparisons.cases import EXPECTED, Placeholder, Template, find_column, listed, stored_column
+from carnet.features.comparisons.choices import AnswerKey, choices_in
 from carnet.features.comparisons.design import Script
 from carnet.features.comparisons.scales import Scale
+from carnet.features.models.choices import likeliest
+from carnet.features.runs.run import warnings_in
 from carnet.features.runs.schemas import JsonSchema, schema_fault
 from carnet.features.runs.settings import Turn
 
@@ -29,16 +32,24 @@ _NAMES_A_RIVAL = re.compile(r"(?i)(wrong|incorrect|distractor)([ _-]?answer)?").
 _IS_AN_INDEX = re.compile(r"[0-9]{1,2}").fullmatch
 _NUMBERS_IN = re.compile(r"\d+").findall
 _SAMPLE = 50
-# Where a cell has its nth choice: [{"text": …}], […], {"text": […]} or {"A": …}.
-_SHAPES: list[Callable[[int], tuple[str, ...]]] = [
-    lambda place: (str(place), "text"),
-    lambda place: (str(place),),
-    lambda place: ("text", str(place)),
-    lambda place: (chr(ord("A") + place),),
-]
 RuleName = Literal[
-    "answer", "contains", "exact", "regex", "schema", "tool", "calls", "length", "words", "tokens", "time", "cost"
+    "answer",
+    "contains",
+    "exact",
+    "regex",
+    "schema",
+    "tool",
+    "calls",
+    "length",
+    "words",
+    "tokens",
+    "time",
+    "cost",
+    "likelihood",
+    "likelihood-by-length",
 ]
+LIKELIHOOD: RuleName = "likelihood"
+BY_LENGTH: RuleName = "likelihood-by-length"
 PASS, FAIL = "pass", "fail"
 UNCLEAR = "unclear"
 """What `answer` gives where competing answers remain."""
@@ -128,16 +139,43 @@ def _choices_in(row: Row, columns: Sequence[int]) -> list[str]:
         while cells and not cells[-1]:
             cells.pop()
         return cells
-    for shape in _SHAPES:
-        found = (Placeholder(columns[0], shape(place)).find(row) for place in count())
-        if choices := [choice or "" for choice in takewhile(lambda choice: choice is not None, found)]:
-            return choices
-    return []
+    return choices_in(Placeholder(columns[0]), row)
 
 
 def _is_among(expected: str, choices: Sequence[str]) -> bool:
     names = (*ascii_lowercase[: len(choices)], *(choice.casefold() for choice in choices))
     return len(choices) > 1 and any(expected.casefold().strip(marks) in names for marks in (" ", " ()."))
+
+
+class Likeliest:
+    """lm-eval's `acc`, or its `acc_norm`, for which each log-probability is divided by its choice's characters."""
+
+    def __init__(self, script: Script | None, expected: Template, *, by_length: bool) -> None:
+        if not (script and script.choices):
+            raise BadInput("No choices were ranked, so there is no likelihood to score.", "Compare with --choices.")
+        self._questions, self._choices, self._by_length = script.questions, script.choices, by_length
+        self.key = AnswerKey(script.choices, expected)
+
+    def passes(self, reply: str, outcome: Mapping[str, Any], row: Row, question: int) -> bool | None:
+        if not (right := self.key.right(row)):
+            return None
+        if not (logprobs := outcome.get("choice_logprobs")):
+            return self._reads_as(reply, right, row)
+        if self._by_length:
+            if "first_token" in warnings_in(outcome):
+                return None
+            offered = self._questions[question].offered(row)
+            logprobs = [logprob / len(choice) for logprob, choice in zip(logprobs, offered, strict=True)]
+        return likeliest(logprobs) in right
+
+    def _reads_as(self, reply: str, right: list[int], row: Row) -> bool:
+        """An earlier turn's answer, or a function's, is written and not ranked."""
+        from carnet.features.comparisons.answers import read_answer
+
+        if named := self.key.named_by(reply.strip(), row):
+            return named[0] in right
+        choices = self._choices.of(row)
+        return bool(read_answer(reply, choices[right[0]], choices=choices)[0])
 
 
 class Finding(NamedTuple):
@@ -176,6 +214,8 @@ class Rule:
         self._template = Template(text, cases, "The expected text")
         self._name = name
         self._context = Context(cases, self._template, script) if name == "answer" else None
+        ranks = name in (LIKELIHOOD, BY_LENGTH)
+        self._likeliest = Likeliest(script, self._template, by_length=name == BY_LENGTH) if ranks else None
         self._stored = stored_column(cases, self._template)
         self._cases = cases
         # A cell that is the whole pattern or JSON is that. One that is set into either is text.
@@ -194,11 +234,15 @@ class Rule:
                 ) from None
         if self._context:
             self._context.refuse_indexes()
+        if self._likeliest:
+            self._likeliest.key.check()
 
     def score(
         self, reply: Turn, outcome: Mapping[str, Any], row: Row, question: int = 0, turns: Sequence[Turn] = ()
     ) -> str | float | None:
         """`outcome` is the data of the run's."""
+        if self._likeliest:
+            return label_for(self._likeliest.passes(reply.content, outcome, row, question))
         if self._measure:
             number = self._measure.of(reply, outcome)
             return float(number) if isinstance(number, int | float) and isfinite(number) else None

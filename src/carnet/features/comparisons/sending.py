@@ -1,15 +1,18 @@
 """One launch of a comparison: what is left to send, in conversations, and the result at its end."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 
 from carnet.core.jobs import Cancelled, Job, Result
 from carnet.features.comparisons.batches import ENDED
+from carnet.features.comparisons.cases import Case
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.design import Question
 from carnet.features.comparisons.dispatch import Answer, Dispatch, Request
 from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.pipelines import answer_by
 from carnet.features.comparisons.replicas import Replica
 from carnet.features.comparisons.results import save_again
 from carnet.features.comparisons.scorers import Score, ScoreWriter, rule_of, scorers_of
@@ -34,6 +37,9 @@ class Sender:
         self.total = sum(count for _, count in left)
         self.openings = [opening for opening, count in left if count]
         """Those with something left to send."""
+        supplies.check_pipelines(self.openings)
+        self._in_turn: AbstractContextManager[object] = threading.Lock()
+        """A user's function is run on several threads only if they have said how many."""
 
     def send(
         self, job: Job[Comparison], launch: str, replicas: Sequence[Replica], concurrency: int | None = None
@@ -59,6 +65,7 @@ class Sender:
                 for _, writer, _ in writers:
                     writing.enter_context(writer)
                 workers = concurrency or matrix.design.concurrency
+                self._in_turn = nullcontext() if workers else self._in_turn
                 dispatch.carry_out(self._tasks(send_and_score), workers, "Running the comparison", self.total)
         except (Cancelled, KeyboardInterrupt):
             save_again(matrix.read_again())
@@ -92,7 +99,7 @@ class Sender:
         if held and held.state == "completed":
             exchange = conversation_to(matrix.notebook.store.index, held.run)[-1]
         else:
-            limit = {"max_tokens": self._max_tokens} if self._max_tokens else {}
+            limit = {"max_tokens": self._max_tokens} if self._max_tokens and not question.choices else {}
             settings = self._supplies.settings(question, row, seed=matrix.design.seed + repeat, **limit)
             request = Request(
                 prompt,
@@ -103,6 +110,11 @@ class Sender:
                 [Link(rel=FOLLOWS, to=exchange.run) for exchange in history[-1:]],
                 history,
             )
+            if question.python:
+                work = partial(answer_by, self._supplies.pipelines[question.conditions[0]], Case(matrix.case(case)))
+                with self._in_turn:
+                    send(request._replace(settings=question.settings, work=work))
+                return
             answer = send(request)
             if answer.state != "completed" or not question.followers:
                 return

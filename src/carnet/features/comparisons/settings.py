@@ -1,7 +1,8 @@
 """The settings of a question's run for one case: its templates filled in, and its images read."""
 
 import posixpath
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from carnet.base.errors import CarnetError
@@ -10,6 +11,7 @@ from carnet.base.tables import Table
 from carnet.core.files.paths import ROOT_MARK, Places
 from carnet.core.notebook import Notebook
 from carnet.features.comparisons.design import Question, Script
+from carnet.features.comparisons.pipelines import Pipeline
 from carnet.features.runs.images import Picture, in_project
 from carnet.features.runs.settings import RunSettings
 from carnet.features.runs.tools import Functions, with_functions
@@ -24,6 +26,13 @@ class Supplies:
     folder: str
     """Where the paths of images start from, as a record names it."""
     functions: Functions
+    pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
+    """By condition."""
+
+    def check_pipelines(self, questions: Sequence[Question]) -> None:
+        for question in questions:
+            if question.python:
+                question.python.check(self.pipelines.get(question.conditions[0]), question.conditions[0])
 
     def check(self, script: Script, cases: Table, watch: Watcher) -> None:
         for question in script.questions:
@@ -47,6 +56,7 @@ class Supplies:
             "turns": [Turn(role=role, content=text.fill(row)) for role, text in question.earlier],
             "images": [self._image(path) for path in question.image_paths(row)],
             "prefill": question.prefill.fill(row),
+            "choices": question.offered(row),
             "tools": [
                 tool.model_copy(update={"result": result.fill(row)})
                 if (result := question.results.get(tool.name))

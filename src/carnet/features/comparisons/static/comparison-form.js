@@ -12,6 +12,7 @@ const preview = form.querySelector("#preview");
 const unfilled = [...preview.children];
 const TYPING_PAUSE_MS = 400;
 const IN_JSON = ["earlier", "tools", "json_schema"];
+const PREVIEWED = ["model", "system", "expected", "score", "repeats", "max_tokens", "url", "choices", "letters", "index_from", "examples", "examples_sheet", "shots"];
 let takenIn = null;
 let isEdited = false;
 let timer, refreshing;
@@ -40,7 +41,7 @@ function casesRead({ cases, columns, notes }) {
 
 function filledPrompts({ requests, estimate, prompts }) {
   const part = (name, text) => (text ? [made("dt", {}, name), made("dd", { className: "exact" }, text)] : []);
-  const shown = ({ case: number, condition, system, earlier, images, turns, prefill, expected }) =>
+  const shown = ({ case: number, condition, system, earlier, images, turns, prefill, choices, expected }) =>
     made(
       "div",
       { className: "condition" },
@@ -53,6 +54,7 @@ function filledPrompts({ requests, estimate, prompts }) {
         ...images.flatMap((path) => part("Image", path)),
         ...turns.flatMap((turn, place) => part(place ? "Then" : "Prompt", turn)),
         ...part("Prefill", prefill),
+        ...choices.flatMap((choice) => part("Choice", choice)),
         ...part("Expected", expected),
       ),
     );
@@ -67,15 +69,16 @@ function filledPrompts({ requests, estimate, prompts }) {
 async function refresh() {
   refreshing?.abort();
   const { signal } = (refreshing = new AbortController());
-  const { cases, sheet, model, system, expected, score, repeats, max_tokens, url, conditions } = request();
+  const { cases, sheet, sample, sample_seed, conditions, ...others } = request();
+  const design = Object.fromEntries(PREVIEWED.map((name) => [name, others[name]]));
   const written = conditions.map((one, place) => ({ name: `Condition ${place + 1}`, ...one })).filter((one) => one.turns[0].trim());
-  const ask = (what, body) => api("POST", `/api/comparisons/${what}`, { cases, sheet, ...body }, { signal });
+  const ask = (what, body) => api("POST", `/api/comparisons/${what}`, { cases, sheet, sample, sample_seed, ...body }, { signal });
   let [aboutCases, aboutPrompts] = [null, unfilled];
   try {
     const read = cases && (await ask("cases"));
     aboutCases = read ? casesRead(read) : [];
     if (read && written.length) {
-      const filled = await ask("preview", { conditions: written, model, system, expected, score, repeats, max_tokens, url });
+      const filled = await ask("preview", { conditions: written, ...design });
       const gaps = filled.notes.filter((note) => !read.notes.includes(note));
       aboutPrompts = [...gaps.map((note) => notice(note)), ...filledPrompts(filled)];
     }
@@ -112,6 +115,8 @@ async function chosenStudy(title = "Comparisons") {
 
 function request() {
   const fields = values(form);
+  if (fields.index_from) fields.index_from = Number(fields.index_from);
+  for (const name of ["letters", "chat_template"]) fields[name] ||= undefined;
   return { ...fields, cases: takenIn ? { evidence: takenIn } : fields.cases, conditions: fields.conditions.map(condition) };
 }
 
@@ -125,7 +130,7 @@ async function start() {
 }
 
 const takeFirst = ([file]) => file && attempt(form, () => take(file).finally(refresh));
-onChosen(chooser, takeFirst, { accept: ".csv,.tsv,.jsonl,.ndjson,.json,.xlsx,.xls,.ods" });
+onChosen(chooser, takeFirst, { accept: ".csv,.tsv,.jsonl,.ndjson,.json,.parquet,.xlsx,.xls,.ods" });
 onDroppedOrPasted(takeFirst);
 form.elements.cases.addEventListener("input", letGo);
 form.addEventListener("input", () => {

@@ -1,0 +1,52 @@
+"""A condition that is a Python function."""
+
+import pytest
+
+from carnet import comparisons
+from carnet.base.errors import BadInput, Conflict
+from carnet.features.runs.tools import load_function
+
+SOURCE = """
+import os
+
+def add(case):
+    if case["a"] == "3" and not os.path.exists("mended"):
+        raise OSError("the index is missing")
+    return int(case["a"]) + int(case["b"])
+"""
+
+
+@pytest.fixture
+def add(project, monkeypatch):
+    monkeypatch.chdir(project)
+    (project / "mine.py").write_text(SOURCE)
+    return load_function("mine.py:add")
+
+
+def test_it_is_compared_with_a_model_and_goes_on_only_with_the_same_source(quiz, study, project, add):
+    notebook, made = study.notebook, quiz.run(study, {"model": "{a} + {b}?", "mine": add})
+    assert [(tally.passed, tally.failed) for tally in made.conditions] == [(8, 0), (9, 1)]
+    run = notebook.get(comparisons.rows(notebook, made.id)[1]["run"])
+    assert (run.model, run.prompt, run.answer) == ("python:add", "A: 0\nb: 100\nkind: even", "100")
+    with pytest.raises(BadInput, match="only you can run"):
+        comparisons.retry(notebook, made.id)
+    with pytest.raises(Conflict, match="not the source"):
+        comparisons.retry(notebook, made.id, functions={"mine": lambda case: "0"})
+    (project / "mended").touch()
+    assert comparisons.retry(notebook, made.id, functions={"mine": add}).conditions[1].passed == 10
+    assert len(quiz.server.completions) == 10
+
+
+def test_it_needs_no_endpoint_and_a_change_to_its_file_shows(quiz, study, project, add):
+    made = comparisons.run(study, quiz.path, {"mine": add})
+    claim = study.add("observation", "It adds", results=[made.id])
+    assert (made.state, claim.needs_review) == ("completed", False)
+    (project / "mine.py").write_text(SOURCE.replace("+", "-"))
+    assert study.notebook.get(claim.id).needs_review
+
+
+@pytest.mark.parametrize("how", ['function = "mine.py:add"', 'prompt = "x"\npython = { name = "add" }'])
+def test_a_design_runs_no_code(quiz, study, project, add, how):
+    (project / "design.toml").write_text(f'cases = "sums.csv"\n[conditions.mine]\n{how}\n')
+    with pytest.raises(BadInput, match=r"runs code|only you can run"):
+        comparisons.run(study, project / "design.toml")
