@@ -81,7 +81,8 @@ class Stub:
             if not each.positional and "*" not in words:
                 words.append("*")
             annotation = self.type(each.annotation, is_validated or each.name not in signature.parameters)
-            words.append(yes if each.name == "yes" else f"{each.name}: {annotation}{' = ...' * (not each.required)}")
+            word = f"{each.name}: {annotation}{' = ...' * (not each.required)}"
+            words.append(yes if yes and each.name == "yes" else word)
         gives = self.type(returns or signature.return_annotation, False)
         return f'def {name}({", ".join(words)}) -> {gives}: """{summary(function)}"""'
 

@@ -102,7 +102,8 @@ class Values:
     @cached_property
     def _versions(self) -> dict[str, list[Record]]:
         links = [link for link in self._index.incoming(self.records, PART_OF) if link.kind == VERSION]
-        records, versions = self._index.records([link.source for link in links]), defaultdict(list)
+        records = self._index.records([link.source for link in links])
+        versions: dict[str, list[Record]] = defaultdict(list)
         for link in links:
             versions[link.target] += filter(None, [records.get(link.source)])
         return versions

@@ -11,7 +11,7 @@ from carnet.base.model import Model
 from carnet.base.tables import json_text
 from carnet.base.wording import clipped
 from carnet.features.paper.picks import Document, Step, is_rows, spelt
-from carnet.views.blocks import Table, as_text
+from carnet.views.blocks import Cell, Table, as_text
 
 TABLE_CELLS = 10_000
 _SPEC = r"\+?#?,?(?:d|(?:\.\d{1,2})?[efg%])|\+?,|\+"
@@ -139,7 +139,7 @@ def printed(content: Content, format: str) -> str:
 def table_of(content: Rows, format: str) -> Table:
     """The format is for columns of fractions, so that counts and years stay whole."""
     whole = [not any(isinstance(cell, float) for cell in column) for column in zip(*content.rows, strict=True)]
-    rows = [
+    rows: list[list[str | Cell]] = [
         [str(cell) if is_whole or isinstance(cell, str) else printed(cell, format) for cell, is_whole in cells]
         for cells in (zip(row, whole, strict=True) for row in content.rows)
     ]
