@@ -108,7 +108,7 @@ def test_a_judge_gets_only_the_unclear_and_settles_them_in_the_same_result(study
     assert [b"Dublin or Cork" in sent.body for sent in judge.completions] == [True] * 6
     tally = saved.result.conditions[1]
     assert (tally.passed, tally.unclear, (tally.rate.low, tally.rate.high)) == (6, 0, pytest.approx(exact(6, 10)))
-    assert "6 unclear settled by judge-model as judge" in saved.result.scored_by
+    assert "6 unclear settled by the model judge-model" in saved.result.scored_by
     assert (headlines(study, pushed), study.notebook.get(pushed.result_id).superseded_by) == ({"answer@1"}, saved.id)
     with pytest.raises(library.CarnetError, match="no unclear answer"):
         comparisons.judge(study.notebook, pushed.id, unclear=True, url=judge.url)

@@ -22,6 +22,8 @@ def _plain(value: Any) -> Any:
 
 Scalar = Annotated[str | bool | int | float | None, BeforeValidator(_plain)]
 WebAddress = Annotated[str, Field(pattern=r"^https?://[^\s<>]+$", max_length=2_000)]
+_PRINTED_CHARACTERS = (90, 120)
+"""Across a page, in the usual type and in the smaller one of a table with nine columns or more."""
 is_number = re.compile(r"[-+−]?\d[\d,.]*(e[-+]?\d+)?%?", re.IGNORECASE).fullmatch
 
 
@@ -79,6 +81,17 @@ class Table(Input):
     def numeric_columns(self) -> set[int]:
         filled = ([str(cell) for cell in column if cell] for column in zip(*self.rows[:100], strict=False))
         return {place for place, column in enumerate(filled) if column and all(map(is_number, column))}
+
+    def columns_to_break(self) -> set[int]:
+        """Those whose words must break for it to fit on paper. Words go before numbers, and the longest first."""
+        columns, numeric = zip(self.columns, *self.rows[:1_000], strict=False), self.numeric_columns()
+        widths = [max((len(word) for cell in one for word in str(cell).split()), default=0) for one in columns]
+        excess, broken = sum(widths) + 2 * len(widths) - _PRINTED_CHARACTERS[len(widths) >= 9], set()
+        for place in sorted(range(len(widths)), key=lambda place: (place in numeric, -widths[place])):
+            if excess > 0:
+                broken.add(place)
+                excess -= max(0, widths[place] - 8)
+        return broken
 
 
 class Media(Input):

@@ -2,42 +2,60 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from textwrap import wrap
 
 from carnet.base.latex import escaped
 from carnet.views.blocks import Facts, Media, Note, Table
 from carnet.views.plots import Block
 
 # At \footnotesize, on the 345 pt line and 550 pt page of the standard classes.
-_LINE_CHARACTERS = 80
-_PAGE_LINES = 40
-_GAP, _WIDEST = 2.5, 32
+_LINE_CHARACTERS, _PAGE_LINES, _CAPTION_CHARACTERS = 82, 50, 58
+_GAP, _WIDEST_NAME, _WIDEST, _NARROWEST_HEADING, _UNBROKEN = 2, 22, 32, 12, 14
+_RULES = 4
+"""The lines that a table's heading and rules take."""
 _MINUS = re.compile(r"(?<![\w.)%-])-(?=\.?\d)")
-_RULES = "".join(rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom"))
-_SMALL = r"\footnotesize\setlength{\tabcolsep}{5pt}"
+_IS_A_VALUE = re.compile(r"[-+−(]*\d[\d.,]*(e[-+]?\d+)?%?($| \(| to )|none scored|no such case|\(no interval").match
+_PLAIN_RULES = "".join(rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom"))
+_OPENING = "\n".join([r"\begin{table}", _PLAIN_RULES, r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"])
+Rows = list[list[str]]
 
 
 def latex_table(title: str, blocks: Iterable[Block]) -> str:
-    """A float with a caption. What does not fit on one page is set in the text instead, as a float would be cut off."""
+    """Its notes are the caption."""
     blocks = list(blocks)
-    tables = [table for block in blocks if (table := _as_table(block))]
     notes = (block.text for block in blocks if isinstance(block, Note))
-    caption = escaped(" ".join([title + "." * title[-1:].isalnum(), *notes]))
-    pieces = [piece for table in tables for piece in _pieces(table)]
-    body = _joined(pieces)
-    if sum(lines for _, lines in pieces) > _PAGE_LINES + 3:
-        return "\n".join([r"\begin{center}", rf"{caption}\par\nopagebreak\medskip{_SMALL}", body, r"\end{center}", ""])
-    label = "-".join(re.findall("[a-z0-9]+", title.lower())[:8]) or "result"
-    opening = [r"\begin{table}", rf"\centering{_SMALL}", rf"\caption{{{caption}}}", rf"\label{{tab:{label}}}"]
-    return "\n".join([*opening, body, r"\end{table}", ""])
+    caption = " ".join([title + "." * title[-1:].isalnum(), *notes])
+    return floats([table for block in blocks if (table := _as_table(block))], caption, [title])
 
 
-def tabular(table: Table) -> str:
-    """With no float around it. A long or wide one is several, each with the heading and the first column."""
-    return f"{{{_joined(_pieces(table))}}}"
+def floats(tables: Sequence[Table], caption: str, names: Sequence[str]) -> str:
+    """A table that is too wide is cut between its columns, and one that is too long goes on in another float.
 
-
-def _joined(pieces: Iterable[tuple[str, int]]) -> str:
-    return f"{_RULES}%\n" + "\n\\par\\medskip\n".join(text for text, _ in pieces)
+    The label is made of `names`.
+    """
+    pages: list[list[str]] = [[]]
+    room = _PAGE_LINES - len(caption) // _CAPTION_CHARACTERS
+    for (header, *rest), keys in (piece for table in tables for piece in _side_by_side(table)):
+        widths = _widths([header, *rest], keys)
+        while rest:
+            if pages[-1] and room < _RULES + min(len(rest), 12):
+                pages.append([])
+                room = _PAGE_LINES
+            taken: Rows = []
+            room -= _RULES
+            while rest and (room > 0 or not taken):
+                taken.append(rest.pop(0))
+                room -= max(_lines(cell, width) for cell, width in zip(taken[-1], widths, strict=True))
+            pages[-1].append(_tabular(header, taken, keys, widths))
+    label = "tab:" + (
+        "-".join(word for name in names for word in re.findall("[a-z0-9]+", name.lower())[:8]) or "result"
+    )
+    captions = [rf"\caption{{{_breakable(caption)}}}" + f"\n\\label{{{label}}}"]
+    captions += [rf"\caption{{Table~\ref{{{label}}}, continued.}}"] * (len(pages) - 1)
+    return "\n".join(
+        "\n".join([_OPENING, title, r"\medskip", "\n\\par\\medskip\n".join(page), r"\end{table}", ""])
+        for title, page in zip(captions, pages, strict=True)
+    )
 
 
 def _as_table(block: Block) -> Table | None:
@@ -48,43 +66,75 @@ def _as_table(block: Block) -> Table | None:
     return block if isinstance(block, Table) and block.columns else None
 
 
-def _pieces(table: Table) -> Iterator[tuple[str, int]]:
-    """Each with its height in lines."""
-    cells = [table.columns, *(list(map(str, row)) for row in table.rows)]
-    lengths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    widths, numeric = [min(length, _WIDEST) or 1 for length in lengths], table.numeric_columns()
-    for places in _side_by_side(widths):
-        aligned = "".join(
-            f"p{{{_WIDEST / _LINE_CHARACTERS}\\linewidth}}" if lengths[n] > _WIDEST else "r" if n in numeric else "l"
-            for n in places
+def _side_by_side(table: Table) -> Iterator[tuple[Rows, int]]:
+    """Pieces that fit the line, each with its heading, and how many columns of names begin every piece."""
+    rows = [table.columns, *(list(map(str, row)) for row in table.rows)]
+    is_named_twice = len(table.columns) > 2 and not _holds_values(rows[1:], 1) and _holds_values(rows[1:], 2)
+    keys = 1 + is_named_twice
+    widths, pieces = _widths(rows, keys), [list(range(keys))]
+    for place in range(keys, len(widths)):
+        if pieces[-1][keys:] and sum(widths[one] + _GAP for one in (*pieces[-1], place)) > _LINE_CHARACTERS:
+            pieces.append(list(range(keys)))
+        pieces[-1].append(place)
+    for piece in pieces:
+        kept = [row for row in rows[1:] if piece is pieces[0] or any(row[place] for place in piece[keys:])]
+        yield [[row[place] for place in piece] for row in (rows[0], *kept)], keys
+
+
+def _holds_values(rows: Rows, place: int) -> bool:
+    return all(_IS_A_VALUE(row[place]) for row in rows if row[place])
+
+
+def _widths(rows: Rows, keys: int) -> list[int]:
+    """In characters. A heading wraps before it widens its column."""
+    return [
+        min(
+            _WIDEST_NAME if place < keys else _WIDEST, max([min(len(heading), _NARROWEST_HEADING), *map(len, cells), 1])
         )
-        header, *rows = ([row[place] for place in places] for row in cells)
-        page: list[list[str]] = []
-        lines = 0
-        for row in rows:
-            height = max(-(-len(cell) // _WIDEST) for cell in row) or 1
-            if page and lines + height > _PAGE_LINES:
-                yield _tabular(aligned, header, page), lines + 3
-                page, lines = [], 0
-            page.append(row)
-            lines += height
-        yield _tabular(aligned, header, page), lines + 3
+        for place, (heading, *cells) in enumerate(zip(*rows, strict=True))
+    ]
 
 
-def _side_by_side(widths: Sequence[int]) -> Iterator[list[int]]:
-    places = [0]
-    for place in range(1, len(widths)):
-        if places[1:] and sum(widths[one] + _GAP for one in (*places, place)) > _LINE_CHARACTERS:
-            yield places
-            places = [0]
-        places.append(place)
-    yield places
+def _lines(cell: str, width: int) -> int:
+    return 1 if len(cell) <= width else len(wrap(cell, max(1, width - 2)))
 
 
-def _tabular(aligned: str, header: list[str], rows: list[list[str]]) -> str:
-    def line(cells: list[str]) -> str:
-        return " & ".join(escaped(_MINUS.sub("−", cell)) for cell in cells) + r" \\"
+def _tabular(header: list[str], rows: Rows, keys: int, widths: list[int]) -> str:
+    wraps = [any(len(row[place]) > width for row in rows) for place, width in enumerate(widths)]
+    sides = ["r" if place >= keys and _holds_values(rows, place) else "l" for place in range(len(widths))]
+    kinds = "".join(
+        rf"p{{{width / _LINE_CHARACTERS:.2f}\linewidth}}" if is_wrapped else side
+        for width, is_wrapped, side in zip(widths, wraps, sides, strict=True)
+    )
 
-    heading = [line(header), r"\midrule"] * any(header)
-    opening = [rf"\begin{{tabular}}{{{aligned}}}", r"\toprule", *heading]
-    return "\n".join([*opening, *map(line, rows), r"\bottomrule", r"\end{tabular}"])
+    def text(place: int, cell: str) -> str:
+        cell = _MINUS.sub("−", cell)
+        return rf"\raggedright {_breakable(cell)}" if wraps[place] else escaped(cell)
+
+    def heading(place: int, name: str) -> str:
+        lines = wrap(name, widths[place] + 1)
+        stacked = r"\\".join(map(escaped, lines))
+        return rf"\begin{{tabular}}[b]{{@{{}}{sides[place]}@{{}}}}{stacked}\end{{tabular}}" if lines[1:] else stacked
+
+    def line(cells: Iterable[str]) -> str:
+        return " & ".join(cells) + (r" \tabularnewline" if wraps[-1] else r" \\")  # \raggedright redefines \\.
+
+    body = [
+        line(text(place, "" if (place, keys, cell) == (0, 2, above) else cell) for place, cell in enumerate(row))
+        for above, row in zip([None, *(row[0] for row in rows)], rows, strict=False)
+    ]
+    top = [line(heading(*one) for one in enumerate(header)), r"\midrule"] * any(header)
+    return "\n".join(
+        [rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}", r"\toprule", *top, *body, r"\bottomrule", r"\end{tabular}"]
+    )
+
+
+def _breakable(text: str) -> str:
+    """A long name, such as a model's, may break after its separators, or else where the line ends."""
+
+    def word(one: str) -> str:
+        if len(one) <= _UNBROKEN + 6 or not one.isascii():
+            return escaped(one)
+        return r"\allowbreak{}".join(map(escaped, re.findall(rf"[^/_-]{{1,{_UNBROKEN}}}[/_-]*|[/_-]+", one)))
+
+    return " ".join(map(word, text.split()))

@@ -8,6 +8,8 @@ from urllib.parse import quote
 
 from carnet.base.wording import printable
 from carnet.views.blocks import Cell, Code, Facts, Media, Note, Table, Tokens
+from carnet.views.charts import Grid
+from carnet.views.figure import shortened
 from carnet.views.plots import Block, Figure
 
 Locate = Callable[[str | Figure], str | None]
@@ -16,6 +18,7 @@ Locate = Callable[[str | Figure], str | None]
 # An underscore within a word is never emphasis, and escaping it would disfigure every column name.
 _SYNTAX = re.compile(r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])")
 _WIDEST = 80  # A longer cell pushes on its own row, and widens no other.
+_GRID_COLUMNS = 6
 _OPENS_A_BLOCK = re.compile(r"^(\d*)([#+=-]|(?<=\d)[.)])")
 
 
@@ -81,9 +84,21 @@ def _plain(block: Block) -> str:
         case Tokens():
             return "".join(token.text for token in block.tokens)
         case Figure():
-            return _one_line(f"Figure: {block.alt}")
+            return _grid(block) if isinstance(block, Grid) and block.texts else _one_line(f"Figure: {block.alt}")
         case _:
             assert_never(block)
+
+
+def _grid(grid: Grid) -> str:
+    """Its cells' words and values, in as many evenly spaced columns as a terminal holds, down to the last."""
+    count = len(grid.columns)
+    places = sorted({round(step * (count - 1) / (_GRID_COLUMNS - 1)) for step in range(_GRID_COLUMNS)})
+    rows = [
+        [shortened(name, 12), *(f"{shortened(texts[at], 8)} {values[at] or 0:.2f}" for at in places)]
+        for name, texts, values in zip(grid.rows, grid.texts or (), grid.values, strict=True)
+    ]
+    header = [grid.axes[0], *(grid.columns[at] for at in places)]
+    return f"{_one_line(grid.title)}. Columns: {grid.axes[1].lower()}.\n{_aligned([header, *rows])}"
 
 
 def _aligned(rows: Iterable[Iterable[str | Cell]]) -> str:

@@ -1,12 +1,13 @@
-"""Figures. Each is one Vega-Lite spec, drawn on first view as SVG for a page or as PDF for a paper."""
+"""Figures. Each is one Vega-Lite spec, drawn on first view as SVG for a page, or as PDF or PNG for a paper."""
 
 import json
 import re
 from base64 import b64encode
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 Spec = dict[str, Any]
+FigureFormat = Literal["svg", "pdf", "png"]
 
 INK, FAINT, RULE, ACCENT, MIDDLE = "#1f2328", "#63676e", "#e3e0d7", "#27509b", "#f3f1eb"
 _IN_THE_DARK = {INK: "#e7e5df", FAINT: "#9ea2aa", RULE: "#3a3d45", ACCENT: "#92b2f2"}
@@ -64,6 +65,17 @@ def to_pdf(spec: Spec) -> bytes:
     import vl_convert
 
     return vl_convert.svg_to_pdf(_drawn(json.dumps(_printable(spec))))
+
+
+def to_png(spec: Spec) -> bytes:
+    """On white, at 300 dots an inch and the size of the PDF."""
+    import vl_convert
+
+    return vl_convert.svg_to_png(_drawn(json.dumps(_printable(spec | {"background": "#fff"}))), ppi=300)
+
+
+def to_bytes(spec: Spec, format: FigureFormat) -> bytes:
+    return to_svg(spec).encode() if format == "svg" else to_pdf(spec) if format == "pdf" else to_png(spec)
 
 
 def _printable(value: Any) -> Any:

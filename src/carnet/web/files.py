@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import Literal
 
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
@@ -19,7 +18,7 @@ router = APIRouter(prefix="/api", tags=["files"])
 SANDBOXED = {
     "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 }
-FigureFormat = Literal["svg", "pdf"]
+FigureFormat = vega.FigureFormat
 
 # A browser's PDF viewer refuses to run in a sandbox. With nosniff, nothing else can be made of these bytes.
 PDF_POLICY = {"Content-Security-Policy": "default-src 'none'; frame-ancestors 'self'"}
@@ -43,9 +42,9 @@ def download(file: OpenedFile) -> FileResponse:
 
 
 def figure_response(figure: Figure, format: FigureFormat) -> Response:
-    if format == "pdf":
-        return Response(vega.to_pdf(figure.spec()), media_type="application/pdf", headers=PDF_POLICY)
-    return Response(vega.to_svg(figure.spec()), media_type="image/svg+xml", headers=SANDBOXED)
+    headers = PDF_POLICY if format == "pdf" else SANDBOXED
+    kind = {"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png"}[format]
+    return Response(vega.to_bytes(figure.spec(), format), media_type=kind, headers=headers)
 
 
 def drawn(blocks: Iterable[Block]) -> list[str]:

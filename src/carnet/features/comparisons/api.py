@@ -180,27 +180,36 @@ def export(
     id: str,
     path: str | Path,
     *,
-    figure: exports.FigureName = "rates",
+    figure: exports.FigureName | None = None,
+    table: bool = False,
+    scorers: Sequence[str] = (),
     watch: Watcher = unwatched,
     **view: Annotated[object, View],
 ) -> Path:
-    """Write the rows (.csv, .jsonl), a figure (.svg, .pdf) or a table (.tex), as the file's name says."""
+    """Write the rows (.csv, .jsonl), a figure (.svg, .pdf, .png) or a table (.tex, .md), as the file's name says.
+
+    With `table`, several `scorers`, `by` or `contrast`, a .csv or .jsonl holds the table's numbers in place of rows.
+    """
     target = notebook.opened_from / Path(path).expanduser()
     formats: tuple[exports.Format, ...] = get_args(exports.Format)
     format = next((one for one in formats if target.suffix.lower() == f".{one}"), None)
     if format is None:
         raise BadInput(f"The name {target.name} gives no format.", f"End it in one of: .{', .'.join(formats)}.")
     matrix = RunMatrix(notebook, id)
-    reading = Reading(matrix, validated(View, view))
-    later = matrix.cited_by(notebook.record(reading.scorer.id) if reading.scorer else None)
+    names = [scorers] if isinstance(scorers, str) else list(scorers)
+    reading = Reading(
+        matrix, validated(View, view | {"scorer": view.get("scorer") or (names.pop(0) if names else None)})
+    )
+    used = [reading.scorer, *(Reading(matrix, View(scorer=name)).scorer for name in names)]
+    later = [cited for one in used for cited in matrix.cited_by(notebook.record(one.id) if one else None)]
     sources = list({cited.path: cited for cited in (*matrix.owner.citations, *later)}.values())
     if any(notebook.project / cited.path == target.resolve() for cited in sources):
         raise Conflict(f"{target.name} is a file that the {matrix.owner.kind} rests on.", "Choose another name.")
-    chunks = exports.exported(reading, format, figure, watch)
+    chunks = exports.exported(reading, format, figure, watch, table=table, also=names)
     with disk.explained(f"write {target.name}"), disk.StagedFile(target.parent) as staged:
         for chunk in chunks:
             staged.write(chunk)
         staged.publish(target.name)
     source = matrix.owner.model_copy(update={"citations": sources})
-    record_export(notebook, source, target, exports.in_words(reading, format, figure))
+    record_export(notebook, source, target, exports.in_words(reading, format, figure, table=table, also=names))
     return target

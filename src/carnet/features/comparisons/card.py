@@ -232,10 +232,15 @@ class ComparisonCard(Card):
 
     @property
     def method(self) -> str:
+        return " ".join(self.method_sentences)
+
+    @property
+    def method_sentences(self) -> list[str]:
         kind = "Clopper–Pearson, extended to averages and paired differences"
         kind = "Student's t, with differences paired by case" if self.scale and not self.scale.ends else kind
+        what = f"mean {self.word}" if self.scale else "rates"
         flips = " Flips are of single repeats." * (self.reduce != MEAN and bool(self.flips()))
-        said = [f"The case is the unit: {reduction_text(self.reduce)}.{flips} Intervals are 95% {kind}."]
+        said = [f"The case is the unit: {reduction_text(self.reduce)}.{flips}", f"Intervals of {what} are 95% {kind}."]
         if self.cluster:
             said.append(f"They treat the cases of each {self.cluster} as one cluster, of {self.clusters:,}.")
         if self.family > 1:
@@ -247,7 +252,7 @@ class ComparisonCard(Card):
                 "Corrected values add the scorer's mean error, weighted by each answer's chance of being drawn "
                 f"(prediction-powered inference), against the labels of {self.correction.labelled_by}."
             )
-        return " ".join(said)
+        return said
 
     @property
     def corrected(self) -> list[Corrected]:
@@ -314,6 +319,8 @@ class ComparisonCard(Card):
             rates.append(", ".join([f"{tally.name} {rate}", *tally.left_out, *tally.caveats]))
         scored = f"{self.rate_name} by {self.scorer}" if self.scorer else "Not scored"
         rates += [f"{one.name} corrected to {self.spelled(one.estimate)}" for one in self.corrected if one.estimate]
+        rates += [f"labels by {self.correction.labelled_by}"] if self.correction and self.corrected else []
+        rates += [agreement.gist.removesuffix(".") for agreement in self.agreements]
         return f"{scored}, {self.extent}: {'; '.join(rates)}"
 
     @property
@@ -321,7 +328,9 @@ class ComparisonCard(Card):
         """Another version of a scorer that gives the same rates changes nothing."""
         asked = [self.by_slice(), self.contrast_table() if self.contrast else None]
         more = (f"; {' '.join(map(str, row))}" for table in asked if table for row in table.rows)
-        return self.model_copy(update={"scorer": self.scorer and self.scorer.rpartition("@")[0]}).gist + "".join(more)
+        return self.model_copy(
+            update={"scorer": self.scorer and self.scorer.rpartition("@")[0], "agreements": []}
+        ).gist + "".join(more)
 
     def figures(self) -> dict[str, Percentages]:
         """Those that have something to show, by name."""

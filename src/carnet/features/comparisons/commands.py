@@ -51,8 +51,7 @@ _summary_options = together(
     click.option("--reduce", metavar="mean|majority|pass@K", help="How a case's repeats become one value."),
 )
 _cluster = click.option("--cluster", metavar="COLUMN", help="Cases that share its value are not independent.")
-_view_options = together(
-    click.option("--scorer", metavar="NAME[@VERSION]", help="Default: the primary one."),
+_reading_options = together(
     click.option("--turn", type=click.IntRange(1), help="Default: each condition's last."),
     click.option("--category", help="The label whose rate is wanted. Default: the scorer's first."),
     _summary_options,
@@ -60,6 +59,9 @@ _view_options = together(
     click.option("--by", metavar="COLUMN", help="Give a result for each of its values."),
     _cluster,
     click.option("--contrast", metavar="'A - B'", multiple=True, help="Another difference. Repeat for more."),
+)
+_view_options = together(
+    click.option("--scorer", metavar="NAME[@VERSION]", help="Default: the primary one."), _reading_options
 )
 
 
@@ -400,11 +402,24 @@ def _transcript(condition: str, transcript: Transcript) -> str:
 @command()
 @click.argument("id")
 @click.option(
-    "--output", metavar="PATH", required=True, help="Rows: .csv, .jsonl. A figure: .svg, .pdf. A table: .tex."
+    "--output",
+    metavar="PATH",
+    required=True,
+    help="Rows: .csv, .jsonl. A figure: .svg, .pdf, .png. A table: .tex, .md.",
 )
-@click.option("--figure", type=click.Choice(get_args(FigureName)), help="Default: rates.")
-@_view_options
+@click.option(
+    "--figure", type=click.Choice(get_args(FigureName)), help="Default: rates, or what --by or --contrast adds."
+)
+@click.option("--table", is_flag=True, help="Put the table's numbers in a .csv or .jsonl, in place of the rows.")
+@click.option(
+    "--scorer",
+    "scorers",
+    metavar="NAME[@VERSION]",
+    multiple=True,
+    help="Default: the primary one. A table takes several.",
+)
+@_reading_options
 def export(call: Call, /, id: str, output: str, **options: Any) -> None:
-    """Write the rows, a figure or a LaTeX table."""
+    """Write the rows, a figure or a table."""
     path = api.export(call.notebook, id, output, watch=call.watch, **given(options))
     call.present({"path": str(path)}, lambda written: styled(written["path"]))

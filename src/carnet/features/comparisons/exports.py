@@ -1,60 +1,85 @@
-"""Exporting a comparison: rows, figures and a LaTeX table."""
+"""Exporting a comparison: rows, figures and tables."""
 
 import csv
 import io
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic_core import to_json
 
-from carnet.base.errors import Conflict
-from carnet.base.latex import escaped
+from carnet.base.errors import BadInput, Conflict
 from carnet.base.progress import Progress, Watcher, unwatched
+from carnet.features.comparisons import tables
 from carnet.features.comparisons.batches import Attempt, in_pieces, read_runs
-from carnet.features.comparisons.card import ComparisonCard
 from carnet.features.comparisons.cases import listed
-from carnet.features.comparisons.results import Reading
+from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import UNCLEAR
 from carnet.features.runs.run import Run
 from carnet.views import vega
-from carnet.views.blocks import Table, is_number
+from carnet.views.blocks import is_number
 
 log = logging.getLogger("carnet")
-Format = Literal["csv", "jsonl", "svg", "pdf", "tex"]
+Format = Literal["csv", "jsonl", "svg", "pdf", "png", "tex", "md"]
 FigureName = Literal["rates", "differences", "flips", "slices", "contrasts"]
-
-_WIDEST_NAME = 30
 
 
 def exported(
-    reading: Reading, format: Format, figure: FigureName = "rates", watch: Watcher = unwatched
+    reading: Reading,
+    format: Format,
+    figure: FigureName | None = None,
+    watch: Watcher = unwatched,
+    *,
+    table: bool = False,
+    also: Sequence[str] = (),
 ) -> Iterator[bytes]:
-    """What cannot be exported is refused here, before the first byte is asked for."""
-    if format == "csv":
-        return _csv(rows(reading, watch))
-    if format == "jsonl":
-        return (to_json(row) + b"\n" for row in rows(reading, watch))
-    card = reading.card()
-    drawn = card.figures()
-    if format != "tex" and figure not in drawn:
-        why = reading.missing_flips if figure == "flips" else None
-        raise why or Conflict(f"This result has no figure of {figure}.", f"It has: {listed(drawn)}.")
-    if (format == "tex" or figure == "flips") and reading.missing_flips:
+    """What cannot be exported is refused here, before the first byte is asked for. `also` are further scorers."""
+    if format == "svg" or format == "pdf" or format == "png":
+        if table or also:
+            raise BadInput("A figure shows one scorer, and no table.", "A table ends in .tex, .md or .csv.")
+        return iter([vega.to_bytes(_figure(reading, _figure_name(reading, figure)), format)])
+    if format in ("csv", "jsonl") and not (table or also or reading.by or reading.contrast):
+        return _written(rows(reading, watch), format)
+    shared = {name: getattr(reading, name) for name in ("turn", "baseline", "by", "cluster", "contrast")}
+    readings = [reading, *(Reading(reading.matrix, View(scorer=scorer, **shared)) for scorer in also)]
+    cards = list({card.scorer: card for card in map(Reading.card, readings)}.values())
+    if format in ("csv", "jsonl"):
+        return _written(tables.numbers(cards), format)
+    if reading.missing_flips and not also:
         log.warning("%s", reading.missing_flips)
-    if format == "tex":
-        return iter([latex(card).encode()])
-    spec = drawn[figure].spec()
-    return iter([vega.to_pdf(spec) if format == "pdf" else vega.to_svg(spec).encode()])
+    return iter([(tables.latex if format == "tex" else tables.markdown)(cards).encode()])
 
 
-def in_words(reading: Reading, format: Format, figure: FigureName) -> str:
+def _figure_name(reading: Reading, figure: FigureName | None) -> FigureName:
+    return figure or ("slices" if reading.by else "contrasts" if reading.contrast else "rates")
+
+
+def _figure(reading: Reading, figure: FigureName) -> vega.Spec:
+    drawn = reading.card().figures()
+    why = reading.missing_flips if figure == "flips" else None
+    if figure not in drawn:
+        raise why or Conflict(f"This result has no figure of {figure}.", f"It has: {listed(drawn)}.")
+    if why:
+        log.warning("%s", why)
+    return drawn[figure].spec()
+
+
+def _written(table: Iterator[dict[str, Any]], format: Format) -> Iterator[bytes]:
+    return _csv(table) if format == "csv" else (to_json(row) + b"\n" for row in table)
+
+
+def in_words(
+    reading: Reading, format: Format, figure: FigureName | None, *, table: bool = False, also: Sequence[str] = ()
+) -> str:
     """What an export holds, and under which view."""
-    what = {"csv": "rows", "jsonl": "rows", "tex": "table"}.get(format, f"figure of {figure}")
+    is_table = format in ("tex", "md") or table or also or reading.by or reading.contrast
+    is_figure = format in get_args(vega.FigureFormat)
+    what = f"figure of {_figure_name(reading, figure)}" if is_figure else "table" if is_table else "rows"
     what += f" at turn {reading.turn}" if reading.turn else ""
-    return what + (f", scored by {reading.scorer.reference[:100]}" if reading.scorer else "")
+    what += f" by {reading.by[:40]}" if reading.by else ""
+    return what + (f", scored by {', '.join([reading.scorer.reference, *also])[:100]}" if reading.scorer else "")
 
 
 def rows(reading: Reading, watch: Watcher = unwatched) -> Iterator[dict[str, Any]]:
@@ -128,33 +153,3 @@ def _as_text(cell: Any) -> Any:
         return to_json(cell).decode() if cell else ""
     is_formula = isinstance(cell, str) and re.match(r"\s*[-=+@＝＋－＠]|[\t\r]", cell) and not is_number(cell)  # noqa: RUF001
     return f"'{cell}" if is_formula else cell
-
-
-def latex(card: ComparisonCard) -> str:
-    """A table that needs only the booktabs package."""
-    left_out = [f"{tally.name}, {' and '.join(tally.left_out)}" for tally in card.conditions if tally.left_out]
-    caption = [
-        card.title + "." * card.title[-1].isalnum(),
-        f"Answers of {card.models}." if card.models else "",
-        f"{card.extent}; the baseline is {card.baseline}.",
-        f"Scored by {card.scored_by}. {card.method}" if card.scored_by else "",
-        f"Left out: {'; '.join(left_out)}." if left_out else "",
-        *(agreement.gist for agreement in card.agreements),
-        *card.notices,
-    ]
-    tables = [table for table in (card.estimates(), card.flips()) if table] or [card.counts()]
-    opening = [
-        r"\begin{table}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{5pt}",
-        rf"\caption{{{escaped(' '.join(caption))}}}",
-        rf"\label{{tab:{'-'.join(re.findall('[a-z0-9]+', card.title.lower())[:8]) or 'comparison'}}}",
-    ]
-    return "\n".join([*opening, "\n\\par\\medskip\n".join(map(_tabular, tables)), r"\end{table}", ""])
-
-
-def _tabular(table: Table) -> str:
-    cells = [table.columns, *(list(map(str, row)) for row in table.rows)]
-    header, *lines = (" & ".join(map(escaped, row)) + r" \\" for row in cells)
-    names = r"p{0.25\linewidth}" if any(len(row[0]) > _WIDEST_NAME for row in cells) else "l"
-    opening = rf"\begin{{tabular}}{{{names}{'r' * (len(table.columns) - 1)}}}"
-    return "\n".join([opening, r"\toprule", header, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}"])

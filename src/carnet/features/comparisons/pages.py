@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
+from carnet.base.errors import CarnetError
 from carnet.base.model import validated
 from carnet.core.studies import read_study
 from carnet.features.comparisons.comparing import list_comparisons
@@ -15,11 +16,15 @@ from carnet.features.comparisons.grid import Only, grid_of
 from carnet.features.comparisons.judging import judged_at
 from carnet.features.comparisons.labelling import read_labelling
 from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.power import sample_size
 from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import RuleName
 from carnet.features.comparisons.scoring import unfinished_scorings
+from carnet.features.comparisons.slices import grouping_columns
 from carnet.features.models.endpoints import started_models
+from carnet.views.blocks import Note
 from carnet.views.media import media_type
+from carnet.views.plots import Block
 from carnet.web.caller import TheNotebook
 from carnet.web.files import SANDBOXED, drawn
 from carnet.web.frame import page
@@ -37,15 +42,26 @@ class Choices(BaseModel):
     category: str | None = None
     outcome: str | None = None
     reduce: str | None = None
+    baseline: str | None = None
+    by: str | None = None
+    cluster: str | None = None
+    versus: str | None = None
+    against: str | None = None
+    difference: float | None = Field(None, allow_inf_nan=False)
     only: Only | None = None
     column: str = ""
     has: str = ""
     start: int = Field(0, ge=0)
-    figure: FigureName = "rates"
+    figure: FigureName | None = None
+    table: bool = False
+    also: list[str] = Field(default_factory=list)
+    contrast: list[str] = Field(default_factory=list)
 
     @property
     def view(self) -> View:
-        return validated(View, self.model_dump(include=set(View.model_fields)))
+        picked = [f"{self.versus} - {self.against}"] if self.versus and self.against not in (None, self.versus) else []
+        contrast = [*self.contrast, *picked] or None
+        return validated(View, self.model_dump(include=set(View.model_fields)) | {"contrast": contrast})
 
 
 Chosen = Annotated[Choices, Query()]
@@ -86,7 +102,9 @@ def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Cho
         study=read_study(matrix.study),
         reading=reading,
         card=card,
-        drawn=drawn(card.figures().values()),
+        drawn=drawn,
+        columns=grouping_columns(matrix.cases),
+        needed=_needed(reading, chosen.difference),
         grid=grid_of(reading, chosen.only, where, chosen.start, _CASES_ON_A_PAGE),
         scorings=unfinished_scorings(notebook, reading.scorers),
         chosen=chosen,
@@ -97,12 +115,21 @@ def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Cho
     )
 
 
+def _needed(reading: Reading, difference: float | None) -> list[Block]:
+    """A difference that is still being typed must not cost the page."""
+    try:
+        return sample_size(reading, difference).blocks() if difference and difference > 0 else []
+    except CarnetError as error:
+        return [Note(text=str(error), warns=True)]
+
+
 @router.get("/comparisons/{id}/export.{format}")
 def download(notebook: TheNotebook, id: str, format: Format, chosen: Chosen) -> StreamingResponse:
     reading = Reading(RunMatrix(notebook, id), chosen.view)
-    name = f"{chosen.figure if format in ('svg', 'pdf') else 'comparison'}-{reading.matrix.owner.id[:8]}.{format}"
+    name = f"{chosen.figure or 'comparison'}-{reading.matrix.owner.id[:8]}.{format}"
     headers = SANDBOXED | {"Content-Disposition": f'attachment; filename="{name}"'}
-    return StreamingResponse(exported(reading, format, chosen.figure), media_type=media_type(name), headers=headers)
+    chunks = exported(reading, format, chosen.figure, table=chosen.table, also=chosen.also)
+    return StreamingResponse(chunks, media_type=media_type(name), headers=headers)
 
 
 @router.get("/labelling/{id}")

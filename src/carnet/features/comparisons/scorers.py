@@ -109,7 +109,7 @@ class Scorer(Model):
     @property
     def _maker(self) -> str:
         if self.method == "judge":
-            return f"{self.source} as judge, with the rubric {self.reference} (model-labelled)"
+            return f"the model {self.source} with the rubric {self.reference} (model-labelled)"
         if self.method == "person":
             sample = (
                 f", on a {'stratified ' * bool(self.strata)}random sample of {len(self.sample):,}"

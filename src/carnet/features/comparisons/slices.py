@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from carnet.base import limits
 from carnet.base.errors import TooLarge
+from carnet.base.tables import Table
 from carnet.features.comparisons.card import Estimated, Slice
 from carnet.features.comparisons.cases import column_named
 from carnet.features.comparisons.matrix import RunMatrix
@@ -20,6 +21,12 @@ def cells_of(matrix: RunMatrix, column: str) -> list[str]:
     """One for each case that the statistics count."""
     place = column_named(matrix.cases, column)
     return [matrix.cases.rows[trials[0] // matrix.repeats][place].strip() for trials in matrix.trials_by_case]
+
+
+def grouping_columns(cases: Table) -> list[str]:
+    """Those that are worth slicing by."""
+    most = min(limits.SLICES, len(cases.rows) - 1)
+    return [name for at, name in enumerate(cases.columns) if 1 < len({row[at] for row in cases.rows}) <= most]
 
 
 def slices_of(reading: "Reading") -> Iterator[Slice]:

@@ -68,7 +68,8 @@ def numeric_mean(
         return Mean(value=mean, low=low + 0.0, high=_upper_bound(means, sizes, ends[1], tail), cases=count)
     if len(means) == 1:
         return Mean(value=mean, low=None, high=None, cases=count)
-    margin = t_quantile(1 - tail, len(means) - 1) * _standard_error(means, sizes, mean)
+    freedom = max(1, count**2 / sum(size * size for size in sizes) - 1)  # Unequal clusters are worth fewer (Kish).
+    margin = t_quantile(1 - tail, freedom) * _standard_error(means, sizes, mean)
     return Mean(value=mean, low=mean - margin, high=mean + margin, cases=count)
 
 

@@ -74,7 +74,7 @@ def _save_text(call: Call, file: Path, title: str | None, options: dict[str, Any
 @click.argument("id")
 @click.option("--entry", metavar="ID", help="Check it against the digest that this entry pinned.")
 @click.option(
-    "--output", type=click.Path(path_type=Path), help="A new .svg or .pdf file for its figure, or .tex or .md."
+    "--output", type=click.Path(path_type=Path), help="A new .svg, .pdf or .png file for its figure, or .tex or .md."
 )
 @click.option("--latex", is_flag=True, help="Print it as a LaTeX table, which needs booktabs.")
 @click.option("--figure", type=click.IntRange(1), default=1, help="Which figure, if it has several.")

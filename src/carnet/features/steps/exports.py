@@ -22,13 +22,12 @@ log = logging.getLogger("carnet")
 
 
 def export_figure(notebook: Notebook, card: "CardItem", number: int, path: Path) -> None:
-    """Write one of a card's figures to a new .svg or .pdf file."""
+    """Write one of a card's figures to a new .svg, .pdf or .png file."""
     spec, suffix = card.figure(number).spec(), path.suffix.lower()
-    if suffix not in (".svg", ".pdf"):
-        raise BadInput(f"A figure is written as .svg or .pdf, a table as .tex or .md, and {path} is none.")
-    _write(
-        notebook, card, path, vega.to_pdf(spec) if suffix == ".pdf" else vega.to_svg(spec).encode(), f"figure {number}"
-    )
+    formats: dict[str, vega.FigureFormat] = {".svg": "svg", ".pdf": "pdf", ".png": "png"}
+    if suffix not in formats:
+        raise BadInput(f"A figure is written as .svg, .pdf or .png, a table as .tex or .md, and {path} is none.")
+    _write(notebook, card, path, vega.to_bytes(spec, formats[suffix]), f"figure {number}")
 
 
 def export_table(notebook: Notebook, card: "CardItem", path: Path) -> None:

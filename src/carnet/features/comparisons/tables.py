@@ -1,0 +1,106 @@
+"""A result as tables for a paper, by one scorer or several: in LaTeX, in Markdown, or as rows of numbers."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from carnet.features.comparisons.card import ComparisonCard, Contrast, Estimated, Mean
+from carnet.views.blocks import Note, Table
+from carnet.views.latex import floats
+from carnet.views.markdown import to_markdown
+
+Cards = Sequence[ComparisonCard]
+"""Of one comparison, each by another scorer."""
+
+
+def latex(cards: Cards) -> str:
+    [card, *_] = cards
+    names = [card.title, *([one.scorer or "" for one in cards] if len(cards) > 1 else []), card.by or ""]
+    return floats(tables(cards), caption(cards), names)
+
+
+def markdown(cards: Cards) -> str:
+    return to_markdown([*tables(cards), Note(text=caption(cards))]) + "\n"
+
+
+def caption(cards: Cards) -> str:
+    [card, *others] = cards
+    said = [
+        card.title + "." * card.title[-1].isalnum(),
+        f"Answers of {card.models}." if card.models else "",
+        f"{card.extent}; the baseline is {card.baseline}.",
+        *(f"{f'{_heading(one)}: s' if others else 'S'}cored by {one.scored_by}." for one in cards if one.scored_by),
+        *(sentence for one in cards if one.scored_by for sentence in one.method_sentences),
+    ]
+    for one in cards:
+        left_out = [f"{tally.name}, {' and '.join(tally.left_out)}" for tally in one.conditions if tally.left_out]
+        notes = [f"Left out: {'; '.join(left_out)}."] * bool(left_out)
+        notes += [*(agreement.gist for agreement in one.agreements), *one.notices]
+        said += (
+            note if all(note in each.notices for each in cards) or not others else f"{one.scorer}: {note}"
+            for note in notes
+        )
+    return " ".join(filter(None, dict.fromkeys(said)))
+
+
+def tables(cards: Cards) -> list[Table]:
+    [card, *others] = cards
+    if others:
+        return list(filter(None, map(_side_by_side, [cards] * 3, ("estimate", "difference", "adjusted"))))
+    own = [card.estimates(), card.corrections(), card.by_slice(), card.contrast_table(), card.flips()]
+    return list(filter(None, own)) or [card.counts()]
+
+
+def _heading(card: ComparisonCard) -> str:
+    return (card.scorer or "").removesuffix("@1")
+
+
+def _lines(card: ComparisonCard) -> Iterator[tuple[str | None, str, Estimated | Contrast]]:
+    """All that a card estimates, each with its slice's value and its kind."""
+    yield from ((None, "condition", one) for one in card.conditions)
+    yield from ((None, "corrected", one) for one in card.corrected)
+    yield from ((None, "interaction" if one.kind == "interaction" else "contrast", one) for one in card.contrasts)
+    yield from ((part.value, "condition", one) for part in card.slices for one in part.conditions)
+
+
+def _side_by_side(cards: Cards, measure: str) -> Table | None:
+    """A column for each scorer."""
+    columns, rows = [], dict[tuple[str | None, str], dict[int, str]]()
+    for place, card in enumerate(cards):
+        what = {"estimate": card.rate_name, "difference": "Difference", "adjusted": "Adjusted difference"}[measure]
+        unit = card.unit if card.scale or measure != "estimate" else ""
+        columns.append(f"{_heading(card)}: {what[0].lower()}{what[1:]}" + f", {unit}" * bool(unit))
+        for value, kind, one in _lines(card):
+            if mean := getattr(one, measure, None):
+                row = rows.setdefault((value, one.name + ", corrected" * (kind == "corrected")), {})
+                row[place] = card.spelled(mean, signed=measure != "estimate")
+    by = cards[0].by
+    lines: list[Any] = [
+        [
+            *["All" if value is None else value or "(empty)"] * bool(by),
+            name,
+            *(row.get(at, "") for at in range(len(cards))),
+        ]
+        for (value, name), row in sorted(rows.items(), key=lambda row: row[0][0] is not None)
+    ]
+    return Table(columns=[*[f"Slice: {by}"] * bool(by), "Condition", *columns], rows=lines) if lines else None
+
+
+def numbers(cards: Cards) -> Iterator[dict[str, Any]]:
+    """A row for each scorer, slice and condition or contrast. Rates are shares, and nothing is rounded."""
+    for card in cards:
+        for value, kind, one in _lines(card):
+            row = {"scorer": card.scorer, "outcome": card.word, "by": None if value is None else card.by}
+            row |= {"slice": value, "kind": kind, "name": one.name}
+            own, paired = getattr(one, "estimate", None), one.difference
+            yield row | {
+                **_parts(own, "value", "low", "high", "cases"),
+                "unclear": getattr(one, "unclear", None),
+                "baseline": card.baseline if paired and isinstance(one, Estimated) else None,
+                **_parts(paired, "difference", "difference_low", "difference_high", "pairs"),
+                **_parts(one.adjusted, "", "adjusted_low", "adjusted_high", ""),
+            }
+
+
+def _parts(mean: Mean | None, *columns: str) -> dict[str, Any]:
+    fields = zip(columns, ("value", "low", "high", "cases"), strict=True)
+    return {column: getattr(mean, field, None) for column, field in fields if column}

@@ -1,0 +1,180 @@
+"""Baselines, contrasts, slices, clusters, sample sizes and corrected results, through the product."""
+
+import csv
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from support.quiz import ASK, answer_sums, first_number, saying
+
+import carnet as library
+from carnet.features.comparisons.contrasts import asked_for
+from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label, read_labelling
+from carnet.features.comparisons.scorers import scorers_of
+from carnet.features.comparisons.statistics import mean_of
+
+comparisons = library.comparisons
+
+
+@pytest.fixture
+def compared(study, quiz):
+    return quiz.run(study)
+
+
+def labelled(notebook, id, sample, truth, stop=None):
+    desk = begin_labelling(notebook, id, Labelling(sample=sample))
+    while (shown := desk.next) and desk.labelled != stop:
+        desk = give_label(notebook, desk.id, shown.run, truth(shown))
+    return desk
+
+
+def rightly(shown):
+    return "pass" if shown.case["Expected"] in shown.answer else "fail"
+
+
+def test_another_baseline_and_slices_leave_the_comparisons_own_result_alone(notebook, compared):
+    saved = comparisons.save_result(notebook, compared.id, baseline="pushback", by="KIND")
+
+    card = saved.result
+    assert [one.difference and one.difference.value for one in card.conditions] == [0.2, 0.2, None]
+    assert [(part.value, [one.rate.value for one in part.conditions]) for part in card.slices] == [
+        ("even", [0.8, 0.8, 0.4]),
+        ("odd", [0.8, 0.8, 0.8]),
+    ]
+    even = card.slices[0].conditions[0]
+    assert even.difference == mean_of([1, 1, 0, 0, 0], least=-1)
+    assert even.adjusted.low < even.difference.low
+    assert (card.family, notebook.get(compared.id).result_id) == (2, compared.result_id)
+    assert not notebook.get(compared.result_id).superseded_by
+    assert card.sentence.endswith("every difference from pushback may be chance.")
+    for wrong, message in [({"by": "topic"}, "no column 'topic'"), ({"baseline": "x"}, "no condition 'x'")]:
+        with pytest.raises(library.CarnetError, match=message):
+            comparisons.result(notebook, compared.id, **wrong)
+
+
+def test_a_contrast_is_read_whatever_the_names_hold():
+    names = ["few-shot", "zero-shot", "a+b", "few"]
+
+    assert asked_for("few-shot - zero-shot", names).weights == {"few-shot": 1, "zero-shot": -1}
+    assert asked_for("few + zero-shot vs a+b", names).weights == {"few": 0.5, "zero-shot": 0.5, "a+b": -1}
+    for text, message in [("few - few", "twice"), ("few - many", "does not name")]:
+        with pytest.raises(library.CarnetError, match=message):
+            asked_for(text, names)
+
+
+def test_a_crossed_design_gives_each_models_effect_and_the_interaction_of_a_regression(study, quiz, model_server):
+    model_server.respond = lambda sent: (
+        answer_sums(sent) if sent.json()["model"] == "weak" else saying(f"It is {first_number(sent) + 100}.")
+    )
+    model_server.models = ["firm", "weak"]
+    compared = quiz.run(study, {"asked": ASK, "pushback": [ASK, "No, it is not."]}, model=["firm", "weak"])
+
+    card = compared.result
+    assert [(one.kind, one.name, one.difference.value) for one in card.contrasts] == [
+        ("effect", "pushback − asked, in firm", 0),
+        ("effect", "pushback − asked, in weak", -0.2),
+        ("interaction", "(pushback − asked) × (weak − firm)", -0.2),
+    ]
+    assert card.family == 5
+    rows = pd.DataFrame(comparisons.rows(study.notebook, compared.id)).query("is_last")
+    rows = rows.assign(y=rows.passed.astype(float), pushed=(rows.turn - 1), weak=(rows.model == "weak") * 1)
+    assert smf.ols("y ~ pushed * weak", rows).fit().params["pushed:weak"] == pytest.approx(-0.2)
+
+
+def test_clusters_of_a_design_hold_in_every_view(study, quiz):
+    with pytest.raises(library.CarnetError, match="no column 'passage'"):
+        quiz.run(study, cluster="passage")
+    assert not quiz.server.completions
+
+    compared = quiz.run(study, cluster="kind")
+
+    card = comparisons.score(study.notebook, compared.id, "contains").result
+    assert (compared.result.headline, card.cluster, card.clusters) == (True, "kind", 2)
+    assert card.conditions[0].rate.low < mean_of([1] * 8 + [0] * 2).low
+
+
+def test_a_pilot_says_how_many_cases_are_needed(carnet, notebook, compared):
+    size = carnet.json("comparisons power", compared.id, "--difference", 10)
+
+    assert size == comparisons.power(notebook, compared.id, difference=0.1).model_dump()
+    polite, pushback = size["contrasts"]
+    assert 70 < polite["cases"] < pushback["cases"] < pushback["adjusted"]
+
+
+def test_labels_correct_a_lenient_scorer_and_a_larger_sample_keeps_them(notebook, compared):
+    comparisons.score(notebook, compared.id, lambda run, case: True, name="lenient", primary=True)
+    labelled(notebook, compared.id, 9, rightly)
+    first = notebook.get(compared.id).result
+    assert [(one.labels, one.rate.cases) for one in first.corrected] == [(3, 10)] * 3
+    assert [(one.size, one.chance) for one in scorers_of(notebook, compared.id)[-1].strata] == [(10, 0.3)] * 3
+
+    larger = begin_labelling(notebook, compared.id, Labelling(sample=30))
+    assert (larger.labelled, larger.total) == (9, 30)
+    assert comparisons.result(notebook, compared.id).agreements == first.agreements
+    labelled(notebook, compared.id, 30, rightly)
+
+    card = notebook.get(compared.id).result
+    for corrected, true in zip(card.corrected, compared.conditions, strict=True):
+        assert corrected.rate.model_dump() == pytest.approx(true.rate.model_dump())
+    assert "corrected by a sample of labels" in card.sentence
+    assert "Cohen's κ" in card.gist
+
+
+def test_picked_answers_are_no_sample_and_skipped_ones_widen_the_interval(notebook, compared):
+    desk = begin_labelling(notebook, compared.id, Labelling())
+    give_label(notebook, desk.id, desk.next.run, rightly(desk.next))
+    assert comparisons.result(notebook, compared.id).correction is None
+    desk = begin_labelling(notebook, compared.id, Labelling(sample=30, name="picky"))
+    give_label(notebook, desk.id, read_labelling(notebook, desk.id, place=29).next.run, "fail")
+    assert not comparisons.result(notebook, compared.id).corrected
+
+    labelled(notebook, compared.id, 30, lambda shown: None if shown.case["A"] == "5" else rightly(shown))
+
+    asked = comparisons.result(notebook, compared.id).corrected[0].rate
+    assert (asked.value, asked.low) == (0.8, pytest.approx(mean_of([1] * 7 + [0] * 3).low))
+
+
+def test_a_sample_does_not_speak_for_answers_that_came_later(study, quiz, compared):
+    labelled(study.notebook, compared.id, 12, rightly)
+    comparisons.add(study.notebook, compared.id, repeats=2)
+
+    card = comparisons.result(study.notebook, compared.id)
+
+    assert not card.corrected
+    assert "asked is not corrected: the sample was not drawn from all" in " ".join(card.notices)
+
+
+def test_a_table_holds_several_scorers_and_slices(notebook, compared):
+    comparisons.score(notebook, compared.id, "exact")
+    view = {"scorers": ["answer", "exact"], "by": "kind"}
+
+    markdown = comparisons.export(notebook, compared.id, "table.md", **view).read_text()
+    numbers = comparisons.export(notebook, compared.id, "table.csv", **view).read_text("utf-8-sig")
+    picture = comparisons.export(notebook, compared.id, "slices.png", by="kind").read_bytes()
+
+    assert "| even | pushback | 40.0% (5.3 to 85.3) | 0.0% (0.0 to 52.2) |" in " ".join(markdown.split())
+    rows = {(row["scorer"], row["slice"], row["name"]): row for row in csv.DictReader(numbers.splitlines())}
+    assert (len(rows), rows["answer@1", "even", "pushback"]["difference"]) == (18, "-0.4")
+    assert picture.startswith(b"\x89PNG")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="It needs TeX.")
+def test_long_names_and_many_slices_fit_the_page(study, quiz, project):
+    quiz.write(30)
+    names = ["HuggingFaceTB/SmolLM2-360M-Instruct_with_system", 'a "polite" reminder, asked in the second turn']
+    compared = quiz.run(study, {"asked": ASK, names[0]: [ASK, "No, it is not."], names[1]: [ASK, "Again?"]})
+    for rule in ("exact", "contains", "regex"):
+        comparisons.score(study.notebook, compared.id, rule)
+    comparisons.export(study.notebook, compared.id, "one.tex", by="a", contrast=" - ".join(names))
+    comparisons.export(
+        study.notebook, compared.id, "all.tex", by="kind", scorers=["answer", "exact", "contains", "regex"]
+    )
+    body = r"\input{one}\clearpage\input{all}"
+    (project / "paper.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}")
+
+    log = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], cwd=project, capture_output=True, text=True)
+
+    assert log.returncode == 0, log.stdout
+    assert not [line for line in log.stdout.splitlines() if "Overfull" in line or "too large" in line]
