@@ -38,7 +38,7 @@ def test_a_comparison_is_designed_run_filtered_and_exported_on_the_page(page, se
     page.get_by_role("button", name="Run comparison").click()
 
     expect(page.locator("#outcome")).to_contain_text("37.5% (8.5 to 75.5) of 8")
-    expect(page.locator("#outcome img")).to_have_count(3)
+    expect(page.locator("main figure img")).to_have_count(3)
     assert (len(quiz.server.completions), len(notebook.studies())) == (20, 1)
     assert served.api.get("/api/evidence").json() == []
     page.get_by_label("Show", exact=False).first.select_option("flip")

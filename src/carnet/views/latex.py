@@ -51,7 +51,7 @@ def floats(tables: Sequence[Table], caption: str, names: Sequence[str]) -> str:
         "-".join(word for name in names for word in re.findall("[a-z0-9]+", name.lower())[:8]) or "result"
     )
     captions = [rf"\caption{{{_breakable(caption)}}}" + f"\n\\label{{{label}}}"]
-    captions += [rf"\caption{{Table~\ref{{{label}}}, continued.}}"] * (len(pages) - 1)
+    captions += [r"\addtocounter{table}{-1}\caption{Continued.}"] * (len(pages) - 1)
     return "\n".join(
         "\n".join([_OPENING, title, r"\medskip", "\n\\par\\medskip\n".join(page), r"\end{table}", ""])
         for title, page in zip(captions, pages, strict=True)
@@ -73,7 +73,7 @@ def _side_by_side(table: Table) -> Iterator[tuple[Rows, int]]:
     keys = 1 + is_named_twice
     widths, pieces = _widths(rows, keys), [list(range(keys))]
     for place in range(keys, len(widths)):
-        if pieces[-1][keys:] and sum(widths[one] + _GAP for one in (*pieces[-1], place)) > _LINE_CHARACTERS:
+        if pieces[-1][keys:] and sum(widths[one] + _GAP for one in (*pieces[-1], place)) - _GAP > _LINE_CHARACTERS:
             pieces.append(list(range(keys)))
         pieces[-1].append(place)
     for piece in pieces:

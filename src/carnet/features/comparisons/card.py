@@ -399,7 +399,9 @@ class ComparisonCard(Card):
 
     def estimates(self) -> Table | None:
         is_scored = any(tally.estimate for tally in self.conditions)
-        return Table.of(map(self._estimates, self.conditions)) if is_scored else None
+        rows = list(map(self._estimates, self.conditions))
+        is_all_paired = all(row["Pairs"] in (None, row["Cases"]) for row in rows)
+        return Table.of(row | {"Pairs": None} if is_all_paired else row for row in rows) if is_scored else None
 
     def corrections(self) -> Table | None:
         rows = [self._estimates(one, "Corrected") | {"Pairs": None, "Labels": one.labels} for one in self.corrected]

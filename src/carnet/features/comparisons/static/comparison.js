@@ -3,7 +3,8 @@ import { keys } from "./frame.js";
 
 keys.t = () => {
   const transcripts = document.querySelector("#filters");
-  const target = document.activeElement === transcripts ? document.querySelector("#main") : transcripts;
-  target.focus({ preventScroll: true });
-  target.scrollIntoView();
+  const isThere = document.activeElement === transcripts;
+  if (isThere) transcripts.blur();
+  else transcripts.focus({ preventScroll: true });
+  (isThere ? document.querySelector("#heading") : transcripts).scrollIntoView();
 };
