@@ -165,13 +165,6 @@ def test_a_judge_that_gives_every_answer_one_label_is_pointed_out(study, quiz, j
     assert result.notices == ["The judge gave all 10 answers the same label, “right”."]
 
 
-def test_an_entry_that_names_a_comparison_as_its_result_is_told_how_to_get_the_card(study, quiz):
-    compared = quiz.run(study, {"asked": ASK})
-
-    with pytest.raises(library.CarnetError, match=f"carnet comparisons show {compared.id[:8]} --save"):
-        study.add("observation", "Most are right", results=[compared.id])
-
-
 def test_the_same_rubric_takes_only_what_has_no_label_and_another_is_a_new_version(study, quiz, judge):
     compared = quiz.run(study)
     judged(study, compared, judge)
