@@ -62,6 +62,8 @@ class Kind(NamedTuple):
     """What one rests on directly, besides its citations and links: a `Rule` of `core/standing.py`."""
     follows: bool = False
     """It stands for its source as that is now, so what it cites is only its history, and `rests_on` says all."""
+    settled_by: str = ""
+    """The command that settles its reasons, if they are never accepted all at once. `{title}` is its title."""
     makes_files: str = ""
     """Which of them made a version of a file: a `Maker`, there too."""
     is_numerous: bool = False

@@ -14,13 +14,12 @@ from carnet.core.operations import Filled, OneOrMany, Tag, operation
 from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing
 from carnet.features.paper.checking import Check, Manuscript
 from carnet.features.paper.following import RETIREMENT, UNREADABLE
-from carnet.features.paper.manuscripts import DISMISSAL, Dismissed, Kept
+from carnet.features.paper.manuscripts import DISMISSAL, IN_MANUSCRIPT, Dismissed, Kept
 from carnet.features.paper.values import reading
 from carnet.store.record import SUPERSEDES, Link
 
 MainFile = Annotated[Path | str, Field(description="Its main file: .tex, .qmd, .md or .docx.")]
 Keys = Annotated[Sequence[Tag], OneOrMany]
-IN_MANUSCRIPT = "manuscript"
 _SAYS = {
     "changed": "{name} has changed",
     "earlier-version": "an earlier version of {name} is typed",

@@ -99,3 +99,46 @@ def end_sync(call: Call, review: "Review", manuscript: "Item") -> None:
 
 def _written(synced: "Synced") -> str:
     return styled(f"Wrote {counted(len(synced.changes), 'value')} to {synced.file}.", "green")
+
+
+@command()
+@click.argument("manuscript")
+@click.option("--choose", metavar="KEY=N", multiple=True, help="Tie that number to its Nth match. 0 is none.")
+@click.option("--like", metavar="PATH", help="An earlier name of the manuscript, whose ties it takes over.")
+@yes_option
+def tie(call: Call, manuscript: str, choose: tuple[str, ...], like: str | None, yes: bool) -> None:
+    """Tie the typed numbers of a written paper to the recorded results that they match.
+
+    Those with one clear match are proposed together, and a terminal asks about the rest. The manuscript is not edited.
+    """
+    from carnet.cli.reviews import carry_out
+    from carnet.features.paper.tying import tie_numbers
+
+    if wrong := [typed for typed in choose if not typed.partition("=")[2].isdecimal()]:
+        raise click.UsageError(f"--choose takes KEY=N, and {wrong[0]!r} is not that.")
+    chosen = {key: int(choice) for key, _, choice in (typed.partition("=") for typed in choose)}
+    if call.can_ask and call.notebook.author.role == "person" and not (yes or choose or like or call.as_json):
+        chosen = dict(_ask_about_unclear(call, manuscript))
+    carry_out(call, tie_numbers(call.notebook, manuscript, choose=chosen, like=like), yes)
+
+
+def _ask_about_unclear(call: Call, manuscript: str) -> Iterator[tuple[str, int]]:
+    from carnet.features.paper.proposals import propose_ties
+
+    unclear = [one for one in propose_ties(call.notebook, manuscript) if one.matches and not one.is_clear]
+    for number, one in enumerate(unclear, 1):
+        say(f"\n── {number} of {len(unclear)} · {file_and_line(call, one)} ──", "dim")
+        say(one.sentence)
+        say(f"What is {one.text}?", "bold")
+        say("\n".join(f"  {choice}  {match}" for choice, match in enumerate(one.matches, 1)))
+        say("  0  none of these    q  none of the rest either", "dim")
+        while (key := click.getchar()) not in ["q", *map(str, range(len(one.matches) + 1))]:
+            pass
+        if key == "q":
+            return
+        yield one.key, int(key)
+
+
+def end_tie(call: Call, review: "Review", manuscript: "Item") -> None:
+    found = check_manuscript(call.notebook, Places(call.notebook).where(manuscript.title))
+    call.present(found, lambda _: "\n".join(_lines(call, found, lists_all=False)))

@@ -13,6 +13,8 @@ from carnet.store.record import PART_OF, Link, Record
 from carnet.store.selection import Selection
 
 MANUSCRIPT, TIES, DISMISSAL, SYNC = "manuscript", "ties", "dismissal", "sync"
+IN_MANUSCRIPT = "manuscript"
+"""The cause of the reason that a problem gives."""
 
 
 class Anchor(Model):

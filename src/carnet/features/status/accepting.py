@@ -37,6 +37,8 @@ def accept(
 ) -> Review:
     """Prepare to clear Needs review, by accepting what a record rests on as it is now."""
     record = notebook.record(id)
+    if command := kinds.kind_named(record.kind).settled_by.format(title=record.title):
+        raise Conflict(f"The {record.kind} {record.title} is not accepted as a whole.", f"Run `{command}`.")
     chosen = set(paths or ())
     for path in paths or ():
         with suppress(CarnetError):  # An unverified one may be out of reach.
