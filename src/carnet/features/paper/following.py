@@ -64,10 +64,15 @@ class Definition(Model):
         return Version(value=content, text=printed(content, self.format))
 
 
+class Origin(NamedTuple):
+    file: FileVersion | None = None
+    card: str | None = None
+
+
 class Now(NamedTuple):
     version: Version | None
     """The last on record, if the source cannot be read."""
-    source: Source | None = None
+    source: Origin | None = None
     error: CarnetError | None = None
 
 
@@ -129,14 +134,20 @@ class Values:
         if value.id not in self._now:
             recorded = self.last_version(value)
             try:
-                definition = Definition.of(value)
-                version = definition.taken_from(source := self.sources.now(definition.source, definition.is_file))
-                if recorded and (was := sort_of(recorded.value)) != sort_of(version.value):
-                    raise BadInput(f"It was {a(was)}, and its source now has {a(sort_of(version.value))} there.")
-                self._now[value.id] = Now(recorded if recorded and recorded.value == version.value else version, source)
+                self._now[value.id] = self._read(value, recorded)
             except CarnetError as error:
                 self._now[value.id] = Now(recorded, error=error)
         return self._now[value.id]
+
+    def _read(self, value: Record, recorded: Version | None) -> Now:
+        definition = Definition.of(value)
+        file = self.sources.version(definition.source) if definition.is_file else None
+        if recorded and file and file in map(FileVersion.of, self.last_recorded(value).citations):
+            return Now(recorded, Origin(file))
+        version = definition.taken_from(source := self.sources.now(definition.source, definition.is_file))
+        if recorded and (was := sort_of(recorded.value)) != sort_of(version.value):
+            raise BadInput(f"It was {a(was)}, and its source now has {a(sort_of(version.value))} there.")
+        return Now(recorded if recorded and recorded.value == version.value else version, Origin(file, source.card))
 
     def history(self, value: Record) -> list[Version]:
         """Oldest first, and ending with what it is now: under earlier names and sources, and in each copy of those."""

@@ -43,6 +43,8 @@ class Sources:
     def __init__(self, notebook: Notebook) -> None:
         self.notebook, self.places, self._index = notebook, Places(notebook), notebook.store.index
         self._read: dict[tuple[str, bool], Source | CarnetError] = {}
+        self.version = cache(self._version)
+        """Of a file, without parsing it."""
         self.earlier = cache(lambda source, is_file: list(self._copies(source) if is_file else self._cards(source)))
         """Each version that the notebook has, oldest first, with the record that holds it."""
 
@@ -86,15 +88,19 @@ class Sources:
             line.append(newer[-1].source)
         return line
 
-    def _file(self, name: str) -> Source:
+    def _version(self, name: str) -> Version:
         found, digests = self.places.find(name), Digests.of(self.notebook)
         if found.is_folder:
             raise BadInput(f"{name} is a folder.", "Name one of the files in it.")
         if is_credential(ProjectFile(name, Path(found.path))):
             raise NotAllowed(f"{name} looks like a credential file, and Carnet shows none.")
-        size, sha256 = found.stamp.size, digests.current(name, found, unwatched)
-        undated = digests.undated(name, found, unwatched) if may_be_dated(name, size) else sha256
-        return Source(_held_in(Path(found.path), name, undated), Version(name, size, sha256, False))
+        return Version(name, found.stamp.size, digests.current(name, found, unwatched), False)
+
+    def _file(self, name: str) -> Source:
+        version, found = self.version(name), self.places.find(name)
+        is_dated = may_be_dated(name, found.stamp.size)
+        undated = Digests.of(self.notebook).undated(name, found, unwatched) if is_dated else version.sha256
+        return Source(_held_in(Path(found.path), name, undated or ""), version)
 
     def _copies(self, name: str) -> Iterator[tuple[Record, Source]]:
         layout, seen = self.notebook.store.layout, set[str]()

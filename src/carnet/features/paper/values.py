@@ -15,6 +15,7 @@ from carnet.base.errors import CarnetError, Conflict, NotFound
 from carnet.core.description import Shown
 from carnet.core.files.citations import Citer
 from carnet.core.files.freshness import Checker
+from carnet.core.files.freshness import Version as FileVersion
 from carnet.core.items import Item, Surroundings, read_as, read_items
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import operation
@@ -22,7 +23,6 @@ from carnet.core.standing import Standing
 from carnet.features.paper.following import RETIREMENT, TAKEN_FROM, VALUE, VERSION, Definition, Values, Version
 from carnet.features.paper.picks import Document, spelt
 from carnet.features.paper.printing import Content, Format, Rows, Sort, sort_of, table_of
-from carnet.features.paper.sources import Source
 from carnet.store.record import PART_OF, SUPERSEDES, Citation, Link, Record
 from carnet.views.blocks import Table
 
@@ -127,7 +127,9 @@ def name_value(
     links = [Link(rel=SUPERSEDES, to=record.id) for record in earlier]
     links += [] if is_file else [Link(rel=TAKEN_FROM, to=where)]
     data = {"pick": spelt(place), "place": place, "format": format, **_stored(version)}
-    [saved] = study.append(study.compose(VALUE, title=name, data=data, links=links, citations=_cited(study, found)))
+    [saved] = study.append(
+        study.compose(VALUE, title=name, data=data, links=links, citations=_cited(study, found.file))
+    )
     return read_as(Value, study.notebook, saved)
 
 
@@ -135,12 +137,12 @@ def _stored(version: Version) -> dict[str, Any]:
     return version.model_dump(include={"value", "text"})
 
 
-def _cited(study: Study, source: Source) -> list[Citation]:
-    if not source.file:
+def _cited(study: Study, file: FileVersion | None) -> list[Citation]:
+    if not file:
         return []
     with Citer(study) as citer:
-        cited = citer.cite(citer.places.recorded(source.file.path))
-    if cited.sha256 != source.file.sha256:
+        cited = citer.cite(citer.places.recorded(file.path))
+    if cited.sha256 != file.sha256:
         raise Conflict(f"{cited.path} changed while it was read, so nothing was recorded.", "Try again.")
     return [cited]
 
@@ -154,7 +156,7 @@ def record_versions(standing: Standing, names: Iterable[str] | None = None) -> N
         version, source, _ = values.now(value := values.named[name])
         if version and source and not version.record:
             if (key := (value.study, source.file)) not in cited:
-                cited[key] = _cited(notebook.study(value.study), source)
+                cited[key] = _cited(notebook.study(value.study), source.file)
             links = [Link(rel=PART_OF, to=value.id), *([Link(rel=TAKEN_FROM, to=source.card)] if source.card else [])]
             content = {"data": _stored(version), "links": links, "citations": cited[key]}
             new[value.study].append(notebook.compose(value.study, VERSION, **content))
