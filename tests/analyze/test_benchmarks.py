@@ -27,7 +27,18 @@ CASES = [
     {"question": "Mary gave", "choices": ["the dog a bag", "no", "yes"], "expected": 0},
 ]
 # By the number of examples: each case's log-probabilities, `acc` and `acc_norm`.
-LM_EVAL = {0: [], 2: []}
+LM_EVAL = {
+    0: [
+        ([-2.69107, -6.73678, -8.37847], False, True),
+        ([-16.07566, -3.8637], True, True),
+        ([-15.37523, -4.37039, -4.91425], False, True),
+    ],
+    2: [
+        ([-2.74567, -6.81418, -9.32854], False, True),
+        ([-10.23277, -5.19662], True, False),
+        ([-15.97591, -3.68848, -4.42922], False, True),
+    ],
+}
 
 
 def assert_as_lm_eval(found, shots):

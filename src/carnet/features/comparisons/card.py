@@ -23,6 +23,7 @@ WARNINGS = {
     "thinking_not_off": "the model thought though thinking was off",
     "thinking_not_on": "the model did not think though thinking was on",
     "limit_ignored": "the server ignored the output limit",
+    "first_token": "choices were ranked by their first token, after the server's chat template",
     "tool_call": "the reply called a tool, which no rule reads",
 }
 

@@ -46,6 +46,25 @@ sending_options = together(
         "--concurrency", type=click.IntRange(1), help="How many requests go at once. Default: the servers' slots, or 4."
     ),
 )
+_sample_options = together(
+    click.option("--sheet", help="Which sheet of a spreadsheet, or which list of a JSON file, as in data.test."),
+    click.option("--sample", type=click.IntRange(1), help="How many cases to draw at random. Default: all."),
+    click.option("--sample-seed", type=click.IntRange(0), help="Default: 0."),
+)
+_benchmark_options = together(
+    click.option(
+        "--choices",
+        metavar="COLUMN",
+        multiple=True,
+        help="The likeliest is the answer. Name a column of lists, or repeat this with a template for each choice.",
+    ),
+    click.option("--letters", is_flag=True, default=None, help="Rank A, B, C… in place of the choices' texts."),
+    click.option("--index-from", type=click.IntRange(0, 1), help="What is expected is an index, counted from this."),
+    click.option("--chat-template", is_flag=True, default=None, help="On an hf: model, choices follow its template."),
+    click.option("--examples", metavar="PATH", help="A second table, whose first rows are asked and answered first."),
+    click.option("--examples-sheet", help="As --sheet, for that table."),
+    click.option("--shots", type=click.IntRange(0), help="How many of the examples. Default: all."),
+)
 _summary_options = together(
     click.option("--outcome", metavar="WORD", help="Your word for what is counted or measured, such as held."),
     click.option("--reduce", metavar="mean|majority|pass@K", help="How a case's repeats become one value."),
@@ -98,12 +117,28 @@ def _asked(firsts: list[tuple[str, str]], laters: list[tuple[str, str]]) -> list
     return [{"name": name, "turns": [first, *(later for of, later in laters if of == name)]} for name, first in firsts]
 
 
+_function_option = click.option(
+    "--function",
+    "functions",
+    metavar="NAME=FILE.py:FUNCTION",
+    multiple=True,
+    callback=lambda *typed: {name: load_function(function) for name, function in _conditions(*typed)} or None,
+    help="A condition that function(case) answers, in a model's place.",
+)
+
+
+def _called(functions: dict[str, Any] | None) -> list[dict[str, Any]]:
+    return [{"name": name, "function": function} for name, function in (functions or {}).items()]
+
+
 @command()
 @click.argument("cases")
 @_condition_options
+@_function_option
 @click.option("--baseline", metavar="NAME", help="Default: the first condition.")
+@_benchmark_options
 @click.option(
-    "--score", type=click.Choice([*get_args(RuleName), "none"]), help="Default: answer, if something is expected."
+    "--score", type=click.Choice([*get_args(RuleName), "none"]), help="Default: answer, or likelihood with --choices."
 )
 @click.option("--expected", metavar="TEMPLATE", help="What the answer is compared with. Default: {expected}.")
 @_summary_options
@@ -123,7 +158,7 @@ def _asked(firsts: list[tuple[str, str]], laters: list[tuple[str, str]]) -> list
 @click.option("--thinking", type=click.Choice(get_args(ThinkingMode), case_sensitive=False))
 @click.option("--max-tokens", type=click.IntRange(1), help="Thinking and answer share it. Default: 2048.")
 @click.option("--temperature", type=click.FloatRange(0), help="Default: 0.")
-@click.option("--sheet", help="Which sheet of a spreadsheet.")
+@_sample_options
 @click.option("--title", help="Default: the conditions' names.")
 @click.option("--on", metavar="ID", help="The hypothesis or other entry that this is about.")
 @tag_option
@@ -139,11 +174,12 @@ def compare(
 ) -> None:
     """Run conditions over a table of cases.
 
-    CASES is a CSV, TSV, JSON Lines or xlsx file, or a TOML file that holds the whole design.
+    CASES is a CSV, TSV, JSON, Parquet or xlsx file, a data set as hf:OWNER/NAME/CONFIG/SPLIT, or a TOML file that
+    holds the whole design.
     """
-    if not firsts and not cases.lower().endswith(".toml"):
+    conditions = _asked(firsts, laters) + _called(options.pop("functions"))
+    if not conditions and not cases.lower().endswith(".toml"):
         raise click.UsageError("Give a --condition NAME=TEMPLATE, or a design in a TOML file.")
-    conditions = _asked(firsts, laters)
     options = given(options | {"conditions": conditions or None, "turns": None, "earlier": options["turns"]})
     if preview:
         call.present(api.preview(call.study, cases, **options), _preview_text)
@@ -159,7 +195,8 @@ def _preview_text(preview: Preview) -> str:
             *((turn.role.capitalize(), turn.content) for turn in one.earlier),
             *(("Image", path) for path in one.images),
         ]
-        named = [("System", one.system), *before, *turns, ("Prefill", one.prefill), ("Expected", one.expected)]
+        named = [("System", one.system), *before, *turns, ("Prefill", one.prefill)]
+        named += [*(("Choice", choice) for choice in one.choices), ("Expected", one.expected or "")]
         lines = (f"{styled(f'{name}:', 'dim')} {styled(text)}" for name, text in named if text)
         parts.append("\n".join([styled(f"Case {one.case}, {one.condition}", "blue"), *lines]))
     extent = f"{counted(preview.cases, 'case')} would make {counted(preview.requests, 'request')}. Nothing was sent."
@@ -282,12 +319,13 @@ def show(call: Call, /, id: str, save: bool, **view: Any) -> None:
 @command()
 @click.argument("id")
 @click.option("--cases", metavar="PATH", help="The table with more rows or columns, or only the new rows.")
-@click.option("--sheet", help="Which sheet of a spreadsheet.")
+@_sample_options
 @click.option("--repeats", type=click.IntRange(1), help="How many each case is to have in all.")
 @_condition_options
 @click.option("--model", multiple=True, metavar="MODEL[=ENDPOINT]", help="Another one to run each prompt on.")
 @sending_options
 @tools_option
+@_function_option
 def add(
     call: Call,
     /,
@@ -298,13 +336,15 @@ def add(
     **options: Any,
 ) -> None:
     """Add cases, repeats, conditions or models, and send only what is new."""
-    see_through(call, addition_job(call.notebook, id, cases, given(options) | {"conditions": _asked(firsts, laters)}))
+    conditions = _asked(firsts, laters) + _called(options.pop("functions"))
+    see_through(call, addition_job(call.notebook, id, cases, given(options) | {"conditions": conditions}))
 
 
 @command()
 @click.argument("id")
 @sending_options
 @tools_option
+@_function_option
 def resume(call: Call, /, id: str, **options: Any) -> None:
     """Send what is not finished."""
     see_through(call, comparing.resume_comparison(call.notebook, id, validated(comparing.Continuation, given(options))))
@@ -314,6 +354,7 @@ def resume(call: Call, /, id: str, **options: Any) -> None:
 @click.argument("id")
 @sending_options
 @tools_option
+@_function_option
 @click.option("--max-tokens", type=click.IntRange(1), help="Another output limit, for all that is now sent.")
 def retry(call: Call, /, id: str, **options: Any) -> None:
     """Try each failed, incomplete or truncated run again. Earlier attempts are kept."""

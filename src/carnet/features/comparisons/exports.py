@@ -113,6 +113,9 @@ def rows(reading: Reading, watch: Watcher = unwatched) -> Iterator[dict[str, Any
                     if has_tools
                     else {}
                 )
+                if matrix.script.choices:
+                    row |= {"choices": list(run.settings.choices) if run else None}
+                    row |= {"choice_logprobs": run.choice_logprobs if run else None}
                 row |= _scores(reading, attempt, run)
                 yield row | {f"case.{name}": cell for name, cell in matrix.case(case).items()}
 
