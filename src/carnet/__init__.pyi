@@ -38,7 +38,7 @@ from carnet.features.comparisons.scales import Scale
 from carnet.features.costs.accounting import Costs
 from carnet.features.costs.call_log import SentCall
 from carnet.features.doctor.doctor import DoctorReport
-from carnet.features.drafts.proposal import Proposal
+from carnet.features.drafts.proposal import Proposal as ProposalProposal
 from carnet.features.export.exporting import Exported
 from carnet.features.files.library import Artifact, Preview as LibraryPreview
 from carnet.features.hosts.setup import Plan
@@ -50,6 +50,7 @@ from carnet.features.models.servers import Log, Server
 from carnet.features.package.record import Package
 from carnet.features.paper.checking import Check
 from carnet.features.paper.following import Version
+from carnet.features.paper.proposals import Proposal
 from carnet.features.paper.sync import Synced
 from carnet.features.paper.values import Value
 from carnet.features.plans.history import PlanHistory
@@ -213,11 +214,15 @@ class paper:
     @staticmethod
     def history(notebook: Notebook, name: str) -> list[Version]: """List what a value has been, oldest first."""
     @staticmethod
+    def proposals(notebook: Notebook, manuscript: Path | str) -> list[Proposal]: """Each typed number that is not tied, with the recorded numbers that round to it."""
+    @staticmethod
     def rename(notebook: Notebook, name: str, new_name: str) -> Value: """Give a value another name. It keeps its history, and no manuscript is edited."""
     @staticmethod
     def retire(notebook: Notebook, name: str) -> Value: """Stop following a value. Its record stays, and its name is free again."""
     @staticmethod
     def sync(notebook: Notebook, manuscript: Path | str, *, yes: bool = ...) -> Review | Synced: """Write the values where a manuscript's own tool reads them."""
+    @staticmethod
+    def tie(notebook: Notebook, manuscript: Path | str, *, choose: Mapping[str, int] | None = ..., like: Path | str | None = ...) -> Review: """Prepare to tie each typed number that has one clear match, and those that you choose."""
     @staticmethod
     def value(study: Study, name: str, source: Path | str, *, pick: str = ..., format: str = ..., replace: bool = ...) -> Value: """Name a number, an interval, a table or a figure. A name that is in use is given its new source or format."""
     @staticmethod
@@ -240,7 +245,7 @@ class pools:
     def start(notebook: Notebook, name: str, *, watch: Callable[[Progress | Text], None] = ...) -> ListedPool: """Start a pool and wait until it is ready."""
     @staticmethod
     def stop(notebook: Notebook, name: str) -> ListedPool: """Stop a pool and all its workers. Nothing is erased."""
-def prefer(notebook: Notebook, id: str, experiment: int, choice: Literal['prioritize', 'defer', 'reject'], reason: str) -> Proposal: """Mark one of a proposal's experiments. It replaces an earlier mark, and it runs nothing."""
+def prefer(notebook: Notebook, id: str, experiment: int, choice: Literal['prioritize', 'defer', 'reject'], reason: str) -> ProposalProposal: """Mark one of a proposal's experiments. It replaces an earlier mark, and it runs nothing."""
 def prune(study: Study, *, records: Sequence[str] | str = ..., over_mib: float = ..., watch: Callable[[Progress | Text], None] = ...) -> Review: """Prepare to remove a study's copies of cited files. Their digests stay, so freshness is still checked."""
 def rename(study: Study, title: str) -> StudyItem: """Give a study another title. The earlier ones stay in its journal."""
 @overload

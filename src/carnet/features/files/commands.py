@@ -76,7 +76,7 @@ def _save_text(call: Call, file: Path, title: str | None, options: dict[str, Any
 @click.option(
     "--output", type=click.Path(path_type=Path), help="A new .svg, .pdf or .png file for its figure, or .tex or .md."
 )
-@click.option("--latex", is_flag=True, help="Print it as a LaTeX table, which needs booktabs.")
+@click.option("--latex", is_flag=True, help="Print it as a LaTeX table.")
 @click.option("--figure", type=click.IntRange(1), default=1, help="Which figure, if it has several.")
 def result(call: Call, id: str, entry: str | None, output: Path | None, latex: bool, figure: int) -> None:
     """Show a result card as Markdown.
