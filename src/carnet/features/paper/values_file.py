@@ -147,7 +147,9 @@ class _Variables(ValuesFile):
 
     def code(self, version: Version, format: str) -> str:
         text = self.path_to(version.value) if isinstance(version.value, Figure) else version.text
-        if not isinstance(version.value, Rows):
+        if isinstance(version.value, Rows):
+            text += "\n"  # Without it, Pandoc reads no blocks.
+        else:
             text = re.sub(r"[\\`*_<>$@^~|#&{}]|\](?=[(\[])", r"\\\g<0>", text)
         return json.dumps(text, ensure_ascii=False)
 
