@@ -12,7 +12,7 @@ from bench.harness import CARNET, Bench, Row, medians, within
 VALUES = 500
 _FILLER = (
     "The households were surveyed in the usual way, and \\emph{each} was weighted by its size, as others have done"
-    "~\\cite{engel}. We fit the model $y = \\beta x$ to each group in turn, and keep the same specification throughout, "
+    "~\\cite{engel}. We fit the model $y = \\beta x$ to each group in turn, and keep one specification throughout, "
     "so that the estimates can be compared. Nothing in the residuals suggests that another form would do better. "
 ) * 2
 """With its two numbers, a fifth of a page of 550 words."""

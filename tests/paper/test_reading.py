@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import docx
 import pytest
 from docx.oxml import parse_xml
@@ -157,8 +159,6 @@ def test_what_cannot_be_read_is_said(read):
 
 def test_macros_cannot_multiply_the_work(read):
     names = [f"\\m{letter}" for letter in "abcdefghij"]
-    doubling = "".join(
-        rf"\def{outer}{{{inner * 10}{' ' * 5000}}}" for outer, inner in zip(names, names[1:], strict=False)
-    )
+    doubling = "".join(rf"\def{outer}{{{inner * 10}{' ' * 5000}}}" for outer, inner in pairwise(names))
     with pytest.raises(TooLarge):
         read("a.tex", {"a.tex": doubling + names[0]})

@@ -1,5 +1,6 @@
 """The file from which a manuscript's own tool reads values. Carnet's lines end in a mark, and all others are kept."""
 
+import html
 import json
 import posixpath
 import re
@@ -13,6 +14,7 @@ from carnet.core.files.paths import Places
 from carnet.features.paper.following import Version
 from carnet.features.paper.printing import Figure, Rows, table_of
 from carnet.features.paper.reading import form_of
+from carnet.views.blocks import Table
 
 _JSON_TEXT = r'"(?:[^"\\\n]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*"'
 _MINUS = re.compile(r"(?<![\w%)\]])-(?=\.?\d)")
@@ -116,15 +118,29 @@ class _Latex(ValuesFile):
                 raise BadInput(f"LaTeX cannot name the file {path}.", "Rename it.")
             return rf"\detokenize{{{path}}}"
         if isinstance(version.value, Rows):
-            table = table_of(version.value, format)
-            numeric = table.numeric_columns()
-            columns = "".join("r" if place in numeric else "l" for place in range(len(table.columns)))
-            head, *rows = (" & ".join(_tex(str(cell)) for cell in row) + r" \\" for row in [table.columns, *table.rows])
-            return rf"\begin{{tabular}}{{{columns}}}\hline {head} \hline {' '.join(rows)} \hline\end{{tabular}}"
+            return _tabular(table_of(version.value, format))
         code = _tex(version.text)
         if re.search(r"[^-+\d.%]", version.text):  # Maths would drop its spaces, and set its letters as variables.
             return rf"\relax\ifmmode\mbox{{{code}}}\else{{}}{code}\fi"
         return code
+
+
+def _tabular(table: Table) -> str:
+    numeric = table.numeric_columns()
+    columns = "".join("r" if place in numeric else "l" for place in range(len(table.columns)))
+    head, *rows = (" & ".join(_tex(str(cell)) for cell in row) + r" \\" for row in [table.columns, *table.rows])
+    return rf"\begin{{tabular}}{{{columns}}}\hline {head} \hline {' '.join(rows)} \hline\end{{tabular}}"
+
+
+def _raw_tables(table: Table) -> str:
+    """One for HTML and one for LaTeX, as Pandoc's raw inlines."""
+    rows = (
+        "".join(f"<{tag}>{html.escape(str(cell)).replace('`', '&#96;')}</{tag}>" for cell in row)
+        for tag, row in [("th", table.columns), *(("td", row) for row in table.rows)]
+    )
+    page = "".join(f"<tr>{row}</tr>" for row in rows)
+    fence = "`" * (1 + max(map(len, re.findall("`+", tabular := _tabular(table))), default=0))
+    return f'`<table class="table">{page}</table>`{{=html}} {fence}{tabular}{fence}{{=latex}}'
 
 
 def _tex(text: str) -> str:
@@ -148,10 +164,16 @@ class _Variables(ValuesFile):
     def code(self, version: Version, format: str) -> str:
         text = self.path_to(version.value) if isinstance(version.value, Figure) else version.text
         if isinstance(version.value, Rows):
-            text += "\n"  # Without it, Pandoc reads no blocks.
+            # Quarto flattens a variable's blocks. Pandoc reads them only if they end in a newline.
+            text = _raw_tables(table_of(version.value, format)) if self._is_for_quarto else text + "\n"
         else:
             text = re.sub(r"[\\`*_<>$@^~|#&{}]|\](?=[(\[])", r"\\\g<0>", text)
         return json.dumps(text, ensure_ascii=False)
+
+    @cached_property
+    def _is_for_quarto(self) -> bool:
+        is_in_project = _quarto_project(self.places, posixpath.dirname(self.name)) is not None
+        return is_in_project or form_of(self.manuscript) == "quarto"
 
     @cached_property
     def authors_own(self) -> dict[str, str]:
