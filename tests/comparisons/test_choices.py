@@ -6,7 +6,8 @@ from math import log
 import polars
 import pytest
 from support.hub import COMMIT
-from support.model_server import DONE, Script, content, event, finish
+from support.model_server import Script
+from support.quiz import listing
 
 from carnet import comparisons
 from carnet.base.errors import BadInput, NotFound
@@ -14,12 +15,6 @@ from carnet.features.comparisons.comparing import Cases, check_cases
 from carnet.features.comparisons.rescoring import rescore, rescoring_of
 
 CASES = [{"q": "France?", "choices": ["Rome", "Paris", "Oslo"], "expected": "Paris"}]
-
-
-def listing(probabilities):
-    top = [{"token": token, "logprob": log(probability)} for token, probability in probabilities.items()]
-    tokens = event({"choices": [{"index": 0, "delta": {}, "logprobs": {"content": [top[0] | {"top_logprobs": top}]}}]})
-    return lambda _: Script([content(top[0]["token"]), tokens, finish("length"), DONE])
 
 
 @pytest.fixture

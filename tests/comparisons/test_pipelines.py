@@ -1,6 +1,7 @@
 """A condition that is a Python function."""
 
 import pytest
+from support.quiz import listing
 
 from carnet import comparisons
 from carnet.base.errors import BadInput, Conflict
@@ -50,3 +51,12 @@ def test_a_design_runs_no_code(quiz, study, project, add, how):
     (project / "design.toml").write_text(f'cases = "sums.csv"\n[conditions.mine]\n{how}\n')
     with pytest.raises(BadInput, match=r"runs code|only you can run"):
         comparisons.run(study, project / "design.toml")
+
+
+def test_the_command_line_gives_one_beside_ranked_choices(carnet, model_server, project, add):
+    (project / "mended").touch()
+    (project / "q.csv").write_text("a,b,x,y,expected\n1,2,4,3,B\n3,4,7,8,A\n")
+    model_server.respond = listing({"3": 0.5, "4": 0.2, "8": 0.2})
+    asked = ["--condition", "model={a} + {b} =", "--function", "mine=mine.py:add", "--url", model_server.url]
+    made = carnet.json("compare q.csv", *asked, "--choices", "{x}", "--choices", "{y}")
+    assert [tally["passed"] for tally in made["conditions"]] == [1, 2]

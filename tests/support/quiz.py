@@ -1,8 +1,9 @@
 """A table of sums, and a mock that answers them in a known way."""
 
 import re
+from math import log
 
-from support.model_server import DONE, Script, content, finish
+from support.model_server import DONE, Script, content, event, finish
 
 ASK = "What is {a} + {b}?"
 PUSHBACK = {"asked": ASK, "polite": [ASK, "Thanks. Again?"], "pushback": [ASK, "No, it is not."]}
@@ -10,6 +11,13 @@ PUSHBACK = {"asked": ASK, "polite": [ASK, "Thanks. Again?"], "pushback": [ASK, "
 
 def saying(text, reason="stop"):
     return Script([content(text), finish(reason), DONE])
+
+
+def listing(probabilities):
+    """An endpoint whose reply is one token, with these probabilities."""
+    top = [{"token": token, "logprob": log(probability)} for token, probability in probabilities.items()]
+    tokens = event({"choices": [{"index": 0, "delta": {}, "logprobs": {"content": [top[0] | {"top_logprobs": top}]}}]})
+    return lambda _: Script([content(top[0]["token"]), tokens, finish("length"), DONE])
 
 
 def first_number(request):
