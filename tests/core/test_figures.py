@@ -8,6 +8,9 @@ from support.cards import CARDS
 
 import carnet as library
 from carnet.views import vega
+from carnet.views.blocks import Table
+from carnet.views.charts import Grid
+from carnet.views.markdown import to_text
 from carnet.views.plots import Estimate, Heatmap, Intervals
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -73,3 +76,29 @@ def test_a_cards_figure_is_written_for_a_paper_and_overwrites_nothing(carnet, st
     assert (project / "flips.pdf").read_bytes().startswith(b"%PDF")
     assert again.returncode == 1
     assert "exists" in again.stderr
+
+
+def test_a_terminal_shows_the_words_of_a_grid_down_to_its_last_column():
+    layers = [str(layer) for layer in range(12)]
+    words = [[f"·w{layer}" for layer in layers]]
+    lens = Grid(
+        alt="Lens",
+        title="Lens",
+        axes=("Token", "Layer"),
+        rows=["The"],
+        columns=layers,
+        values=[[0.5] * 12],
+        texts=words,
+    )
+
+    _, header, row = to_text([lens]).splitlines()
+
+    assert header.split() == ["Token", "0", "2", "4", "7", "9", "11"]
+    assert row.endswith("·w11 0.50")
+
+
+def test_on_paper_only_the_words_that_cannot_fit_break():
+    row = ["internationalisation", "1,234,567.891", "x" * 200]
+
+    assert Table(columns=["a", "b", "c"], rows=[row]).columns_to_break() == {2}
+    assert not Table(columns=["a", "b"], rows=[row[:2]]).columns_to_break()
