@@ -52,7 +52,11 @@ def test_a_look_foretells_the_import_and_a_zip_is_the_same_source(notebook, sour
 
 @pytest.mark.parametrize(
     ("content", "said"),
-    [("a,b\n1,2\n", "It looked for: a Kady project"), ("", "It looked for"), ('{"entries": [', "not valid JSON")],
+    [
+        ("a,b\n1,2\n", "It looked for: a log .* a Kady project"),
+        ("", "It looked for"),
+        ('{"entries": [', "not valid JSON"),
+    ],
 )
 def test_what_is_no_notebook_is_refused_and_leaves_nothing(notebook, tmp_path, content, said):
     (tmp_path / "given").write_text(content)

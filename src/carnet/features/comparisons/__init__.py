@@ -81,6 +81,7 @@ FEATURE = Feature(
     api={"comparisons": ".api"},
     provides={
         "update_of_comparison": [".rescoring:rescoring_of", ".rescoring:rescore"],
+        "comparisons_of_logs": [".imported:take_in"],
         "call_recorder": [".recorder:recording_calls"],
         "cards": [".card:ComparisonCard"],
     },

@@ -14,7 +14,7 @@ from carnet.base.wording import counted
 from carnet.core.files.citations import cite_within_reach
 from carnet.core.files.paths import Places, ProjectFile
 from carnet.core.jobs import Job
-from carnet.core.notebook import Notebook
+from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Ref, operation
 from carnet.core.privacy import Privacy
 from carnet.features.comparisons.batches import part_of
@@ -63,6 +63,7 @@ def addition_job(notebook: Notebook, id: str, cases: Any, options: Mapping[str, 
 def add_to_comparison(notebook: Notebook, id: Ref, request: Addition, *, files: Sequence[Path] = ()) -> Job[Comparison]:
     """Add cases, repeats, conditions or models, and send what has not been sent."""
     matrix = RunMatrix(notebook, id)
+    matrix.refuse_if_imported()
     if matrix.owner.kind != COMPARISON:
         raise BadInput("A step's calls are its script's, so nothing can be added to them.")
     was, had, study = matrix.design, matrix.cases, matrix.study
@@ -110,7 +111,7 @@ def add_to_comparison(notebook: Notebook, id: Ref, request: Addition, *, files: 
             citations=[*cite_within_reach(study, [file and file.path]), *cited],
             data=data,
         )
-        _refuse_other_private_data(matrix, addition)
+        refuse_other_private_data(study, matrix.owner, addition)
         return addition
 
     return continued(
@@ -200,11 +201,11 @@ def _new_cases(matrix: RunMatrix, given: Table, file: ProjectFile | None) -> tup
     return Table(given.name, columns, new, notes=given.notes), False
 
 
-def _refuse_other_private_data(matrix: RunMatrix, addition: Record) -> None:
+def refuse_other_private_data(study: Study, comparison: Record, addition: Record) -> None:
     """What a person let git have of a comparison goes for all its runs, so it must not come to cover other data."""
-    if addition.files and matrix.study.id in matrix.notebook.store.layout.tracking.shared():
-        privacy = Privacy(matrix.notebook, "git")
-        if (held := privacy.read_by(addition)) and held != privacy.read_by(matrix.owner):
+    if addition.files and study.id in study.notebook.store.layout.tracking.shared():
+        privacy = Privacy(study.notebook, "git")
+        if (held := privacy.read_by(addition)) and held != privacy.read_by(comparison):
             raise NotAllowed(
                 f"This study is shared through git, and {held.source} is held back, so nothing was added.",
                 "Run those cases as a comparison of their own.",

@@ -24,6 +24,8 @@ WARNINGS = {
     "thinking_not_on": "the model did not think though thinking was on",
     "limit_ignored": "the server ignored the output limit",
     "first_token": "choices were ranked by their first token, after the server's chat template",
+    "scored_though_truncated": "the reply was cut short, and counts as its log scored it",
+    "scored_though_failed": "there was an error, and the run counts as its log scored it",
     "tool_call": "the reply called a tool, which no rule reads",
 }
 

@@ -265,6 +265,7 @@ class Growth(NamedTuple):
 
 
 def continued(matrix: RunMatrix, request: Continuation, growth: Growth | None = None) -> Job[Comparison]:
+    matrix.refuse_if_imported()
     notebook = matrix.notebook
     item = expect(Comparison, notebook.get(matrix.owner.id))
     if item.state == "running":

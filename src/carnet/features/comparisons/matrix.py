@@ -1,6 +1,6 @@
 """Which run stands for each case, repeat and turn: of a comparison, or of the calls that a step recorded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Literal
@@ -27,7 +27,18 @@ Turns = Turn | Literal["last", "all"]
 Slots = list[list[Attempt | None]]
 
 
+class Logged(Model):
+    """The log of another tool's that a launch stands for."""
+
+    log: str = Field(description="The launch's own id.")
+    condition: str
+    name: str
+    arguments: Mapping[str, str]
+    planned: int = Field(description="How many samples the log would have if it was finished, or 0.")
+
+
 class Launch(Model):
+    logged: Logged | None = None
     endpoints: list[Served] = Field(default_factory=list)
     max_tokens: int | None = Field(None, description="Its output limit, if it was given another.")
 
@@ -127,6 +138,23 @@ class RunMatrix:
     @cached_property
     def launches(self) -> list[Launch]:
         return [validated(Launch, record.data) for record in parts(self.notebook, [self.owner.id], LAUNCH)]
+
+    @property
+    def imported_from(self) -> str | None:
+        """The tool that made its runs, if Carnet did not."""
+        origin = self.owner.data.get("imported")
+        return str(origin.get("from")) if isinstance(origin, dict) else None
+
+    @property
+    def logged(self) -> list[Logged]:
+        return [launch.logged for launch in self.launches if launch.logged]
+
+    def refuse_if_imported(self) -> None:
+        if self.imported_from:
+            raise Conflict(
+                f"This comparison was imported from {self.imported_from}, so Carnet cannot send runs for it.",
+                "Go on in that tool, and give the new log to `carnet import`.",
+            )
 
     @cached_property
     def trials_by_case(self) -> Sequence[Sequence[int]]:

@@ -657,10 +657,22 @@ def _of_runs(matrix: RunMatrix) -> Iterator[str]:
         yield f"Attempts that were replaced by a retry: {matrix.retried:,}."
     if limits := dict.fromkeys(f"{launch.max_tokens:,}" for launch in matrix.launches if launch.max_tokens):
         yield f"Some runs had another output limit than the design's: {listed(limits)}."
-    if matrix.repeats > 1 and all(question.settings.temperature == 0 for question in matrix.script.questions):
+    if matrix.imported_from:
+        yield from _of_logs(matrix)
+    elif matrix.repeats > 1 and all(question.settings.temperature == 0 for question in matrix.script.questions):
         yield "At temperature 0, the repeats of a case are likely to be the same."
     if matrix.owner.kind != COMPARISON and len(matrix.trials_by_case) < matrix.size:
         yield f"Calls with the same messages are repeats of one case, so {matrix.size:,} calls count as fewer cases."
+
+
+def _of_logs(matrix: RunMatrix) -> Iterator[str]:
+    yield f"Imported from {matrix.imported_from}: Carnet did not observe these runs."
+    for log in matrix.logged:
+        held = sum(one is not None for one in matrix.path(log.condition)[-1])
+        if held < log.planned:
+            yield f"{log.condition}: its log is unfinished, with {held:,} of {log.planned:,} samples."
+        elif held < matrix.size:
+            yield f"{log.condition}: its log lacks {matrix.size - held:,} of the cases' repeats, shown as waiting."
 
 
 def _differences_of_model(matrix: RunMatrix, base: str) -> Iterator[str]:

@@ -61,14 +61,14 @@ class Scorer(Model):
     id: str = ""
     name: str
     version: int = 1
-    method: RuleName | Literal["python", "judge", "person"]
+    method: RuleName | Literal["python", "judge", "person", "log"]
     categories: Categories = Field(default_factory=lambda: [PASS, FAIL])
     scale: Scale | None = Field(None, description="With one, its scores are numbers, and it has no categories.")
     outcome: Outcome | None = None
     reduce: Reduction | None = None
     turn: Turns = "all"
     expected: str | None = None
-    source: str = Field("", description="The function, the judge's model or the person. It is only ever shown.")
+    source: str = Field("", description="The function, the judge's model, the person or the tool. It is only shown.")
     source_sha256: str | None = None
     rubric: str | None = None
     sample: list[str] | None = Field(None, description="The runs that were drawn for a person.")
@@ -117,6 +117,8 @@ class Scorer(Model):
                 else ""
             )
             return f"{self.source}, {'blind to the condition' if self.blind else 'seeing the prompts'}{sample}"
+        if self.method == "log":
+            return f"“{self.name}”, as imported from {self.source}"
         if self.method == "python":
             return f"the Python function {self.source} ({self.reference})"
         return f"the rule “{self.method}”" + ("" if self.expected == FROM_THE_COLUMN else f", for {self.expected}")

@@ -15,8 +15,9 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from copy import copy
 from pathlib import Path, PurePosixPath
-from typing import IO, BinaryIO, NamedTuple
+from typing import IO, BinaryIO, NamedTuple, cast
 
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, Conflict, NotAllowed, NotFound, TooLarge
@@ -24,6 +25,7 @@ from carnet.base.errors import BadInput, Conflict, NotAllowed, NotFound, TooLarg
 _DEFLATED_BYTES = limits.MIB  # A larger file is stored: deflating it would take ten times as long as copying it.
 _NAME_BYTES = 150
 _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
+_ZSTANDARD = 93
 
 
 class Written(NamedTuple):
@@ -224,10 +226,27 @@ class Archive:
         if name not in self._members:
             raise NotFound(f"{self.path.name} holds no file {name}.")
         try:
-            with self._archive.open(self._members[name]) as member:
+            info = self._members[name]
+            with self._zstandard(info) if info.compress_type == _ZSTANDARD else self._archive.open(info) as member:
                 yield member
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
             raise BadInput(f"{name} is damaged in {self.path.name} ({str(error) or 'it is cut short'}).") from None
+
+    @contextmanager
+    def _zstandard(self, info: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+        """zipfile gives the packed bytes as if they were stored, and holds the unpacked ones to their size and CRC."""
+        import zstandard
+
+        packed, unpacked = copy(info), copy(info)
+        packed.compress_type = unpacked.compress_type = zipfile.ZIP_STORED
+        packed.file_size, unpacked.compress_size = info.compress_size, info.file_size
+        del packed.CRC
+        try:
+            with self._archive.open(packed) as raw:
+                stream = zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
+                yield cast("IO[bytes]", zipfile.ZipExtFile(stream, "r", unpacked))
+        except zstandard.ZstdError as error:
+            raise zipfile.BadZipFile(error) from None
 
     def _checked_name(self, info: zipfile.ZipInfo) -> str:
         name = info.orig_filename
@@ -241,8 +260,8 @@ class Archive:
             fault = "is a symbolic link" if kind == stat.S_IFLNK else "is not a regular file"
         elif info.flag_bits & _ENCRYPTED_FLAG:
             fault = "is encrypted"
-        elif info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            fault = "is packed by another method than deflate"  # zipfile would unpack those without a bound.
+        elif info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _ZSTANDARD):
+            fault = "is packed by another method than deflate or zstd"  # zipfile would unpack it without a bound.
         else:
             return plain
         raise NotAllowed(f"{self.path.name} was refused, as its entry {name!r} {fault}.", "Nothing was written.")

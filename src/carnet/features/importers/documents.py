@@ -54,21 +54,21 @@ class StreamedEntries:
         self._opener = opener
 
     def __iter__(self) -> Iterator[Any]:
-        return (value for key, value in _members(self._opener) if key == _ENTRIES)
+        return (value for key, value in members(self._opener) if key == _ENTRIES)
 
 
 def streamed_object(opener: Opener) -> dict[str, Any]:
-    return {key: StreamedEntries(opener) if key == _ENTRIES else value for key, value in _members(opener)}
+    return {key: StreamedEntries(opener) if key == _ENTRIES else value for key, value in members(opener)}
 
 
-def _members(opener: Opener) -> Iterator[tuple[str, Any]]:
-    """An object's keys and values, with each of its entries as a member of its own."""
+def members(opener: Opener, listed: str = _ENTRIES) -> Iterator[tuple[str, Any]]:
+    """An object's keys and values, with each item of the list `listed` as a member of its own."""
     with opener() as file:
         text = _Text(TextIOWrapper(file, "utf-8-sig"))
         for _ in text.items("{", "}"):
             key = str(text.value())
             text.take(":")
-            for _ in text.items("[", "]") if key == _ENTRIES else [None]:
+            for _ in text.items("[", "]") if key == listed else [None]:
                 yield key, text.value()
 
 

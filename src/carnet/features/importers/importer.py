@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
@@ -13,12 +13,13 @@ from pydantic import Field
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, CarnetError, Conflict, NotAllowed, NotFound
 from carnet.base.progress import Watcher, unwatched
-from carnet.base.wording import abridged
+from carnet.base.spreadsheets import SPREADSHEETS
+from carnet.base.wording import abridged, first_few
 from carnet.core.files.paths import Places
 from carnet.core.files.uploads import Upload
 from carnet.core.jobs import Cancelled, LocalJob
-from carnet.core.notebook import Notebook
-from carnet.core.operations import operation
+from carnet.core.notebook import Notebook, Study
+from carnet.core.operations import OneOrMany, Ref, operation
 from carnet.features.export.archive import open_zip, safe_name
 from carnet.features.importers.documents import Damaged
 from carnet.features.importers.intake import Imported, Intake
@@ -27,6 +28,8 @@ from carnet.store.layout import NOTEBOOK_FOLDER
 
 _WRAPPING_FOLDERS = 3
 _GLANCED_AT, _GLANCED_BYTES = 200, 8 * limits.MIB
+_READ_AS_FILES = (".eval", *SPREADSHEETS)  # They are ZIPs too.
+Into = Annotated[Ref | None, Field(description="Where a new comparison of logs goes. By default, the current study.")]
 DryRun = Annotated[bool, Field(description="Only show what is there, and what would be added.")]
 
 
@@ -42,11 +45,14 @@ class Reading(NamedTuple):
 
 # Each is a function from a Source to a Reading, or to None if the source is not its own. Beside it, what it looks for.
 READERS: dict[str, str] = {
+    "carnet.features.importers.logs.finding:recognise_log": "a log of Inspect's or lm-eval's",
     "carnet.features.importers.kady.project:recognise": "a Kady project (.kady/notebook/), chat file or JSON export",
     "carnet.features.importers.dyno.studies:recognise": "a Dyno study (study.json), a folder of them or a package",
-    # Keep these last: a project of another product's may hold a notebook of Carnet's too.
+    # Keep these last: another product's project may hold a notebook of Carnet's too, and any project may hold logs.
     "carnet.features.importers.carnet_folder:recognise": "a Carnet project, backup or folder export",
     "carnet.features.importers.eln:recognise": "an .eln archive",
+    "carnet.features.importers.logs.finding:recognise_folder": "a folder of logs",
+    "carnet.features.importers.logs.finding:recognise_table": "a table of transcripts",
 }
 
 
@@ -99,26 +105,38 @@ def _seems_a_source(given: Source) -> bool:
 
 
 def import_from(
-    notebook: Notebook, path: str | Path, *, dry_run: DryRun = False, watch: Watcher = unwatched
+    notebook: Notebook,
+    path: str | Path | Sequence[str | Path],
+    *,
+    study: Into = None,
+    dry_run: DryRun = False,
+    watch: Watcher = unwatched,
 ) -> Imported:
-    """Bring in what a file or a folder holds and the notebook lacks. An agent may name only the project's own."""
-    if notebook.author.role != "person":
-        return import_in_project(notebook, os.fspath(path), dry_run=dry_run, watch=watch)
-    named = notebook.opened_from / os.path.expanduser(path)  # noqa: PTH111
-    if not os.path.exists(named):  # noqa: PTH110 - Path.exists raises on a name that is too long
-        raise NotFound(f"There is no file or folder {named}.")
-    return _import(notebook, named.resolve(), lambda _: True, dry_run, watch)
+    """Bring in what files or folders hold and the notebook lacks. An agent may name only the project's own."""
+    typed = [os.fspath(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
+    if notebook.author.role != "person" or not typed:
+        return import_in_project(notebook, typed, study=study, dry_run=dry_run, watch=watch)
+    paths = [notebook.opened_from / os.path.expanduser(one) for one in typed]  # noqa: PTH111
+    for named in paths:
+        if not os.path.exists(named):  # noqa: PTH110 - Path.exists raises on a name that is too long
+            raise NotFound(f"There is no file or folder {named}.")
+    return _import(notebook.study(study), [one.resolve() for one in paths], lambda _: True, dry_run, watch)
 
 
 @operation("POST", "/imports")
 def import_in_project(
     notebook: Notebook,
-    path: Annotated[str, Field(max_length=4_096, description="In the project or in a data root.")],
+    path: Annotated[
+        list[Annotated[str, Field(max_length=4_096)]],
+        Field(min_length=1, max_length=10_000, description="One or several, in the project or in a data root."),
+        OneOrMany,
+    ],
     *,
+    study: Into = None,
     dry_run: DryRun = False,
     watch: Watcher = unwatched,
 ) -> Imported:
-    """Bring in what a file or a folder holds and the notebook lacks."""
+    """Bring in what files or folders hold and the notebook lacks."""
     places = Places(notebook)
 
     def is_in_reach(folder: Path) -> bool:
@@ -127,7 +145,8 @@ def import_in_project(
         except NotAllowed:
             return False
 
-    return _import(notebook, places.typed(path, folders=True).path, is_in_reach, dry_run, watch)
+    paths = [places.typed(one, folders=True).path for one in path]
+    return _import(notebook.study(study), paths, is_in_reach, dry_run, watch)
 
 
 def import_upload(notebook: Notebook, upload: Upload, *, dry_run: bool = False, watch: Watcher = unwatched) -> Imported:
@@ -136,37 +155,60 @@ def import_upload(notebook: Notebook, upload: Upload, *, dry_run: bool = False, 
         path = Path(folder).resolve() / safe_name(upload.name)
         with disk.explained(f"take in {upload.name}"), path.open("xb") as file:
             file.writelines(upload)
-        return _import(notebook, path, lambda _: False, dry_run, watch)
+        return _import(notebook.study(), [path], lambda _: False, dry_run, watch, is_upload=True)
 
 
 def _import(
-    notebook: Notebook, path: Path, may_read: Callable[[Path], bool], dry_run: bool, watch: Watcher
+    study: Study,
+    paths: Sequence[Path],
+    may_read: Callable[[Path], bool],
+    dry_run: bool,
+    watch: Watcher,
+    *,
+    is_upload: bool = False,
 ) -> Imported:
-    name = path.name.encode(errors="replace").decode()
+    """Every path is recognised before anything is written."""
+    notebook, paths = study.notebook, list(dict.fromkeys(paths))
+    name = first_few([path.name.encode(errors="replace").decode() for path in paths], 3)
     job = LocalJob(notebook, "import", f"{'Looking at' if dry_run else 'Importing'} {name}", watch)
-    source: Source = OnDisk(path, may_read)
     try:
         with closing(job), ExitStack() as held:
-            if source.opening.startswith(b"PK"):
-                source = Zipped.of(held.enter_context(open_zip(path)))
-            reading = recognise(source)
+            readings = [_recognised(path, may_read, held) for path in paths]
             if not dry_run:  # Two imports of one source would each find its records new.
                 with disk.explained("lock the notebook"):
                     held.enter_context(disk.locked(notebook.folder.parent))
             notebook.store.index.refresh_only(None)
             intake = Intake(notebook, job.tell, dry_run=dry_run)
             held.callback(intake.files.discard)
-            reading.read(intake)
-            if reading.passed_over:
-                intake.note(f"Left out, for you to import one at a time: {reading.passed_over}.")
-            imported = intake.report(name, reading.format)
+            for path, reading in zip(paths, readings, strict=True):
+                intake.given = path, is_upload
+                with intake.item(path.name) if paths[1:] else _refused_if_damaged(path):
+                    reading.read(intake)
+                if reading.passed_over:
+                    intake.note(f"Left out, for you to import one at a time: {reading.passed_over}.")
+            intake.take_logs(study)
+            imported = intake.report(name, " or ".join(dict.fromkeys(reading.format for reading in readings)))
             if not dry_run and notebook.store.layout.tracking.shared():
                 from carnet.core.shared.checking import decide_again
 
                 with disk.explained("tell git what may go"):
                     decide_again(notebook)
             return imported
-    except Damaged as error:
-        raise BadInput(f"{path.name} cannot be imported. {error.cause}", error.next_step) from None
     except Cancelled:
         raise Conflict("The import was cancelled. What came in is kept.", "Import it again for the rest.") from None
+
+
+def _recognised(path: Path, may_read: Callable[[Path], bool], held: ExitStack) -> Reading:
+    source: Source = OnDisk(path, may_read)
+    with _refused_if_damaged(path):
+        if source.opening.startswith(b"PK") and path.suffix.lower() not in _READ_AS_FILES:
+            source = Zipped.of(held.enter_context(open_zip(path)))
+        return recognise(source)
+
+
+@contextmanager
+def _refused_if_damaged(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Damaged as error:
+        raise BadInput(f"{path.name} cannot be imported. {error.cause}", error.next_step) from None

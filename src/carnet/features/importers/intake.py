@@ -12,14 +12,16 @@ from carnet.base.errors import BadInput, TooLarge
 from carnet.base.model import Model, describe
 from carnet.base.progress import Progress, Watcher
 from carnet.core import kinds
+from carnet.core.features import provided
 from carnet.core.files.citations import is_credential
 from carnet.core.files.digests import sha256_of
 from carnet.core.files.paths import ProjectFile
 from carnet.core.items import title_of
-from carnet.core.notebook import Notebook
+from carnet.core.notebook import Notebook, Study
 from carnet.core.preferences import remember_notebook
-from carnet.features.importers.documents import Damaged
+from carnet.features.importers.documents import Damaged, derived_id
 from carnet.features.importers.source import Source
+from carnet.features.runs.logged import Log, Taken
 from carnet.store.record import FORMAT, OUTCOME, STUDY, File, Record
 from carnet.store.retention import FileBatch, remove_abandoned
 from carnet.store.selection import Selection
@@ -45,11 +47,23 @@ class ImportedStudy(Model):
     added: dict[str, int] = Field(description="Those that the notebook lacked.")
 
 
+class ImportedComparison(Model):
+    id: str
+    title: str
+    study: str | None = Field(description="Null in a dry run, for one that is new.")
+    is_new: bool
+    conditions: list[str] = Field(description="All that it has, one for each log.")
+    runs: int = Field(description="How many the logs hold.")
+    added_runs: int
+    added_scores: int = Field(description="Of runs that it had already. A dry run does not count them.")
+
+
 class Imported(Model):
     source: str
     format: str = Field(description="What it was recognised as.")
     dry_run: bool = Field(description="Nothing was written, and `added` is what an import would add.")
-    studies: list[ImportedStudy]
+    studies: list[ImportedStudy] = Field(description="Those of other notebooks.")
+    comparisons: list[ImportedComparison] = Field(description="Those that logs went into.")
     added: int
     damaged: list[Damage] = Field(description=f"The first {_NAMED:,} items that did not come in, or not whole.")
     damaged_count: int
@@ -67,6 +81,11 @@ class Intake:
         self.watch = watch
         self.dry_run = dry_run
         self.files = FileBatch(notebook.store.layout)
+        self.logs: list[Log] = []
+        """They are gathered first, as a log's name and place depend on the others."""
+        self.given: tuple[Path, bool] = (Path(), False)
+        """The path that is being read, and whether it is only the copy of an upload."""
+        self._taken: list[Taken] = []
         self._targets: dict[str, ImportTarget] = {}
         self._damaged: list[Damage] = []
         self._damaged_count = 0
@@ -110,10 +129,26 @@ class Intake:
                 self.watch(Progress(f"Copying {file.name}", done, size, "bytes"))
             yield chunk
 
+    def origin_of(self, source: Source) -> tuple[str, Path | None]:
+        """The name and the place of the file on disk that holds it, by which its privacy is judged."""
+        given, is_upload = self.given
+        path = source.path or given
+        return path.name.encode(errors="replace").decode(), None if is_upload else path
+
+    def take_logs(self, study: Study) -> None:
+        if not self.logs:
+            return
+        if not (takers := provided("comparisons_of_logs")):
+            raise BadInput("This Carnet has no comparisons, so it cannot take in logs.")
+        self.flush()
+        self._taken = takers[0](study, self.logs, derived_id, self.watch, self.dry_run)
+        self._notes |= {note: None for taken in self._taken for note in taken.notes}
+
     def report(self, source: str, format: str) -> Imported:
         self.flush()
         studies = [target.summary() for target in self._targets.values()]
         added = sum(study.is_new + sum(study.added.values()) for study in studies)
+        added += sum(taken.is_new + taken.added_runs + taken.added_scores for taken in self._taken)
         if added and not self.dry_run:
             remember_notebook(self.notebook)
         return Imported(
@@ -121,6 +156,7 @@ class Intake:
             format=format,
             dry_run=self.dry_run,
             studies=studies,
+            comparisons=[ImportedComparison(**taken._asdict()) for taken in self._taken],
             added=added,
             damaged=self._damaged,
             damaged_count=self._damaged_count,

@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput
-from carnet.features.export.archive import Archive
+from carnet.features.export.archive import Archive, safe_name
 from carnet.features.importers.documents import Damaged, parse_json, streamed_object
 
 _WHOLE_JSON_BYTES = 8 * limits.MIB
@@ -81,6 +82,18 @@ class Source(ABC):
             raise Damaged(f"It cannot be read: {error.strerror or error}.") from None
         except BadInput as error:
             raise Damaged(error.cause) from None
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """For a reader that needs a path. What is in a ZIP is copied out for that long."""
+        if self.path and self.is_file():
+            yield self.path
+            return
+        with TemporaryDirectory(prefix="carnet-import-") as folder:
+            path = Path(folder, safe_name(self.name))
+            with disk.explained(f"unpack {self}"), path.open("xb") as file:
+                file.writelines(self.chunks())
+            yield path
 
     def chunks(self) -> Iterator[bytes]:
         with self.opened() as file:

@@ -108,6 +108,8 @@ class Run(JobItem):
             fields["settings"] = system | own | {"turns": before + scripted}
         if isinstance(settings := fields.get("settings"), dict) and isinstance(gone := fields.get("left_out"), list):
             fields["settings"] = settings | {name: None for name in SAMPLING if name in gone}
+        if record.parent and isinstance(origin := fields.get("imported"), dict):
+            fields["notices"] = [f"Imported from {origin.get('from')}: Carnet did not observe this run."]
         earlier = around.records.get(record.linked(REVISES) or record.linked(FOLLOWS) or "")
         if earlier and (changes := list(_changes(earlier, record))):
             fields["notices"] = changes + notices if isinstance(notices := fields.get("notices"), list) else changes
@@ -118,6 +120,8 @@ class Run(JobItem):
         fields = super().derived_fields(record, around)
         if outcomes := around.parts(OUTCOME):
             fields["answer"] = outcomes[0].body
+            if record.parent and "imported" in record.data:  # Its records may have only the time of the import.
+                fields["elapsed_seconds"] = outcomes[0].data.get("timings", {}).get("total_seconds")
         elif fields["state"] in ("running", "interrupted"):
             reply = Reply.replay(spooled(around.notebook, record.id))
             fields |= {"answer": reply.answer, "thinking": reply.thinking}

@@ -13,10 +13,16 @@ const progress = document.querySelector("#import-progress");
 const { file, path } = form.elements;
 const count = (number) => number.toLocaleString("en");
 
-function send(dry_run) {
-  if (file.files.length) return upload("/api/imports/upload", file.files[0], { dry_run });
-  if (path.value.trim()) return api("POST", "/api/imports", { path: path.value.trim(), dry_run });
-  throw new Error("Choose a file, or type a path.");
+async function* send(dry_run) {
+  if (!file.files.length && !path.value.trim()) throw new Error("Choose a file, or type a path.");
+  if (!file.files.length) yield api("POST", "/api/imports", { path: path.value.trim(), dry_run });
+  for (const each of [...file.files]) yield upload("/api/imports/upload", each, { dry_run });
+}
+
+function comparison({ id, title, is_new, conditions }, dry_run) {
+  const heading = is_new && dry_run ? title : made("a", { href: `/comparisons/${id}` }, title);
+  const chips = conditions.map((name) => made("span", { className: "chip" }, name));
+  return made("div", {}, made("h3", {}, heading), made("div", { className: "row" }, ...chips));
 }
 
 function study({ id, title, is_new, found, added }, dry_run) {
@@ -28,16 +34,17 @@ function study({ id, title, is_new, found, added }, dry_run) {
   return made("div", {}, made("h3", {}, heading), made("div", { className: "row" }, ...chips));
 }
 
-function show({ source, format, dry_run, studies, added, damaged, damaged_count, notes }) {
+function show({ source, format, dry_run, studies, comparisons, added, damaged, damaged_count, notes }) {
   const records = `${count(added)} record${added === 1 ? "" : "s"}`;
   const ending = added ? `${dry_run ? "An import would add" : "Added"} ${records}.` : "Nothing is new.";
   const faults = damaged.map(({ where, cause }) => made("li", {}, `${where}: ${cause}`));
   const damage = made("div", { className: "notice" }, `Damaged items: ${count(damaged_count)}.`, made("ul", { tabIndex: 0 }, ...faults));
-  found.replaceChildren(
+  found.append(
     made("p", {}, `${source} is ${format}. `, made("b", {}, ending)),
     ...(damaged_count ? [damage] : []),
     ...notes.map((note) => made("p", { className: "notice plain" }, note)),
     ...studies.map((each) => study(each, dry_run)),
+    ...comparisons.map((each) => comparison(each, dry_run)),
   );
 }
 
@@ -50,7 +57,7 @@ form.addEventListener("submit", (event) => {
     found.replaceChildren();
     const unfollow = follow("import_jobs", { data: ([job]) => job && showJob(job, progress) });
     try {
-      show(await send(event.submitter?.name === "look"));
+      for await (const imported of send(event.submitter?.name === "look")) show(imported);
     } finally {
       unfollow();
       progress.hidden = true;

@@ -1,0 +1,1 @@
+"""Readers of other tools' logs. Each gives `Log`s, and another feature makes comparisons of them."""
