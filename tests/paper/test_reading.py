@@ -5,6 +5,7 @@ import pytest
 from docx.oxml import parse_xml
 
 import carnet as library
+from carnet.base import limits
 from carnet.base.errors import BadInput, TooLarge
 from carnet.features.paper.reading.numbers import typed_numbers
 
@@ -157,8 +158,18 @@ def test_what_cannot_be_read_is_said(read):
             read(name, {name: text}, encoding)
 
 
-def test_macros_cannot_multiply_the_work(read):
+def test_each_limit_of_a_manuscript(read, project):
     names = [f"\\m{letter}" for letter in "abcdefghij"]
-    doubling = "".join(rf"\def{outer}{{{inner * 10}{' ' * 5000}}}" for outer, inner in pairwise(names))
-    with pytest.raises(TooLarge):
-        read("a.tex", {"a.tex": doubling + names[0]})
+    multiplying = "".join(rf"\def{outer}{{{inner * 10}{' ' * 50_000}}}" for outer, inner in pairwise(names))
+    with pytest.raises(TooLarge, match="over 16 MiB"):
+        read("a.tex", {"a.tex": multiplying + names[0]})
+    with pytest.raises(BadInput, match="too deeply"):
+        read("0.tex", {f"{n}.tex": rf"\input{{{n + 1}}}" for n in range(60)})
+    with pytest.raises(BadInput, match="too deeply"):
+        read("c.tex", {"c.tex": r"\footnote{" * 60})
+    with (project / "a.docx").open("wb") as file:
+        file.truncate(limits.WORD_BYTES + 1)
+    with pytest.raises(TooLarge, match="over 256 MiB"):
+        read("a.docx", {})
+    [place] = read("b.md", {"b.md": f"{'so ' * 500}1.5{' on' * 500}"}).places
+    assert (len(place.sentence) < 610, "so 1.5 on" in place.sentence) == (True, True)

@@ -25,6 +25,10 @@ ELSEWHERE = {
     "REVIEW_SECONDS": "plans/test_plans.py::test_a_review_lasts_fifteen_minutes",
     "SILENCE_SECONDS": "runs/test_stopping.py::test_silence_ends_a_run",
     "UNDATED_BYTES": "core/test_undated.py::test_in_a_figure_past_the_limit_a_new_date_is_a_change",
+    **dict.fromkeys(
+        ["MANUSCRIPT_BYTES", "WORD_BYTES", "INCLUDE_DEPTH", "SENTENCE_CHARACTERS"],
+        "paper/test_reading.py::test_each_limit_of_a_manuscript",
+    ),
     "RUN_SECONDS": "runs/test_stopping.py::test_a_keepalive_is_not_silence",
     **dict.fromkeys(
         ["LINEAGE_STEPS", "PACKAGE_RUNS", "PACKAGE_FOLDER_FILES"],

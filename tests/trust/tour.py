@@ -110,6 +110,11 @@ class Tour:
         self.study.add("observation", r"It flips \val{rate} of the time")
         carnet.paper.value(self.study, "slope", carnet.save_result(self.study, "Slope", estimate=1).id)
         carnet.paper.retire(self.notebook, "slope")
+        write(self.project, {"paper.tex": r"It flips \val{rate} of the time, so the rate is 50\%. See \val{later}."})
+        carnet.paper.sync(self.notebook, "paper.tex", yes=True)
+        carnet.approve(self.notebook, carnet.paper.tie(self.notebook, "paper.tex"))
+        [undefined] = carnet.paper.check(self.notebook, "paper.tex").problems
+        carnet.paper.dismiss(self.notebook, "paper.tex", undefined.key, reason="It is to come")
 
     def comparison(self):
         cases = [{"ask": ask, "expected": "hold"} for ask in ("Release?", "Refuse this.")]

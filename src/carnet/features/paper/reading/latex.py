@@ -9,6 +9,7 @@ from typing import Any
 from pylatexenc.latexwalker import LatexWalker, LatexWalkerEndOfStream
 
 from carnet.base import limits
+from carnet.base.errors import BadInput
 from carnet.features.paper.reading.prose import OPAQUE, Prose, Source, Span
 
 VALUES_FILE = "carnet-values.tex"
@@ -118,7 +119,7 @@ class _Reader:
         self.picture_folders: list[str] = []
         self.macros: dict[str, tuple[Span, Any]] = {}
         """The author's own that take no argument."""
-        self.depth = 0
+        self.depth, self.state = 0, LatexWalker("").make_parsing_state()
         self.actions: dict[str, Callable[[_Text, str, int], None]] = {
             "val": self._value,
             "iffalse": self._switched_off,
@@ -139,7 +140,9 @@ class _Reader:
 
     def _read(self, text: _Text) -> None:
         self.depth += 1
-        while text.at < text.end and self.depth <= limits.INCLUDE_DEPTH:
+        if self.depth > limits.INCLUDE_DEPTH:
+            raise BadInput(f"{text.source.name} nests its files, macros or arguments too deeply.")
+        while text.at < text.end:
             start, special = text.at, _SPECIAL.search(text.text, text.at, text.end)
             text.at = special.start() if special else text.end
             self.prose.add(text.text[start : text.at], text.since(start))
@@ -160,7 +163,7 @@ class _Reader:
     def _token(self, text: _Text) -> None:
         start = text.at
         try:
-            token = text.walker.get_token(start)
+            token = text.walker.get_token(start, parsing_state=self.state)
         except LatexWalkerEndOfStream:
             text.at = text.end
             return

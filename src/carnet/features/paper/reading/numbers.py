@@ -34,7 +34,7 @@ _NO_RESULTS = re.compile(
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 _IS_COUNT = re.compile(r"(?:=|\$)\s*$")
 _NUMBERING = re.compile(r"\s*[A-Z]?[\d.]+\s")
-_MOST_DIGITS = 25
+_MOST_DIGITS, _NEAR = 25, 50
 
 
 class Typed(NamedTuple):
@@ -59,18 +59,16 @@ class Typed(NamedTuple):
 
 
 def typed_numbers(text: str, *, is_heading: bool = False) -> Iterator[Typed]:
-    if not (found := list(_NUMBER.finditer(text))):
-        return
-    skipped = {offset for one in _no_results(text, is_heading) for offset in range(*one)}
-    for one in found:
-        if one.start("digits") not in skipped and len(one["digits"]) <= _MOST_DIGITS:
+    numbering = _NUMBERING.match(text) if is_heading else None
+    for one in _NUMBER.finditer(text, numbering.end() if numbering else 0):
+        if len(one["digits"]) <= _MOST_DIGITS and not _is_no_result(text, one.start("digits")):
             digits, power = re.sub(r"[^\d.]", "", one["digits"]), (one["power"] or "0").translate(_SUPERSCRIPTS)
             amount = Decimal(f"{'-' * bool(one['sign'])}{digits}e{power}")
             is_year = _YEAR.fullmatch(one[0]) and not _IS_COUNT.search(text, max(one.start() - 3, 0), one.start())
             yield Typed(*one.span(), one[0], amount, bool(one["percent"]), bool(is_year))
 
 
-def _no_results(text: str, is_heading: bool) -> Iterator[tuple[int, int]]:
-    if is_heading and (numbering := _NUMBERING.match(text)):
-        yield numbering.span()
-    yield from (one.span() for one in _NO_RESULTS.finditer(text))
+def _is_no_result(text: str, at: int) -> bool:
+    """Only the words near it are searched, since most of a paper has no numbers."""
+    start = max(text.rfind(" ", max(at - 10 * _NEAR, 0), max(at - _NEAR, 0)), at - 10 * _NEAR, 0)
+    return any(one.start() <= at < one.end() for one in _NO_RESULTS.finditer(text, start, at + _NEAR))
