@@ -252,7 +252,7 @@ def test_the_primary_scorer_changes_only_by_choice(client, study, quiz, judge):
         in tried.next_steps[0]
     )
     for address in ("", "/export.tex"):
-        assert "judge-model as judge" in client.get(f"/comparisons/{compared.id}{address}").text
+        assert "the model judge-model" in client.get(f"/comparisons/{compared.id}{address}").text
     comparisons.set_primary(notebook, compared.id, "answer@1")
     assert headlines(study, compared) == {"answer@1"}
 

@@ -139,7 +139,7 @@ def test_unclear_answers_are_settled_and_another_scorer_is_made_primary(page, se
     page.get_by_role("button", name="Ask a judge about the unclear").click()
     page.get_by_role("dialog").get_by_label("Endpoints").fill(model_server.url)
     page.get_by_role("dialog").get_by_role("button", name="Start judging").click()
-    expect(page.locator("#outcome")).to_contain_text("1 unclear settled by mock-model")
+    expect(page.locator("#outcome")).to_contain_text("1 unclear settled by the model mock-model")
     page.wait_for_load_state()
     page.get_by_role("button", name="Label the unclear").click()
     expect(page.locator("#so-far")).to_contain_text("0 of 1")

@@ -457,7 +457,7 @@ class ComparisonCard(Card):
     def _differences(self, one: Estimated | Contrast) -> dict[str, Scalar | Cell]:
         return {
             _in("Difference", self.unit): self.spelled(one.difference, signed=True) if one.difference else None,
-            "Adjusted": one.adjusted and self.spelled(one.adjusted, signed=True).partition(" ")[2],
+            "Adjusted": self.spelled(one.adjusted, signed=True).partition(" ")[2] if one.adjusted else None,
             "Pairs": one.difference.cases if one.difference else None,
         }
 
