@@ -34,7 +34,7 @@ def seen(found):
         ("Section 3.21, Figs. 2 and 3, Table 4b, p. 123, Eq. (12) and §4.1", []),
         ("as shown [123, 124] at https://x.org/1.234 on 2024-01-05 with GPT-4.5, H100 and v1.2.3, the 3rd", []),
         ("95% CI [12, 15], p < 0.05", ["12", "15"]),
-        ("In Table 2, 345 were kept", ["345"]),
+        ("In Table 2, 345 were kept on 3 March and May 12, and 4 may", ["345", "4"]),
     ],
 )
 def test_numbers_are_told_from_labels(text, amounts):

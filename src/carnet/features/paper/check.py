@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from carnet.base.errors import CarnetError, DiskError, NotFound
+from carnet.base.errors import CarnetError, NotFound
 from carnet.core.files.paths import Places
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, OneOrMany, Tag, operation
@@ -41,7 +41,7 @@ def opened(notebook: Notebook, typed: Path | str) -> Iterator[Manuscript]:
 def check_manuscript(notebook: Notebook, manuscript: MainFile) -> Check:
     """Name each sentence of a manuscript that no longer agrees with its evidence. From then on, `status` does too."""
     with opened(notebook, manuscript) as paper:
-        with suppress(DiskError):  # A checkout that is read-only is checked all the same.
+        with suppress(CarnetError):  # Where nothing can be recorded, as in a read-only checkout, it is still checked.
             paper.kept.record()
         return paper.check()
 

@@ -284,12 +284,12 @@ class Manuscript:
     @cached_property
     def anchors(self) -> list[Tie]:
         """Each with its value's newest record. A retired value has none."""
-        current, anchors = {record.id for record in self.values.named.values()}, {}
+        current, anchors = {record.id for record in self.values.named.values()}, []
         for tie in self.kept.ties:
             if tie.value in self.values.records:
                 value = self.values.successor(self.values.records[tie.value]).id
-                anchors[len(anchors)] = tie.model_copy(update={"value": value})
-        return [tie for tie in anchors.values() if tie.value in current]
+                anchors.append(tie.model_copy(update={"value": value}))
+        return [tie for tie in anchors if tie.value in current]
 
     @cached_property
     def anchored(self) -> dict[int, int]:

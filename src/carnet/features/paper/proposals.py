@@ -1,6 +1,7 @@
 """For a paper that is already written: the recorded numbers that each typed one can be, named or not."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -112,10 +113,9 @@ def _named(paper: Manuscript) -> Iterator[_Recorded]:
 
 
 def _unnamed(paper: Manuscript) -> Iterator[_Recorded]:
-    taken: set[tuple[str, str]] = set()
-    for value in paper.values.named.values():
-        with suppress(CarnetError):
-            taken.add(((definition := Definition.of(value)).source, spelt(definition.place)))
+    named: defaultdict[tuple[str, float], list[Place]] = defaultdict(list)
+    for one in _named(paper):
+        named[one.source, one.number].append(Definition.of(paper.values.named[one.name or ""]).place)
     for source, is_file in _results(paper):
         numbers: list[tuple[Place, float]] = []
         with suppress(CarnetError):
@@ -123,8 +123,8 @@ def _unnamed(paper: Manuscript) -> Iterator[_Recorded]:
             if is_small and isinstance(document := paper.values.sources.now(source, is_file).holds, Document):
                 numbers = list(islice(document.every_number(), _MOST_NUMBERS + 1))
         for place, number in numbers if len(numbers) <= _MOST_NUMBERS else ():
-            if (source, pick := spelt(place)) not in taken:
-                yield _Recorded(None, source, is_file, pick, number)
+            if not any(place[: len(within)] == within for within in named.get((source, number), ())):
+                yield _Recorded(None, source, is_file, spelt(place), number)
 
 
 def _results(paper: Manuscript) -> dict[tuple[str, bool], None]:

@@ -25,7 +25,7 @@ from carnet.features.paper.proposals import Match, Proposal, proposals
 from carnet.features.paper.reading.numbers import Typed
 from carnet.features.paper.values import name_value, record_versions
 from carnet.store.record import SUPERSEDES, Link
-from carnet.views.blocks import Note, Table
+from carnet.views.blocks import Cell, Note, Scalar, Table
 from carnet.views.plots import Block
 
 Choices = Annotated[
@@ -116,7 +116,7 @@ class TieAction(Action):
         return study.notebook.get(paper.kept.record().id)
 
 
-def _row(proposal: Proposal, heading: str, matches: str) -> dict[str, str]:
+def _row(proposal: Proposal, heading: str, matches: str) -> dict[str, Scalar | Cell]:
     return {
         "Key": proposal.key,
         "Where": f"{proposal.file}:{proposal.line}",

@@ -125,18 +125,22 @@ class _Latex(ValuesFile):
         return code
 
 
+def _texts(table: Table) -> list[list[str]]:
+    return [table.columns, *([str(cell) for cell in row] for row in table.rows)]
+
+
 def _tabular(table: Table) -> str:
     numeric = table.numeric_columns()
     columns = "".join("r" if place in numeric else "l" for place in range(len(table.columns)))
-    head, *rows = (" & ".join(_tex(str(cell)) for cell in row) + r" \\" for row in [table.columns, *table.rows])
+    head, *rows = (" & ".join(map(_tex, row)) + r" \\" for row in _texts(table))
     return rf"\begin{{tabular}}{{{columns}}}\hline {head} \hline {' '.join(rows)} \hline\end{{tabular}}"
 
 
 def _raw_tables(table: Table) -> str:
     """One for HTML and one for LaTeX, as Pandoc's raw inlines."""
     rows = (
-        "".join(f"<{tag}>{html.escape(str(cell)).replace('`', '&#96;')}</{tag}>" for cell in row)
-        for tag, row in [("th", table.columns), *(("td", row) for row in table.rows)]
+        "".join(f"<{tag}>{html.escape(cell).replace('`', '&#96;')}</{tag}>" for cell in row)
+        for tag, row in zip(["th", *["td"] * len(table.rows)], _texts(table), strict=True)
     )
     page = "".join(f"<tr>{row}</tr>" for row in rows)
     fence = "`" * (1 + max(map(len, re.findall("`+", tabular := _tabular(table))), default=0))
@@ -188,7 +192,8 @@ class _Variables(ValuesFile):
         raise BadInput(f"Lines cannot be added to {self.name}.", "Write it as one `name: value` on each line.")
 
     def _parsed(self, text: str) -> dict[Any, Any]:
-        from ruamel.yaml import YAML, YAMLError
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
 
         try:
             found = YAML(typ="base").load(text) or {}

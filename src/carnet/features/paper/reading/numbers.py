@@ -20,6 +20,7 @@ _PARTS = (
     r"|corollary|proposition|definition|algorithm|listing|page|pp?(?=\.)|ref(?:erence)?|vol(?:ume)?|version|panel|grant"
     r"|experiment|study|hypothesis|python|pytorch"
 )
+_MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
 _LABEL = r"\(?[1-9]\d*+(?:\.\d++)*+[a-z]?\)?(?!\s?%)"
 _NO_RESULTS = re.compile(
     rf"""\b(?:{_PARTS})s\.?\s*{_LABEL}(?:(?:,\ and|,|\ and|\ to)\s+{_LABEL})+
@@ -27,6 +28,7 @@ _NO_RESULTS = re.compile(
     |(?<!CI\ )(?<!IQR\ )(?<!range\ )(?<!interval\ )\[\d{{1,3}}(?:\s*[-–,;]\s*\d{{1,3}})*\]
     |\b(?:https?://|www\.|doi:\ ?|arxiv:\ ?|10\.\d{{4,}}/)\S+
     |\b\d{{4}}-\d\d-\d\d\b|\b\d\d?/\d\d?/\d{{4}}\b|\b\d\d?:\d\d\b|\b(?:19|20)\d\d[-–/]\d\d\b
+    |\b\d\d?\s(?-i:{_MONTHS})\b|\b(?-i:{_MONTHS})\s\d\d?\b(?!\.\d|\s?%)
     |\b\d\d(?:\.\d)?\s?%\s*(?:CI|CrI|HDI|confidence|credible|interval)
     |\bp\s*[<≤]\s*0?\.0*[15]\b|[\^_]\d\b""",
     re.VERBOSE | re.IGNORECASE,
