@@ -311,7 +311,7 @@ def _one_object(path: Path, name: str) -> dict[str, Any] | None:
     """None for an array, and for JSON Lines under the name .json."""
     if path.stat().st_size > limits.RECORD_BYTES:
         return None
-    text = path.read_text("utf-8-sig").strip()
+    text = re.sub(r"\A```.*\n|\n```\Z", "", path.read_text("utf-8-sig").strip()).strip()
     if not text.startswith("{"):
         return None
     try:

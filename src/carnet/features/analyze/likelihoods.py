@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
-from os.path import commonprefix
 from typing import NamedTuple
 
 import torch
@@ -47,7 +46,9 @@ class _Read(NamedTuple):
 
 
 def _shared(*prompts: Sequence[int]) -> int:
-    return len(commonprefix(prompts))  # noqa: RUF071
+    return next(
+        (at for at, tokens in enumerate(zip(*prompts, strict=False)) if len(set(tokens)) > 1), min(map(len, prompts))
+    )
 
 
 class Likelihoods:

@@ -26,7 +26,7 @@ def receive(job: Job[Run], call: Call, bill: Bill) -> Result:
 
     def result(outcome: Outcome) -> Result:
         reply = outcome.reply
-        data = {
+        data: dict[str, Any] = {
             "finish_reason": reply.finish_reason,
             "usage": reply.usage,
             "cost": bill.total.stored,

@@ -23,7 +23,7 @@ _FIRST_TOKENS = 20  # The most that OpenAI lists.
 def build(request: Request, target: "Target", refused: Set[str]) -> Json:
     is_renamed = "max_tokens" in refused or target.endpoint.provider in ("openai", "azure")
     shape = request.schema and openai_format(request.schema, may_be_strict="strict" not in refused)
-    body = {
+    body: Json = {
         "model": target.name,
         "messages": [_message(message) for message in request.messages],
         "temperature": request.temperature,
