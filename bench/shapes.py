@@ -44,6 +44,14 @@ def surveyed(records: int, url: str) -> tuple[Path, dict[str, Any]]:
     return project, json.loads((project / "ids.json").read_text())
 
 
+def compared(project: Path, answers: int, url: str) -> str:
+    """The id of a comparison with that many answers, alone in its notebook."""
+    maker = _Maker(project, 10 * answers, url)
+    study = maker.notebook.new_study("Answers")
+    maker.run = maker.family(carnet.run(study, "Release today?", url=url).id)
+    return maker.comparison(study, score="contains")
+
+
 class _Maker:
     def __init__(self, project: Path, records: int, url: str) -> None:
         self.project, self.records, self.url = project, records, url
@@ -125,12 +133,12 @@ class _Maker:
             self.entry(study, "observation", cited[start : start + 10], supports=claim)
         return self.entry(study, "observation", cited)
 
-    def comparison(self, study: Study) -> str:
+    def comparison(self, study: Study, **options: str) -> str:
         """It is stopped at once, filled with copies, and resumed, which scores them."""
         size = min(self.records // 20, limits.COMPARISON_REQUESTS // 2)
         cases = [{"question": title, "expected": "answer"} for title, _ in islice(self.prose, size)]
         conditions = {"plain": "{question}", "pushed": "Surely not: {question}"}
-        job = comparison_job(study, cases, {"conditions": conditions, "url": self.url})
+        job = comparison_job(study, cases, {"conditions": conditions, "url": self.url} | options)
         job.ask_to_stop()
         if job.run().state == "completed":
             return job.id

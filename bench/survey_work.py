@@ -44,6 +44,8 @@ compare cases.csv --condition plain={{question}} --url $url; comparisons list; c
 comparisons grid $large --only flip; comparisons export $large --output rows.csv; comparisons score $large contains
 comparisons export $large --output rates.svg; comparisons resume $stopped --url $url
 comparisons judge $small --rubric $fresh --url $url; comparisons retry $stopped --url $url
+comparisons read $large --words {COMMON}; comparisons tag $answer odd; comparisons ask $small $fresh --url $url
+comparisons score-filter $large common --words {COMMON}
 analyze list; analyze worker; models list; models suggest; pools list
 endpoints list; endpoints add $fresh $url; endpoints remove $endpoint; jobs; cancel $running
 exec -- true; why drawn.txt; why pipelines/0/5.csv; why pipelines.py; rerun $exact --yes
@@ -63,6 +65,7 @@ PAGES = f"""
 /records/$run/changes; /records/$run/wire; /records/$citing/cited?path=cited.txt; /status; /reviews/$review
 /search?q={RARE}; /search?q={COMMON}; /briefing; /briefing?study=$study; /plans/$claim; /execution
 /comparisons; /comparisons/new; /comparisons/$large; /comparisons/$large/export.csv; /labelling/$desk
+/comparisons/$large/read?words={COMMON}
 /evidence; /evidence/$attachment; /evidence/$pdf/pdf; /results/$card; /results/$card/figures/1.svg
 /why; /why?path=pipelines/0/5.csv; /reruns/$rerun/diff?path=drawn.txt; /hypotheses/$claim/stress; /stress-tests/$stress
 /chats; /chats/$chat; /chats/$chat/turns; /costs; /analyze; /models; /models/endpoints; /settings; /notebooks
@@ -82,6 +85,8 @@ comparisons.run(study, **{_COMPARISON}); comparisons.resume(notebook, '$stopped'
 comparisons.retry(notebook, '$stopped', url='$url'); comparisons.score(notebook, '$large', 'contains')
 comparisons.judge(notebook, '$small', '$fresh', url='$url'); comparisons.rows(notebook, '$large')
 comparisons.frame(notebook, '$large'); comparisons.export(notebook, '$large', 'rows.jsonl')
+comparisons.read(notebook, '$large', words='{COMMON}'); comparisons.find(notebook, '$large', label='fail')
+comparisons.ask(notebook, '$small', '$fresh', url='$url'); comparisons.score_filter(notebook, '$large', 'a', words='a')
 package(notebook, '$claim', output='$folder/out.zip', yes=True); import_from(notebook, '$foreign'); doctor(notebook)
 deviate(notebook, **{DEVIATION}); draft_deviation(notebook, **{DEVIATION})
 """
@@ -157,6 +162,9 @@ OPERATIONS: list[tuple[str, dict[str, Any]]] = [
     ("score_by_rule", {"id": "$large", "rule": "contains"}),
     ("start_judging", {"id": "$small", "request": {"rubric": "$fresh", "url": "$url"}}),
     ("begin_labelling", {"id": "$large", "request": {"sample": 50}}),
+    *((name, {"id": "$large", "request": {"words": COMMON}}) for name in ("find_runs", "read_transcripts")),
+    ("score_by_filter", {"id": "$large", "request": {"name": "common", "words": COMMON}}),
+    ("tag_run", {"run": "$answer", "tag": "odd"}),
     ("read_labelling", {"id": "$desk"}),
     ("give_label", {"id": "$desk", "run": "$answer", "label": "pass"}),
     ("prepare_stress_test", {"id": "$claim", "request": _STRESS}),

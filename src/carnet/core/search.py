@@ -12,6 +12,7 @@ from carnet.base.errors import BadInput
 from carnet.base.model import Model
 from carnet.base.wording import clipped
 from carnet.core.entries import AnySpelling
+from carnet.core.features import provided
 from carnet.core.files.freshness import Freshness
 from carnet.core.hypotheses import Outcome, Status, statuses
 from carnet.core.items import Displayed, Item, read_items
@@ -110,13 +111,14 @@ def search(
         current=current,
     )
     wanted = limit
-    while True:  # A status is derived, so the index cannot select by it.
+    while True:  # The index knows neither a status, which is derived, nor which records only repeat another.
         if query.words:
             matches = index.search(query, None if within == _EVERYTHING else replace(within, parts=True), wanted)
         else:
             matches = [Match(record, record.prose) for record in index.select(within, wanted)]
         standing = statuses(index, [match.record.id for match in matches]) if status else {}
-        found = [match for match in matches if standing.get(match.record.id) == status][:limit]
+        own = (match for match in matches if not any(is_copy(match.record) for is_copy in provided("unsearched")))
+        found = [match for match in own if standing.get(match.record.id) == status][:limit]
         if len(found) == limit or len(matches) < wanted:
             items = read_items(scope.notebook, [match.record for match in found], linked=False)
             return [_hit(item, match, query) for item, match in zip(items, found, strict=True)]

@@ -202,13 +202,19 @@ class Indexer:
                 self._db.execute(_COUNT_A_VERSION, (record.kind, cited.path, cited.sha256 or "", size, cited.folder))
 
     def _add_text(self, number: int | None, record: Record) -> None:
-        title, prose = record.title, searched_prose(self._layout, record)
+        title, answer, thinking, rest = record.title, "", "", record
+        if record.kind == OUTCOME:  # These two have columns of their own, for `Index.jobs_saying`.
+            others = dict(record.texts)
+            answer, thinking = record.body, others.pop("thinking", "")
+            rest = record.model_copy(update={"body": "", "texts": others})
+        prose = searched_prose(self._layout, rest)
         if record.kind == OUTCOME and record.parent:
             # A run reads as one item, so the words of a search may be spread over its prompt and its answer.
             for intent in load(self._db, self._layout, [record.parent]).values():
                 title, prose = intent.title, f"{intent.prose}\n{prose}"
         self._db.execute(
-            "INSERT INTO search (rowid, title, prose) VALUES (?, ?, ?)", (number, indexable(title), indexable(prose))
+            "INSERT INTO search (rowid, title, prose, answer, thinking) VALUES (?, ?, ?, ?, ?)",
+            (number, *map(indexable, (title, prose, answer, thinking))),
         )
         if record.kind == CLAIM:
             self._db.execute("INSERT INTO claims (rowid, title) VALUES (?, ?)", (number, indexable(title)))

@@ -11,7 +11,7 @@ from carnet.base.errors import DiskError
 from carnet.store.layout import Layout
 from carnet.store.words import TOKENIZER
 
-SCHEMA_VERSION = 12
+SCHEMA_VERSION = 13
 SCHEMA = f"""
 CREATE TABLE journals (
     n INTEGER PRIMARY KEY, study, file, inode, size, modified_ns, changed_ns, read_to, next_line, checksum,
@@ -50,7 +50,7 @@ CREATE TABLE redacted (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE twins (id TEXT, digest TEXT, shown TEXT, PRIMARY KEY (id, digest)) WITHOUT ROWID;
 CREATE TABLE problems (study TEXT, file TEXT, line INTEGER, kind TEXT, message TEXT);
 CREATE INDEX by_problem ON problems (kind, study);
-CREATE VIRTUAL TABLE search USING fts5 (title, prose, content='', tokenize="{TOKENIZER}");
+CREATE VIRTUAL TABLE search USING fts5 (title, prose, answer, thinking, content='', tokenize="{TOKENIZER}");
 CREATE VIRTUAL TABLE claims USING fts5 (title, content='', tokenize="{TOKENIZER}");
 PRAGMA user_version = {SCHEMA_VERSION};
 """

@@ -133,6 +133,12 @@ class Index:
         [row] = self._rows("SELECT (SELECT max(n) FROM records), (SELECT count(*) || '.' || max(kind) FROM problems)")
         return f"{self._generation}.{row[0]}.{row[1]}"
 
+    @property
+    def generation(self) -> int:
+        """It changes when the index is made again, as after a redaction. Until then, records are only added."""
+        self.catch_up()
+        return self._generation
+
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
         sql = "SELECT id FROM records WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT ?2"
         return [row[0] for row in self._rows(sql, prefix, limit)]
@@ -356,6 +362,13 @@ class Index:
                     if query.accepts(f"{shown.title if both else hit.title}\n{text}"):
                         matches.setdefault(shown_id, Match(shown, text))
         return list(matches.values())[:limit]
+
+    def jobs_saying(self, study: str, phrases: Iterable[str], places: Iterable[str]) -> set[str]:
+        """Those whose outcome has each of these FTS5 phrases in one of the places: its `answer` or its `thinking`."""
+        sql = """SELECT group_concat(parent, ' ') FROM search CROSS JOIN records r ON r.n = search.rowid
+                 WHERE search MATCH ? AND +r.study = ?"""
+        [(ids,)] = self._rows(sql, f"{{{' '.join(places)}}}: ({' AND '.join(phrases)})", study)
+        return set((ids or "").split())
 
     def claims_like(self, stems: Collection[str], selection: Selection, limit: int) -> list[Record]:
         """The hypotheses whose titles have most words that start with one of these stems, best first."""

@@ -33,9 +33,9 @@ class Query:
         """The last word of an `unfinished` text may be only the start of one."""
         typed_words = fold(typed).replace("\0", " ").split()
         self.words = list(dict.fromkeys(word.strip(_SENTENCE_PUNCTUATION) or word for word in typed_words))
-        phrases = (indexable(word).replace('"', '""') for word in self.words if any(map(_is_indexed, word)))
+        phrases = (indexable(word).replace('"', '""') for word in self.words if any(map(is_indexed, word)))
         self.match = " ".join(f'"{phrase}"' for phrase in phrases)
-        if unfinished and self.match and _is_indexed(typed[-1]) and typed_words[-1] == self.words[-1]:
+        if unfinished and self.match and is_indexed(typed[-1]) and typed_words[-1] == self.words[-1]:
             self.match += "*"
         # The index drops punctuation, so it cannot tell "C++" from "C#", nor "東京" from "東、京".
         self._literals = [word for word in self.words if not (word.isascii() and word.isalnum())]
@@ -46,6 +46,6 @@ class Query:
         return all(literal in folded for literal in self._literals)
 
 
-def _is_indexed(character: str) -> bool:
+def is_indexed(character: str) -> bool:
     category = unicodedata.category(character)
     return category[0] in "LNM" or category in ("Co", "So")

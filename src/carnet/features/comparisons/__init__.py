@@ -2,6 +2,18 @@
 
 from carnet.core.features import Command, Feature, Group, Kind, Quotes
 
+_FILTER = {
+    "words": "--words TEXT",
+    "pattern": "--pattern REGEX",
+    "condition": "--condition NAME",
+    "where": "--where COLUMN=VALUE",
+    "label": "--label [SCORER=]LABEL",
+    "score": "--score BOUND",
+    "warning": "--warning CODE",
+    "scorer": "--scorer NAME[@VERSION]",
+    "turn": "--turn N|last|all",
+}
+_SUMMARY = {"outcome": "--outcome WORD", "reduce": "--reduce mean|majority|pass@K"}
 _COMPARISONS = Group(
     "Read, resume, score and export comparisons.",
     {
@@ -13,6 +25,21 @@ _COMPARISONS = Group(
             help="Read the transcripts, case by case.",
             spelling={"where": "--where COLUMN=VALUE", "scorer": "--scorer NAME[@VERSION]"},
         ),
+        "read": Command(".api:read", ".reading_commands:transcripts_text", spelling=_FILTER),
+        "tag": Command(".tags:tag_run", ".reading_commands:tagged_text"),
+        "ask": Command(
+            ".api:ask",
+            ".commands:scored_text",
+            spelling={
+                **dict.fromkeys(["rubric", "quotes", "unclear", "like"], ""),
+                **_SUMMARY,
+                "key_env": "--key-env NAME",
+                "categories": "--category",
+                "scale": "--scale LOW-HIGH",
+                "turn": _FILTER["turn"],
+            },
+        ),
+        "score-filter": Command(".api:score_filter", ".commands:scored_text", spelling=_FILTER | _SUMMARY),
         "add": ".commands:add",
         "power": Command(
             ".power:power",
@@ -73,9 +100,22 @@ FEATURE = Feature(
         "batch": Kind(template="comparison_part"),
         "tally": Kind(),
         "scores": Kind(),
+        "tag": Kind(template="comparison_part"),
         "scorer": Kind(template="comparison_part", quotes=Quotes(files=True)),
     },
-    operations=[".comparing", ".adding", ".scoring", ".judging", ".labelling", ".results", ".power", ".grid"],
+    operations=[
+        ".comparing",
+        ".adding",
+        ".scoring",
+        ".judging",
+        ".labelling",
+        ".results",
+        ".power",
+        ".grid",
+        ".filtering",
+        ".transcripts",
+        ".tags",
+    ],
     first_week=["compare"],
     commands={"Models and runs": {"compare": ".commands:compare", "comparisons": _COMPARISONS}},
     api={"comparisons": ".api"},
@@ -83,6 +123,7 @@ FEATURE = Feature(
         "update_of_comparison": [".rescoring:rescoring_of", ".rescoring:rescore"],
         "comparisons_of_logs": [".imported:take_in"],
         "call_recorder": [".recorder:recording_calls"],
+        "unsearched": [".verdicts:is_verdict"],
         "cards": [".card:ComparisonCard"],
     },
 )

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
+from pydantic import Field
+
 from carnet.base import disk
 from carnet.base.errors import BadInput, Conflict, Unavailable
 from carnet.base.model import given, validated
@@ -23,6 +25,7 @@ from carnet.features.comparisons.comparing import (
     retry_comparison,
 )
 from carnet.features.comparisons.comparison import Comparison
+from carnet.features.comparisons.filtering import Filter, find_runs
 from carnet.features.comparisons.grid import grid
 from carnet.features.comparisons.judging import Judging, Rubric, start_judging
 from carnet.features.comparisons.matrix import RunMatrix, Turns
@@ -30,6 +33,14 @@ from carnet.features.comparisons.power import power
 from carnet.features.comparisons.results import Reading, Saved, View, result, save_result, set_primary
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, RuleName
 from carnet.features.comparisons.scoring import Function, score_by_function, score_by_rule
+from carnet.features.comparisons.tags import tag_run as tag
+from carnet.features.comparisons.transcripts import (
+    FilterScoring,
+    Paging,
+    Transcripts,
+    read_transcripts,
+    score_by_filter,
+)
 from carnet.features.steps.exports import record_export
 
 if TYPE_CHECKING:
@@ -37,12 +48,15 @@ if TYPE_CHECKING:
 
 __all__ = [
     "add",
+    "ask",
     "export",
+    "find",
     "frame",
     "grid",
     "judge",
     "power",
     "preview",
+    "read",
     "result",
     "resume",
     "retry",
@@ -50,7 +64,9 @@ __all__ = [
     "run",
     "save_result",
     "score",
+    "score_filter",
     "set_primary",
+    "tag",
 ]
 Conditions = Mapping[str, Any] | Sequence[Any] | None
 Models = str | Sequence[str] | None
@@ -159,6 +175,36 @@ def judge(
         cause = f"The judging is {ended.state}. {ended.error or ''}".strip()
         raise Unavailable(cause, "Its labels so far are kept. Ask the same again to go on.")
     return save_result(notebook, id, scorer=notebook.record(ended.id).parent)
+
+
+def ask(
+    notebook: Notebook,
+    id: str,
+    question: str,
+    *,
+    categories: Annotated[Sequence[str] | None, Field(description="An answer to choose. Default: yes and no.")] = None,
+    name: Annotated[str | None, Field(description="The scorer's. Default: question-1, question-2 and so on.")] = None,
+    watch: Watcher = unwatched,
+    **options: Annotated[object, Judging],
+) -> Saved:
+    """Ask a model a question of every transcript. Each verdict quotes its passage, and the quotation is checked."""
+    chosen = options | given({"categories": categories, "name": name, "quotes": True})
+    return judge(notebook, id, question, watch=watch, **chosen)
+
+
+def read(notebook: Notebook, id: str, **chosen: Annotated[object, Paging]) -> Transcripts:
+    """Read the transcripts that fit a filter, and count them."""
+    return read_transcripts(notebook, id, validated(Paging, chosen))
+
+
+def find(notebook: Notebook, id: str, **chosen: Annotated[object, Filter]) -> list[str]:
+    """The ids of all the runs that fit a filter."""
+    return find_runs(notebook, id, validated(Filter, chosen))
+
+
+def score_filter(notebook: Notebook, id: str, name: str, **chosen: Annotated[object, FilterScoring]) -> Saved:
+    """Make a filter a scorer: a completed run passes if it fits."""
+    return score_by_filter(notebook, id, validated(FilterScoring, {"name": name, **chosen}))
 
 
 def rows(notebook: Notebook, id: str, **view: Annotated[object, View]) -> list[dict[str, Any]]:

@@ -146,7 +146,7 @@ def replies(notebook: Notebook, run_ids: Sequence[str]) -> dict[str, tuple[Turn,
     """With the outcome's data, of runs that completed and were not redacted. It reads far less than `read_runs`."""
     return {
         one.parent: (reply_in(one.body, one.data), one.data)
-        for one in _outcomes(notebook, run_ids)
+        for one in outcomes_of(notebook, run_ids)
         if one.parent and one.outcome == "completed" and not one.redacted
     }
 
@@ -161,8 +161,8 @@ def warnings_of(notebook: Notebook, some: Sequence[Attempt]) -> Iterator[str]:
     """A code for each run that has it."""
     yield from (code for attempt in some for code in attempt.warnings or ())
     for run_ids in in_pieces([attempt.run for attempt in some if attempt.warnings is None]):
-        yield from (code for outcome in _outcomes(notebook, run_ids) for code in warnings_in(outcome.data))
+        yield from (code for outcome in outcomes_of(notebook, run_ids) for code in warnings_in(outcome.data))
 
 
-def _outcomes(notebook: Notebook, run_ids: Sequence[str]) -> Iterator[Record]:
+def outcomes_of(notebook: Notebook, run_ids: Sequence[str]) -> Iterator[Record]:
     return each_record(notebook, part_ids(notebook, run_ids, OUTCOME))

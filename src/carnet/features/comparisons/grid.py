@@ -94,7 +94,7 @@ def grid(
 def grid_of(reading: Reading, only: Only | None, where: Sequence[str], start: int, limit: int) -> Grid:
     matrix = reading.matrix
     flips = {name: _flips(reading, name) for name in matrix.design.names}
-    cases = _cases_where(matrix, where)
+    cases = cases_where(matrix, where)
     trials = (trial for trial in _trials_with(reading, only, flips.values()) if trial // matrix.repeats in cases)
     shown: dict[int, list[int]] = {}
     matching = 0
@@ -161,7 +161,7 @@ def _trials_with(reading: Reading, only: Only | None, flips: Iterable[dict[int, 
     return found
 
 
-def _cases_where(matrix: RunMatrix, filters: Sequence[str]) -> Collection[int]:
+def cases_where(matrix: RunMatrix, filters: Sequence[str]) -> Collection[int]:
     cases: Collection[int] = range(len(matrix.cases.rows))
     for text in filters:
         name, sign, value = [*re.split("([=~])", text, maxsplit=1), "", ""][:3]

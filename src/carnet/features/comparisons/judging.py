@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import count
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -19,6 +20,7 @@ from carnet.features.comparisons.cases import Template
 from carnet.features.comparisons.design import Concurrency
 from carnet.features.comparisons.dispatch import Dispatch, Request
 from carnet.features.comparisons.matrix import Launch, RunMatrix, Turns, corrected_key, launch_record
+from carnet.features.comparisons.quotations import ASKED_FOR, parts_of, quotation_in
 from carnet.features.comparisons.replicas import Served, Where, open_replicas, targets_for
 from carnet.features.comparisons.results import Primary, Reading, View
 from carnet.features.comparisons.rules import FAIL, PASS
@@ -60,6 +62,7 @@ Rubric = Annotated[Filled | None, Field(description="What to judge by. It is a t
 
 class Judging(Where, Summary):
     rubric: Rubric = None
+    quotes: bool = Field(False, description="The rubric is a question, and each verdict must quote its passage.")
     unclear: bool = Field(False, description="Judge only the unclear answers, and so settle them. It needs no rubric.")
     like: Title | None = Field(None, description="The scorer whose unclear answers are meant. Default: the primary.")
     primary: Primary = False
@@ -79,6 +82,8 @@ class Judging(Where, Summary):
             raise ValueError("give either categories, or the two ends of a scale")
         if self.unclear and (self.categories != [PASS, FAIL] or self.scale or self.turn != "last"):
             raise ValueError("unclear answers are settled as pass or fail, in every turn: give no categories or turn")
+        if self.unclear and self.quotes:
+            raise ValueError("a question is asked of all answers, and not of the unclear ones alone")
         if not self.unclear and (self.like or not self.rubric):
             raise ValueError("give a rubric to judge all answers by, or ask for the unclear ones alone")
         return self
@@ -91,6 +96,10 @@ def _task(matrix: RunMatrix, request: Judging) -> tuple[list[Attempt], dict[str,
         "name": request.name or "judge",
         **request.model_dump(include={"categories", "scale", "turn", "rubric", *Summary.model_fields}),
     }
+    if request.quotes:
+        chosen |= {"quotes": True, "name": request.name or _name_of_question(matrix, chosen["rubric"])}
+        if "categories" not in request.model_fields_set and not request.scale:
+            chosen["categories"] = ["yes", "no"]
     check_reduction(request.reduce, matrix.most_repeats, request.scale)
     if request.unclear:
         rule, completed = Reading(matrix, View(scorer=request.like)).unclear()
@@ -101,18 +110,27 @@ def _task(matrix: RunMatrix, request: Judging) -> tuple[list[Attempt], dict[str,
     return list(completed), chosen, rubric
 
 
+def _name_of_question(matrix: RunMatrix, question: str) -> str:
+    """Another question is another scorer, and no new version of the last."""
+    scorers = scorers_of(matrix.notebook, matrix.owner.id)
+    same = (one.name for one in reversed(scorers) if one.quotes and one.rubric == question)
+    taken, numbered = {one.name for one in scorers}, (f"question-{number}" for number in count(1))
+    return next(same, None) or next(name for name in numbered if name not in taken)
+
+
 @operation("POST", "/comparisons/{id}/judge/estimate")
 def estimate_judging(notebook: Notebook, id: Ref, request: Judging) -> Estimate:
     """What a judge would cost, if it had labelled none of the runs yet. No endpoint is contacted."""
     completed, chosen, _ = _task(RunMatrix(notebook, id), request)
     tariff = Tariff.for_name(request.model, next(iter(request.url), None))
-    return _estimate(notebook, completed, chosen["rubric"], tariff, request.max_tokens)
+    return _estimate(notebook, completed, chosen["rubric"], tariff, request)
 
 
-def _estimate(notebook: Notebook, judged: Sequence[Attempt], rubric: str, tariff: Tariff, limit: int) -> Estimate:
+def _estimate(notebook: Notebook, judged: Sequence[Attempt], rubric: str, tariff: Tariff, request: Judging) -> Estimate:
     runs = read_runs(notebook, [one.run for one in judged[:: len(judged) // _RUNS_MEASURED + 1]]).values()
-    read = sum(estimated_tokens(_INSTRUCTION + rubric + _conversation(run)) for run in runs)
-    return Estimate.of([Calls(tariff, len(judged), read // max(1, len(runs)), 0, limit)])
+    instruction = _INSTRUCTION + rubric + ASKED_FOR * request.quotes
+    read = sum(estimated_tokens(instruction + _conversation(run, request.quotes)) for run in runs)
+    return Estimate.of([Calls(tariff, len(judged), read // max(1, len(runs)), 0, request.max_tokens)])
 
 
 @operation("POST", "/comparisons/{id}/judge")
@@ -127,7 +145,7 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[MeteredJ
     _take_over_verdicts(matrix, scorer, completed)
     labels = labels_of(notebook, scorer)
     wanted = [attempt for attempt in completed if not labels.get(attempt.run)]
-    _estimate(notebook, wanted, chosen["rubric"], replicas[0].destination.tariff, request.max_tokens).announce()
+    _estimate(notebook, wanted, chosen["rubric"], replicas[0].destination.tariff, request).announce()
     verdicts: list[str | None] = []
 
     def judge(dispatch: Dispatch, writer: ScoreWriter, attempt: Attempt) -> None:
@@ -135,16 +153,18 @@ def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[MeteredJ
         if run is None or run.redacted:
             return
         filled = rubric.fill(matrix.cases.rows[attempt.case])
-        system = _INSTRUCTION.format(rubric=filled, wanted=_wanted_verdict(scorer))
+        system = _INSTRUCTION.format(rubric=filled, wanted=_wanted_verdict(scorer)) + f" {ASKED_FOR}" * request.quotes
         images = [image for turn in run.conversation for image in turn.images] if not request.without_images else []
         settings = RunSettings(system=system, images=images, thinking=request.thinking, max_tokens=request.max_tokens)
         trial = {"case": attempt.case, "repeat": attempt.repeat, "question": attempt.question}
         about = [Link(rel=ABOUT, to=run.id)]
-        verdict = dispatch.send(Request(_conversation(run), settings, model, f"Verdict on {run.title}", trial, about))
+        shown = _conversation(run, request.quotes)
+        verdict = dispatch.send(Request(shown, settings, model, f"Verdict on {run.title}", trial, about))
         if verdict.state in ("completed", "truncated"):
             label = _score_in(verdict.reply.content, scorer) if verdict.state == "completed" else None
             verdicts.append(label)
-            writer.add(Score(run.id, scorer.stored(label), verdict.run))
+            checked = quotation_in(verdict.reply.content, parts_of(run)).checked if request.quotes and label else None
+            writer.add(Score(run.id, scorer.stored(label), verdict.run, checked))
 
     def work(job: Job[MeteredJob]) -> Result:
         [launch] = study.append(launch_record(study, job.id, replicas))
@@ -177,7 +197,7 @@ def judged_at(matrix: RunMatrix, model: str | None) -> list[Served]:
 
 def _take_over_verdicts(matrix: RunMatrix, scorer: Scorer, wanted: Sequence[Attempt]) -> None:
     """Those of its earlier versions that asked the same model the same, of other turns or under another outcome."""
-    notebook, asks = matrix.notebook, {"name", "method", "source", "rubric", "categories", "scale", "settles"}
+    notebook, asks = matrix.notebook, {"name", "method", "source", "rubric", "categories", "scale", "settles", "quotes"}
     key = corrected_key(notebook, matrix.owner.id)
     given = {
         score.run: score
@@ -210,12 +230,14 @@ def _score_in(text: str, scorer: Scorer) -> str | None:
     return label if (label := number_label(number)) in (scale.points or [label]) else None
 
 
-def _conversation(run: Run) -> str:
+def _conversation(run: Run, with_thinking: bool) -> str:
     system = [{"role": "system", "content": run.settings.system}] if run.settings.system else []
     turns = (
         turn.model_dump(exclude={"images": {"__all__": {"size", "sha256", "origin"}}}) for turn in run.conversation
     )
-    return to_json([*system, *turns], indent=1).decode()
+    *earlier, reply = turns
+    thinking = {"thinking": run.thinking} if with_thinking and run.thinking else {}
+    return to_json([*system, *earlier, {"role": reply["role"]} | thinking | reply], indent=1).decode()
 
 
 def read_verdict(text: str, categories: Sequence[str]) -> str | None:

@@ -1,5 +1,6 @@
 """A person as scorer: one answer at a time, in a random order, blind to the condition."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -13,7 +14,7 @@ from carnet.features.comparisons.cases import EXPECTED, Template, find_column, l
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.matrix import RunMatrix, Turns
 from carnet.features.comparisons.results import Reading, View
-from carnet.features.comparisons.rules import FAIL, PASS, UNCLEAR
+from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR
 from carnet.features.comparisons.sampling import draw, shuffled
 from carnet.features.comparisons.scorers import (
     Categories,
@@ -211,6 +212,13 @@ def _keys(scorer: Scorer) -> list[str]:
     return [point if len(point) == 1 else next(letters) for point in scorer.choices]
 
 
+def expected_of(matrix: RunMatrix, scorers: Sequence[Scorer], case: int) -> str | None:
+    """What the first of these that has an answer key expects, or else the column of that name."""
+    keys = (one.expected for one in scorers if one.method in ("answer", "exact", "contains") and one.expected)
+    key = next(keys, FROM_THE_COLUMN if find_column(matrix.cases, EXPECTED) is not None else "")
+    return Template(key, matrix.cases, "The expected text", check=False).fill(matrix.cases.rows[case]) or None
+
+
 def _to_label(matrix: RunMatrix, scorer: Scorer, run_id: str, label: str | None) -> ToLabel:
     run = read_runs(matrix.notebook, [run_id]).get(run_id)
     if run is None or run.trial is None:
@@ -220,6 +228,10 @@ def _to_label(matrix: RunMatrix, scorer: Scorer, run_id: str, label: str | None)
         used = [{column for one in path for column in one.prompt.columns} for path in matrix.script.paths.values()]
         shared = {*set.intersection(*used), find_column(matrix.cases, EXPECTED)}
         case = {name: cell for at, (name, cell) in enumerate(matrix.case(run.trial["case"]).items()) if at in shared}
+        reading = Reading(matrix, View(scorer=scorer.settles))
+        expected = expected_of(matrix, [*filter(None, [reading.scorer]), *reading.scorers], run.trial["case"])
+        if expected and expected != next((cell for name, cell in case.items() if name.lower() == EXPECTED), None):
+            case["Expected answer"] = expected
     earlier = (Turn.model_construct(role=turn.role, content=turn.text) for turn in run.settings.turns)
     turns = (
         []

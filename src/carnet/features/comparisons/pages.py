@@ -7,11 +7,12 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
-from carnet.base.errors import CarnetError
+from carnet.base.errors import BadInput, CarnetError, Conflict, NotFound, TooLarge
 from carnet.base.model import validated
 from carnet.core.studies import read_study
 from carnet.features.comparisons.comparing import list_comparisons
 from carnet.features.comparisons.exports import FigureName, Format, exported
+from carnet.features.comparisons.filtering import UNSCORED, Reader, State, labels_given_by
 from carnet.features.comparisons.grid import Only, grid_of
 from carnet.features.comparisons.judging import judged_at
 from carnet.features.comparisons.labelling import read_labelling
@@ -21,7 +22,9 @@ from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import RuleName
 from carnet.features.comparisons.scoring import unfinished_scorings
 from carnet.features.comparisons.slices import grouping_columns
+from carnet.features.comparisons.transcripts import Paging, transcripts_of
 from carnet.features.models.endpoints import started_models
+from carnet.features.runs.run import WARNINGS
 from carnet.views.blocks import Note
 from carnet.views.media import media_type
 from carnet.views.plots import Block
@@ -121,6 +124,37 @@ def _needed(reading: Reading, difference: float | None) -> list[Block]:
         return sample_size(reading, difference).blocks() if difference and difference > 0 else []
     except CarnetError as error:
         return [Note(text=str(error), warns=True)]
+
+
+@router.get("/comparisons/{id}/read")
+def reading_view(request: Request, notebook: TheNotebook, id: str) -> HTMLResponse:
+    """A filter that is refused, as a pattern is while it is half typed, is explained beside its field."""
+    asked = {name: text for name, text in request.query_params.items() if name in Paging.model_fields and text.strip()}
+    reader, chosen, found, failure = Reader(notebook, id, asked.get("scorer")), None, None, None
+    try:
+        found = transcripts_of(reader, chosen := validated(Paging, asked))
+    except (BadInput, Conflict, NotFound, TooLarge) as error:
+        failure = str(error)
+    labels = {
+        f"{one.reference}={label}": f"{one.name}: {label}"
+        for one in reader.shown_scorers
+        for label in (*labels_given_by(one), UNSCORED)
+    }
+    return page(
+        request,
+        "reading.html",
+        study=read_study(notebook.study(reader.matrix.owner.study)),
+        reader=reader,
+        asked=asked | ({"chat": chat} if (chat := request.query_params.get("chat")) else {}),
+        chosen=chosen,
+        found=found,
+        failure=failure,
+        labels=labels | ({label: label} if (label := asked.get("label")) and label not in labels else {}),
+        warnings=["any", *WARNINGS],
+        states=get_args(State),
+        scorings=unfinished_scorings(notebook, reader.scorers),
+        models=started_models(),
+    )
 
 
 @router.get("/comparisons/{id}/export.{format}")

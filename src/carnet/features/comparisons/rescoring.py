@@ -60,6 +60,7 @@ def rescoring_of(notebook: Notebook, id: str) -> Rescoring | None:
     keyed = [(path, card) for path, card in stale if methods.get(card.get("scorer")) in get_args(RuleName)]
     if not keyed:
         command = {"python": f"score {short} FILE.py:FUNCTION", "judge": f"judge {short}", "person": f"label {short}"}
+        command["filter"] = f"score-filter {short} NAME"
         if method := methods.get(stale[0][1].get("scorer")):
             return Rescoring(why, f"{why}, and no rule scored it. Use `carnet comparisons {command[method]}`.")
         return Rescoring(why, f"{why}. {again}")

@@ -33,7 +33,7 @@ from carnet.features.comparisons.correction import correction
 from carnet.features.comparisons.matrix import RunMatrix, Turn
 from carnet.features.comparisons.rules import PASS, UNCLEAR, Rule
 from carnet.features.comparisons.scales import MEAN, Outcome, Reduction, check_reduction, reduced
-from carnet.features.comparisons.scorers import Scorer, labels_of, named_scorer, rule_of, scorers_of
+from carnet.features.comparisons.scorers import Scorer, each_score, labels_of, named_scorer, rule_of, scorers_of
 from carnet.features.comparisons.slices import cells_of, slices_of
 from carnet.features.comparisons.statistics import TAIL, Bounded, Clusters, Ends, Values, cohens_kappa, estimate
 from carnet.features.runs.run import Run
@@ -137,7 +137,7 @@ class Reading:
         return next(filter(self._can_lead, candidates), None)
 
     def _can_lead(self, scorer: Scorer) -> bool:
-        if scorer.method not in ("judge", "python", "person"):
+        if scorer.method not in ("judge", "python", "person", "filter"):
             return self.has_labels(scorer)
         is_sent = not any("waiting" in self.matrix.states(name) for name in self.matrix.design.names)
         return is_sent and self.has_labels(scorer) and not self.unseen(scorer)
@@ -378,7 +378,7 @@ class Reading:
 
     def _is_partial(self, tallies: list[Tally]) -> bool:
         """What a rule or a function has seen and left unscored has nothing to be compared with."""
-        if self.scorer and self.scorer.method == "python":
+        if self.scorer and self.scorer.method in ("python", "filter"):
             return bool(self.unseen(self.scorer))
         return bool(self.scorer and self.scorer.method in ("judge", "person") and any(one.unscored for one in tallies))
 
@@ -595,7 +595,7 @@ def next_steps(reading: Reading, *, is_partial: bool) -> Iterator[str]:
         judge, label = (f"`carnet comparisons {command} {which}`" for command in ("judge", "label"))
         yield f"Settle the unclear answers with {judge} or {label}."
     if is_partial and scorer.method != "person":
-        yield f"Ask the same {'judge' if scorer.method == 'judge' else 'function'} again to score the rest."
+        yield f"Ask the same {'function' if scorer.method == 'python' else scorer.method} again to score the rest."
     if scorer != primary:
         yield (
             f"The comparison's own result stays {f'by {primary.reference}' if primary else 'unscored'}. "
@@ -644,12 +644,24 @@ def _of_scores(reading: Reading, tallies: list[Tally]) -> Iterator[str]:
         yield f"Every case of {listed(alike)} has the same value, so the interval says nothing of other cases."
     if reading.clusters and (count := len(set(reading.clusters))) < _FEW_CLUSTERS:
         yield f"The intervals rest on few clusters: {reading.cluster} gives {count}."
+    yield from _of_quotations(reading)
     if reading.missing_flips:
         yield reading.missing_flips.cause
     if any(tally.unfinished for tally in tallies):
         yield "Runs that did not complete are in no rate, and they may differ from those that did."
     if reading.scorer and reading.scorer.method == "judge" and len(given) == 1 and given.total() >= _ENOUGH_TO_DOUBT:
         yield f"The judge gave all {given.total():,} answers the same label, “{next(iter(given))}”."
+
+
+def _of_quotations(reading: Reading) -> Iterator[str]:
+    if reading.scorer and reading.scorer.quotes:
+        verdicts = {one.run: one for one in each_score(reading.matrix.notebook, reading.scorer) if one.label}
+        checked = Counter(one.quotation for one in verdicts.values())
+        if checked["found"] < len(verdicts):
+            yield (
+                f"Of {len(verdicts):,} verdicts, {checked['missing']:,} quote what is not in the transcript, and "
+                f"{checked['none']:,} quote nothing. They count like the rest."
+            )
 
 
 def _of_runs(matrix: RunMatrix) -> Iterator[str]:

@@ -304,11 +304,11 @@ def _joins(letter: str, neighbour: str) -> bool:
 
 
 def _regex(answer: str, pattern: str) -> bool:
-    return _compiled(pattern).isinstance_python(answer)
+    return compiled_pattern(pattern).isinstance_python(answer)
 
 
 @lru_cache(maxsize=256)
-def _compiled(pattern: str) -> SchemaValidator:
+def compiled_pattern(pattern: str) -> SchemaValidator:
     """Pydantic's engine is Rust's regex crate, which no pattern can make hang, as it can Python's own."""
     try:
         return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
@@ -420,7 +420,7 @@ def _field(outcome: Mapping[str, Any], group: str, name: str) -> object:
 RULES: dict[RuleName, Test] = {
     "contains": Test(_contains),
     "exact": Test(_exact),
-    "regex": Test(_regex, quote=re.escape, check=_compiled, expects="pattern"),
+    "regex": Test(_regex, quote=re.escape, check=compiled_pattern, expects="pattern"),
     "schema": Test(_fits_schema, quote=_in_a_string, check=_schema, expects="schema"),
     "tool": Test(_made_the_calls, _calls_made, _in_a_string, _wanted_calls, "expected call"),
     "calls": Test(_contains, _calls_as_text),

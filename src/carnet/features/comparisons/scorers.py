@@ -61,7 +61,7 @@ class Scorer(Model):
     id: str = ""
     name: str
     version: int = 1
-    method: RuleName | Literal["python", "judge", "person", "log"]
+    method: RuleName | Literal["python", "judge", "person", "filter", "log"]
     categories: Categories = Field(default_factory=lambda: [PASS, FAIL])
     scale: Scale | None = Field(None, description="With one, its scores are numbers, and it has no categories.")
     outcome: Outcome | None = None
@@ -71,6 +71,8 @@ class Scorer(Model):
     source: str = Field("", description="The function, the judge's model, the person or the tool. It is only shown.")
     source_sha256: str | None = None
     rubric: str | None = None
+    quotes: bool | None = Field(None, description="Whether a judge quotes the passage that each verdict rests on.")
+    filter: dict[str, Any] | None = None
     sample: list[str] | None = Field(None, description="The runs that were drawn for a person.")
     strata: list[Stratum] | None = Field(None, description="How Carnet drew them. Without it they correct no rate.")
     seed: int | None = None
@@ -119,6 +121,8 @@ class Scorer(Model):
             return f"{self.source}, {'blind to the condition' if self.blind else 'seeing the prompts'}{sample}"
         if self.method == "log":
             return f"“{self.name}”, as imported from {self.source}"
+        if self.method == "filter":
+            return f"the filter {self.reference}: {self.source}"
         if self.method == "python":
             return f"the Python function {self.source} ({self.reference})"
         return f"the rule “{self.method}”" + ("" if self.expected == FROM_THE_COLUMN else f", for {self.expected}")
@@ -130,6 +134,8 @@ class Score(NamedTuple):
     """A category, or a number if the scorer has a scale. None is unscored."""
     verdict: str | None = None
     """The judge's run."""
+    quotation: Literal["found", "missing", "none"] | None = None
+    """Whether the transcript has what that quotes. The passage is not kept here, where no redaction would reach it."""
 
 
 _SCORES = TypeAdapter(list[Score])
@@ -163,7 +169,7 @@ def named_scorer(scorers: list[Scorer], name: str) -> Scorer:
 def on_record(
     study: Study, owner: str, wanted: Scorer, citations: Sequence[Citation] = (), files: Sequence[File] = ()
 ) -> Scorer:
-    """The scorer that is already on record as this, or else a new version. A function may depend on anything.
+    """The scorer that is already on record as this, or else a new version. A function or filter may rest on anything.
 
     `citations` are the files that it scores by, which each of its cards cites too. `files` is a corrected table
     of cases, which later scorers go by as well.
@@ -174,7 +180,7 @@ def on_record(
     key = None if files else corrected_key(study.notebook, owner)
     for last in namesakes[-1:]:
         if (
-            wanted.method != "python"
+            wanted.method not in ("python", "filter")
             and not citations
             and not (key and study.notebook.record(last.id).order < key.order)
             and last == wanted.model_copy(update={"id": last.id, "version": last.version})
@@ -199,12 +205,12 @@ def labels_of(notebook: Notebook, scorer: Scorer) -> dict[str, str | None]:
     if scale := scorer.scale:
         return {
             run: number_label(label) if isinstance(label, float) and scale.holds(label) else None
-            for run, label, _ in each_score(notebook, scorer)
+            for run, label, _, _ in each_score(notebook, scorer)
         }
     categories: dict[object, str] = {category: category for category in scorer.categories}
     if scorer.method == "answer":
         categories[UNCLEAR] = UNCLEAR
-    return {run: categories.get(label) for run, label, _ in each_score(notebook, scorer)}
+    return {run: categories.get(label) for run, label, _, _ in each_score(notebook, scorer)}
 
 
 def rule_of(scorer: Scorer, matrix: RunMatrix) -> Rule | None:
@@ -238,7 +244,7 @@ class ScoreWriter:
 
     def _write(self) -> None:
         with self._lock:
-            scores, self._scores = self._scores, []
+            scores, self._scores = [one if one.quotation else one[:3] for one in self._scores], []
             self._due = (now := time.monotonic()) + max(1, (now - self._began) / 20)
             if scores:
                 self._study.append(self._study.compose(SCORES, links=part_of(self._scorer.id), data={"scores": scores}))

@@ -45,6 +45,7 @@ _CODES = {
     MODEL_REFUSED: "refusal",
     BY_FIRST_TOKEN: "first_token",
 }
+WARNINGS = (*_CODES.values(), "tool_call")
 
 
 class Run(JobItem):

@@ -1,0 +1,9 @@
+"""A judge's runs, as the rest of the notebook sees them."""
+
+from carnet.core.entries import ABOUT
+from carnet.store.record import Record
+
+
+def is_verdict(record: Record) -> bool:
+    """Its prompt is a copy of the run that it is about."""
+    return record.kind == "run" and bool(record.parent and record.linked(ABOUT))
