@@ -109,9 +109,19 @@ def test_a_made_table_stays_from_an_export_until_an_entry_cites_it(study, notebo
     run(study, "clean.py", "plot.py")
     assert held(notebook)["clean.csv"] == "made-from"
     assert "figure.svg" not in held(notebook)
-    assert "clean.csv" not in held(notebook, "git")
     study.add("observation", "Cleaned", cite="clean.csv")
     assert "clean.csv" not in held(notebook)
+    assert held(notebook, "git")["clean.csv"] == "made-from"
+
+
+def test_a_version_accepted_in_place_of_a_cited_one_is_evidence_and_one_further_up_is_not(study, notebook, project):
+    write(project, {"count.py": "open('n.txt', 'w').write(str(len(open('clean.csv').read())))"})
+    run(study, "clean.py", "count.py")
+    claim = study.add("observation", "Counted", cite="n.txt")
+    write(project, {"data/p.csv": "name,score\n"})
+    run(study, "clean.py", "count.py")
+    library.approve(notebook, library.accept(notebook, claim.id, "Seen"))
+    assert held(notebook).keys() & {"n.txt", "clean.csv"} == {"clean.csv"}
 
 
 def test_an_ignored_figure_that_an_entry_cites_is_exported_and_not_shared(study, notebook, project):

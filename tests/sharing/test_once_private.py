@@ -174,10 +174,30 @@ def test_and_a_package_likewise(study, notebook, tmp_path):
         assert bool(files_holding(CANARY, tmp_path / name)) == bool(include)
 
 
-def test_the_review_marks_what_goes_and_was_made_from_private_data(study, notebook):
+@pytest.mark.parametrize("is_shared_first", [False, True])
+@pytest.mark.parametrize("is_cited", [False, True])
+def test_a_table_made_from_private_data_reaches_git_only_when_included(is_cited, is_shared_first, study, project):
+    notebook = study.notebook
+    if is_shared_first:
+        share(notebook)
     run(study, "clean.py")
+    if is_cited:
+        study.add("observation", "Cleaned", cite="clean.csv")
+    assert not in_git(project)
 
-    assert "Made from held-back data" in library.share(notebook).preview.model_dump_json()
+    review = library.share(notebook)
+    assert "Made from held-back data: clean.csv" in review.preview.model_dump_json()
+    share(notebook)
+    assert not in_git(project)
+
+    library.approve(notebook, library.share(notebook, include="clean.csv"))
+    assert in_git(project)
+
+
+def test_a_copy_of_private_data_is_not_said_to_be_ignored(study, notebook):
+    library.execute(study, ["cp", "data/p.csv", "a.csv"])
+
+    assert "It is a copy of data/p.csv" in library.share(notebook).preview.model_dump_json()
 
 
 def test_acknowledging_a_quotation_does_not_acknowledge_a_key_beside_it(study, notebook, project, model_server):

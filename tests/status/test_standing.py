@@ -178,7 +178,7 @@ def test_a_held_back_file_that_a_clone_never_had_is_not_checked_and_no_mark(carn
     theirs = library.open(clone)
 
     found = library.status(theirs)
-    assert (found.ok, [group.path for group in found.not_checked if group.path]) == (True, ["data/p.csv"])
+    assert (found.ok, [group.path for group in found.not_checked if group.path]) == (True, ["data/p.csv", "clean.csv"])
     assert not theirs.get(claim.id).needs_review
     assert "Not checked here" in theirs.get(claim.id)._repr_markdown_()
     assert [carnet("status", "--check", *more, cwd=clone).returncode for more in ([], ["--strict"])] == [0, 1]

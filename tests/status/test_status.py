@@ -1,5 +1,12 @@
 import sys
 
+import pytest
+from support.on_disk import edit_lines, journal_of
+from support.quiz import ASK, Quiz
+from support.stress import claim, doing, stress  # noqa: F401
+
+import carnet as library
+
 
 def test_status_lists_what_needs_attention_and_can_fail_a_ci_job(carnet, study, project):
     for name in ("kept", "changed", "gone"):
@@ -56,9 +63,24 @@ def test_an_upstream_change_marks_a_claim_until_a_person_accepts_it(carnet, stud
 
     found = carnet.json("status", "--check", status=1)
     for listed in ("needs_review", "in_doubt"):
-        assert [claim["id"] for claim in found[listed]] == [study.hypothesis.id, entry.id]
+        assert [one["id"] for one in found[listed]] == [study.hypothesis.id, entry.id]
     assert "make.py is changed since step" in carnet("show", study.hypothesis.id).stdout
     assert "+open(" in carnet("diff", study.hypothesis.id, "make.py").stdout
     assert "+open(" in carnet("accept", entry.id, "--reason", "Looking").stderr
     carnet.json("accept", entry.id, "--reason", "Only a comment", "--yes")
     assert carnet.json("status", "--check")["ok"]
+
+
+@pytest.mark.parametrize("advice", ["start it again", "carnet comparisons resume"])
+def test_an_interrupted_job_is_on_the_status_page_until_archived(advice, stress, model_server, study, request):  # noqa: F811
+    if "resume" in advice:
+        job = Quiz(model_server, study.notebook.project).run(study, {"asked": ASK})
+    else:
+        job = stress(specifications=doing(zero="", one=""))
+    begun = f'{{"id":"{job.id}"'.encode()
+    edit_lines(journal_of(study), lambda lines: lines[: [line.startswith(begun) for line in lines].index(True) + 1])
+    page = request.getfixturevalue("served").api
+
+    assert advice in page.get("/status").text
+    library.archive(library.open(study.notebook.project), job.id)
+    assert advice not in page.get("/status").text

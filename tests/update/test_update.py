@@ -121,7 +121,7 @@ def test_outputs_come_back_after_a_kill_or_a_cancel(stop, chain, carnet, noteboo
     else:
         carnet.json("cancel", carnet.json("log", "--kind", "update")[0]["id"])
     assert running.wait(20)
-    library.update(notebook)
+    library.status(notebook)
 
     assert (project / "sorted.txt").read_text() == "3\n7\n"
 
@@ -247,6 +247,7 @@ def test_a_verdict_covers_only_what_a_person_saw(chain, notebook, project, monke
     ("text", "numbers", "expected"),
     [
         ("0.86 (0.856), v0.86, 0.86.1", [(0.8559, 0.7101)], "0.71 (0.710), v0.86, 0.86.1"),
+        ("86% of 86", [(0.8559, 0.7101)], "71% of 86"),
         ("below 1", [(0.9, 0.4)], "below 1"),
         ("0.5 and 12.", [(0.5, 0.5), (0.5, 0.6), (12.0, 14.0)], "0.5 and 14."),
     ],

@@ -36,8 +36,6 @@ class Quotes(NamedTuple):
     """Whether it may have read files that it does not cite."""
     source: str | None = None
     """The field of its data that names the file which it read, where it cites none."""
-    goes_with_its_file: bool = False
-    """It says no more than the file that it cites, so it may go wherever that may."""
     asks_first: bool = False
     """In a shared study, a person is asked before work that reads held-back data starts, for all its parts at once."""
 

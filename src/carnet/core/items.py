@@ -244,6 +244,7 @@ def _envelope(record: Record, around: Surroundings) -> dict[str, Any]:
             for cited in citing.citations
         ],
         **_standing(around.standing.reasons(record.id) if may_have_reasons(record, around.incoming) else []),
+        **({"needs_review": False} if corrections else {}),
         "links": [_related(record, link.rel, link.to, around.records.get(link.to)) for link in record.links],
         "backlinks": [
             _related(source := around.records[link.source], link.rel, record.id, source, link.superseded)

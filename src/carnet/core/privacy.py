@@ -55,7 +55,7 @@ _WHY: dict[Reason, str] = {
     "private-study": "It is in another study, which is private: {source}.",
     "credential": "It is a credential file.",
     "secret": "It holds a likely secret: {detail}.",
-    "made-from": "It was made from {source}, which is held back, and no entry cites it.",
+    "made-from": "It was made from {source}, which is held back.",
     "quotes": "It may repeat {source}, which is held back.",
 }
 # A review is made again at its approval, and a file that has not been touched since need not be read again.
@@ -69,8 +69,6 @@ class JudgedFile(NamedTuple):
     copy: Path | None
     """Where the notebook has its bytes, if it has."""
     held: Held | None
-    made_from: str | None = None
-    """The held-back data that a step made it from, if it goes all the same."""
 
 
 class Judged(NamedTuple):
@@ -139,7 +137,7 @@ class Privacy:
         self._open_studies = None if studies is None else {*studies, *notebook.store.layout.tracking.shared()}
         self.notebook, self.destination, self.include = notebook, destination, frozenset(include)
         self._index = notebook.refreshed(warn=False)
-        self._data = PrivateData(notebook, self.include, takes_figures=destination != "git")
+        self._data = PrivateData(notebook, self.include, takes_evidence=destination != "git")
         self._known: dict[str, _Work] = {}
         self._read: dict[str, Held | None] = {}
         self._scanned = _scanned.setdefault(notebook.store, {})
@@ -192,8 +190,6 @@ class Privacy:
                 held = self._data.read_by(id) or (
                     self._data.changed_credentials(id) if self._known[id].is_unmasked else None
                 )
-                if (quotes := self._known[id].quotes) and quotes.goes_with_its_file:
-                    held = self._counted(held)
                 further = [one for one in self._known[id].through if one in self._known and one not in seen]
                 reached += further
                 seen.update(further)
@@ -230,7 +226,7 @@ class Privacy:
     def members(self, record: Record, files: Iterable[Citation]) -> list[Held | None]:
         """For the files of a folder that a judged record cites."""
         self._data.learn(uses := [as_cited(record, cited) for cited in files])
-        return [self._counted(self._data.of(use)) for use in uses]
+        return list(map(self._data.of, uses))
 
     def secret_in(self, path: Path, name: str) -> Held | None:
         """Only including the file itself lets a secret go, and not including its folder."""
@@ -263,9 +259,7 @@ class Privacy:
 
     def _file(self, record: Record, file: Citation | File, secret: Held | None, *, scan: bool) -> JudgedFile:
         layout, use = self.notebook.store.layout, as_cited(record, file)
-        found = self._data.of(use)
-        held = self._counted(found)
-        made_from = found.source if found and not held else None
+        held = self._data.of(use)
         if isinstance(file, Citation):
             copy = layout.stored_file(record.study, file.stored_as, file.local) if file.retained else None
         else:
@@ -273,11 +267,7 @@ class Privacy:
             held = held or self._own_file(record, file, use.path, secret)
         copy = copy if copy and copy.is_file() else None
         held = held or (self.secret_in(copy, use.path) if copy and scan else None)
-        return JudgedFile(file, use.path, copy, held, made_from)
-
-    def _counted(self, held: Held | None) -> Held | None:
-        """A made table that git does not ignore lies in the project for git to take, so its copy may go too."""
-        return None if held and held.reason == "made-from" and self.destination == "git" else held
+        return JudgedFile(file, use.path, copy, held)
 
     def _own_file(self, record: Record, file: File, name: str, secret: Held | None) -> Held | None:
         if is_under(name, self.include):
@@ -383,7 +373,7 @@ class Listing(Model):
         for record, line, its_files in judged:
             if line:
                 records.setdefault(own_name(record), listed(own_name(record), line))
-            for file, name, copy, held, _ in its_files:
+            for file, name, copy, held in its_files:
                 if (copy or held) and takes(record, file):
                     files[name, file.sha256] = listed(name, held, file.size, file.sha256)
         return cls.of_files(files.values(), records.values())

@@ -52,8 +52,9 @@ def is_picture(name: str) -> bool:
 class PrivateData:
     """It learns only what lies upstream of the citations that it is given, so one record costs little."""
 
-    def __init__(self, notebook: Notebook, include: Collection[str], *, takes_figures: bool) -> None:
-        self._notebook, self._include, self._takes_figures = notebook, include, takes_figures
+    def __init__(self, notebook: Notebook, include: Collection[str], *, takes_evidence: bool) -> None:
+        """With `takes_evidence`, what a step made and someone cited may go. A person reviews each such destination."""
+        self._notebook, self._include, self._takes_evidence = notebook, include, takes_evidence
         self._index, self._layout = notebook.store.index, notebook.store.layout
         self._places, self._ignored = Places(notebook), Ignored(notebook.project)
         self._by_path: dict[tuple[str, bool], Held | None] = {}
@@ -245,8 +246,8 @@ class PrivateData:
 
     def _judge_bytes(self, digest: str) -> None:
         uses = self._uses[digest]
-        is_made, is_named = any(use.role == "output" for use in uses), any(map(_is_named, uses))
-        is_figure = self._takes_figures and is_made and is_named and any(is_picture(use.path) for use in uses)
+        is_made = any(use.role == "output" for use in uses)
+        is_figure = is_made and any(is_picture(use.path) for use in uses) and self._goes_as_evidence(digest)
         if is_figure or any(is_under(use.path, self._include) for use in uses):
             self._released.add(digest)
             return
@@ -258,10 +259,18 @@ class PrivateData:
         is_copied = not {use.record for use in uses if use.role == "output"}.isdisjoint(readers)
         private = [held for use, held in found.items() if held and not (is_copied and use.role == "output")]
         if private:
-            self._by_digest[digest] = min(private)
+            self._by_digest[digest] = min(private, key=lambda held: (not self._by_path.get((held.source, False)), held))
         elif not is_made and any(map(_may_be_a_copy, uses)) and (held := self._copy_of(uses[0])):
             self._by_digest[digest] = held
             self._keep_in_mind(uses)
+
+    def _goes_as_evidence(self, digest: str) -> bool:
+        """A version that was accepted in place of a cited one is evidence too. One accepted further up is not."""
+        if not self._takes_evidence:
+            return False
+        accepted = {(use.parent, use.path) for use in self._uses[digest] if use.kind == kinds.ACCEPTANCE and use.parent}
+        cited = self._index.citations([claim for claim, _ in accepted]) if accepted else []
+        return any(map(_is_named, [*self._uses[digest], *(use for use in cited if (use.record, use.path) in accepted)]))
 
     def _was_local(self, use: Cited) -> Held | None:
         """A citation is local, with or without a copy, if git ignored the file then, as on another branch."""
@@ -302,7 +311,7 @@ class PrivateData:
         return files_below(starts + [(ROOT_MARK + name, folder) for name, folder in self._places.roots.items()])
 
     def _follow_steps(self, records: set[str]) -> None:
-        """What a step made from private data is private too, unless it is a picture or an entry cites it."""
+        """What a step made from private data is private too, unless it is a picture or goes as evidence."""
         while records:
             if not (held := self.read_by(record := records.pop())):
                 continue
@@ -310,7 +319,7 @@ class PrivateData:
             for made in (use for use in self._by_record[record] if use.role in _WRITTEN):
                 if not (digest := made.sha256) or not made.size or digest in read or digest in self._by_digest:
                     continue
-                if not is_picture(made.path) and not any(map(_is_named, self._uses[digest])):
+                if not is_picture(made.path) and not self._goes_as_evidence(digest):
                     self._by_digest[digest] = Held("made-from", held.source)
                     records.update(use.record for use in self._uses[digest] if use.role in _READ)
 

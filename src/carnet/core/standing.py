@@ -83,8 +83,8 @@ class Node(NamedTuple):
 Ground: TypeAlias = Node | Reason
 Rule: TypeAlias = Callable[["Standing", Node], Iterable[Ground]]
 """A `Kind.rests_on`: the nodes that one rests on directly, and the reasons that it has itself."""
-Maker: TypeAlias = Callable[["Standing", Sequence[Version]], Iterable[tuple[Version, Node]]]
-"""A `Kind.makes_files`: the work of that kind which made each of these versions."""
+Maker: TypeAlias = Callable[["Standing", Sequence[Version]], Iterable[tuple[Version, Ground]]]
+"""A `Kind.makes_files`: the work of that kind which made each of these versions, or why that is unknown."""
 
 
 class Standing:
@@ -102,7 +102,7 @@ class Standing:
         self._reasons: dict[Node, dict[tuple[str, str | None], Reason]] = {}
         self._acceptances: dict[str, list[Record]] = {}
         self._shared: dict[Callable[..., Any], Any] = {}
-        self._made: dict[Version, list[Node]] = {}
+        self._made: dict[Version, list[Ground]] = {}
 
     def reasons(self, of: str | Node) -> list[Reason]:
         """All that it has, nearest first: those that mark it, those that were accepted, and what is not checked."""
@@ -160,14 +160,17 @@ class Standing:
         return Reason(cause=cause, text=text, record=cited.shown_in, path=cited.path)
 
     def makers(self, version: Version) -> list[Node]:
+        return [ground for ground in self._making(version) if isinstance(ground, Node)]
+
+    def _making(self, version: Version) -> list[Ground]:
         self._find_makers([version])
         return self._made[version]
 
     def _find_makers(self, versions: Iterable[Version]) -> None:
         if unknown := [version for version in dict.fromkeys(versions) if version not in self._made]:
             self._made |= {version: [] for version in unknown}
-            for version, node in (pair for maker in self._makers for pair in maker(self, unknown)):
-                self._made[version].append(node)
+            for version, ground in (pair for maker in self._makers for pair in maker(self, unknown)):
+                self._made[version].append(ground)
 
     def head(self, id: str) -> Head:
         """One that cannot be read has no kind."""
@@ -204,7 +207,7 @@ class Standing:
         for cited, reason in files:
             # Once a person has accepted other bytes, it is those whose making counts.
             version = reason and self._accepted_version(cited.record, cited.path)
-            found: list[Ground | None] = [reason, *self.makers(Version.of(version or cited))]
+            found: list[Ground | None] = [reason, *self._making(Version.of(version or cited))]
             self._grounds[Node(cited.record)] += [(ground, cited.path) for ground in found if ground]
         for id, ground in self._linked(claims):
             self._grounds[Node(id)].append((ground, None))
@@ -325,7 +328,8 @@ class Standing:
         ids = [
             cited.record
             for version in versions
-            if self.checker.check(version).freshness != "unchanged" or any(map(self.reasons, self.makers(version)))
+            if self.checker.check(version).freshness != "unchanged"
+            or any(isinstance(ground, Reason) or self.reasons(ground) for ground in self._made[version])
             for cited in self.index.citing(path=version.path, sha256=version.sha256)
             if kinds.can_need_review(cited.kind)
         ]

@@ -308,6 +308,10 @@ class Index:
                  OR EXISTS (SELECT 1 FROM undated WHERE sha256 = value)"""
         return {sha256 for (sha256,) in self._rows(sql, json.dumps(list(digests)), role)}
 
+    def paths_cited_as(self, role: str, paths: Iterable[str]) -> set[str]:
+        sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM citations WHERE path = value AND role = ?)"
+        return {path for (path,) in self._rows(sql, json.dumps(list(paths)), role)}
+
     def cited_among(self, digests: Iterable[str]) -> set[str]:
         """Those that some record cites a file by."""
         sql = (

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from carnet.base import limits
+from carnet.base.credentials import is_credential_name
 from carnet.base.errors import CarnetError, NotFound
 from carnet.base.progress import Progress, Text, Watcher, unwatched
 from carnet.core.files.digests import Digests, Member, manifest_of, members, sha256_of, undated_folder
@@ -92,7 +93,8 @@ class Checker:
         if check.freshness in ("unchanged", "changed") or not cited.sha256 or self._digests.has_seen(cited.path):
             return check
         layout, stored = self._notebook.store.layout, Citation(**Version.of(cited)._asdict()).stored_as
-        stayed = cited.local or cited.private or is_listed(layout, study, stored)
+        is_credential = is_credential_name(cited.path.rpartition("/")[2])
+        stayed = cited.local or cited.private or is_credential or is_listed(layout, study, stored)
         if stayed and not layout.stored_file(study, stored, cited.local).is_file() and not self.is_found(cited.path):
             return Check("unverified", _NEVER_HERE)
         return check

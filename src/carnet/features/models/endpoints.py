@@ -4,14 +4,16 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
-from carnet.base.errors import BadInput, NotAllowed, NotFound, Unavailable
+from carnet.base.errors import BadInput, CarnetError, NotAllowed, NotFound, Unavailable
 from carnet.base.progress import unwatched
 from carnet.base.settings import Api, NamedEndpoint, load_settings, update_settings
 from carnet.core.notebook import Notebook
@@ -86,6 +88,17 @@ def known_endpoints() -> list[Endpoint]:
     """Those that the user has started or named."""
     started = [_of_service(service) for service in all_services([MODEL, POOL]) if service.is_alive()]
     return started + [_of_setting(name, named) for name, named in load_settings().endpoints.items()]
+
+
+def is_endpoint_at(address: str, port: int) -> bool:
+    """Whether a model is known to be served there, or usually is. No server is asked, and no name is looked up."""
+    with suppress(CarnetError, ValueError):
+        known = known_endpoints()
+        urls = [endpoint.url for endpoint in known + _candidates(known)]
+        urls += filter(None, (os.environ.get(provider.url_env) for provider in PROVIDERS.values()))
+        is_local = ip_address(address).is_loopback
+        return any(urlsplit(url).port == port and is_loopback(url) == is_local for url in urls)
+    return False
 
 
 def started_models() -> list[str]:

@@ -26,7 +26,7 @@ from carnet.features.package.record import PACKAGES
 from carnet.features.package.withholding import Withholding
 from carnet.features.runs.history import HISTORY
 from carnet.features.runs.run import FOLLOWS
-from carnet.features.steps.ancestry import Ancestry
+from carnet.features.steps.ancestry import Ancestry, Making
 from carnet.features.steps.exports import EXPORTS
 from carnet.features.steps.repetition import REMADE
 from carnet.features.steps.step import AFTER, INPUT, OUTPUT, Edge
@@ -54,7 +54,7 @@ class Gathering:
         """The digests of the cited files that an observed step wrote."""
         self.steps_cut: set[str] = set()
         self.runs_cut = 0
-        self._index = notebook.refreshed()
+        self._notebook, self._index = notebook, notebook.refreshed()
         self._ancestry = Ancestry(self._index)
         self._claims = set(findings)
         self._steps = self._runs = 0
@@ -112,12 +112,7 @@ class Gathering:
             # Evidence may bear on other claims too, which are other findings.
             if link.rel not in _UNRELATED and (link.rel not in RELATIONS or record.id in self._claims):
                 yield link.to
-        for cited in record.citations:
-            if cited.role not in (None, INPUT):
-                continue
-            making = self._ancestry.maker(cited, before=record.order)
-            if not (making := making or (None if cited.role else self._ancestry.maker(cited))):
-                continue
+        for cited, making in ((file, one) for file in record.citations for one in self._makings(record, file)):
             self.made.add(cited.sha256)
             self._makers[record.id].append(making.work.id)
             if making.work.id in self._seen:
@@ -127,6 +122,16 @@ class Gathering:
                 yield making.work.id
             else:
                 self.steps_cut.add(making.work.id)
+
+    def _makings(self, record: Record, cited: Citation) -> list[Making]:
+        """The step that wrote what it cites or read. For a folder, each that wrote a file there."""
+        if cited.role not in (None, INPUT):
+            return []
+        making = self._ancestry.maker(cited, before=record.order)
+        if making := making or (None if cited.role else self._ancestry.maker(cited)):
+            return [making]
+        inside = self._ancestry.writings_in(self._notebook, cited) if cited.folder else []
+        return list({one.work.id: one for one in map(self._ancestry.making, inside) if one}.values())
 
     def _drop_parts_of_the_excluded(self) -> None:
         """An entry may link straight to a comparison's run or card, which must not outlast its exclusion."""

@@ -67,7 +67,7 @@ class Versions:
         for record, line, files in judged:
             if line and line.reason == "private-study":  # The names of its files stay too.
                 continue
-            for file, name, copy, held, _ in files:
+            for file, name, copy, held in files:
                 if isinstance(file, Citation):
                     self._cite(record, file, copy, held)
                 elif held or not text_name(file):  # A text goes in its record, without arguments and folders.

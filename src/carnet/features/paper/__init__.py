@@ -32,7 +32,7 @@ _PAPER = Group(
     },
     first_is_default=False,
 )
-_QUOTES = Quotes(("pick", "place", "value", "text"), through=("taken-from",), goes_with_its_file=True)
+_QUOTES = Quotes(("pick", "place", "value", "text"), through=("taken-from",))
 _SOURCES = ("card", "comparison", "stress-test")
 
 FEATURE = Feature(

@@ -150,7 +150,7 @@ class ShareAction(Action):
         blocks: list[Block] = [
             *(Note(text=text, warns=True) for text in exposed[:_LISTED]),
             *listing.blocks(),
-            *_made_from_private_data(decisions),
+            *_made_from_private_data(listing),
             Table.of(
                 {"Study": one.title, "Id": one.id[:8], "Will be": "shared" if one.id in shared else "private"}
                 for one in studies[:_LISTED]
@@ -220,13 +220,13 @@ def _listing(decisions: list[Decision]) -> Listing:
     return Listing.of_files(files.values(), (record for one in each for record in one.held_back_records))
 
 
-def _made_from_private_data(decisions: list[Decision]) -> list[Block]:
-    made = {file.name: file.made_from for decision in decisions for file in decision.goes.values() if file.made_from}
-    text = "Made from held-back data, and going because git does not ignore them: {:,}. Ignore one to hold it back."
-    if not made:
-        return []
-    table = Table.of({"Goes": name, "Made from": source} for name, source in sorted(made.items())[:_LISTED])
-    return [Note(text=text.format(len(made)), warns=True), table]
+def _made_from_private_data(listing: Listing) -> list[Block]:
+    made = sorted({file.path for file in listing.held_back if file.reason == "made-from"})
+    text = (
+        f"Made from held-back data: {first_few(made, 5)}. Carnet's copies stay unless you include them, but git does "
+        "not ignore the files themselves, so `git add` would take them."
+    )
+    return [Note(text=text, warns=True)] if made else []
 
 
 def _acknowledgements(listing: Listing, secrets: int) -> dict[str, str]:

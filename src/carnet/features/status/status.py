@@ -92,6 +92,9 @@ class Status(Model):
 @operation("GET", "/status", "/studies/{study}/status")
 def status(scope: Scope, *, wait: bool = True, watch: Watcher = unwatched) -> Status:
     """All that needs attention. Without `wait`, a long check is reported as unverified and not waited for."""
+    if any(scope.notebook.store.layout.local("set-aside").glob("*")):  # A killed update's would count as missing.
+        for put_back in provided("outputs_set_aside"):
+            put_back(scope.notebook)
     with Checker(scope.notebook, to_the_end=wait, watch=watch) as checker:
         return status_from(Standing(scope.notebook, checker), scope, secrets=wait)
 
@@ -169,7 +172,7 @@ def _groups(standing: Standing, claims: dict[str, list[Reason]]) -> list[Group]:
         if kinds.kind_named(standing.head(node.id).kind).is_job:
             for reason in standing.reasons(node):
                 jobs[reason.subject][node.id] = None
-    groups, listed = [], set[str]()
+    groups, listed, next_steps = [], set[str](), _next_steps(standing, claims)
     for subject in sorted(reached, key=lambda subject: -len(reached[subject])):
         reason, ids = told[subject], list(reached[subject])
         work = Counter(standing.head(id).kind.replace("-", " ") for id in jobs[subject])
@@ -184,21 +187,28 @@ def _groups(standing: Standing, claims: dict[str, list[Reason]]) -> list[Group]:
                 steps=list(jobs[subject]),
                 claims=ids,
                 listed=[id for id in ids if id not in listed],
-                action=_action(reason),
+                action=_action(standing, reason, next_steps),
             )
         )
         listed.update(ids)
     return groups
 
 
-def _action(reason: Reason) -> str:
-    if reason.remedy:
-        return f"Run `{reason.remedy}`."
+def _action(standing: Standing, reason: Reason, next_steps: dict[str, str]) -> str:
     if reason.cause == NOT_CHECKED:
         return ""
+    if next_step := next_steps.get(reason.path or ""):
+        return next_step
+    is_of_a_step = standing.head(reason.record).kind == "step"
+    if reason.remedy and not is_of_a_step:
+        return f"Run `{reason.remedy}`."
     if reason.cause == CONFLICT:
         return f"Keep one correction with `{_ACCEPT}`, which retires the other."
-    return f"If a claim still stands, say so with `{_ACCEPT}`. Otherwise correct it."
+    nearest, otherwise = standing.head(reason.claim or reason.record), "correct it"
+    if nearest.kind == kinds.CARD and not nearest.parent:
+        otherwise = f"replace its card, with `carnet card FILE --supersedes {nearest.id[:8]}`, and then correct it"
+    done = "No step is left to run. " * bool(reason.remedy)
+    return f"{done}If a claim still stands, say so with `{_ACCEPT}`. Otherwise {otherwise}."
 
 
 def _waiting_jobs(scope: Scope) -> Iterator[Open]:
@@ -238,6 +248,13 @@ def _mixed(scope: Scope) -> list[Open]:
 
 
 # Each of these loads its feature only if the notebook uses it.
+
+
+def _next_steps(standing: Standing, claims: dict[str, list[Reason]]) -> dict[str, str]:
+    moved = [id for id, reasons in claims.items() if any(reason.is_mark and reason.path for reason in reasons)]
+    if not (moved and standing.index.ids(Selection(kinds=["step"], parts=True), 1)):
+        return {}
+    return {path: text for find in provided("next_steps") for path, text in find(standing, moved).items()}
 
 
 def _doubts(standing: Standing, marked: dict[str, list[Reason]]) -> list[Any]:

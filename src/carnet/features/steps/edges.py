@@ -13,6 +13,7 @@ from carnet.base import limits
 from carnet.base.errors import CarnetError
 from carnet.base.progress import Watcher
 from carnet.base.secrets import SHORTEST_PASSWORD, Keys, known_keys, unmistakable
+from carnet.core.features import provided
 from carnet.core.files.citations import Citer
 from carnet.core.files.digests import Entry
 from carnet.core.files.paths import ROOT_MARK, Found
@@ -29,6 +30,7 @@ from carnet.store.record import Citation, now
 
 _NAMED_OUTSIDE = 20
 _SWEEP_SECONDS = 2
+_HTTPS = 443
 
 
 class Edges(Footprint):
@@ -150,9 +152,17 @@ class Edges(Footprint):
             "made_folders": self._names(self.made_folders) + appeared,
             "environment_folders": self._names(self.environments),
             "listings": [listing.model_dump(exclude_defaults=True) for listing in listings],
+            "may_call_a_model": self._may_call_a_model(),
             "gaps": self.gaps,
         }
         return citations, {name: value for name, value in data.items() if value}
+
+    def _may_call_a_model(self) -> bool:
+        """A hosted model's address says nothing, so there the sign is its provider's library."""
+        if not self.connections:
+            return False
+        known = (is_endpoint(*place) for is_endpoint in provided("is_model_endpoint") for place in self.connections)
+        return any(known) or (self.has_model_client and any(port == _HTTPS for _, port in self.connections))
 
     def _one_of_many(self, path: str) -> Entry | None:
         """It takes a short way, which holds for a plain file in a folder that Carnet may read."""
@@ -198,7 +208,7 @@ class Edges(Footprint):
         return with_sources(self.flow, citations, _placed(read), _placed(made), listings)
 
     def _listings(self, citations: list[Citation]) -> dict[tuple[str, str], Listing]:
-        """By the path of a folder that it listed, and the suffix of a file that it read there."""
+        """By the path of a folder that it listed, and the suffix of a file that it read there, or else saw."""
         if not self._listed:
             return {}
         one_of_each = {(path.rpartition("/")[0], path.rpartition(".")[2]): path for path in self.read | self.read_back}
@@ -208,13 +218,18 @@ class Edges(Footprint):
         for path in (*self._written, *self.made_folders):
             folder, _, leaf = path.rpartition("/")
             own.setdefault((folder, SUBFOLDERS if path in self.made_folders else suffix_of(leaf)), []).append(leaf)
+        unopened = {folder: leaves_of(folder) for folder in self._listed.keys() - {folder for folder, _ in kinds}}
+        kinds |= {(folder, suffix) for folder, leaves in unopened.items() for suffix in leaves} - own.keys()
         found = {}
         for folder, suffix in sorted(kinds):
             (leaves, listers), name = self._listed[folder], self.name(folder)
-            if name and any(counts(listed, suffix) for listed in listers) and (name, suffix) != (".", SUBFOLDERS):
-                there = {*leaves.get(suffix, ()), *own.get((folder, suffix), ())}
-                others = (leaf for leaf in there if name_in(name, leaf) not in cited)
-                found[folder, suffix] = Listing(folder=name, suffix=suffix, others=tokens(others))
+            is_used = any(counts(listed, suffix) for listed in listers if self.has_wildcards or not listed.by_make)
+            if name and is_used and (name, suffix) != (".", SUBFOLDERS):
+                there = {*unopened.get(folder, leaves).get(suffix, ()), *own.get((folder, suffix), ())}
+                others = tokens(leaf for leaf in there if name_in(name, leaf) not in cited)
+                found[folder, suffix] = Listing(
+                    folder=name, suffix=suffix, others=others, names_only=folder in unopened
+                )
         return found
 
     def _inputs(self, written: set[str | None]) -> list[Citation]:

@@ -26,6 +26,8 @@ class Listed(NamedTuple):
     folder: str
     for_code: bool
     """Whether the program looks through folders for its own rules or modules, as make and Python do."""
+    by_make: bool = False
+    """It lists each folder that a rule names, if only to see that the file is there."""
 
 
 Leaf: TypeAlias = str | Listed

@@ -73,6 +73,11 @@ class Footprint:
         self.environments: set[str] = set()
         self.interpreters: dict[tuple[Language, str], dict[str, None]] = {}
         self.overflowed = False
+        self.has_wildcards = False
+        """Whether a makefile that it read may match files by a pattern."""
+        self.connections: set[tuple[str, int]] = set()
+        """The addresses and ports that it connected to. They are never recorded."""
+        self.has_model_client = False
         self._homes = tuple(f"{home.rstrip('/')}/" for home in homes)
         self._written: dict[str, Stamp | None] = {}
         """Where there is a stamp, the file counts as written only once it differs from that."""
@@ -98,10 +103,10 @@ class Footprint:
         if is_credential and (not place.given.endswith((".py", ".pyc", ".js")) or self._of_interest(place)):
             self.keys |= spellings(secret_values(Path(place.path)))
 
-    def listing(self, place: Place, *, for_code: bool) -> Listed | None:
+    def listing(self, place: Place, *, for_code: bool, by_make: bool = False) -> Listed | None:
         if not ((inside := self._of_interest(Place(place.path, "*"))) and self.is_at_home(inside)):
             return None
-        self.on_listing(listed := Listed(os.path.dirname(inside), for_code))
+        self.on_listing(listed := Listed(os.path.dirname(inside), for_code, by_make))
         return listed
 
     def reading(self, place: Place) -> str | None:

@@ -17,22 +17,29 @@ _TOKEN_CHARACTERS = 8
 
 
 class Listing(Model):
-    """A folder that a step listed, and a suffix of the files that it read there."""
+    """A folder that a step listed, and a suffix of the files that it read there or, if it read none, saw there."""
 
     folder: str
     suffix: str = Field(description="`/` stands for the folders in it.")
     others: str = Field("", description="Short digests of the names that were there and that the step does not cite.")
     outputs: str = Field("", description="Of the outputs that have `rests_on`, the positions of those that rest on it.")
+    names_only: bool = Field(False, description="It opened nothing there, so `others` is all that it learnt.")
 
     def __str__(self) -> str:
         return name_in(self.folder, f"*{self.suffix}")
 
     def new_in(self, path: str, cited: Collection[str]) -> list[str]:
         """`path` is where the folder is, and `cited` has the names of the step's files and of their folders."""
-        starts = range(0, len(self.others), _TOKEN_CHARACTERS)
-        others = {self.others[start : start + _TOKEN_CHARACTERS] for start in starts}
+        others = self._others()
         uncited = (leaf for leaf in leaves_of(path).get(self.suffix, ()) if name_in(self.folder, leaf) not in cited)
         return sorted(name_in(self.folder, leaf) for leaf in uncited if tokens([leaf]) not in others)
+
+    def gone_from(self, path: str) -> int:
+        """How many of the others are there no more."""
+        return len(self._others() - {tokens([leaf]) for leaf in leaves_of(path).get(self.suffix, ())})
+
+    def _others(self) -> set[str]:
+        return {self.others[at : at + _TOKEN_CHARACTERS] for at in range(0, len(self.others), _TOKEN_CHARACTERS)}
 
 
 def listings_in(data: Mapping[str, Any]) -> list[Listing]:

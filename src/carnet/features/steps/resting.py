@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
+from carnet.base.credentials import is_credential_name
 from carnet.base.errors import CarnetError
+from carnet.base.wording import counted
 from carnet.core.files.freshness import Version
 from carnet.core.files.manifests import files_in
 from carnet.core.files.paths import Places
@@ -21,15 +23,22 @@ from carnet.store.record import OUTCOME, PART_OF, Citation, is_id
 
 ADDED = "added"
 """The cause of a file that is new in a folder that a step listed."""
+SHRUNK = "shrunk"
+"""The cause of a folder that has lost files whose names, and nothing else, a step read."""
 _REMEDY = "carnet update"
 _INCOMPLETE = "Carnet may not have seen every file that a step beneath it read"
 
 
-def made_by(standing: Standing, versions: Sequence[Version]) -> Iterator[tuple[Version, Node]]:
+def made_by(standing: Standing, versions: Sequence[Version]) -> Iterator[tuple[Version, Ground]]:
     written = standing.index.cited_as(OUTPUT, (version.sha256 for version in versions))
+    unmade = (version.path for version in versions if version.sha256 and version.sha256 not in written)
+    outputs = standing.index.paths_cited_as(OUTPUT, unmade)
     for version in versions:
         if version.folder or version.sha256 in written:
             yield from ((version, node) for node in _makers_of(standing, version))
+        elif version.path in outputs and (other := standing.index.citing(path=version.path, role=OUTPUT, part_of=STEP)):
+            text = f"{version.path}: A step writes it, but none wrote this version, so its data is not followed"
+            yield version, Reason(cause=NOT_CHECKED, text=text, record=other[-1].shown_in)
 
 
 def _makers_of(standing: Standing, version: Version) -> Iterator[Node]:
@@ -58,6 +67,9 @@ def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
         for path in steps.new_files.of(work, listing):
             text = f"{path} is new since step {work.id[:8]} listed {listing}"
             yield Reason(cause=ADDED, text=text, record=work.id, path=path, remedy=_REMEDY)
+        if steps.ran_here(work) and (gone := steps.new_files.gone_from(listing)):
+            text = f"{listing} has lost {counted(gone, 'file')} since step {work.id[:8]} listed it"
+            yield Reason(cause=SHRUNK, text=text, record=work.id, path=listing.folder, remedy=_REMEDY)
     told = work.intent.data | work.outcome.data
     if told.get("observer") != "strace" or told.get("gaps"):
         yield Reason(cause=NOT_CHECKED, text=_INCOMPLETE, record=node.id)
@@ -92,6 +104,11 @@ class NewFiles:
                     self._found[key] = listing.new_in(self._places.find(listing.folder).path, names)
         return self._found[key]
 
+    def gone_from(self, listing: Listing) -> int:
+        with suppress(CarnetError):
+            return listing.gone_from(self._places.find(listing.folder).path) if listing.names_only else 0
+        return 0
+
     def _cited_by(self, work: Work) -> set[str] | None:
         names = [cited.path for cited in work.outcome.citations]
         for part in (cited for cited in work.outcome.citations if cited.partial):
@@ -123,6 +140,9 @@ class _Steps:
             self._works |= {id: ended.get(id) for id in steps}
         return self._works[step]
 
+    def ran_here(self, work: Work) -> bool:
+        return bool(work.intent.data.get("writer") == self._standing.notebook.store.writer)
+
     def grounds(self, work: Work, output: Citation | None, read: Citation) -> Iterator[Ground]:
         left = self.outputs(work.id).get(read.path) if read.role == INPUT else None
         is_passed_on = read.sha256 in self._digests_left(work.id)
@@ -139,6 +159,9 @@ class _Steps:
         if left and left is output:  # What came of that is judged further down.
             return
         reason = self._standing.moved(as_cited(work.outcome, left if left and is_in_place else read))
+        if reason and is_credential_name(read.path.rpartition("/")[2]) and not self.ran_here(work):
+            text = f"{read.path}: It is a credential file, and each person has their own"
+            reason = reason.model_copy(update={"cause": NOT_CHECKED, "text": text})
         # A file that was only renamed, or an intermediate one that was tidied away, changes no result.
         if reason and not (reason.cause == "missing" and (written or is_passed_on)):
             yield reason.model_copy(update={"remedy": _REMEDY}) if reason.cause == "changed" else reason

@@ -56,11 +56,12 @@ def with_sources(
     inputs = sum(1 << place for place, one in enumerate(citations) if one.role == INPUT)
     # What was declared, or given as standard input, may have gone anywhere.
     unplaced = inputs & ~sum(1 << place for place in {read[path] for path in flow.inputs if path in read})
+    unopened = sum(1 << number for number, listing in enumerate(listings.values()) if listing.names_only)
     finer, resting = list(citations), [0] * many
     reached = flow.reach({path: bits_of_file(path, place) for path, place in written.items()}, bits_of)
     for path, bits in reached.items():
         files = bits & (1 << cited) - 1 | unplaced
-        listed = positions(bits >> cited & bits >> cited + many)
+        listed = positions((bits >> cited | unopened) & bits >> cited + many)
         if (files != inputs or len(listed) < many) and citations[place := written[path]].role == OUTPUT:
             finer[place] = citations[place].model_copy(update={"rests_on": _ranges(files)})
             for number in listed:

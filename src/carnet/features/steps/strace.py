@@ -16,6 +16,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from carnet.base import processes
@@ -40,7 +41,13 @@ _PATH = re.compile(rb'(?:(\d+), )?"((?:[^"\\]|\\.)*)"')
 _SUCCEEDED = re.compile(rb"\) += (\d+)\n")
 _TWO_NUMBERS = re.compile(rb"(\d+), (\d+)")
 _OWN_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)|/dev/std(in|out|err)")
-_BUILDERS = ("make", "gmake", "ninja")
+_MAKES = ("make", "gmake")
+_BUILDERS = (*_MAKES, "ninja")
+# A pattern in a recipe is the shell's to match, and the shell's own listing is seen.
+_WILDCARD = re.compile(rb"wildcard|^(?!\t)[^#\n]*(?:[*\[]|\?(?!=))", re.MULTILINE)
+_ADDRESS = re.compile(rb'port=htons\((\d+)\).*?"(?:::ffff:)?([\da-f.:]+)"')
+_DNS_PORT = 53
+_MODEL_CLIENT = re.compile(r"-packages/(?:openai|anthropic|litellm|ollama|mistralai|cohere|groq|google/genai)/")
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*t?")
 _LIBRARY = re.compile(r"(.*/(?:site|dist)-packages)/?$|(.*)/[^/]+/Meta/package\.rds$")
 _proven: set[str] = set()
@@ -54,6 +61,13 @@ def can_trace() -> bool:
     if (program := shutil.which("strace")) and program not in _proven:
         _proven.update([program] * (processes.output_of([program, *_OPTIONS, "true"], seconds=5) is not None))
     return program in _proven
+
+
+def _may_have_wildcards(makefile: str) -> bool:
+    """One that comes through a pipe cannot be read twice."""
+    with suppress(OSError):
+        return bool(_WILDCARD.search(Path(makefile).read_bytes())) if stamp_of(makefile) else Path(makefile).exists()
+    return False
 
 
 class Strace(Observer):
@@ -133,6 +147,8 @@ class Strace(Observer):
         elif call == "connect":
             if b"/nscd/" not in arguments:
                 flow.connecting(pid)
+            if (address := _ADDRESS.search(arguments)) and (port := int(address[1])) not in (0, _DNS_PORT):
+                self.footprint.connections.add((address[2].decode(), port))
         elif numbers := _TWO_NUMBERS.match(arguments):
             flow.redirecting(pid, int(numbers[1]), int(numbers[2]))
 
@@ -177,12 +193,15 @@ class Strace(Observer):
         return f"/proc/{self._pid}/fd/{own[1] or ('in', 'out', 'err').index(own[2])}"
 
     def _opened(self, place: Place, *, is_folder: bool) -> None:
+        self.footprint.has_model_client |= bool(_MODEL_CLIENT.search(place.given))
         if (interpreter := self._interpreters.get(self._pid)) and (library := _LIBRARY.match(place.path)):
             self.footprint.ran(*interpreter, library[1] or library[2])
         elif is_folder:
             self._listing(place)
         else:
             input = self.footprint.reading(place)
+            if self._flow.program(self._pid) in _MAKES and not is_machinery(place.path):
+                self.footprint.has_wildcards |= _may_have_wildcards(self._as_seen_from_here(place))
             is_module = place.given.endswith((".py", ".pyc"))
             for folder in self._perhaps_importing.pop(self._pid, ()):
                 if not is_module and (input or self.footprint.is_at_home(place.path)):
@@ -199,7 +218,7 @@ class Strace(Observer):
         if is_python and place.is_absolute and self._may_hold_modules(path):
             self._perhaps_importing.setdefault(self._pid, []).append(place)
         else:
-            self._listed(place, for_code=is_python or program in _BUILDERS)
+            self._listed(place, for_code=is_python or program in _BUILDERS, by_make=program in _MAKES)
 
     def _may_hold_modules(self, folder: str) -> bool:
         with suppress(OSError):
@@ -207,8 +226,8 @@ class Strace(Observer):
             return is_current or any(leaf.endswith(".py") for leaf in os.listdir(folder))  # noqa: PTH208
         return False
 
-    def _listed(self, place: Place, *, for_code: bool) -> None:
-        if listed := self.footprint.listing(place, for_code=for_code):
+    def _listed(self, place: Place, *, for_code: bool, by_make: bool = False) -> None:
+        if listed := self.footprint.listing(place, for_code=for_code, by_make=by_make):
             self._flow.listing(self._pid, listed)
 
     def _replaced(self, place: Place, is_new: bool, reads: bool, number: int) -> None:

@@ -9,7 +9,7 @@ FEATURE = Feature(
             template="update",
             is_job=True,
             quotes=Quotes(("error",)),
-            if_interrupted="`carnet update` puts back the outputs that it had set aside, and goes on.",
+            if_interrupted="`carnet update` runs whatever is still stale.",
         )
     },
     operations=[".updating", ".claims"],
@@ -17,5 +17,9 @@ FEATURE = Feature(
     first_week=["update"],
     commands={"Keeping claims checked": {"update": ".commands:update"}},
     api={"update": ".updating:update", "claims_to_review": ".claims:claims_to_review", "settle": ".claims:settle"},
-    provides={"end_of_update": [".commands:end_update"]},
+    provides={
+        "end_of_update": [".commands:end_update"],
+        "outputs_set_aside": [".aside:recover_if_idle"],
+        "next_steps": [".plan:next_steps"],
+    },
 )

@@ -1,7 +1,7 @@
 """Keeping a step's outputs safe while it runs again, so that a failure or a kill loses none.
 
 A stale output is moved away, which is also what tells make and Snakemake to build it, whatever its date. Any other is
-copied. A list of them is on disk before the first moves, so the next update can finish what a killed one began.
+copied. A list of them is on disk before the first moves, so `status` or an update can finish what a killed one began.
 """
 
 import errno
@@ -160,6 +160,12 @@ def recover(notebook: Notebook) -> None:
     if any(_home(notebook).glob("*")):
         with alone(notebook):
             pass
+
+
+def recover_if_idle(notebook: Notebook) -> None:
+    """For `status`. What a running update has set aside is its own to put back."""
+    with suppress(Conflict):
+        recover(notebook)
 
 
 def _home(notebook: Notebook) -> Path:

@@ -12,7 +12,7 @@ from carnet.base.wording import clipped
 from carnet.cli.command import Call
 from carnet.cli.terminal import say, styled, table
 from carnet.features.update.changes import Change
-from carnet.features.update.claims import Claim, Verdict, claims_to_review, settle
+from carnet.features.update.claims import Claim, Verdict, claims_to_review, settle, why_not
 from carnet.views.markdown import to_text
 from carnet.views.plots import Block, Figure
 
@@ -27,15 +27,21 @@ def ask_about(call: Call, ids: Sequence[str]) -> None:
     verdicts: list[Verdict] = []
     for number, claim in enumerate(claims):
         _show(claim, f"{number + 1} of {len(claims)}")
-        key = _key("ycwsYCWq" if claim.correction else "ysYq")
+        key = _key("ysYq" if not claim.correction else "ywsYWq" if claim.obstacle else "ycwsYCWq")
         if key == "q":
             break
         if key.isupper():
-            rest = (one for one in claims[number:] if one.correction or key == "Y")
-            verdicts += (_verdict(one, key.lower()) for one in rest)
+            rest = (
+                one for one in claims[number:] if key == "Y" or (one.correction and (key == "W" or not one.obstacle))
+            )
+            verdicts += (_in_bulk(one, key.lower()) for one in rest)
             break
         if key != "s":
             verdicts.append(_corrected(claim) if key == "c" else _verdict(claim, key))
+    for claim, verdict in [(claim, one) for claim in claims for one in verdicts if one.id == claim.id]:
+        if refusal := why_not(claim, verdict):  # It would take the other verdicts with it.
+            say(refusal, "yellow")
+            verdicts.remove(verdict)
     counts = ", ".join(f"{count:,} {_DONE[name]}" for name, count in Counter(v.verdict for v in verdicts).items())
     if verdicts and call.confirm(f"\nRecord {counts}?", default=True):
         settle(call.notebook, verdicts, via="terminal", watch=call.watch)
@@ -46,10 +52,17 @@ def _verdict(claim: Claim, key: str, **words: str) -> Verdict:
     return Verdict.model_validate({"id": claim.id, "verdict": _KEYS[key], "seen": claim.seen, **words})
 
 
+def _in_bulk(claim: Claim, key: str) -> Verdict:
+    if key == "c" and claim.correction and claim.correction.in_doubt:
+        _show(claim, "To reword")
+        return _corrected(claim)
+    return _verdict(claim, key)
+
+
 def _corrected(claim: Claim) -> Verdict:
     assert claim.correction
     title, body = click.prompt("Title", styled(claim.correction.title), err=True), claim.correction.body
-    if body and click.confirm("Edit its text too?", err=True):
+    if body and click.confirm("Edit its text too?", "body" in claim.correction.in_doubt, err=True):
         body = click.edit(body, extension=".md") or body
     return _verdict(claim, "c", title=title, body=body)
 
@@ -76,6 +89,8 @@ def _show(claim: Claim, place: str) -> None:
             click.echo(_as_text(change), err=True)
     if claim.correction and (claim.correction.title, claim.correction.body) != (claim.title, claim.body):
         say(f"\nCorrected, it would read:\n{claim.correction.title}\n{clipped(claim.correction.body, 600)}".rstrip())
+    for notice in claim.notices:
+        say(notice, "yellow")
 
 
 def _as_text(change: Change) -> str:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -25,6 +26,8 @@ from carnet.views.plots import Block
 _ROWS_SIDE_BY_SIDE = 20
 _MOST_VALUES = 60
 _SMALL_BYTES = limits.MIB // 16
+Pair = tuple[float, float | None]
+"""An old number and the new one, or None if it is gone and nothing says what took its place."""
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?![\w]|\.\d)")
 
 
@@ -41,7 +44,7 @@ class Change(Model):
     before: list[Block] = Field(default_factory=list)
     after: list[Block] = Field(default_factory=list)
     blocks: list[Block] = Field(default_factory=list)
-    numbers: list[tuple[float, float]] = Field(default_factory=list, description="Old and new, changed or not.")
+    numbers: Sequence[Pair] = Field(default_factory=list, description="Old and new, changed or not.")
 
 
 def file_change(notebook: Notebook, record: str, path: str, *, is_upstream: bool) -> Change:
@@ -58,6 +61,8 @@ def file_change(notebook: Notebook, record: str, path: str, *, is_upstream: bool
         is_small = max(old.stat().st_size, new.stat().st_size) <= _SMALL_BYTES
         if is_small and found.form in ("table", "text") and (sides := _sides(path, old, new)):
             return change.model_copy(update=sides)
+        if is_small and found.form in ("table", "text"):
+            change = change.model_copy(update={"numbers": _gone([old.read_text("utf-8")], [new.read_text("utf-8")])})
     return change.model_copy(update={"blocks": found.blocks})
 
 
@@ -85,7 +90,7 @@ def _sides(name: str, old: Path, new: Path) -> dict[str, Any] | None:
             return _values(*(dict(zip(t.columns, map(str, t.rows[0]), strict=True)) for t in (was, now)))
         if max(len(was.rows), len(now.rows)) > _ROWS_SIDE_BY_SIDE:
             return None
-        numbers = _paired(list(_texts([was])), list(_texts([now]))) if was.columns == now.columns else []
+        numbers = (_paired if was.columns == now.columns else _gone)(list(_texts([was])), list(_texts([now])))
         return {"before": [_marked(was, now)], "after": [_marked(now, was)], "numbers": numbers}
     before, after = old.read_text("utf-8"), new.read_text("utf-8")
     if max(before.count("\n"), after.count("\n")) > _ROWS_SIDE_BY_SIDE or before.splitlines() == after.splitlines():
@@ -161,21 +166,41 @@ def _texts(blocks: Iterable[Block]) -> Iterator[str]:
             yield from (f"{name} {value}" for name, value in block.facts)
 
 
-def _paired(before: Sequence[str], after: Sequence[str]) -> list[tuple[float, float]]:
+def _paired(before: Sequence[str], after: Sequence[str]) -> list[Pair]:
     """Numbers are matched by their place, and so only between texts that differ in nothing else."""
     if [_NUMBER.sub("", text) for text in before] != [_NUMBER.sub("", text) for text in after]:
-        return []
-    old, new = ([float(number) for text in texts for number in _NUMBER.findall(text)] for texts in (before, after))
-    return list(zip(old, new, strict=False))
+        return _gone(before, after)
+    return list(zip(_numbers_in(before), _numbers_in(after), strict=False))
 
 
-def with_new_numbers(text: str, numbers: Sequence[tuple[float, float]]) -> str:
+def _gone(before: Sequence[str], after: Sequence[str]) -> list[Pair]:
+    return [(number, None) for number in Counter(_numbers_in(before)) - Counter(_numbers_in(after))]
+
+
+def _numbers_in(texts: Sequence[str]) -> list[float]:
+    return [float(number) for text in texts for number in _NUMBER.findall(text)]
+
+
+def with_new_numbers(text: str, numbers: Sequence[Pair]) -> str:
     """A number is replaced if it is an old value, as rounded there, and every such value has the same new one."""
 
     def replaced(found: re.Match[str]) -> str:
-        places = len(found[0].partition(".")[2])
-        fitting = (pair for pair in numbers if places or pair[0].is_integer())
-        new = {f"{now:.{places}f}" for was, now in fitting if f"{was:.{places}f}" == found[0]}
-        return new.pop() if len(new) == 1 else found[0]
+        new = _new_values(found, numbers)
+        return (new.pop() if len(new) == 1 else None) or found[0]
 
     return _NUMBER.sub(replaced, text)
+
+
+def left_in_doubt(text: str, numbers: Sequence[Pair], *, unknown_too: bool) -> list[str]:
+    """Those of its numbers that are old values with no one new value, and if asked, those that are no old value."""
+    each = ((found[0], _new_values(found, numbers)) for found in _NUMBER.finditer(text))
+    return [number for number, new in each if len(new) > 1 or None in new or (unknown_too and not new)]
+
+
+def _new_values(found: re.Match[str], numbers: Sequence[Pair]) -> set[str | None]:
+    """A percentage may also stand for a share."""
+    places = len(found[0].partition(".")[2])
+    fitting = [pair for pair in numbers if places or pair[0].is_integer()]
+    if found.string[found.end() :].lstrip(" ").startswith("%"):
+        fitting += [(100 * was, now and 100 * now) for was, now in numbers if 0 < was < 1]
+    return {None if now is None else f"{now:.{places}f}" for was, now in fitting if f"{was:.{places}f}" == found[0]}

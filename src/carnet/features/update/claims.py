@@ -16,7 +16,7 @@ from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, Conflict
 from carnet.base.model import Input, Model
 from carnet.base.progress import Progress, Watcher, unwatched
-from carnet.base.wording import clipped
+from carnet.base.wording import and_more, clipped
 from carnet.core import kinds
 from carnet.core.entries import EXECUTED, Entry, Refs, add_entry, newer_cards
 from carnet.core.features import provided
@@ -29,7 +29,7 @@ from carnet.core.operations import Limit, Prose, Ref, Title, operation
 from carnet.core.reviews import Via, approve_now
 from carnet.core.standing import Reason, Standing
 from carnet.features.status.accepting import accept
-from carnet.features.update.changes import Change, card_change, file_change, with_new_numbers
+from carnet.features.update.changes import Change, card_change, file_change, left_in_doubt, with_new_numbers
 from carnet.features.update.marked import Marked, marked_claims, marks_of, stamps_of
 from carnet.features.update.recipes import Recipes
 from carnet.store.record import SUPERSEDES
@@ -42,6 +42,7 @@ _KEPT = "It still stands beside the new evidence."
 class Wording(Model):
     title: str
     body: str
+    in_doubt: dict[str, list[str]] = Field(description="By field, the numbers that may be old. It has to be reworded.")
 
 
 class Claim(Marked):
@@ -50,6 +51,8 @@ class Claim(Marked):
     bears_on: list[tuple[str, str]] = Field(description="Each relation to a hypothesis, with that one's title.")
     changes: list[Change]
     correction: Wording | None = Field(description="Its words with the new numbers in them. Null unless an entry.")
+    obstacle: str = Field("", description="Why it cannot be corrected yet, and what to do first.")
+    notices: list[str] = Field(default_factory=list, description="What to know before giving a verdict.")
     seen: str = Field(description="Give it back with a verdict, which is refused if the evidence has moved again.")
 
     @property
@@ -72,6 +75,7 @@ class Settled(Model):
     id: str
     verdict: str
     record: str = Field(description="The claim itself if it was kept, or else the entry that replaces it.")
+    notices: list[str] = Field(default_factory=list, description="What the verdict leaves unchecked.")
 
 
 @operation("GET", "/update/claims")
@@ -86,14 +90,14 @@ def claims_to_review(notebook: Notebook, ids: Refs = (), *, limit: Limit = 100) 
 def _claims(standing: Standing, ids: Sequence[str]) -> Iterator[Claim]:
     notebook, records = standing.notebook, standing.index.records(ids)
     change_of = cache(partial(_change, notebook))  # Many claims may rest on one file.
+    recipes = Recipes(standing)
     for item in read_items(notebook, [records[id] for id in ids]):
         reasons = marks_of(standing, item.id)
         nearest = sorted(reasons, key=lambda reason: reason.is_upstream)[:_CHANGES_SHOWN]
         found = [change_of(one.cause, one.record, one.path, one.about, one.is_upstream) for one in nearest]
         changes = [*filter(None, found)]
         changes += [change for more in provided("claim_changes") for change in more(notebook, item, reasons)]
-        numbers = [pair for change in changes if not change.is_upstream for pair in change.numbers]
-        words = Wording(title=with_new_numbers(item.title, numbers), body=with_new_numbers(item.body, numbers))
+        words, obstacle = _reworded(item, changes), _obstacle(standing, item)
         yield Claim(
             id=item.id,
             kind=item.kind,
@@ -103,8 +107,44 @@ def _claims(standing: Standing, ids: Sequence[str]) -> Iterator[Claim]:
             bears_on=[(link.rel, link.title) for link in item.links if link.kind == "hypothesis"],
             changes=changes,
             correction=words if isinstance(item, Entry) else None,
+            obstacle=obstacle,
+            notices=[*filter(None, [obstacle or _doubt(words.in_doubt)]), *_cut_off(recipes, reasons)],
             seen=_seen(notebook, reasons),
         )
+
+
+def _reworded(item: Item, changes: Sequence[Change]) -> Wording:
+    """Where the evidence changed and no number could be replaced, any that it does not confirm may be the old one."""
+    own = [change for change in changes if not change.is_upstream]
+    numbers, old = [pair for change in own for pair in change.numbers], {"title": item.title, "body": item.body}
+    new = {name: with_new_numbers(text, numbers) for name, text in old.items()}
+    doubts = {name: left_in_doubt(text, numbers, unknown_too=bool(own) and new == old) for name, text in old.items()}
+    return Wording(**new, in_doubt={name: some for name, some in doubts.items() if some})
+
+
+def _doubt(in_doubt: dict[str, list[str]]) -> str:
+    numbers = and_more(list(dict.fromkeys(number for some in in_doubt.values() for number in some)))
+    fields = " and ".join("text" if name == "body" else name for name in in_doubt)
+    return f"Carnet cannot tell what {numbers} is now, so a correction has to reword the {fields}." * bool(in_doubt)
+
+
+def _obstacle(standing: Standing, item: Item) -> str:
+    """New words must not be pinned to a card that still has the old results."""
+    cards = item.results if isinstance(item, Entry) else []
+    newer = newer_cards(standing.notebook, cards)
+    for card in filter(standing.needs_review, (newer.get(card, card) for card in cards)):
+        how = "`carnet update`" if standing.head(card).parent else f"`carnet card FILE --supersedes {card[:8]}`"
+        return f"Its card {card[:8]} is out of date too. Replace that with {how} before you correct the claim."
+    return ""
+
+
+def _cut_off(recipes: Recipes, reasons: Sequence[Reason]) -> Iterator[str]:
+    for path in dict.fromkeys(one.path for one in reasons if one.path and not one.is_upstream):
+        if (making := recipes.maker(path)) and recipes.is_edited(path):
+            yield (
+                f"{path} was edited by hand. Kept or corrected, the claim no longer follows the data behind it. "
+                f"`carnet update {making.work.id[:8]}` makes the file again."
+            )
 
 
 def _change(
@@ -153,7 +193,8 @@ def settle(
             item = add_entry(notebook.study(item.study), "note", title, body=verdict.reason, supersedes=item.id)
         elif item.needs_review:  # Keeping an earlier one may have settled a card that both rest on.
             approve_now(notebook, accept(notebook, item.id, verdict.reason.strip() or _KEPT), via=via)
-        settled.append(Settled(id=claim.id, verdict=verdict.verdict, record=item.id))
+        unchecked = [reason.text for reason in notebook.get(item.id).not_checked]
+        settled.append(Settled(id=claim.id, verdict=verdict.verdict, record=item.id, notices=unchecked))
     return settled
 
 
@@ -165,6 +206,18 @@ def _check(claim: Claim, verdict: Verdict) -> None:
         raise Conflict(f"The evidence of “{claim.title}” has changed again since it was shown.", again)
     if verdict.verdict != "keep" and not claim.correction:
         raise BadInput(f"“{claim.title}” is {a(claim.kind)}, and only an entry is corrected or withdrawn.", again)
+    if refusal := why_not(claim, verdict):
+        raise Conflict(refusal, again)
+
+
+def why_not(claim: Claim, verdict: Verdict) -> str:
+    """Why a correction would leave an old number or an old card looking current, if it would."""
+    if verdict.verdict != "correct" or not (words := claim.correction):
+        return ""
+    given = {name: getattr(verdict, name) for name in words.in_doubt}
+    unedited = (name for name, text in given.items() if text is None or text.split() == getattr(words, name).split())
+    obstacle = claim.obstacle or _doubt({name: words.in_doubt[name] for name in unedited})
+    return obstacle and f"“{claim.title}” is not corrected. {obstacle}"
 
 
 def _correct(notebook: Notebook, old: Item, claim: Claim, verdict: Verdict) -> Entry:

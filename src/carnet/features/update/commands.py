@@ -54,7 +54,7 @@ def _end(call: Call, done: "Report | Update", *, asks: bool) -> None:
         from carnet.features.update.asking import ask_about
 
         ask_about(call, [claim.id for claim in done.claims])
-    elif done.claims:
+    elif done.claims and not any(step.state == "failed" for step in done.steps):
         say("\nKeep, correct or withdraw them with `carnet update` on a terminal, or under Update on the page.", "dim")
 
 

@@ -15,6 +15,7 @@ from carnet.core.notebook import Notebook
 from carnet.core.standing import Node, Standing
 from carnet.core.studies import imported_ids
 from carnet.features.steps.ancestry import Work
+from carnet.features.steps.resting import ADDED
 from carnet.features.steps.step import OUTPUT, STEP
 from carnet.features.update.recipes import Invocation, Recipes, Target, rewritten
 from carnet.store.record import PART_OF
@@ -37,6 +38,10 @@ class Task:
     targets: list[Target] = field(default_factory=list)
     """Those of its outputs that are, or may turn out to be, out of date."""
     moved: dict[str, None] = field(default_factory=dict)
+    added: set[str] = field(default_factory=set)
+    """Those of `moved` that are new in a folder that it listed."""
+    edited: dict[str, None] = field(default_factory=dict)
+    """Its outputs that were edited by hand, and are stale for no other reason."""
     missing: dict[str, None] = field(default_factory=dict)
     after: "dict[Invocation, None]" = field(default_factory=dict)
     caution: str = ""
@@ -50,8 +55,13 @@ class Task:
 
     @property
     def why(self) -> str:
-        said = [f"{and_more(list(self.moved), 3)} changed"] * bool(self.moved)
-        said += [f"{and_more(list(self.missing), 3)} missing"] * bool(self.missing)
+        paths = {
+            "changed": [path for path in self.moved if path not in self.added],
+            "added": sorted(self.added),
+            "missing": list(self.missing),
+            "edited by hand": list(self.edited),
+        }
+        said = [f"{and_more(some, 3)} {how}" for how, some in paths.items() if some]
         return "; ".join(said) or "If an earlier step changes what it reads"
 
 
@@ -76,14 +86,24 @@ def plan_for(standing: Standing, ids: Sequence[str]) -> Plan:
     beneath = [node for node in standing.beneath([*marked, *named]) if standing.head(node.id).kind != STEP]
     doubted = list(filter(standing.needs_review, beneath))
     asked = [target for step in steps for target in _ended(recipes, step)]
-    tasks = _tasks(recipes, [*_wanted(standing, recipes, doubted), *asked])
     chosen = {Invocation.of(target.work) for target in asked}
+    tasks = _tasks(recipes, [*_wanted(standing, recipes, doubted), *asked], chosen)
     if steps and not named:
         tasks, doubted = _around(tasks, chosen), []
     _hold(standing.notebook, tasks, chosen)
     owners = (standing.head(node.id).parent or node.id for node in doubted)
     jobs = (id for id in owners if updaters(standing.head(id).kind))
     return Plan(list(tasks.values()), list(dict.fromkeys(jobs)), marked, recipes)
+
+
+def next_steps(standing: Standing, claims: Sequence[str]) -> dict[str, str]:
+    """For `status`: by the path of each file that makes a step beneath these claims stale, what to do about it."""
+    tasks = sorted(plan_for(standing, claims).tasks, key=lambda task: not task.held)
+    return {
+        path: f"Step {task.work.id[:8]}: {task.held}" if task.held else "Run `carnet update`."
+        for task in tasks
+        for path in (*task.moved, *task.missing, *(task.edited if task.held else ()))
+    }
 
 
 def _ended(recipes: Recipes, step: str) -> list[Target]:
@@ -103,11 +123,11 @@ def _wanted(standing: Standing, recipes: Recipes, nodes: list[Node]) -> Iterator
             yield from [Target(*making)] if making else recipes.as_made_today(ground.id)
 
 
-def _tasks(recipes: Recipes, wanted: list[Target]) -> dict[Invocation, Task]:
+def _tasks(recipes: Recipes, wanted: list[Target], chosen: Collection[Invocation]) -> dict[Invocation, Task]:
     """An intermediate file that was tidied away is made again only if a step that must run reads it."""
     needed = {target.key: target for target in wanted}
     while True:
-        tasks = _stale(recipes, needed)
+        tasks = _stale(recipes, needed, chosen)
         absent: dict[tuple[str, str | None], Target] = {}
         for task in tasks.values():
             for end in {target.work.outcome.id for target in task.targets}:
@@ -120,16 +140,23 @@ def _tasks(recipes: Recipes, wanted: list[Target]) -> dict[Invocation, Task]:
         needed |= absent
 
 
-def _stale(recipes: Recipes, needed: dict[tuple[str, str | None], Target]) -> dict[Invocation, Task]:
+def _stale(
+    recipes: Recipes, needed: dict[tuple[str, str | None], Target], chosen: Collection[Invocation]
+) -> dict[Invocation, Task]:
+    """An output that was only edited by hand makes what follows it stale once its step is named."""
     tasks: dict[Invocation, Task] = {}
     stale = set()
     for target, above in recipes.upstream(needed.values()):
         moved, is_absent = recipes.moved(*target.key), target.key in needed and _is_absent(recipes, target)
-        if moved or is_absent or any(one.key in stale for one in above):
-            stale.add(target.key)
+        is_stale, path = moved or is_absent or any(one.key in stale for one in above), target.key[1]
+        edited = [path] if path and not is_stale and target.key in needed and recipes.is_edited(path) else []
+        if is_stale or edited:
             task = tasks.setdefault(invocation := Invocation.of(target.work), Task(invocation))
+            stale |= {target.key} if is_stale or invocation in chosen else set()
             task.targets.append(target)
+            task.edited |= dict.fromkeys(edited)
             task.moved |= dict.fromkeys(moved)
+            task.added |= {path for path, cause in moved.items() if cause == ADDED}
             task.missing |= {target.output.path: None} if target.output and is_absent else {}
     return tasks
 
@@ -165,6 +192,8 @@ def _hold(notebook: Notebook, tasks: dict[Invocation, Task], chosen: Collection[
     for task in tasks.values():
         task.held = _obstacle(notebook, task.work)
         task.caution = "" if task.held else _caution(notebook, task.work)
+        if not (task.held or task.caution) and len(task.edited) == len(task.targets):
+            task.caution = f"{and_more(list(task.edited), 3)} was edited by hand, and this step would write it anew."
         if task.caution and task.invocation not in chosen:
             task.held = f"{task.caution} It runs only when named: `carnet update {task.work.id[:8]}`."
     for task in reversed(tasks.values()):  # A file is not made anew without the step that then rewrites it.
@@ -200,6 +229,8 @@ def _caution(notebook: Notebook, work: Work) -> str:
         return "It was imported."
     if work.intent.data.get("writer") != notebook.store.writer:
         return f"It is another writer's: {work.intent.by.name} ran it elsewhere."
+    if data.get("may_call_a_model"):
+        return "It connected to what looks like a model's endpoint, so it may call the model again."
     if paths := rewritten(work):
         return f"It changes its own input, {and_more(sorted(paths), 3)}."
     if any("was a pipe" in gap for gap in data.get("gaps", ())):

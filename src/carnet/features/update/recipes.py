@@ -98,19 +98,19 @@ class Recipes:
             found.append((read, [one for one in makers if one.work.id != work.id or read.role == OUTPUT]))
         return found
 
-    def _moved(self, outcome: str, path: str | None) -> list[str]:
-        """The step's own reasons, as Standing has them, and a change to a file that it rewrote."""
+    def _moved(self, outcome: str, path: str | None) -> dict[str, str]:
+        """Each path with its cause: the step's own reasons in Standing, and a change to a file that it rewrote."""
         work = self._ancestry.work(outcome)
         assert work
-        found, nodes = [], [Node(work.id, path or "")]
+        found, nodes = dict[str, str](), [Node(work.id, path or "")]
         for node in nodes:
             for ground in rests_on(self._standing, node):
                 if isinstance(ground, Reason):
-                    found += [ground.path] if ground.path and ground.is_mark else []
+                    found |= {ground.path: ground.cause} if ground.path and ground.is_mark else {}
                 elif ground.id == work.id and ground not in nodes:
                     nodes.append(ground)
         if path in rewritten(work) and self.is_edited(path or ""):
-            found.append(path or "")
+            found[path or ""] = "changed"
         return found
 
     def upstream(

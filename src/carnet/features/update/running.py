@@ -27,7 +27,7 @@ def is_due(task: Task, recipes: Recipes, written: set[str]) -> bool:
 
     `written` are the files that earlier steps made anew, and so lack what this one did to them in place.
     """
-    if rewritten(task.work) & written:
+    if rewritten(task.work) & written or (task.caution and task.edited):
         return True
     stale = recipes.out_of_date(task.targets, task.invocation)
     return any(target.key in stale for target in task.targets) or any(map(recipes.is_missing, task.missing))
@@ -52,7 +52,8 @@ def outputs_of(notebook: Notebook, task: Task, paths: Sequence[str], recipes: Re
         if output.folder:
             found |= {one.name: Output(one.name, False, is_edited) for one in members(Places(notebook), output.path)}
         else:
-            moves = (work.outcome.id, output.path) in stale and how(output) != "inferred"
+            is_stale = (work.outcome.id, output.path) in stale or bool(task.caution and output.path in task.edited)
+            moves = is_stale and how(output) != "inferred"
             found[output.path] = Output(output.path, moves and output.path not in in_place, is_edited)
     return list(found.values())
 

@@ -224,7 +224,12 @@ class _Updating:
         self._notices += map(str, kept)
         if step.state == "completed":
             self._written.update(output.path for output in step.outputs)
-            return self._end(id, "completed", task.why if task.moved or task.missing else "Its inputs changed", step.id)
+            return self._end(
+                id,
+                "completed",
+                task.why if task.moved or task.missing or task.edited else "Its inputs changed",
+                step.id,
+            )
         ending = step.error or f"It ended with {step.signal or f'status {step.exit_code}'}."
         self._end(id, "failed", f"{ending} Its outputs are as they were.", step.id)
         if step.state == "cancelled" or step.signal in ("SIGTERM", "SIGHUP"):

@@ -1,0 +1,109 @@
+"""A correction leaves no old number and no old card looking current, and no claim is cut from its data unsaid."""
+
+import pytest
+from support.steps import needs_strace, write
+
+import carnet as library
+from carnet.base.errors import Conflict
+
+
+def correct(notebook, claim, **words):
+    return library.settle(notebook, [{"id": claim.id, "verdict": "correct", **words}])[0]
+
+
+def action(notebook):
+    return library.status(notebook).causes[0].action
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        pytest.param("a 100.0 b 100.0 n 3", "a 66.7 b 100.0 n 4", id="two-new-values"),
+        pytest.param("a 100.0 n 3", "a is now 66.7 n 4", id="another-layout"),
+        pytest.param("a 100.0\n" + "row\n" * 30, "a 66.7\n" + "row\n" * 30, id="long"),
+        pytest.param("a 1.0", "a 0.667", id="another-scale"),
+    ],
+)
+@pytest.mark.parametrize("field", ["title", "body"])
+def test_a_number_that_may_be_old_has_to_be_reworded(before, after, field, study, notebook, project):
+    write(project, {"rates.txt": before})
+    claim = study.add("observation", **{"title": "Rates", field: "It scores 100.0"}, cite="rates.txt")
+    write(project, {"rates.txt": after})
+    [shown] = library.claims_to_review(notebook)
+    assert shown.correction.in_doubt == {field: ["100.0"]}
+
+    for as_offered in ({}, {"title": shown.correction.title, "body": shown.correction.body}):
+        with pytest.raises(Conflict, match=r"cannot tell what 100\.0 is now"):
+            correct(notebook, claim, **as_offered)
+
+    correct(notebook, claim, **{field: "It scores 66.7"})
+    assert library.status(notebook).ok
+
+
+def test_a_claim_is_corrected_only_once_its_card_is(study, notebook, project, served):
+    def card(value, **more):
+        write(project, {"r.csv": f"w\n{value}\n"})
+        table = {"kind": "table", "title": "Weights", "columns": [{"key": "w"}], "rows": [[value]]}
+        return library.save_card(study, table | {"artifacts": [{"path": "r.csv"}]}, **more)
+
+    old = card(15)
+    claim = study.add("observation", "It is 15", results=old.id)
+    write(project, {"r.csv": "w\n16\n"})
+
+    assert f"--supersedes {old.id[:8]}" in action(notebook)
+    page = served.api.get("/update").text
+    assert ("out of date too" in page, 'value="correct"' in page) == (True, False)
+    with pytest.raises(Conflict, match="out of date too"):
+        correct(notebook, claim, title="It is 16")
+
+    new = card(16, supersedes=old.id)
+    corrected = notebook.get(correct(notebook, claim).record)
+    assert (corrected.title, [*corrected.results], library.status(notebook).ok) == ("It is 16", [new.id], True)
+
+
+@pytest.fixture
+def edited(study, project):
+    write(project, {"raw.txt": "x,1\n"})
+    step = library.execute(study, ["sh", "-c", "cut -d, -f2 raw.txt > a.txt"])
+    claim = study.add("observation", "It is 1", cite="a.txt")
+    write(project, {"a.txt": "2\n"})
+    return step, claim
+
+
+@needs_strace
+@pytest.mark.parametrize("verdict", ["keep", "correct"])
+def test_a_claim_on_an_output_that_was_edited_by_hand_says_that_its_data_is_not_followed(verdict, edited, notebook):
+    [claim] = library.claims_to_review(notebook)
+    assert "edited by hand" in claim.notices[0]
+
+    [settled] = library.settle(notebook, [{"id": claim.id, "verdict": verdict}])
+
+    assert "its data is not followed" in settled.notices[0]
+    assert library.status(notebook).not_checked[0].claims == [settled.record]
+    assert not notebook.get(claim.id).needs_review
+
+
+@needs_strace
+def test_an_output_that_was_edited_by_hand_is_made_again_when_its_step_is_named(edited, notebook, project):
+    step, claim = edited
+    assert f"carnet update {step.id[:8]}" in action(notebook)
+    [held] = library.update(notebook, yes=True).steps
+    assert (held.state, held.runs_if_named, (project / "a.txt").read_text()) == ("skipped", True, "2\n")
+
+    done = library.update(notebook, step.id, yes=True)
+
+    assert (done.cleared, (project / "a.txt").read_text()) == ([claim.id], "1\n")
+    assert (project / done.notices[0].split()[-1].rstrip(".")).read_text() == "2\n"
+
+
+@needs_strace
+def test_status_advises_an_update_only_while_a_step_is_left_to_run(study, notebook, project):
+    write(project, {"sites/1.csv": "1\n"})
+    library.execute(study, ["sh", "-c", "cat sites/*.csv > all.txt"])
+    study.add("observation", "All", cite="all.txt")
+    write(project, {"sites/2.csv": "2\n"})
+    assert action(notebook) == "Run `carnet update`."
+
+    assert library.update(notebook, yes=True).steps[0].why == "sites/2.csv added"
+
+    assert not any("carnet update" in group.action for group in library.status(notebook).causes)
