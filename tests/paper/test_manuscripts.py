@@ -113,6 +113,8 @@ def test_a_change_of_data_reaches_values_figures_and_tables(notebook, project, s
     assert problems("paper.tex") == [(1, "changed", "n", "1.25", "2.75"), (3, "out-of-date", "copy.png", None, None)]
     [claim] = library.claims_to_review(notebook)
     assert claim.changes[-1].blocks[0].rows[0] == ["paper.tex:1", "n was 1.25, and is now 2.75", "It is 1.25."]
+    assert library.settle(notebook, [{"id": claim.id, "verdict": "keep"}]) == []
+    assert not paper.check(notebook, "paper.tex").ok
 
 
 def test_a_written_paper_is_tied_in_one_pass_and_survives_edits(notebook, project, study, results, problems):

@@ -24,6 +24,9 @@ _MOST_LINES = 30
 def ask_about(call: Call, ids: Sequence[str]) -> None:
     listed = set(ids)
     claims = [claim for claim in claims_to_review(call.notebook, limit=limits.LINKS) if claim.id in listed]
+    for claim in (claim for claim in claims if claim.settled_by):
+        _show(claim, f"Settle it with `{claim.settled_by}`")
+    claims = [claim for claim in claims if not claim.settled_by]
     verdicts: list[Verdict] = []
     for number, claim in enumerate(claims):
         _show(claim, f"{number + 1} of {len(claims)}")

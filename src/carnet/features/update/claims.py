@@ -53,13 +53,14 @@ class Claim(Marked):
     correction: Wording | None = Field(description="Its words with the new numbers in them. Null unless an entry.")
     obstacle: str = Field("", description="Why it cannot be corrected yet, and what to do first.")
     notices: list[str] = Field(default_factory=list, description="What to know before giving a verdict.")
+    settled_by: str = Field(description="A command, if it takes no verdict here. One that is given is passed over.")
     seen: str = Field(description="Give it back with a verdict, which is refused if the evidence has moved again.")
 
     @property
     def unshown(self) -> list[Reason]:
         """The reasons that no change shows."""
         shown = {change.path or change.newer for change in self.changes} - {None}
-        return [reason for reason in self.reasons if (reason.path or reason.about) not in shown]
+        return [reason for reason in self.reasons if (reason.path or reason.about or reason.record) not in shown]
 
 
 class Verdict(Input):
@@ -109,6 +110,7 @@ def _claims(standing: Standing, ids: Sequence[str]) -> Iterator[Claim]:
             correction=words if isinstance(item, Entry) else None,
             obstacle=obstacle,
             notices=[*filter(None, [obstacle or _doubt(words.in_doubt)]), *_cut_off(recipes, reasons)],
+            settled_by=kinds.kind_named(item.kind).settled_by.format(title=item.title),
             seen=_seen(notebook, reasons),
         )
 
@@ -180,6 +182,7 @@ def settle(
         raise BadInput("A claim was given two verdicts, so nothing was recorded.")
     with Checker(notebook, to_the_end=True, watch=watch) as checker:
         claims = list(_claims(Standing(notebook, checker), list(chosen)))
+    claims = [claim for claim in claims if not claim.settled_by]
     for claim in claims:
         _check(claim, chosen[claim.id])
     settled: list[Settled] = []

@@ -50,7 +50,7 @@ document.addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
 for (const button of bar.querySelectorAll("[data-rest]")) {
   keys[button.dataset.shortcut] = () => button.click();
   button.addEventListener("click", () => {
-    for (const claim of claims()) if (!verdictOf(claim)) claim.elements.verdict.value = button.dataset.rest;
+    for (const claim of claims()) if (!verdictOf(claim) && claim.elements.verdict.length) claim.elements.verdict.value = button.dataset.rest;
     tally();
   });
 }
