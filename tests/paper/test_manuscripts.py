@@ -50,6 +50,19 @@ def test_a_changed_value_is_named_in_each_place_until_it_is_synced(carnet, proje
     assert (project / "paper.tex").read_text() == prose
 
 
+def test_over_http_and_on_the_page_after_an_update(client, project, results):
+    (project / "paper.tex").write_text(r"The <b>slope</b> is \val{slope}.")
+    named = {"manuscript": "paper.tex"}
+    [problem] = client.post("/api/manuscripts/check", json=named).json()["problems"]
+    assert (problem["old"], problem["new"]) == (None, "-0.98")
+    page = client.get("/update").text
+    assert "The &lt;b&gt;slope&lt;/b&gt; is [slope]." in page
+    assert 'value="keep"' not in page
+    review = client.post("/api/manuscripts/sync", json=named).json()
+    client.post(f"/api/reviews/{review['id']}/approve", json={"digest": review["digest"]}).raise_for_status()
+    assert client.post("/api/manuscripts/check", json=named).json()["ok"]
+
+
 def test_an_earlier_version_is_named_and_labels_are_not(notebook, project, study, results, problems):
     results(n=2019, rate=3.21)
     for name in ("n", "rate"):
