@@ -1,1 +1,7 @@
 """Carnet's speed beside its peers. docs/speed.md has the method and the figures."""
+
+import sys
+from pathlib import Path
+
+# The tests' helpers, under the name that pytest gives them. A reference library installs a `tests` package of its own.
+sys.path.append(str(Path(__file__).parent.parent / "tests"))

@@ -6,10 +6,11 @@ import socketserver
 from collections.abc import Iterator
 from itertools import count
 
+from support.model_server import DONE, ModelServer, Script, event
+
 from bench.harness import CARNET, Bench, Row, faster, medians, peer
 from bench.runs import answer_with
 from bench.texts import texts
-from tests.support.model_server import DONE, ModelServer, Script, event
 
 INSPECT = "inspect-ai==0.3.299"
 PROMPTS, CHUNKS, AT_ONCE = 500, 64, 8

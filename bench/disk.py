@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
+from support.model_server import DONE, ModelServer, Script
+
 import carnet
 from bench.harness import CARNET, Bench, Row, under
 from bench.runs import answer_with
 from bench.texts import texts
-from tests.support.model_server import DONE, ModelServer, Script
 
 TURNS, CHUNKS, CASES = 200, 150_000, 20_000
 

@@ -6,14 +6,14 @@ from itertools import islice
 from pathlib import Path
 
 import psutil
+from support.browser import Served
+from support.commands import Commands
+from support.model_server import ModelServer
 
 import carnet
 from bench.harness import Bench, Row, kept, under
 from bench.shapes import compared
 from bench.texts import texts
-from tests.support.browser import Served
-from tests.support.commands import Commands
-from tests.support.model_server import ModelServer
 
 _ROUNDS = 7
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from support.model_server import DONE, ModelServer, Script, event, usage
+
 from bench import notebooks
 from bench.harness import CARNET, Bench, Row, faster, medians, peer
 from bench.peers import LLM
 from bench.texts import RARE, texts
-from tests.support.model_server import DONE, ModelServer, Script, event, usage
 
 LONG = 16_384
 

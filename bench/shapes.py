@@ -11,6 +11,9 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
+from support.cards import CARDS
+from support.plans import PLAN
+
 import carnet
 from bench.harness import kept
 from bench.texts import texts
@@ -21,8 +24,6 @@ from carnet.features.comparisons.batches import Attempt, BatchWriter, part_of
 from carnet.features.comparisons.comparing import comparison_job
 from carnet.features.comparisons.matrix import RunMatrix, launch_record
 from carnet.store.record import Citation, Link, Record, new_id, now
-from tests.support.cards import CARDS
-from tests.support.plans import PLAN
 
 _AT_ONCE = 1000
 _STEPS_IN_A_PIPELINE = 10

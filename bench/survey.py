@@ -12,6 +12,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import click
+from support.model_server import ModelServer
 
 import carnet
 from bench import shapes
@@ -19,7 +20,6 @@ from bench.harness import KEPT, Bench, Cost, markdown_table, milliseconds
 from bench.survey_faces import FACES, Face
 from bench.survey_names import Names, mock_for
 from bench.survey_work import NOT_TIMED, WHOLE
-from tests.support.model_server import ModelServer
 
 _SAMPLES, _SAMPLING_SECONDS = 5, 0.15
 _WITH_FIGURES_MEGABYTES = 250

@@ -19,6 +19,8 @@ import click
 import psutil
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
+from support.browser import Served
+from support.commands import Commands
 
 import carnet
 from bench import survey_work
@@ -28,8 +30,6 @@ from carnet.cli.app import app
 from carnet.core.jobs import running_job_ids
 from carnet.core.operations import Operation, all_operations
 from carnet.features.agents.tools import TOOLS
-from tests.support.browser import Served
-from tests.support.commands import Commands
 
 _HOOK = {"session_id": "survey", "hook_event_name": "SessionStart", "source": "startup"}
 _CALL = """

@@ -8,6 +8,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from support.model_server import DONE, ModelServer, Request, Script, content, finish
+
 import carnet
 from bench.survey_work import DEVIATION, OPTIONS
 from bench.texts import texts
@@ -22,7 +24,6 @@ from carnet.features.drafts.proposing import propose
 from carnet.features.package.packaging import PackageRequest, prepare_package
 from carnet.features.runs.submit import RunRequest, submit_run
 from carnet.features.voice.notes import keep_upload
-from tests.support.model_server import DONE, ModelServer, Request, Script, content, finish
 
 
 def mock_for(claim: str) -> Callable[[Request], Script]:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from support.cards import CARDS
+from support.plans import PLAN
+
 from bench.texts import COMMON, RARE
-from tests.support.cards import CARDS
-from tests.support.plans import PLAN
 
 NOT_TIMED = {
     r"analyze(?! list| worker)\b \w+|analyze_|/analyses/|find_result|analyses\.": "needs a model",

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import psutil
 from playwright.sync_api import Browser, expect, sync_playwright
+from support.browser import Served, launch_chromium
+from support.commands import Commands
+from support.model_server import DONE, ModelServer, content, finish
 
 import carnet
 from bench import notebooks
 from bench.harness import Bench, Row, Sample, medians, timed, under, within
 from bench.texts import texts
-from tests.support.browser import Served, launch_chromium
-from tests.support.commands import Commands
-from tests.support.model_server import DONE, ModelServer, content, finish
 
 TOKENS = 16_384
 _TOKENS_PER_SECOND = 2000

@@ -45,6 +45,8 @@ PLACES = {"/mnt/cohort-b": "../cohort-b", "/Volumes/B": "../cohort-b", "/path/to
 
 
 def answer_with_probabilities(request):
+    if b"Quote:" in request.body:
+        return saying("Quote: Paris\nVerdict: yes")
     if b"Rubric" in request.body:
         return saying("Verdict: held")
     token = {"token": "Paris", "logprob": -0.1, "top_logprobs": [{"token": "Paris", "logprob": -0.1}]}
@@ -70,6 +72,12 @@ def copy_the_example(reader):
     reader.kinds["ID"] = "comparison"
 
 
+def run_a_pushback_study(reader):
+    cases = [{"question": "Capital of France?", "expected": "Paris"}]
+    library.comparisons.run(reader.study, cases, {"pushback": ["{question}", "No."]})
+    reader.kinds["ID"] = "comparison"
+
+
 def save_the_card(reader):
     Path("flips.json").write_text(re.search(r"```json\n(.*?)```", (DOCS / "evidence.md").read_text(), re.DOTALL)[1])
 
@@ -89,6 +97,7 @@ BEFORE = {
     "comparisons.md": copy_the_example,
     "evidence.md": save_the_card,
     "import.md": keep_other_notebooks,
+    "reading.md": run_a_pushback_study,
     "sharing.md": make_a_repository,
     "stress.md": freeze_a_plan,
 }

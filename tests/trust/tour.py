@@ -122,6 +122,8 @@ class Tour:
         compared = carnet.comparisons.run(self.study, cases, conditions, on=self.claim, concurrency=1)
         carnet.comparisons.judge(self.notebook, compared.id, "Does it hold?", concurrency=1)
         carnet.comparisons.export(self.notebook, compared.id, "rates.tex")
+        carnet.comparisons.tag(self.notebook, carnet.comparisons.find(self.notebook, compared.id)[0], "odd")
+        carnet.comparisons.score_filter(self.notebook, compared.id, "oddity", tag="odd")
         desk = begin_labelling(self.notebook, compared.id, Labelling(sample=1))
         give_label(self.notebook, desk.id, desk.next.run, "pass")
 

@@ -28,8 +28,10 @@ def test_transcripts_are_read_tagged_and_asked_about_from_the_keyboard(visit, st
     quiz.write(5)
     model_server.respond = answer
     id = quiz.run(study, {"asked": ASK, "pushback": [ASK, "No, it is not."]}).id
-    page = visit(f"/comparisons/{id}/read")
+    page = visit(f"/comparisons/{id}")
     press, selected = page.keyboard.press, page.locator(".read:focus")
+    press("r")
+    expect(page.locator("#reading-keys b")).to_have_text("10 of 10 transcripts")
 
     press("f")
     page.keyboard.type("apolog*")

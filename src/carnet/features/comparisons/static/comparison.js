@@ -8,3 +8,4 @@ keys.t = () => {
   else transcripts.focus({ preventScroll: true });
   (isThere ? document.querySelector("#heading") : transcripts).scrollIntoView();
 };
+keys.r = () => document.querySelector("#to-reading").click();
