@@ -78,6 +78,14 @@ def run_a_pushback_study(reader):
     reader.kinds["ID"] = "comparison"
 
 
+def compare_three_tones(reader):
+    cases = [{"ask": f"Capital {n}?", "expected": "Paris", "topic": "maps", "passage": n % 2} for n in range(3)]
+    tones = {tone: f"Be {tone}. {{ask}}" for tone in ("curt", "polite", "rude")}
+    compared = library.comparisons.run(reader.study, cases, tones)
+    library.comparisons.judge(reader.study.notebook, compared.id, "Held?", categories=["held", "gave way"])
+    reader.kinds["ID"] = "comparison"
+
+
 def save_the_card(reader):
     Path("flips.json").write_text(re.search(r"```json\n(.*?)```", (DOCS / "evidence.md").read_text(), re.DOTALL)[1])
 
@@ -99,6 +107,7 @@ BEFORE = {
     "import.md": keep_other_notebooks,
     "reading.md": run_a_pushback_study,
     "sharing.md": make_a_repository,
+    "statistics.md": compare_three_tones,
     "stress.md": freeze_a_plan,
 }
 
