@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -160,9 +160,17 @@ ItemT = TypeVar("ItemT", bound=Item)
 
 
 def read_items(
-    notebook: "Notebook", records: Sequence[Record], *, linked: bool = True, standing: Standing | None = None
+    notebook: "Notebook",
+    records: Sequence[Record],
+    *,
+    linked: bool = True,
+    backlinks: Callable[[Incoming], bool] | None = None,
+    standing: Standing | None = None,
 ) -> list[Item]:
-    """Read many records at once. Without `linked`, the records at the other ends of links are not read."""
+    """Read many records at once. Without `linked`, the records at the other ends of links are not read.
+
+    `backlinks` chooses those that are worth reading, for a caller that shows few.
+    """
     index = notebook.store.index
     incoming: defaultdict[str, list[Incoming]] = defaultdict(list)
     for link in index.incoming([record.id for record in records]):
@@ -170,7 +178,9 @@ def read_items(
     wanted = {link.source for links in incoming.values() for link in links if _is_current_part(link)}
     if linked:
         wanted.update(link.to for record in records for link in record.links)
-        wanted.update(link.source for links in incoming.values() for link in _newest_backlinks(links))
+        wanted.update(
+            link.source for links in incoming.values() for link in filter(backlinks, _newest_backlinks(links))
+        )
     known = {record.id: record for record in records}
     known.update(index.records(wanted - known.keys()))
     with Checker(notebook) as checker:

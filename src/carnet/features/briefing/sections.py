@@ -15,7 +15,7 @@ from carnet.core import kinds
 from carnet.core.description import as_texts
 from carnet.core.entries import Entry, Hypothesis
 from carnet.core.files.freshness import Checker
-from carnet.core.hypotheses import challenged
+from carnet.core.hypotheses import challenged, counts_as
 from carnet.core.items import Item, read_items
 from carnet.core.jobs import list_jobs
 from carnet.core.notebook import Scope
@@ -23,7 +23,7 @@ from carnet.core.standing import Standing
 from carnet.features.drafts.proposal import PROPOSAL, Proposal
 from carnet.features.plans.plan import CONCERNS, DEVIATION, FROZEN
 from carnet.features.status.status import status_from
-from carnet.store.index import Index
+from carnet.store.index import Incoming, Index
 from carnet.store.record import SUPERSEDES
 from carnet.store.selection import Selection
 from carnet.views.labels import Badge, badges
@@ -118,12 +118,18 @@ class Reader:
     def found(self, ids: Sequence[str], line: Callable[[Any], Line]) -> Found:
         first = ids[: self.most]
         records = self.index.records(first)
-        items = read_items(self.notebook, [records[each] for each in first if each in records], standing=self.standing)
+        read = [records[each] for each in first if each in records]
+        items = read_items(self.notebook, read, backlinks=_is_against, standing=self.standing)
         return Found(list(map(line, items)), len(ids))
 
     @cached_property
     def challenged(self) -> list[str]:
         return _from_both_ends(self.ids("hypothesis", current=True, linked_by=challenged(and_supported=False)))
+
+
+def _is_against(link: Incoming) -> bool:
+    """A line names no other backlink."""
+    return counts_as(link.rel, link.kind, link.outcome) == "challenges" and not link.superseded
 
 
 def _from_both_ends(ids: list[str]) -> list[str]:
