@@ -98,6 +98,7 @@ def make_a_repository(reader):
 def keep_other_notebooks(reader):
     copied("dyno", "../.mlx-dyno/notebooks")
     copied("kady", ".")
+    copied("logs/inspect", "logs")
 
 
 BEFORE = {

@@ -52,8 +52,13 @@ class Tour:
     def take(self):
         for part in (self.runs, self.steps, self.entries, self.files, self.comparison, self.plans, self.agents):
             part()
+        self.logs()
         self.models()
         self.upkeep()
+
+    def logs(self):
+        (self.project / "logged.csv").write_text("model,prompt,response,score\na,Ship it?,No,1\nb,Ship it?,Yes,0\n")
+        carnet.import_from(self.notebook, "logged.csv", study=self.study.id)
 
     def runs(self):
         self.server.send(delta(reasoning_content="The test failed."), content("Hold it."), finish("stop"), DONE)

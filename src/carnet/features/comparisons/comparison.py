@@ -62,19 +62,20 @@ class Comparison(MeteredJob):
             for own in [condition.model_dump(exclude={"name", "turns", "factors", "python"}, exclude_none=True)]
         )
         design, result = self.design, self.result
+        is_imported = "imported" in self.other  # Its design then only holds the runs' places.
         return {
             "cases": aside(
-                counted(self.cases, "case") + (f" of {self.cases_name}" if self.cases_name else ""),
+                counted(self.cases, "case") + (f" of {self.cases_name}" if self.cases_name and not is_imported else ""),
                 design.repeats > 1 and counted(design.repeats, "repeat"),
-                counted(self.requests, "request"),
+                not is_imported and counted(self.requests, "request"),
                 design.model,
                 self.cost and f"cost {self.cost.text}",
                 result and result.scored_by and f"scored by {result.scored_by}",
                 result and result.turn and f"turn {result.turn}",
             ),
-            "conditions": bulleted(asked),
+            "conditions": bulleted(design.names if is_imported else asked),
             "result": result,
-            "design": brief(design.model_dump(exclude={"conditions"})),
+            "design": "" if is_imported else brief(design.model_dump(exclude={"conditions"})),
             **dict.fromkeys(["cases_name", "requests", "cost"]),
         }
 

@@ -100,6 +100,9 @@ def _models(contents: Contents) -> Iterator[str]:
         facts = {"cases": comparison.cases, "repeats": design.repeats, "first_seed": design.seed, **design.chosen()}
         said = [(label(name), str(value)) for name, value in facts.items()]
         said += [(f"Condition {one.name}", " → ".join(one.turns)) for one in design.conditions]
+        if isinstance(origin := comparison.other.get("imported"), dict):  # Its design's prompts and seed were not used.
+            said = [*said[:2], ("Conditions", ", ".join(design.names))]
+            said.append(("Imported from", f"{origin.get('from')}. Carnet did not observe its runs."))
         yield to_markdown([Facts.of(said)])
     alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for run in contents.all_items("run"):

@@ -178,7 +178,7 @@ def _log(header: Json, found: dict[tuple[str, int], Sample]) -> Log:
         tool=INSPECT,
         id=spec.get("task_id") or spec["run_id"],  # A retry has the task_id of the log that it goes on from.
         task=spec["task"],
-        title=as_title(spec["task"]),
+        title=as_title(spec["task"] + f" ({reducer})" * (reducer != "mean")),
         name=spec["model"],
         model=spec["model"],
         samples=samples,
