@@ -262,7 +262,7 @@ def _write_scores(study: Study, plan: _Plan, name: str, values: dict[str, Value]
     notebook.refreshed(study.id)
     last = next((one for one in scorers_of(notebook, plan.id)[::-1] if (one.name, one.method) == (tag, "log")), None)
     had: dict[str, Value] = {}
-    for run, label, _ in each_score(notebook, last) if last else ():
+    for run, label, *_ in each_score(notebook, last) if last else ():
         if label is not None:
             had[run] = _AS_NUMBER.get(str(label), label) if last and last.categories == [PASS, FAIL] else label
     changed = [run for run, value in values.items() if had.get(run) != value]
