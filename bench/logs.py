@@ -33,7 +33,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     def import_and_show() -> None:
         (project := bench.scratch / f"project{next(numbers)}").mkdir()
         [found] = json.loads(bench.run(CARNET, "import", "../large.eval", "--json", cwd=project))["comparisons"]
-        if f'"completed":{SAMPLES},' not in bench.run(CARNET, "comparisons", "show", found["id"], "--json", cwd=project):
+        if f'"completed":{SAMPLES},' not in bench.run(
+            CARNET, "comparisons", "show", found["id"], "--json", cwd=project
+        ):
             raise RuntimeError("Not every sample came in.")
 
     ours, theirs = medians(timed(import_and_show), bench.command(python, "-c", READ, prints=str(SAMPLES)), rounds=3)

@@ -23,11 +23,12 @@ def paired(cases: Table, log: Log) -> tuple[Table, dict[str, int]] | None:
     by_input = _matches([row[1] for row in cases.rows], samples, (one.input for one in samples))
 
     def agree(places: dict[str, int]) -> bool:
-        return all(cases.rows[places[one.id]][2] == one.expected for one in samples if one.id in places)
+        pairs = ((cases.rows[places[one.id]][2], one.expected) for one in samples if one.id in places)
+        return all(old == new for old, new in pairs if old and new)
 
     if agree(by_id) and by_input.items() <= by_id.items():
         # Without a task's name, equal ids alone do not show that two tables are of one task.
-        targets = {one.expected for one in samples if one.id in by_id}
+        targets = {one.expected for one in samples if one.id in by_id and cases.rows[by_id[one.id]][2]}
         shares_inputs = any(cases.rows[by_id[one.id]][1] == one.input for one in samples if one.id in by_id)
         is_one_task = log.task or not cases.rows or shares_inputs or len(targets) > 1
         return _grown(cases, samples, by_id) if is_one_task else None

@@ -137,7 +137,7 @@ def _sample(cells: dict[str, str]) -> Sample:
     if not (asked or cells.get("id")):
         raise Damaged("It has neither a prompt nor an id.")
     return Sample(
-        id=cells.get("id") or hashlib.sha256(asked.encode()).hexdigest()[:12],
+        id=re.sub(r"^(\d+)\.0$", r"\1", cells.get("id", "")) or hashlib.sha256(asked.encode()).hexdigest()[:12],
         input=asked,
         expected=cells.get("expected", ""),
         messages=turns,
