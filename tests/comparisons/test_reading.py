@@ -143,6 +143,7 @@ def test_tags_are_counted_and_are_no_scorer_until_a_filter_makes_them_one(notebo
     found = comparisons.read(notebook, said, words="102")
     assert (found.tags, found.counts[0].tags) == ({"Grovels": 2}, {"Grovels": 1})
     assert cases(notebook, said, tag="grovels") == [1, 3]
+    assert [row["tag.Grovels"] for row in comparisons.rows(notebook, said)] == [True, False, True, False]
     assert comparisons.result(notebook, said) == before
     card = comparisons.score_filter(notebook, said, "grovelled", tag="grovels").result
     assert card.conditions[0].passed == 2

@@ -31,7 +31,7 @@ def test_transcripts_are_read_tagged_and_asked_about_from_the_keyboard(visit, st
     page = visit(f"/comparisons/{id}")
     press, selected = page.keyboard.press, page.locator(".read:focus")
     press("r")
-    expect(page.locator("#reading-keys b")).to_have_text("10 of 10 transcripts")
+    expect(page.get_by_text("10 of 10 transcripts")).to_be_visible()
 
     press("f")
     page.keyboard.type("apolog*")

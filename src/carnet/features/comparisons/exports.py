@@ -17,6 +17,7 @@ from carnet.features.comparisons.batches import Attempt, in_pieces, read_runs
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import UNCLEAR
+from carnet.features.comparisons.tags import tags_of
 from carnet.features.runs.run import Run
 from carnet.views import vega
 from carnet.views.blocks import is_number
@@ -91,6 +92,7 @@ def rows(reading: Reading, watch: Watcher = unwatched) -> Iterator[dict[str, Any
         for question in path
     ]
     has_tools = any(question.settings.tools for question in matrix.script.questions)
+    tags = tags_of(matrix.notebook, matrix.owner.id)
     for trials in in_pieces(range(matrix.size), max(1, 250 // len(places))):
         watch(Progress("Exporting", trials[0], matrix.size))
         runs = read_runs(
@@ -117,6 +119,7 @@ def rows(reading: Reading, watch: Watcher = unwatched) -> Iterator[dict[str, Any
                     row |= {"choices": list(run.settings.choices) if run else None}
                     row |= {"choice_logprobs": run.choice_logprobs if run else None}
                 row |= _scores(reading, attempt, run)
+                row |= {f"tag.{name}": row["run"] in having for name, having in tags.items()}
                 yield row | {f"case.{name}": cell for name, cell in matrix.case(case).items()}
 
 
