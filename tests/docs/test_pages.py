@@ -21,7 +21,7 @@ NOT_RUN = {
     r"^make |^uv |^@operation|^# features/": "builds, or is no program",
     r"^carnet( serve.*)?$|^ssh ": "serves until it is stopped",
     r"^api|^STUDY=|^import hashlib": "has a test of its own",
-    r"models[ .]start|pools | duo$": "starts a real model, as tests/models does",
+    r"models[ .]start|--model hf:|pools | duo$": "starts a real model, as tests/models does",
     r"analy[sz]es?[ .](?!tokens)|--hub ": "downloads GPT-2; `make test-analyze` runs these methods",
     r"voice[ _]|evidence (add|show|save|discard)": "needs a recording or arrays, as in tests/voice and tests/files",
     r"comparisons label": "needs a terminal, as in tests/comparisons",
@@ -37,6 +37,8 @@ FILES = {
     "../Downloads/gel.png": "A picture",
     "../cohort-b/raw.csv": "",
     "eval.py": "",
+    "questions.csv": "question,expected\nCapital of France?,Paris\n",
+    "pipeline.py": "def answer(case): return 'Paris'",
     "choices.toml": "[grid]\ntrim = [0, 0.05]",
     "vary.py": """import json
 json.dump({"schemaVersion": 1, "metric": "elasticity", "estimate": 0.9, "qc": "pass"}, open("result.json", "w"))""",
