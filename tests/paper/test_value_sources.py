@@ -21,6 +21,6 @@ def test_a_value_goes_into_git_where_its_file_does(study, notebook, project):
     ids = [
         carnet.paper.value(study, pick, name, pick=pick).id for name, pick in [("made.csv", "n"), ("raw.csv", "dose")]
     ]
-    for destination, expected in [("git", [False, True]), ("export", [True, True])]:
-        judged = Privacy(notebook, destination).judge(map(notebook.record, ids))
+    for include, expected in [([], [True, True]), (["made.csv"], [False, True])]:
+        judged = Privacy(notebook, "git", include).judge(map(notebook.record, ids))
         assert [bool(one.line) for one in judged] == expected
