@@ -10,16 +10,25 @@ from bench.harness import CARNET, Bench, Row, faster, medians, peer, timed
 
 SAMPLES = 10_000
 SMALL = Path(__file__).parent.parent / "tests/importers/samples/logs/inspect/small.eval"
-# Inspect itself writes the log, from the samples of one that it ran.
+# The samples of a real log under new ids. Importing Inspect teaches zipfile its compression.
 ENLARGE = f"""
-import sys
-from inspect_ai.log import read_eval_log, write_eval_log
+import json, sys, zipfile
+import inspect_ai._util.zipfile as packing
 
-log = read_eval_log(sys.argv[1])
-real, ids = log.samples, list(range({SAMPLES}))
-log.samples = [real[id % len(real)].model_copy(update=dict(id=id, epoch=1, uuid=str(id))) for id in ids]
-log.eval.dataset.sample_ids, log.eval.config.epochs, log.results.total_samples = ids, 1, len(ids)
-write_eval_log(log, "large.eval")
+packing._ZSTD_THREADS = 0  # Or it starts twelve for each file.
+
+with zipfile.ZipFile(sys.argv[1]) as small, zipfile.ZipFile("large.eval", "w", zipfile.ZIP_ZSTANDARD) as large:
+    files = dict((name, json.loads(small.read(name))) for name in small.namelist())
+    real = [sample for name, sample in files.items() if name.startswith("samples/")]
+    header, ids = files["header.json"], list(range({SAMPLES}))
+    header["eval"]["dataset"]["sample_ids"], header["eval"]["config"]["epochs"] = ids, 1
+    header["results"]["total_samples"] = len(ids)
+    summaries = [files["summaries.json"][id % len(real)] | dict(id=id, epoch=1, uuid=str(id)) for id in ids]
+    for name, value in ("header.json", header), ("_journal/start.json", header), ("summaries.json", summaries):
+        large.writestr(name, json.dumps(value))
+    for id in ids:
+        sample = real[id % len(real)] | dict(id=id, epoch=1, uuid=str(id))
+        large.writestr("samples/%d_epoch_1.json" % id, json.dumps(sample))
 """
 READ = "from inspect_ai.analysis import samples_df; print(len(samples_df('large.eval', full=True)))"
 
