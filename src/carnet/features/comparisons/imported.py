@@ -114,9 +114,9 @@ def _place(notebook: Notebook, log: Log, others: Sequence[Log], plans: dict[str,
                 return
             continue
         plan = plans.get(id) or plans.setdefault(id, _plan(notebook, id, log, owner))
-        found = paired(plan.cases, log)
         known = next((one for one in plan.logged if one.log == launch_id), None)
-        if found and (known or len(plan.conditions) < limits.CONDITIONS):
+        if (known or len(plan.conditions) < limits.CONDITIONS) and (found := paired(plan.cases, log)):
+            plan.cases, places = found
             break
         if launch:
             raise BadInput(f"{log.source} has other samples than when it was imported, so nothing was added.")
@@ -128,7 +128,6 @@ def _place(notebook: Notebook, log: Log, others: Sequence[Log], plans: dict[str,
         known = Logged(log=launch_id, condition=name, name=log.name, arguments=log.arguments, planned=log.planned)
         plan.logged.append(known)
         plan.conditions.append({"name": name, "model": log.model, "turns": [f"{{{INPUT}}}"]})
-    plan.cases, places = found
     plan.repeats = max(plan.repeats, *(sample.repeat + 1 for sample in log.samples))
     condition = [one["name"] for one in plan.conditions].index(known.condition)
     plan.placed.append(_Placed(log, launch_id, condition, places, is_new=not launch))

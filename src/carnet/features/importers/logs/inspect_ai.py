@@ -53,8 +53,8 @@ def _unpacked(log: Source, header: Json, intake: Intake) -> Iterator[tuple[str, 
         if not done % 100:
             intake.watch(Progress(f"Reading {log.name}", done, len(names)))
         with intake.item(f"{log.name}: {name}"):
-            with (folder / name).opened() as file:
-                raw = file.read()
+            with (folder / name).opened() as member:
+                raw = member.read()
             try:
                 stored = from_json(raw)
             except ValueError:
@@ -201,7 +201,7 @@ def _headline(header: Json, samples: list[Sample]) -> tuple[str | None, str, flo
         name = next((one for one in (f"{score.get('scorer')}.{score['name']}", score["name"]) if one in names), None)
         if name and chosen.items() <= score.items():
             metrics = score.get("metrics") or {}
-            metric = metrics.get(declared.get("metric")) or next(iter(metrics.values()), {})
+            metric: Json = metrics.get(declared.get("metric")) or next(iter(metrics.values()), {})
             return name, score.get("reducer") or "mean", number(metric.get("value"))
     return next(iter(names), None), _reducers(header)[0], None
 
