@@ -48,4 +48,4 @@ def measure(bench: Bench) -> Iterator[Row]:
         taken = sorted(page(words=word) for word in islice(words, _ROUNDS))
         yield under(f"filter {of} by one of {kind}, on the page, CPU time", taken[_ROUNDS // 2], "s", goal=0.3)
     yield under(f"filter {of} by a pattern, CPU time", page(pattern=rf"(?i)\b{ranked[50]}\w*"), "s", goal=10)
-    yield under("the server's memory then", server.memory_info().rss / 1e6, "MB", goal=250)
+    yield under("the server's memory then", server.memory_info().rss / 1e6, "MB", goal=150)
