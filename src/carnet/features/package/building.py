@@ -48,6 +48,8 @@ def build(
         # The pages come first, as they are read from a notebook that may go on changing while large files are copied.
         output.stream("index.html", map(str.encode, as_html(contents.selected, options)), deflate=True)
         output.stream("records.json", _listed(contents.all_items()), deflate=True)
+        for name, html in contents.pages.values():
+            output.write(name, html.encode(errors="replace"))
         output.write("methods.md", methods.scaffold(contents))
         output.write("missing-information.md", front_page.missing_information(contents, gaps))
         output.write("environments.json", to_json(methods.environments(contents), indent=1))
@@ -124,6 +126,8 @@ def _manifest(contents: Contents, gaps: list[Gap], package_id: str) -> dict[str,
 def _crate(contents: Contents, package_id: str, output: Output) -> Crate:
     crate = Crate(contents.selected.title, NO_VERDICT, contents.selected.at, identifier=package_id)
     described = {name: crate.file(output.written[name], description=about) for name, about in _ABOUT.items()}
+    for name, _ in contents.pages.values():
+        crate.file(output.written[name], description="A finding, marked with the standing of its evidence.")
     for one in contents.files:
         if one.name:
             crate.file(output.written[one.name], description=f"{one.version.path}: {WORDS[one.standing].lower()}.")

@@ -21,6 +21,7 @@ from carnet.features.comparisons.batches import BATCH
 from carnet.features.export.outgoing import Outgoing
 from carnet.features.export.rendering.reading import Options, Reader
 from carnet.features.export.selection import read_in_batches, select_records
+from carnet.features.package.editions import Included, edition_of
 from carnet.features.package.packing import WORDS, Packed, Packer, Standing, Versions, cited_path, names_of_own_files
 from carnet.features.package.record import PACKAGES
 from carnet.features.package.withholding import Withholding
@@ -60,9 +61,12 @@ class Gathering:
         self._steps = self._runs = 0
         self._makers: defaultdict[str, list[str]] = defaultdict(list)
         self._seen = set(findings)
+        chosen = self._index.records(findings).values()
+        self.editions = {one.id: edition for one in chosen if (edition := edition_of(notebook, one))}
         newest = list(findings)
         while newest:
             read = {record.id: record for batch in read_in_batches(notebook, newest) for record in batch}
+            read |= {id: edition.record for id, edition in self.editions.items() if id in read}
             self.unreadable.update(newest - read.keys())
             self.excluded |= {id: record for id, record in read.items() if id in excluded}
             kept = {id: record for id, record in read.items() if id not in excluded and record.kind != STUDY}
@@ -191,6 +195,22 @@ class Contents:
         """Not kept, as they refer back to all this, which would then stay in memory beside the next review's."""
         shown = Options(address=self._address, edit=self._edited, first=self._first, name_outsiders=False)
         return replace(shown, outgoing=self.outgoing)
+
+    @cached_property
+    def included(self) -> Included:
+        return {version: one.name if one.standing == "as-cited" else None for version, one in self._by_version.items()}
+
+    @cached_property
+    def pages(self) -> dict[str, tuple[str, str]]:
+        """For each finding that has a page of its own, such as a manuscript, that page's name and its HTML."""
+        private = {record.id for record, held in self.withheld if held.reason == "private-study"}
+        records = {id: record for id, record in self.records.items() if id not in private}
+        whole, pages = records.keys() - self.outgoing.lines.keys(), {}
+        for id, edition in sorted(self.gathered.editions.items()):
+            if html := edition.page(records, whole, self.included, self.withholding.title, self.withholding.of):
+                apart = f"-{id[:8]}" * (len(self.gathered.editions) > 1)
+                pages[id] = f"{edition.record.kind}{apart}.html", html
+        return pages
 
     def all_items(self, kind: str | None = None) -> Iterator[Item]:
         """Parts too. An outcome is told in its job."""

@@ -43,6 +43,8 @@ def front(contents: Contents, gaps: list[Gap]) -> list[Part]:
     parts: list[Part] = [Remark(_READ_ON), Heading(2, "At a glance")]
     for claim in _claims(contents):
         parts += [Heading(3, claim.title), Rows(list(_claim(contents, claim)))]
+        if claim.id in contents.pages:
+            parts.append(Remark(f"[Read it, with each number marked by its standing]({contents.pages[claim.id][0]})"))
     parts += [Heading(2, "What is missing", "missing"), *_gaps_in_brief(gaps)]
     parts += [Heading(2, "Files", "files"), *_files(contents), Remark(_ALSO)]
     return [*parts, Heading(2, "How to verify it", "verify"), Section("", Passage(_VERIFY, "markdown"))]

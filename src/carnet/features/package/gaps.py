@@ -35,6 +35,8 @@ def gaps_of(contents: Contents) -> list[Gap]:
     found = [*_exclusions(contents), *_files(contents), *_withheld(contents), *_records(contents), *_bounds(contents)]
     for item in contents.items.values():
         found += [*_evidence(contents, item), *_doubts(contents, item), *_work(contents, item)]
+    for id, edition in contents.gathered.editions.items():
+        found += (Gap(EVIDENCE, contents.withholding.of(text), id) for text in edition.gaps(contents.included))
     found += _unobserved(contents)
     return sorted(dict.fromkeys(found), key=lambda gap: TOPICS.index(gap.topic))
 
@@ -99,7 +101,7 @@ def _evidence(contents: Contents, item: Item) -> Iterator[Gap]:
     plans = (one for one, link in contents.evidence_on(item.id) if link.rel == CONCERNS and one.kind == FROZEN)
     if isinstance(item, Hypothesis) and not any(plans):
         yield Gap(EVIDENCE, f"The package holds no frozen analysis plan for “{item.title}”.", item.id)
-    for cited in item.citations:
+    for cited in () if kinds.kind_named(item.kind).follows else item.citations:
         if cited.freshness in ("changed", "missing"):
             since = "has changed" if cited.freshness == "changed" else "has gone from the project"
             accepted = f" {cited.accepted.by.name} accepted that: “{cited.accepted.body}”" if cited.accepted else ""
@@ -119,7 +121,7 @@ def _doubts(contents: Contents, item: Item) -> Iterator[Gap]:
         text = f"{_named(item)} rests on steps whose input has since changed or gone: {', '.join(sorted(files))}."
         yield Gap(EVIDENCE, text + " A person accepted that." * all(one.accepted for one in upstream), item.id)
     for reason in item.reasons:
-        if not reason.path and reason.record == item.id:
+        if not reason.path and reason.record == item.id and item.id not in contents.gathered.editions:
             yield Gap(EVIDENCE, f"{_named(item)} needs review: something that it rests on was replaced.", item.id)
 
 

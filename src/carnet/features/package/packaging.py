@@ -11,6 +11,7 @@ from carnet.base import limits
 from carnet.base.errors import BadInput, CarnetError, Conflict
 from carnet.base.model import Input, validated
 from carnet.base.progress import Watcher, unwatched
+from carnet.core.features import provided
 from carnet.core.files.paths import Places
 from carnet.core.items import Item, a, expect
 from carnet.core.notebook import Notebook
@@ -30,7 +31,7 @@ _SHORTEST_ID = 4
 
 
 class PackageRequest(Input):
-    findings: Annotated[Sequence[Ref], Field(min_length=1, max_length=limits.PACKAGE_FINDINGS), OneOrMany]
+    findings: Annotated[Sequence[Path | Ref], Field(min_length=1, max_length=limits.PACKAGE_FINDINGS), OneOrMany]
     exclude: Exclude = ()
     include: Choices = Field((), description="Files that would be held back.")
     arguments: bool = Field(False, description="Keep commands' arguments.")
@@ -70,7 +71,7 @@ def revise_package(
 
 def package(
     notebook: Notebook,
-    findings: str | Sequence[str],
+    findings: str | Path | Sequence[str | Path],
     *,
     output: Annotated[str | Path, Field(description="The ZIP to write.")],
     exclude: Exclude = (),
@@ -99,8 +100,10 @@ def built(review: Review, job: Item) -> Package:
 
 
 def _prepared(notebook: Notebook, request: PackageRequest, watch: Watcher, **place: Any) -> Review:
-    records = notebook.records(request.findings)
-    chosen = list({records[ref].id: _finding(records[ref]) for ref in request.findings}.values())
+    typed = list(map(str, request.findings))
+    records = {path: find(notebook, path) for path in typed if Path(path).suffix for find in provided("finding_at")}
+    records |= notebook.records([ref for ref in typed if ref not in records])
+    chosen = list({records[ref].id: _finding(records[ref]) for ref in typed}.values())
     action = PackageAction(findings=[record.id for record in chosen], arguments=request.arguments, **place)
     action = _with_choices(notebook, action, request.exclude, request.include)
     return prepare(notebook.study(chosen[0].study), action, watch)

@@ -48,7 +48,12 @@ FEATURE = Feature(
         ),
         "value-version": Kind(redacted_with=_SOURCES, quotes=_QUOTES, follows=True),
         "retirement": Kind(),
-        "manuscript": Kind(rests_on=".check:rests_on", settled_by="carnet paper check {title}", is_made_of_parts=True),
+        "manuscript": Kind(
+            template="manuscript",
+            rests_on=".check:rests_on",
+            settled_by="carnet paper check {title}",
+            is_made_of_parts=True,
+        ),
         **dict.fromkeys(["ties", "dismissal", "sync"], Kind()),
     },
     relations={"taken-from": "Gives the value", "uses": "Used in"},
@@ -58,6 +63,9 @@ FEATURE = Feature(
     commands={"Keeping claims checked": {"paper": _PAPER}},
     api={"paper": ".api"},
     provides={
+        "agent_tools": [".for_agents:name_value", ".for_agents:check_paper"],
+        "finding_at": [".packaged:finding_at"],
+        "edition_of_manuscript": [".packaged:Edition"],
         "end_of_tie": [".manuscript_commands:end_tie"],
         "end_of_sync": [".manuscript_commands:end_sync"],
         "entry_values": [".in_entries:fill_in"],

@@ -3,11 +3,13 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
+from carnet.features.paper import manuscript_pages
 from carnet.features.paper.values import list_values, value_history
 from carnet.web.caller import TheNotebook
 from carnet.web.frame import fragment, page
 
 router = APIRouter()
+router.include_router(manuscript_pages.router)
 
 
 @router.get("/values")

@@ -4,6 +4,7 @@ None approves a review, writes as a person, writes a step, runs a command, or op
 data roots.
 """
 
+from carnet.core.features import provided
 from carnet.features.agents.conversation import Conversation
 from carnet.features.agents.tools import reading, writing
 from carnet.features.agents.tools.tool import Tool
@@ -23,6 +24,7 @@ TOOLS: list[Tool] = [
     writing.draft_stress_test,
     writing.draft_package,
     writing.propose,
+    *map(writing.from_a_feature, provided("agent_tools")),
 ]
 
 INSTRUCTIONS = (

@@ -1,6 +1,7 @@
 """The tools that write: entries, studies, results, runs, and drafts for a person to review."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema
@@ -21,7 +22,7 @@ from carnet.core.retries import once
 from carnet.core.reviews import Review, dismiss, waiting_reviews
 from carnet.core.studies import StudyItem, create_study, read_study
 from carnet.features.agents.conversation import Conversation
-from carnet.features.agents.tools.tool import brief_schema, fields_of, fitting, shortened, signature, stated, tool
+from carnet.features.agents.tools.tool import Tool, brief_schema, fields_of, fitting, shortened, signature, stated, tool
 from carnet.features.drafts import proposing
 from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.hosted import provider_of
@@ -171,7 +172,8 @@ def draft_stress_test(conversation: Conversation, id: str, **given: Any) -> dict
 
 @tool(fields_of(PackageRequest, without=("include", "arguments")), writes=True)
 def draft_package(conversation: Conversation, **given: Any) -> dict[str, Any]:
-    """Prepare a ZIP of findings (ids) with the evidence for and against them, for a reviewer. A person approves it."""
+    """Prepare a ZIP of findings (ids, or a manuscript's path) with the evidence for and against them, for a reviewer.
+    A person approves it."""
     request = validated(PackageRequest, given)
     return _waiting(conversation, prepare_package(conversation.notebook, request, watch=conversation.watch))
 
@@ -181,6 +183,23 @@ def propose(conversation: Conversation, **given: Any) -> dict[str, Any]:
     """Propose what to do next on the hypothesis `id`: rival explanations, and experiments that tell them apart.
     `sources` are record ids. A person then marks each experiment. It is not evidence, and it runs nothing."""
     return _written(conversation, given, lambda study, watch, **fields: proposing.propose(study.notebook, **fields))[1]
+
+
+def from_a_feature(offered: Callable[..., dict[str, Any]]) -> Tool:
+    """A function of the chat's study. Of a list in its reply, as much is given as there is room for."""
+
+    @wraps(offered)
+    def act(conversation: Conversation, **given: Any) -> dict[str, Any]:
+        reply = offered(conversation.study, **given)
+        for name, rows in list(reply.items()):
+            if isinstance(rows, list):
+                reply[name] = kept = fitting([shortened(row, 500) for row in rows])
+                reply["left_out"] = len(rows) - len(kept)
+            else:
+                reply[name] = shortened(rows, 500)
+        return reply
+
+    return tool(fields_of(offered), writes=True)(act)
 
 
 def _waiting(conversation: Conversation, review: Review) -> dict[str, Any]:
