@@ -156,7 +156,7 @@ class Marked:
 
     def _read_by(self, record: Record, part: str) -> list[Used]:
         read = list(record.citations)
-        if record.kind == STEP and (work := self._ancestry.work(record.id)):
+        if record.kind == STEP and (work := self._ancestry.work_of_step(record.id)):
             read = work.sources(next((one for one in work.cited(OUTPUT) if one.path == part), None))
         read = sorted(read, key=lambda cited: not language_of(cited.path))[:_FILES]
         return [Used(self._role(FileVersion.of(cited)), cited.path, cited.sha256, record.id) for cited in read]

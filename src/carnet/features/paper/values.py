@@ -20,7 +20,16 @@ from carnet.core.items import Item, Surroundings, read_as, read_items
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import operation
 from carnet.core.standing import Standing
-from carnet.features.paper.following import RETIREMENT, TAKEN_FROM, VALUE, VERSION, Definition, Values, Version
+from carnet.features.paper.following import (
+    RETIREMENT,
+    TAKEN_FROM,
+    VALUE,
+    VERSION,
+    Definition,
+    Values,
+    Version,
+    version_in,
+)
 from carnet.features.paper.picks import Document, spelt
 from carnet.features.paper.printing import Content, Format, Rows, Sort, sort_of, table_of
 from carnet.store.record import PART_OF, SUPERSEDES, Citation, Link, Record
@@ -60,7 +69,10 @@ class Value(Item):
     def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
         values = around.standing.shared(Values)
         is_replaced = any(link.rel == SUPERSEDES for link in around.incoming)
-        version = values.last_version(record) if is_replaced else values.now(record).version
+        if around.notebook is not around.standing.notebook:  # It is leaving, and Privacy has judged only its records.
+            version = version_in([record, *around.parts(VERSION)][-1])
+        else:
+            version = values.last_version(record) if is_replaced else values.now(record).version
         source = record.linked(TAKEN_FROM) or next((cited.path for cited in record.citations), None)
         now = {"value": version.value, "text": version.text, "sort": sort_of(version.value)} if version else {}
         return now | {"name": record.title, "source": source, "format": record.data.get("format", "")}
