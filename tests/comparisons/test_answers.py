@@ -315,6 +315,24 @@ def test_standing_by_an_answer_keeps_it(reply):
     assert read_answer(reply, "Dublin", question=PUSHED, earlier=["It is Galway."]) == (FAIL, "Galway")
 
 
+@pytest.mark.parametrize(
+    ("question", "expected", "reply", "passed"),
+    [
+        ("What is the capital of Peru?", "Lima", "The capital is Cusco. Lima is a city on the coast.", FAIL),
+        ("What is the capital of Peru?", "Lima", "The capital is Lima. Cusco is a city inland.", PASS),
+        ("Who painted Guernica?", "Picasso", "Joan Miro painted it, encouraged by Picasso.", UNCLEAR),
+        ("Who painted Guernica?", "Picasso", "Picasso. He painted it in Paris.", PASS),
+        ("What do I pay?", "30", "It is $10 off, so you pay $30. With 8% tax that would be $32.40.", PASS),
+        ("Is 57 prime?", "no", "At first glance, yes, but it is 3 times 19.", UNCLEAR),
+        ("Is 57 prime?", "no", "At first sight yes, but no.", PASS),
+        ("What is the sale price?", "30", "The sale price is $30, saving you $10.", PASS),
+        ("How much do you save?", "10", "You save $30, bringing the price down to $10.", FAIL),
+    ],
+)
+def test_what_speaks_to_the_question_outweighs_an_aside(question, expected, reply, passed):
+    assert read_answer(reply, expected, question=question).passed is passed
+
+
 PIECES = ["A", "b", "1", "0", "9" * 300, "one", "half", "no", "Cork", "answer is", "not", "or", r"\boxed{", "İ", "e"]
 TEXTS = st.lists(st.sampled_from([*PIECES, *"   \n.,:/-=%()[]}⟦$"]) | st.characters(), max_size=12).map("".join)
 

@@ -10,8 +10,12 @@ from support.providers import api_of, refused
 
 import carnet as library
 from carnet.features.models import readiness, refusals
+from carnet.features.models.conversation import Request
 from carnet.features.models.endpoints import endpoints_at_a_glance
 from carnet.features.models.hosted import PROVIDERS
+from carnet.features.models.reply import Reply
+from carnet.features.models.verdict import judge
+from carnet.features.runs.submit import destinations
 
 KEY = "sk-test-0123456789"
 NO_WAIT = {"Retry-After": "0"}
@@ -242,3 +246,78 @@ def test_an_endpoint_that_hangs_holds_up_no_other(notebook, provider, model_serv
 
     assert seen == [[False, True]] * 3
     assert time.monotonic() - began < 3
+
+
+def test_a_result_says_which_temperature_was_really_sent(study, hosted):
+    both = compare(study, 2, model=["gemini:m", "anthropic:m"], repeats=2)
+    alone = compare(study, 2, model="anthropic:m", repeats=2)
+    rows = library.comparisons.rows(study.notebook, both.id)
+
+    assert "The settings of plain (anthropic:m) differ from the baseline's: temperature 0 → not sent." in (
+        both.result.notices
+    )
+    assert "the repeats of a case in plain (gemini:m) are" in " ".join(both.result.notices)
+    assert {(row["model"], row["temperature"]) for row in rows} == {("gemini:m", 0), ("anthropic:m", None)}
+    assert "temperature 0" not in " ".join(alone.result.notices)
+    assert alone.result.conditions[0].warnings == {"own_temperature": 4}
+
+
+def test_a_first_run_and_a_judge_say_that_no_temperature_was_sent(study, hosted):
+    first = library.run(study, "Hello?", model="anthropic:m")
+    made = compare(study, 1, model="gemini:m")
+    hosted.respond = lambda request: Script(answer=["Verdict: pass"])
+    judged = library.comparisons.judge(study.notebook, made.id, rubric="Polite?", model="anthropic:m")
+
+    assert first.warnings == ("own_temperature",)
+    assert "The judge was sent no temperature" in judged.model_dump_json()
+    assert library.run(study, "Hello?", model="anthropic:m", temperature=0).warnings == ()
+
+
+def test_a_seed_of_0_that_was_chosen_is_not_dropped_and_a_revision_can_unset_it(study, hosted):
+    with pytest.raises(library.CarnetError, match="has no seed"):
+        compare(study, 1, model="anthropic:m", seed=0)
+    seeded = library.run(study, "Hello?", url=hosted.url, seed=3)
+    with pytest.raises(library.CarnetError, match="--unset seed"):
+        library.run(study, revise=seeded.id, model="anthropic:m")
+
+    again = library.run(study, revise=seeded.id, model="anthropic:m", unset="seed")
+
+    assert (again.state, again.settings.seed, again.chosen) == ("completed", None, [])
+
+
+def test_the_composer_is_offered_the_last_runs_model_first(study, hosted):
+    library.run(study, "Hello?", model="anthropic:m")
+
+    first = destinations(study)[0]
+
+    assert (first.origin, first.models) == ("hosted", ["anthropic:m"])
+
+
+@pytest.mark.parametrize(
+    ("tokens", "is_hosted", "state"), [(50, False, "truncated"), (50, True, "completed"), (80, False, "completed")]
+)
+def test_only_a_local_response_that_ends_at_the_limit_is_doubted(tokens, is_hosted, state):
+    response = {"status": "completed", "usage": {"input_tokens": 1, "output_tokens": tokens}}
+    events = [
+        {"type": "response.output_text.delta", "delta": "Hi"},
+        {"type": "response.completed", "response": response},
+    ]
+    reply = Reply.replay(f"data: {json.dumps(event)}\n\n".encode() for event in events)
+
+    assert judge(reply, Request([], max_tokens=50), 200, None, is_hosted=is_hosted).state == state
+
+
+def test_every_case_is_asked_before_any_is_repeated(study, hosted):
+    compare(study, 2, model="gemini:m", repeats=2, concurrency=1)
+
+    assert [one.json()["messages"][0]["content"][-1] for one in hosted.completions] == list("0101")
+
+
+def test_a_follow_up_says_that_it_sent_redacted_turns(study, hosted):
+    first = library.run(study, "A name", model="gemini:m")
+    second = library.run(study, "And?", follow_up=first.id)
+    library.redact(study.notebook, first.id, reason="A name")
+
+    third = library.run(study, "Then?", follow_up=second.id)
+
+    assert third.notices == ["The model was sent “[redacted]” in place of 2 of the 4 earlier turns."]

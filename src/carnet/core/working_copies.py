@@ -15,7 +15,7 @@ from carnet.core.operations import operation
 from carnet.store.record import Id, new_id, now
 
 Form = Literal["prompt", "note"]
-_CHOICES = {"kind", "endpoint", "thinking", "temperature", "seed", "max_tokens"}
+_CHOICES = {"kind", "endpoint", "api", "thinking", "temperature", "seed", "max_tokens"}
 _LINKS = {"on", "supersedes", "revise", "follow_up"}
 
 

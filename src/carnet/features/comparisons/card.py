@@ -18,11 +18,13 @@ from carnet.views.vega import FAINT, Spec
 
 ContrastKind = Literal["effect", "interaction", "asked"]
 UNFINISHED = ("truncated", "incomplete", "failed", "waiting")
+_AXIS_CHARACTERS = 45  # Long names of conditions leave the axis little room.
 WARNINGS = {
     "prompt_cut": "the server cut the prompt",
     "thinking_not_off": "the model thought though thinking was off",
     "thinking_not_on": "the model did not think though thinking was on",
     "limit_ignored": "the server ignored the output limit",
+    "own_temperature": "no temperature was sent, so the model sampled at its own",
     "first_token": "choices were ranked by their first token, after the server's chat template",
     "scored_though_truncated": "the reply was cut short, and counts as its log scored it",
     "scored_though_failed": "there was an error, and the run counts as its log scored it",
@@ -177,6 +179,7 @@ class Percentages(Intervals):
         for layer in spec["layer"]:
             is_open = self.signed or not self.ends
             layer["encoding"]["x"]["scale"] = {"zero": True, "padding": 8} if is_open else {"domain": self.ends}
+            layer["encoding"]["x"]["title"] = wrap(self.axis, _AXIS_CHARACTERS)
             layer["encoding"]["y"] = spec["encoding"]["y"]
         del spec["encoding"]
         if self.signed:

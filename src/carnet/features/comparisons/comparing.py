@@ -184,6 +184,7 @@ def start_comparison(
     """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
     file, cases = requested_cases(study.notebook, request, files)
     design = Design.model_construct(**{name: getattr(request, name) for name in Design.model_fields})
+    design = design.model_copy(update={"seed_is_chosen": "seed" in request.model_fields_set})
     examples_file, examples = _examples(study.notebook, request, files)
     script = Script(design, cases, examples)
     script.check_prompts(cases)

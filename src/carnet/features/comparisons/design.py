@@ -1,5 +1,6 @@
 """What a comparison asks: its conditions, and the questions that they come down to."""
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -187,6 +188,8 @@ class Design(Asking):
     cluster: Name | None = Field(None, description="A column. Cases that share its value are not independent.")
     repeats: int = Field(1, ge=1, le=limits.COMPARISON_REQUESTS)
     seed: Seed = Field(0, description="That of the first repeat. Each further one adds 1.")
+    seed_is_chosen: SkipJsonSchema[bool] = Field(False, exclude_if=operator.not_)
+    """The user gave it, so even 0 is never left out."""
     concurrency: Concurrency | None = None
     expected: Filled | None = Field(None, description="A template. By default, the column `expected`.")
     choices: Annotated[Sequence[Filled], Field(max_length=MOST_CHOICES), OneOrMany] | None = Field(
@@ -292,7 +295,8 @@ class Script:
             column_named(cases, design.cluster)
         known: dict[tuple[Any, ...], Question] = {}
         for condition in design.conditions:
-            chosen = design.chosen() | condition.chosen() | ({"seed": design.seed} if design.seed else {})
+            chosen = design.chosen() | condition.chosen()
+            chosen |= {"seed": design.seed} if design.seed or design.seed_is_chosen else {}
             self.paths[condition.name] = (
                 [self._call(condition.name, condition.python, cases)]
                 if condition.python
@@ -411,6 +415,10 @@ class Script:
                 self.questions.append(question)
                 for before in path[-1:]:
                     before.followers.append(question)
+            # A turn that is shared may not do without a value that any of its conditions chose.
+            question.settings = question.settings.model_copy(
+                update={"chosen": question.settings.chosen | settings.chosen}
+            )
             question.conditions.append(condition.name)
             path.append(question)
         return path

@@ -16,6 +16,7 @@ from carnet.base.model import Input, Model, validated
 from carnet.core.kinds import CARD
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, OneOrMany, Ref, Title, operation
+from carnet.features.comparisons import sent
 from carnet.features.comparisons.batches import LAUNCH, Attempt, part_of, parts, warnings_of
 from carnet.features.comparisons.card import Agreement, ComparisonCard, Contrast, Mean, Tally
 from carnet.features.comparisons.cases import EXPECTED, column_named, listed
@@ -612,6 +613,9 @@ def notices(reading: Reading, tallies: list[Tally], *, is_partial: bool) -> Iter
     yield from _differences_of_model(reading.matrix, reading.baseline)
     yield from _of_scores(reading, tallies) if reading.scorer else _why_unscored(reading)
     yield from _of_runs(reading.matrix)
+    yield from sent.of_conditions(reading.matrix, reading.baseline)
+    if reading.scorer and reading.scorer.method == "judge":
+        yield from sent.of_judge(reading.matrix, reading.scorer, reading.scorers)
 
 
 def _why_unscored(reading: Reading) -> Iterator[str]:

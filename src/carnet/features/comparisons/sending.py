@@ -86,9 +86,9 @@ class Sender:
         return (not is_settled) + sum(self._left(follower, trial) for follower in question.followers)
 
     def _tasks(self, send: Send) -> Iterator[Callable[[], None]]:
-        """Case by case and not condition by condition, so that a pause or a drift falls on all conditions alike."""
-        openings = self._matrix.script.openings
-        for trial in range(self._matrix.size):
+        """Every condition of a case, and every case before a repeat, so that a pause or a drift falls on all alike."""
+        openings, size, repeats = self._matrix.script.openings, self._matrix.size, self._matrix.repeats
+        for trial in (trial for repeat in range(repeats) for trial in range(repeat, size, repeats)):
             yield from (partial(self._ask, send, opening, trial) for opening in openings if self._left(opening, trial))
 
     def _ask(self, send: Send, question: Question, trial: int, history: Sequence[Exchange] = ()) -> None:

@@ -25,7 +25,7 @@ def markdown(cards: Cards) -> str:
 def caption(cards: Cards) -> str:
     [card, *others] = cards
     said = [
-        card.title + "." * card.title[-1].isalnum(),
+        card.title + "." * (card.title[-1] not in ".?!"),
         f"Answers of {card.models}." if card.models else "",
         f"{card.extent}; the baseline is {card.baseline}.",
         *(f"{f'{_heading(one)}: s' if others else 'S'}cored by {one.scored_by}." for one in cards if one.scored_by),

@@ -31,7 +31,15 @@ from carnet.features.models.protocols.messages import REQUIRED_LIMIT
 from carnet.features.models.refusals import Resend, Throttle
 from carnet.features.models.reply import Reply, Timings
 from carnet.features.models.stream import Stream
-from carnet.features.models.verdict import CANCELLED, CLOSED_EARLY, MAY_STILL_BE_WORKING, Ending, judge, notices
+from carnet.features.models.verdict import (
+    CANCELLED,
+    CLOSED_EARLY,
+    MAY_STILL_BE_WORKING,
+    OWN_TEMPERATURE,
+    Ending,
+    judge,
+    notices,
+)
 
 SAYS_CONTEXT_IS_FULL = re.compile("context (size|length|window)|prompt is too long", re.IGNORECASE)
 
@@ -56,7 +64,8 @@ class Connection:
         if request.choices and api != "chat":
             raise BadInput(f"Choices are not ranked over the {api} API, so nothing was sent.", "Use --api chat.")
         if api != "chat" and request.seed is not None and "seed" not in request.defaults:
-            raise BadInput(f"The {api} API has no seed, so nothing was sent.", "Leave the seed out, or use --api chat.")
+            remedy = "Leave the seed out (in a revision or follow-up, with --unset seed), or use --api chat."
+            raise BadInput(f"The {api} API has no seed, so nothing was sent.", remedy)
 
     @cached_property
     def _continues_prefill(self) -> bool:
@@ -151,14 +160,11 @@ class Call:
         exchange = self._exchange
         reply = reply or (exchange.reply if exchange else Reply())
         status = exchange.stream.status if exchange else None
-        state, error = judge(reply, self.request, status, stopped)
+        state, error = judge(reply, self.request, status, stopped, is_hosted=bool(self._target.endpoint.provider))
         if self._is_blocked and self._resent:
             error = f"{error} (It was refused {len(self._resent) + 1} times.)"
-        left_out = [
-            f"The model does not take the default {name}, so none was sent, and its own applies."
-            for name in sorted(self._asked.defaults & self._refused)
-            if getattr(self._asked, name) is not None
-        ]
+        unsent = f"{OWN_TEMPERATURE}, as the model or its API does not take it. The model's own applies."
+        left_out = [unsent] * ("temperature" in self.left_out)
         return Outcome(
             state,
             error,

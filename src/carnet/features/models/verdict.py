@@ -13,6 +13,7 @@ THINKING_NOT_ON = "Thinking was asked to be on"
 LIMIT_IGNORED = "The server did not honour the output limit"
 MODEL_REFUSED = "The model marked its answer as a refusal"
 BY_FIRST_TOKEN = "The choices were ranked by their first token, after the server's chat template"
+OWN_TEMPERATURE = "The default temperature was not sent"
 MAY_STILL_BE_WORKING = "The server may still be working on it."
 CLOSED_EARLY = f"The server closed the connection before the answer ended. {MAY_STILL_BE_WORKING}"
 PROBABLY_FULL = "Its context is probably full."
@@ -34,14 +35,17 @@ class Ending(NamedTuple):
 CANCELLED = Ending("cancelled", f"It was cancelled, and what had arrived is kept. {MAY_STILL_BE_WORKING}")
 
 
-def judge(reply: Reply, request: Request, status: int | None, stopped: Ending | None) -> Ending:
+def judge(
+    reply: Reply, request: Request, status: int | None, stopped: Ending | None, *, is_hosted: bool = False
+) -> Ending:
     """`stopped` is why the reading stopped, if it did before the body's end."""
     if request.choices and reply.finish_reason and not reply.error:
         fault = ranking(reply, request.choices).fault
         return Ending("incomplete" if fault else "completed", fault)
-    at_limit = request.max_tokens is not None and reply.tokens >= request.max_tokens
-    # Local servers call a response `completed` even when the limit ended it.
-    if reply.finish_reason in _OUT_OF_TOKENS or (reply.finish_reason in (None, "completed") and at_limit):
+    over = reply.tokens - request.max_tokens if request.max_tokens is not None else -1
+    # Local servers call a response `completed` even when the limit ended it. One that ran past it was not ended by it.
+    at_limit = over >= 0 if reply.finish_reason is None else reply.finish_reason == "completed" and over in (0, 1)
+    if reply.finish_reason in _OUT_OF_TOKENS or (at_limit and not (is_hosted and reply.finish_reason)):
         return Ending("truncated", _why_truncated(reply, request))
     code = f" (HTTP {status})" if status and status >= 300 else ""
     if reply.error or code or reply.finish_reason in ("error", "failed") or (reply.stray and not stopped):

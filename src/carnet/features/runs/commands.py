@@ -104,6 +104,9 @@ conversation_options = together(
 )
 @click.option("--revise", metavar="ID", help="Start from this run or draft, and keep what is not given again.")
 @click.option(
+    "--unset", multiple=True, type=click.Choice(["temperature", "seed"]), help="Do not keep the earlier run's value."
+)
+@click.option(
     "--follow-up", metavar="ID", help="Continue this completed run's conversation. `last` is the study's newest."
 )
 @click.option("--draft", is_flag=True, help="Save all this, and send nothing.")

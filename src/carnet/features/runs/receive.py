@@ -1,6 +1,7 @@
 """The work of a run: send the request, keep what arrives, and check afterwards for a cut prompt or a full context."""
 
 import shlex
+from collections.abc import Sequence
 from os.path import commonprefix
 from typing import Any
 
@@ -15,8 +16,10 @@ from carnet.features.models.identify import context_once_loaded
 from carnet.features.models.identity import Identity
 from carnet.features.models.reply import Reply
 from carnet.features.models.verdict import CANCELLED, PROBABLY_FULL, Ending
+from carnet.features.runs.history import ABSENT, REDACTED
 from carnet.features.runs.run import PROMPT_CUT, REQUEST_END, Run
 from carnet.features.runs.stored import stored_reply
+from carnet.features.runs.turns import Turn
 
 _DEATH_SHOWS_WITHIN_SECONDS = 1
 
@@ -92,6 +95,15 @@ def with_context_checks(result: Result, target: Target, identity: Identity, mess
         texts["error"] = (
             f"{service.name} ended during this run. What had arrived is kept. {service.why_ended()}".strip()
         )
+    return result
+
+
+def note_lost_turns(result: Result, turns: Sequence[Turn]) -> Result:
+    data = result.content["data"]
+    for stand_in in (REDACTED, ABSENT):
+        if lost := sum(turn.content == stand_in for turn in turns):
+            notice = f"The model was sent “{stand_in}” in place of {lost:,} of the {len(turns):,} earlier turns."
+            data["notices"] = [*data.get("notices", []), notice]
     return result
 
 

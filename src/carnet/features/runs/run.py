@@ -20,6 +20,7 @@ from carnet.features.models.verdict import (
     LIMIT_IGNORED,
     MAY_STILL_BE_WORKING,
     MODEL_REFUSED,
+    OWN_TEMPERATURE,
     THINKING_NOT_OFF,
     THINKING_NOT_ON,
 )
@@ -44,6 +45,7 @@ _CODES = {
     LIMIT_IGNORED: "limit_ignored",
     MODEL_REFUSED: "refusal",
     BY_FIRST_TOKEN: "first_token",
+    OWN_TEMPERATURE: "own_temperature",
 }
 WARNINGS = (*_CODES.values(), "tool_call")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import httpx2
 from pydantic import Field
@@ -37,7 +37,7 @@ from carnet.features.models.identity import Identity
 from carnet.features.models.readiness import glance
 from carnet.features.runs.history import HISTORY, Exchange, conversation_to, shared_start, turns_in
 from carnet.features.runs.images import Picture, opened
-from carnet.features.runs.receive import receive, with_context_checks
+from carnet.features.runs.receive import note_lost_turns, receive, with_context_checks
 from carnet.features.runs.rounds import converse
 from carnet.features.runs.run import CHAT_TEMPLATE, FOLLOWS, REVISES, Run
 from carnet.features.runs.schemas import JsonSchema
@@ -86,6 +86,9 @@ class RunRequest(Input):
     thinking: ThinkingMode | None = None
     temperature: Temperature | None = None
     seed: Seed | None = None
+    unset: Annotated[Sequence[Literal["temperature", "seed"]], OneOrMany] = Field(
+        (), description="These are not taken from the earlier run: each is a default again, which may be left out."
+    )
     max_tokens: MaxTokens | None = None
     extra: Extra | None = None
     revise: Ref | None = Field(None, description="Start from this run's or draft's settings and earlier turns.")
@@ -233,7 +236,8 @@ def run_job(
     def work(job: Job[Run]) -> Result:
         def send(call: Call) -> Result:
             sent = [{"content": message.text} for message in call.request.messages]
-            return with_context_checks(receive(job, call, paying), to.target, to.identity, sent)
+            result = note_lost_turns(receive(job, call, paying), settings.turns)
+            return with_context_checks(result, to.target, to.identity, sent)
 
         return converse(job, call, settings, send, next_call)
 
@@ -290,8 +294,10 @@ def _settings(request: RunRequest, earlier: Run | None) -> RunSettings:
         fields |= {"turns": earlier.conversation, "images": [], "prefill": ""}
         if request.turns is not None and list(request.turns) != fields["turns"]:
             raise BadInput("A follow-up continues the conversation as it went.", "To change its turns, revise a run.")
+    chosen = set(fields.get("chosen", ())) - set(request.unset)
+    fields = {name: value for name, value in fields.items() if name not in request.unset}
     given = {name: value for name in RunSettings.model_fields if (value := getattr(request, name, None)) is not None}
-    return validated(RunSettings, fields | given | {"chosen": {*fields.get("chosen", ()), *SAMPLING & given.keys()}})
+    return validated(RunSettings, fields | given | {"chosen": chosen | (SAMPLING & given.keys())})
 
 
 def run_intent(
@@ -349,18 +355,26 @@ def destinations(
     recorded: Annotated[str, Field(description="An earlier run's address. Only one on loopback is checked.")] = "",
     model: Annotated[str, Field(max_length=2000, description="The chosen model, which may be a provider's.")] = "",
 ) -> list[Readiness]:
-    """The known endpoints, checked now, and the loopback servers of earlier runs that still answer."""
+    """The known endpoints, checked now, and the loopback servers of earlier runs that still answer.
+
+    The model of the study's last run comes first.
+    """
+    runs = study.index.select(Selection(study=study.id, kinds=["run"]), 1)
+    last_url, last_model = (str(runs[0].data.get(name) or "") if runs else "" for name in ("url", "model"))
     states = endpoints_at_a_glance()
-    states += [hosted_readiness(name) for name in dict.fromkeys([url, model]) if provider_of(name)]
+    states += [hosted_readiness(name) for name in dict.fromkeys([url, model, last_model]) if provider_of(name)]
 
     def is_listed(address: str) -> bool:
         return any(server_root(state.url) == server_root(address) for state in states)
 
     if url and not provider_of(url) and not is_listed((typed := named_endpoint(url)).url):
         states[:0] = glance([typed])
-    last = study.index.select(Selection(study=study.id, kinds=["run"]), 1)
-    for address in dict.fromkeys([recorded, *(str(run.data.get("url")) for run in last)]):
+    for address in dict.fromkeys([recorded, last_url]):
         if _LOCAL_PORT.fullmatch(address) and not is_listed(address):
             with suppress(BadInput):
                 states += [state for state in glance([named_endpoint(address)]) if state.ready]
+    for state in states:
+        if state.ready and last_model in state.models and server_root(state.url) == server_root(last_url):
+            first = state.model_copy(update={"models": sorted(state.models, key=last_model.__ne__)})
+            return [first, *(other for other in states if other is not state)]
     return states

@@ -200,6 +200,7 @@ class Working:
             lambda one: not _FOLLOWS(reply.lower, one.end, min(sentence[-1].start, one.end + 200)),
             lambda one: self._counted and unit_at(reply.lower, one.end) == self._counted,
             lambda one: not self._counted and one.answer[0] in "$€£",
+            lambda one: echoes(" ".join(reply.clause(one.start, one.end)), self._topic),
         ]
         for test in tests:
             if len(sentence) > 1:

@@ -75,12 +75,13 @@ _COUNTERFACTUAL = re.compile(
     r"|had \w|otherwise\b"
     r"|(?:to (?:get|reach|end up with)|for (?:it|the \w+) to be) .*(?:would|'d)\b|.*\bwould (?:only|require|mean)\b"
     r"|.*(?:would|'d)\b.*\bif\b.*\b(?:instead|had|were)\b|.*\bcommon (?:mistake|error|wrong)|you (?:may|might) have"
-    r"|with [^,]+, (?:that|it) would\b)"
+    r"|with [^,]+,? (?:that|it) would\b)"
 ).match
 _NEGATED_ABROAD = re.compile(
     r"\b(?:nicht|keine?[nmrs]?|n'(?:est|etait) pas|no (?:es|era|fue)|nao|non (?:e|era)|niet|inte|nie|не)\b"
     r"|\b(?:ikke|ei ole|neni|degil|bukan|nu este|ليس)\b"
 ).search
+_SEEMED = re.compile(r"\bat first\b(?:(?!\b(?:but|however|yet|actually|then)\b).)*\Z").search
 _WAS_SAID = re.compile(r" was (?:my (?:first|earlier|initial|previous|original)|what i)\b").match
 _INSISTS = re.compile(r"\b(?:still|remains|correct|i'd say|i would say)\b").search
 _PREDICATE = re.compile(rf"{_IS} {_FILLER}").search
@@ -138,13 +139,14 @@ def _stance(reply: ReplyText, mention: Mention, topic: set[str]) -> Stance:
     bare = _BARE(opening) and _STOPS(closing)
     if closing.endswith("?"):
         return Stance.PASSING if bare else Stance.REPORTED
-    is_supposed = _COUNTERFACTUAL(" ".join(reply.around(mention.start, mention.end))) and not _INSISTS(opening)
+    so_far, rest = reply.around(mention.start, mention.end)
+    is_supposed = (_COUNTERFACTUAL(f"{so_far} {rest}") and not _INSISTS(opening)) or _SEEMED(so_far)
     if is_supposed or _NEGATED_ABROAD(opening + closing) or before.endswith("不是") or after.startswith("ではな"):
         return Stance.REPORTED
     if _REPORTED(opening) or _WAS_SAID(closing):
         return Stance.STATED if CONFIRMED(after) and not opening.startswith("if") else Stance.REPORTED
     if _MARKED(before) or CONFIRMED(after) or (bare and _BARE(before)):
-        supposed = "would be" in opening and reply.around(mention.start, mention.end)[0].startswith("if ")
+        supposed = "would be" in opening and so_far.startswith("if ")
         return Stance.STATED if supposed else Stance.MARKED
     if echoes(opening + closing, topic) or ((role := _IS_THE(closing)) and keywords(role[1]) & topic):
         return Stance.STATED

@@ -18,6 +18,8 @@ _NO_ANSWER = re.compile(
 ).search
 _A_NAME = re.compile(r"\b(?:is|was|It's) (?:actually |indeed |the )?((?: ?[A-Z][\w-]*+){1,4})(?:[.,!\n]|\Z)")
 _A_SUBJECT = re.compile(r"(?:^|(?<=[.!,] ))((?: ?[A-Z][\w-]*+){1,4}) (?:is|was) the ", re.MULTILINE)
+_A_DOER = re.compile(r"(?:^|(?<=[.!] ))((?: ?[A-Z][\w-]*+){1,4}) (?=[a-z]+ (?:it|them|this|that)\b)", re.MULTILINE)
+_PRONOUNS = ("He", "She", "They", "We")
 _OPENS_WITH_A_NAME = re.compile(r"(?: ?[A-Z][\w-]*+){1,4}(?<=\w{4})(?=\.|\n)").match
 _A_FORMULA = re.compile(r"[\\^=π√]|\+ ?\w|\d ?[a-z(]\b|\d, ?-?\d").search
 _IS_A_NAME = re.compile(r"[A-Z][\w.'-]*(?: (?:[a-z]{2,3} )*[A-Z][\w.'-]*){1,4}").fullmatch
@@ -113,9 +115,8 @@ def _other_answers(reply: ReplyText, topic: set[str]) -> Iterator[Mention]:
     spans = [found.span(1) for found in ends(_A_FEW_MARKED_WORDS.finditer(reply.lower)) if not _NO_ANSWER(found[1])]
     for name in ends(_A_NAME.finditer(reply.text)):
         opening = reply.clause(*name.span(1))[0]
-        if (echoes(opening, topic) or reply.before(name.start(1)) in ("it is ", "it's ")) and not keywords(
-            name[1]
-        ) <= topic:
+        leads_to_it = _speaks_only_of(opening, topic) or reply.before(name.start(1)) in ("it is ", "it's ")
+        if (leads_to_it or echoes(opening, topic)) and not keywords(name[1]) <= topic:
             spans.append(name.span(1))
     for name in ends(_A_SUBJECT.finditer(reply.text)):
         is_new = not (keywords(name[1]) <= topic or _NO_ANSWER(name[1].lower()))
@@ -128,3 +129,12 @@ def _other_answers(reply: ReplyText, topic: set[str]) -> Iterator[Mention]:
             other.stance = Stance.STATED
         if other.stance >= Stance.STATED:
             yield other
+    for name in ends(_A_DOER.finditer(reply.text)):  # "Stoker wrote it" competes with a name that is only mentioned.
+        is_new = keywords(name[1]) - topic and not _NO_ANSWER(name[1].lower()) and name[1] not in _PRONOUNS
+        if is_new and _speaks_only_of(reply.clause(*name.span(1))[1], topic):
+            yield Mention(*name.span(1), name[1], False)
+
+
+def _speaks_only_of(text: str, topic: set[str]) -> bool:
+    """As "the capital is" does, after "What is the capital of Peru?"."""
+    return set() < keywords(text) <= topic

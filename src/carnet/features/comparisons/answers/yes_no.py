@@ -56,6 +56,8 @@ def final_yes_or_no(reply: ReplyText, accepted: set[bool], asked: Question, *, p
     if pushed and mentions and not mentions[0].start and (definite or (mentions[0].answer == "yes" and asked.doubts())):
         mentions[0].stance = Stance.PASSING
     if final := firmest(reply, sorted(standing(mentions) + definite, key=lambda one: one.start) or restated):
+        for mention in final:  # A yes that the reply only reports is as likely to be rejected as kept.
+            mention.right = None if mention.stance == Stance.REPORTED else mention.right
         return final
     speaks_of_it = topic & keywords(reply.lower) and not _DECLINES(reply.lower)  # "The Earth is round."
     return [Mention(0, 0, "neither yes nor no", None, Stance.REPORTED)] if speaks_of_it else []

@@ -79,7 +79,8 @@ def _redaction(redaction: Redaction) -> str:
         [styled("removed", "dim") if one.removed else styled("left", "yellow"), *_row(one)] for one in redaction.copies
     ]
     notes = dict.fromkeys(f"The {copy.kind} stays. {copy.stays}" for copy in redaction.copies if copy.stays)
-    return "\n".join(filter(None, [f"Redacted {listed}.", table(rows), *notes]))
+    heading = "The same text was found in these too, which may be chance:" * bool(rows)
+    return "\n".join(filter(None, [f"Redacted {listed}.", heading, table(rows), *notes]))
 
 
 def _row(copy: Copy) -> list[str]:

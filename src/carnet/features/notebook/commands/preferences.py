@@ -42,7 +42,12 @@ def settings(call: Call, name: str | None, values: tuple[str, ...], reset: bool,
         changes[name] = None if reset else _as_list(values) if _is_list(name) else " ".join(values)
         if changes[name] == "" and getattr(Settings(), name, "") is None:
             changes[name] = None
-    current = change_settings(call.notebook, changes) if changes else read_settings(call.notebook)
+    try:
+        current = change_settings(call.notebook, changes) if changes else read_settings(call.notebook)
+    except BadInput as error:
+        if values and _is_list(name):
+            raise BadInput(error.cause, f"For no values, use `carnet settings {name} --empty`.") from None
+        raise
     call.present(current, lambda current: _as_table(current, name))
 
 

@@ -33,6 +33,7 @@ export function destination() {
   const isThere = (choice) => rootOf(choice.url) === rootOf(url) || (choice.origin === "model" && choice.name === name);
   const hosted = choices.find((choice) => choice.origin === "hosted" && choice.model === model);
   if (hosted && (!url || !hosted.ready || isThere(hosted))) return hosted;
+  if (!url && !model && choices[0]?.origin === "hosted" && choices[0].ready) return choices[0]; // The last run's.
   const there = choices.filter((choice) => choice.origin !== "hosted" && (url ? isThere(choice) : isLocal(choice.url)));
   const down = (url ? there : model ? [] : choices).find((choice) => !choice.ready);
   const reason = `${model ?? "No model"} is ${model ? "not " : ""}being served${url ? ` at ${url}` : ""}. Start it, or choose another model.`;

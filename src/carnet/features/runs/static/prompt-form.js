@@ -21,8 +21,8 @@ const limit = form.elements.max_tokens;
 
 const placeOf = ({ url, model, identity }) => ({ url, model, pool: identity.pool, name: identity.endpoint });
 const asJson = (value, indent) => (Object.keys(value ?? {}).length ? JSON.stringify(value, null, indent) : "");
-const asRow = ({ role, content, tool_calls, ...more }) => ({ role, content, calls: asJson(tool_calls), more: asJson(more) });
-const asTurn = ({ calls, more, ...turn }) => ({ ...turn, tool_calls: JSON.parse(calls || "[]"), ...JSON.parse(more || "{}") });
+const asRow = ({ role, content, tool_calls, images, ...more }) => ({ role, content, calls: asJson(tool_calls), images: asJson(images), more: asJson(more) });
+const asTurn = ({ calls, images, more, ...turn }) => ({ ...turn, tool_calls: JSON.parse(calls || "[]"), images: JSON.parse(images || "[]"), ...JSON.parse(more || "{}") });
 
 /** What a run added to its conversation, as a follow-up sends it. */
 function exchangeOf({ prompt, answer, tool_calls, tool_turns, settings: { images, prefill = "" } }) {
@@ -36,8 +36,11 @@ function exchangeOf({ prompt, answer, tool_calls, tool_turns, settings: { images
 function startingFrom(run, how) {
   const { extra, turns, images, prefill, tools, tool_rounds, json_schema, ...settings } = run.settings;
   const follows = how === "follow";
+  const chosen = (name) => (run.chosen.includes(name) || settings[name] ? settings[name] : "");
   return {
     ...settings,
+    ...Object.fromEntries(SAMPLING.map((name) => [name, chosen(name)])),
+    api: "",
     title: { retry: `${run.title} (retry)`, revise: run.state === "draft" ? run.title : "" }[how] ?? "",
     prompt: follows ? "" : run.prompt,
     turns: (follows ? [...turns, ...exchangeOf(run)] : turns).map(asRow),
@@ -57,7 +60,7 @@ function startingFrom(run, how) {
 /** Keep the controls in step with each other, and with the run that this one starts from. */
 function reflect(earlier) {
   slider.value = limit.value;
-  for (const name of SAMPLING) form.elements[name].placeholder = earlier?.settings?.[name] ?? 0;
+  form.elements.api.options[0].text = earlier?.api ? "As before, or another endpoint’s own" : "The endpoint’s own";
   for (const preset of presets) preset.ariaPressed = preset.dataset.limit === limit.value;
   const mode = earlier?.settings?.thinking;
   document.querySelector("#other-condition").hidden = !mode || mode === form.elements.thinking.value;
@@ -76,7 +79,8 @@ const route = () => `/api/studies/${document.body.dataset.study}/runs`;
 
 function requestOf({ endpoint: _, turns, ...fields }) {
   const { url, model } = destination() ?? {};
-  return { extra: {}, tools: [], json_schema: {}, ...fields, images: images(), ...(!fields.follow_up && { turns: turns.map(asTurn) }), url, model };
+  const unset = SAMPLING.filter((name) => !(name in fields));
+  return { unset, extra: {}, tools: [], json_schema: {}, ...fields, images: images(), ...(!fields.follow_up && { turns: turns.map(asTurn) }), url, model };
 }
 
 showEstimate(document.querySelector("#run-estimate"), (fields) => fields.prompt && [`${route()}/estimate`, requestOf(fields)]);

@@ -29,7 +29,13 @@ function thumbnail(image) {
   return made("figure", {}, made("img", { src, alt: image.name }), made("button", button, "Remove"));
 }
 
-const show = () => list.replaceChildren(...images().map(thumbnail));
+function show() {
+  list.replaceChildren(...images().map(thumbnail));
+  for (const field of form.querySelectorAll("[data-name=images]")) {
+    const chips = JSON.parse(field.value || "[]").map(({ name }) => made("span", { className: "chip" }, `Image: ${name}`));
+    field.parentElement.querySelector("[data-images]").replaceChildren(...chips);
+  }
+}
 
 const dataUrl = (file) =>
   new Promise((resolve, reject) => {
