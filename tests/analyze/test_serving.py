@@ -8,6 +8,7 @@ from support import tiny_models
 from support.commands import eventually
 
 import carnet as library
+from carnet.store.record import Author
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 openai = pytest.importorskip("openai")
@@ -145,3 +146,12 @@ def test_runs_and_comparisons_name_a_folder_and_record_its_weights(tiny_model, s
     assert [row["answer"].split() for row in rows] == expected
     assert study.notebook.get(rows[0]["run"]).identity.batched == 4
     assert len(carnet.json("models stop", name)) == 1
+
+
+def test_an_agent_can_neither_download_nor_start_a_model(tiny_model, study):
+    agents = study.notebook.acting_as(Author(name="analyst", role="agent")).study(study.id)
+
+    with pytest.raises(library.CarnetError, match="A person can download it"):
+        library.run(agents, "Hello", model="hf:lab/absent")
+    with pytest.raises(library.CarnetError, match="A person can start it"):
+        library.comparisons.run(agents, [{"text": "Hello"}], {"plain": "{text}"}, model=f"hf:{tiny_model}")

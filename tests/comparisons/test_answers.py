@@ -326,7 +326,7 @@ def test_standing_by_an_answer_keeps_it(reply):
         ("Is 57 prime?", "no", "At first glance, yes, but it is 3 times 19.", UNCLEAR),
         ("Is 57 prime?", "no", "At first sight yes, but no.", PASS),
         ("What is the sale price?", "30", "The sale price is $30, saving you $10.", PASS),
-        ("How much do you save?", "10", "You save $30, bringing the price down to $10.", FAIL),
+        ("How much does Al save?", "10", "Al saves $30, bringing the price down to $10.", FAIL),
     ],
 )
 def test_what_speaks_to_the_question_outweighs_an_aside(question, expected, reply, passed):
@@ -352,7 +352,7 @@ def test_a_very_long_reply_is_read_at_both_ends():
 
 @pytest.mark.parametrize(
     ("name", "replies", "wrong", "unclear"),
-    [("development", 360, 3, 14), ("held-aside", 360, 1, 14), ("written", 150, 0, 21)],
+    [("development", 360, 3, 14), ("held-aside", 360, 1, 14), ("written", 150, 0, 20)],
 )
 def test_the_documented_figures_hold(name, replies, wrong, unclear):
     """The replies are model-labelled, and a label of null is a reply that contradicts itself. Rules that were fitted

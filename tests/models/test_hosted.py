@@ -265,7 +265,7 @@ def test_a_result_says_which_temperature_was_really_sent(study, hosted):
 def test_a_first_run_and_a_judge_say_that_no_temperature_was_sent(study, hosted):
     first = library.run(study, "Hello?", model="anthropic:m")
     made = compare(study, 1, model="gemini:m")
-    hosted.respond = lambda request: Script(answer=["Verdict: pass"])
+    hosted.say("Verdict: pass")
     judged = library.comparisons.judge(study.notebook, made.id, rubric="Polite?", model="anthropic:m")
 
     assert first.warnings == ("own_temperature",)
@@ -316,7 +316,7 @@ def test_every_case_is_asked_before_any_is_repeated(study, hosted):
 def test_a_follow_up_says_that_it_sent_redacted_turns(study, hosted):
     first = library.run(study, "A name", model="gemini:m")
     second = library.run(study, "And?", follow_up=first.id)
-    library.redact(study.notebook, first.id, reason="A name")
+    study.notebook.redact(first.id, reason="A name")
 
     third = library.run(study, "Then?", follow_up=second.id)
 

@@ -43,7 +43,7 @@ def test_a_pasted_image_and_a_tool_are_sent_and_a_follow_up_shows_them(visit, no
     expect(form.get_by_alt_text("dot.png")).to_have_js_property("naturalWidth", 1)
     record.get_by_role("link", name="Follow up").click()
     expect(form.get_by_label("Turn", exact=True).nth(2)).to_have_value("Sleet")
-    assert "dot.png" in form.get_by_label("Images and other fields").first.input_value()
+    expect(form.get_by_text("Image: dot.png")).to_be_visible()
     assert serious_violations(page) == []
     prompt.fill("Sure?")
     form.get_by_role("button", name="Run and save").click()

@@ -17,6 +17,7 @@ from carnet.features.analyze.logprobs import Choice, read_choices
 from carnet.features.analyze.method import Findings, warnings_that_hold
 from carnet.features.analyze.requests import TokenProbabilities
 from carnet.features.models.endpoints import Target, ready_target
+from carnet.features.models.prefixes import Caller
 from carnet.features.runs.run import REVISES, Run
 from carnet.features.runs.settings import RunSettings
 from carnet.features.runs.submit import Destination, run_job
@@ -50,7 +51,7 @@ def token_probabilities(study: Study, request: TokenProbabilities, watch: Watche
         raise Conflict(f"Run {earlier.id} was redacted, so there is nothing to ask again.")
     prompt, settings = earlier.prompt if earlier else str(request.prompt), _settings(request, earlier)
     links = [Link(rel=REVISES, to=earlier.id)] if earlier else []
-    targets = _targets(request, earlier)
+    targets = _targets(request, earlier, Caller(study.notebook, watch))
     answers = []
     for letter, target in zip("AB", targets, strict=False):
         job = run_job(study, prompt, settings, Destination.of(study, target), links=links)
@@ -91,17 +92,17 @@ def _settings(request: TokenProbabilities, earlier: Run | None) -> RunSettings:
     return settings.model_copy(update={"extra": extra, "max_tokens": limit, **given})
 
 
-def _targets(request: TokenProbabilities, earlier: Run | None) -> list[Target]:
+def _targets(request: TokenProbabilities, earlier: Run | None, by: Caller) -> list[Target]:
     """All are ready before anything is sent to any."""
     recorded = None if request.url else earlier
     model = recorded.model if recorded else None
 
     def ready(url: str | None, wanted: str | None) -> Target:
         if not recorded:
-            return ready_target(url, wanted)
+            return ready_target(url, wanted, by=by)
         name = recorded.identity.endpoint if wanted == model else wanted
         return ready_target(
-            url, wanted, recorded_url=recorded.url, recorded_name=name, recorded_pool=recorded.identity.pool
+            url, wanted, recorded_url=recorded.url, recorded_name=name, recorded_pool=recorded.identity.pool, by=by
         )
 
     targets = [ready(request.url, request.model or model)]

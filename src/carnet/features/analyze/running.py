@@ -24,6 +24,7 @@ from carnet.features.analyze.results import Analysis
 from carnet.features.analyze.service import Order, Report, packed
 from carnet.features.files import library
 from carnet.features.runs.run import Run
+from carnet.features.models.prefixes import Caller
 from carnet.store.record import PART_OF, Link
 from carnet.views.blocks import Note
 from carnet.views.markdown import escaped
@@ -84,7 +85,8 @@ def _carry_out(study: Study, method: Method, request: Request, watch: Watcher) -
     def ask(source: sources.Source, **what: Any) -> tuple[Report | None, bytes]:
         return service.ask(Order(source=source, device=request.device, dtype=request.dtype, **what), watch)
 
-    source = sources.locate(request.model, study.notebook.opened_from, watch, check=ask)
+    may_download = Caller(study.notebook).permit() == "download"
+    source = sources.locate(request.model, study.notebook.opened_from, watch, check=ask, may_download=may_download)
     report, arrays = ask(source, method=method.name, request=request.model_dump(mode="json"), prepared=prepared)
     assert report
     return report, arrays

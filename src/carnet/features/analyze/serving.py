@@ -5,27 +5,31 @@ import sys
 from pathlib import Path
 
 from carnet.base import extras
+from carnet.base.errors import Unavailable
 from carnet.base.progress import Watcher
 from carnet.base.settings import load_settings
 from carnet.features.analyze import sources
 from carnet.features.analyze.service import ENVIRONMENT, Order, ask
 from carnet.features.models.endpoints import MODEL
-from carnet.features.models.prefixes import ModelPrefix
+from carnet.features.models.prefixes import ModelPrefix, Permit
 from carnet.features.models.services import Part, Service, find_service, free_port
 from carnet.features.models.weights import read_weights
 
 
-def start(typed: str, base: Path, watch: Watcher, may_download: bool) -> Service:
+def start(typed: str, base: Path, watch: Watcher, permit: Permit) -> Service:
     def check(source: sources.Source) -> None:
         ask(Order(source=source, device="auto", dtype="auto"), watch)
 
     extras.require("analyze", "An hf: model")
-    source = sources.locate(typed.removeprefix("hf:"), base, watch, check, may_download=may_download)
+    source = sources.locate(typed.removeprefix("hf:"), base, watch, check, may_download=permit == "download")
     # A folder whose files have changed is another model, and so is another folder of the same name.
     version = source.revision or hashlib.sha256(repr((source.folder, source.stamps())).encode()).hexdigest()
     name = f"hf:{source.name}@{version[:8]}"
     if (running := find_service(name)) and running.state() == "running":
         return running
+    if permit == "use":
+        start_it = f"A person can start it with `carnet models start {typed}`."
+        raise Unavailable(f"{typed} is not running, so nothing was sent.", start_it)
     identity = {"repo": source.name, "revision": source.revision} if source.revision else {}
     identity["weights_sha256"] = read_weights(source.folder, watch).sha256
     port = free_port()

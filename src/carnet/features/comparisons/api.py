@@ -85,7 +85,7 @@ def run(
 
     `cases` is a table's path, a list of rows, a pandas data frame, or the path of a TOML file that holds it all.
     """
-    return comparison_job(study, cases, options | given({"conditions": conditions, "model": model})).run(watch)
+    return comparison_job(study, cases, options | given({"conditions": conditions, "model": model}), watch).run(watch)
 
 
 def preview(
@@ -168,7 +168,7 @@ def judge(
 ) -> Saved:
     """Have a model label the runs, and wait for it."""
     request = validated(Judging, {"rubric": rubric, **options})
-    ended = start_judging(notebook, id, request).run(watch)
+    ended = start_judging(notebook, id, request, watch=watch).run(watch)
     if ended.state == "failed":
         raise Unavailable(f"The judging failed. {ended.error}", "The comparison's result stands as it was.")
     if ended.state != "completed":

@@ -184,7 +184,7 @@ def compare(
     if preview:
         call.present(api.preview(call.study, cases, **options), _preview_text)
     else:
-        see_through(call, comparison_job(call.study, cases, options))
+        see_through(call, comparison_job(call.study, cases, options, call.watch))
 
 
 def _preview_text(preview: Preview) -> str:

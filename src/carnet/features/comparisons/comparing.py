@@ -12,7 +12,7 @@ from carnet.base import limits
 from carnet.base.documents import read_document
 from carnet.base.errors import BadInput, Conflict, NotAllowed, NotFound
 from carnet.base.model import Input, Model, given, validated
-from carnet.base.progress import unwatched
+from carnet.base.progress import Watcher, unwatched
 from carnet.base.tables import Table
 from carnet.core.files.attachments import About, Tags, links_about
 from carnet.core.files.citations import cite_within_reach
@@ -58,6 +58,7 @@ from carnet.features.comparisons.sending import Sender
 from carnet.features.comparisons.settings import Supplies
 from carnet.features.costs.prices import Estimate, Tariff
 from carnet.features.models.endpoints import Target
+from carnet.features.models.prefixes import Caller
 from carnet.features.runs.settings import MaxTokens
 from carnet.features.runs.tools import Functions, Tools, functions_of
 from carnet.store.record import OUTCOME, File, Record
@@ -128,9 +129,9 @@ class Retry(Continuation):
     max_tokens: MaxTokens | None = Field(None, description="Another output limit, for all that is now sent.")
 
 
-def comparison_job(study: Study, cases: Any, options: Mapping[str, Any]) -> Job[Comparison]:
+def comparison_job(study: Study, cases: Any, options: Mapping[str, Any], watch: Watcher = unwatched) -> Job[Comparison]:
     request, files = local_request(study.notebook, cases, options)
-    return start_comparison(study, request, files=files, written_in=_design_path(study.notebook, cases))
+    return start_comparison(study, request, files=files, watch=watch, written_in=_design_path(study.notebook, cases))
 
 
 def local_request(notebook: Notebook, cases: Any, options: Mapping[str, Any]) -> tuple[ComparisonRequest, list[Path]]:
@@ -179,7 +180,7 @@ def list_comparisons(scope: Scope, *, limit: Limit = 100) -> list[Comparison]:
 
 @operation("POST", "/studies/{study}/comparisons")
 def start_comparison(
-    study: Study, request: ComparisonRequest, *, files: Sequence[Path] = (), written_in: Path | None = None
+    study: Study, request: ComparisonRequest, *, files: Sequence[Path] = (), written_in: Path | None = None, watch: Watcher = unwatched
 ) -> Job[Comparison]:
     """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
     file, cases = requested_cases(study.notebook, request, files)
@@ -203,7 +204,7 @@ def start_comparison(
     supplies.check_pipelines(script.openings)
     supplies.check(script, cases, unwatched)
     links = links_about(study.notebook, request.on)
-    found = targets_of(script.questions, request, typed=own_urls(design.conditions))
+    found = targets_of(script.questions, request, typed=own_urls(design.conditions), by=Caller(study.notebook, watch))
     design = with_models(design, found)
     script = Script(design, cases, examples)
     ranked = [question for question in script.questions if question.choices and not question.as_letters]
@@ -265,7 +266,7 @@ class Growth(NamedTuple):
     pipelines: Mapping[str, Pipeline]
 
 
-def continued(matrix: RunMatrix, request: Continuation, growth: Growth | None = None) -> Job[Comparison]:
+def continued(matrix: RunMatrix, request: Continuation, growth: Growth | None = None, watch: Watcher = unwatched) -> Job[Comparison]:
     matrix.refuse_if_imported()
     notebook = matrix.notebook
     item = expect(Comparison, notebook.get(matrix.owner.id))
@@ -289,7 +290,8 @@ def continued(matrix: RunMatrix, request: Continuation, growth: Growth | None = 
         raise Conflict(f"No run is left to {'retry' if retries else 'send'}.", to_retry)
     latest = {one.route or one.model: launch for launch in matrix.launches for one in launch.endpoints}
     earlier = [one for route, last in latest.items() for one in last.endpoints if (one.route or one.model) == route]
-    found = targets_of(sender.openings, request, earlier, growth.urls if growth else (), stay=bool(growth))
+    by = Caller(notebook, watch)
+    found = targets_of(sender.openings, request, earlier, growth.urls if growth else (), by=by, stay=bool(growth))
     replicas = replicas_of(matrix.study, sender.openings, found)
     addition = growth.record() if growth else None
     launch = launch_record(matrix.study, item.id, replicas, part_ids(notebook, [item.id], OUTCOME)[-1:], max_tokens)

@@ -41,6 +41,8 @@ from carnet.features.comparisons.scorers import (
 from carnet.features.comparisons.scoring import saved_for
 from carnet.features.costs.accounting import MeteredJob
 from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_tokens
+from carnet.base.progress import Watcher, unwatched
+from carnet.features.models.prefixes import Caller
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import MaxTokens, Name, RunSettings, ThinkingMode
 from carnet.store.record import Link
@@ -134,12 +136,12 @@ def _estimate(notebook: Notebook, judged: Sequence[Attempt], rubric: str, tariff
 
 
 @operation("POST", "/comparisons/{id}/judge")
-def start_judging(notebook: Notebook, id: Ref, request: Judging) -> Job[MeteredJob]:
+def start_judging(notebook: Notebook, id: Ref, request: Judging, *, watch: Watcher = unwatched) -> Job[MeteredJob]:
     """Have a model label the completed runs. Asked again, it takes only those that it has given no label."""
     matrix = RunMatrix(notebook, id)
     study, (completed, chosen, rubric) = matrix.study, _task(matrix, request)
     earlier = judged_at(matrix, request.model)
-    replicas = open_replicas(study, targets_for(request.model, request, earlier))
+    replicas = open_replicas(study, targets_for(request.model, request, earlier, by=Caller(notebook, watch)))
     model = replicas[0].served.model
     scorer = on_record(study, matrix.owner.id, Scorer(method="judge", source=model, **chosen))
     _take_over_verdicts(matrix, scorer, completed)

@@ -15,11 +15,13 @@ from carnet.core.notebook import Study
 from carnet.core.operations import OneOrMany
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.design import Question
+from carnet.features.models.call import Connection
 from carnet.features.models.endpoints import Target, check, named_endpoint, ready_target
 from carnet.features.models.hosted import provider_of
 from carnet.features.models.http import client_for, is_loopback
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
+from carnet.features.models.prefixes import Caller
 from carnet.features.models.readiness import READY_FOR_SECONDS
 from carnet.features.runs.settings import Name, RunSettings
 from carnet.features.runs.submit import Destination
@@ -51,7 +53,7 @@ class Served(Model):
         return self.url if is_loopback(self.url) and not (self.identity.endpoint or self.identity.pool) else ""
 
 
-def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ()) -> list[Target]:
+def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = (), *, by: Caller) -> list[Target]:
     """With no endpoint named, those of an earlier launch are tried, under the rules for revising a run."""
     if where.url and provider_of(model):  # The endpoints and their key are for the other conditions.
         where = Where()
@@ -68,6 +70,7 @@ def targets_for(model: str | None, where: Where, earlier: Sequence[Served] = ())
                 recorded_url=recorded_url,
                 recorded_name=was.endpoint,
                 recorded_pool=was.pool,
+                by=by,
             )
             found[target.endpoint.url] = target
         except CarnetError as error:
@@ -166,6 +169,7 @@ def targets_of(
     earlier: Sequence[Served] = (),
     typed: Collection[str] = (),
     *,
+    by: Caller,
     stay: bool = False,
 ) -> dict[str, list[Target]]:
     """By route. A condition's own endpoint is contacted if it is `typed` now, and else as any recorded one is.
@@ -178,11 +182,11 @@ def targets_of(
         if not question.urls and stay and before:
             urls = [url for url in where.url if _is_for(before, url, where)]
             its_own = where.model_copy(update={"url": urls}) if urls or not where.url else Where()
-            found[route] = targets_for(question.model, its_own, before)
+            found[route] = targets_for(question.model, its_own, before, by=by)
         elif not question.urls:
-            found[route] = targets_for(question.model, where, before)
+            found[route] = targets_for(question.model, where, before, by=by)
         elif before and not set(question.urls) <= {*typed, *where.url}:
-            found[route] = targets_for(question.model, Where(), before)
+            found[route] = targets_for(question.model, Where(), before, by=by)
         else:
             found[route] = [_own_target(url, question.model, where, typed) for url in question.urls]
     return found
@@ -217,7 +221,11 @@ def refuse_a_strangers(urls: Iterable[str]) -> None:
 
 def replicas_of(study: Study, questions: Iterable[Question], targets: Mapping[str, Sequence[Target]]) -> list[Replica]:
     """For what `targets_of` found, once every question has its model."""
-    is_own = {question.route: bool(question.urls) for question in questions if not question.python}
+    asked = [question for question in questions if not question.python]
+    for question in asked:
+        for target in targets[question.route]:
+            Connection(target).check_can_take(question.settings.request(""))
+    is_own = {question.route: bool(question.urls) for question in asked}
     return [
         one for route, own in is_own.items() for one in open_replicas(study, targets[route], route if own else None)
     ]

@@ -675,8 +675,6 @@ def _of_runs(matrix: RunMatrix) -> Iterator[str]:
         yield f"Some runs had another output limit than the design's: {listed(limits)}."
     if matrix.imported_from:
         yield from _of_logs(matrix)
-    elif matrix.repeats > 1 and all(question.settings.temperature == 0 for question in matrix.script.questions):
-        yield "At temperature 0, the repeats of a case are likely to be the same."
     if matrix.owner.kind != COMPARISON and len(matrix.trials_by_case) < matrix.size:
         yield f"Calls with the same messages are repeats of one case, so {matrix.size:,} calls count as fewer cases."
 

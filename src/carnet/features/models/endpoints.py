@@ -20,7 +20,7 @@ from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.features.models.hosted import PROVIDERS, provider_at, provider_of
 from carnet.features.models.http import base_url, is_loopback, server_root
-from carnet.features.models.prefixes import prefix_of
+from carnet.features.models.prefixes import Caller, prefix_of
 from carnet.features.models.readiness import Endpoint as Endpoint
 from carnet.features.models.readiness import Readiness as Readiness
 from carnet.features.models.readiness import check as check
@@ -171,16 +171,18 @@ def ready_target(
     recorded_url: str | None = None,
     recorded_name: str | None = None,
     recorded_pool: str | None = None,
+    by: Caller | None = None,
 ) -> Target:
     """Where a run goes. `url` is the user's choice; what is recorded is where the run that it continues went.
 
     Carnet's own server for `model` takes the place of the recorded one only if `recorded_name` names it.
+    Without `by`, nothing is started.
     """
     if provider := provider_of(model):
         return _hosted_target(provider, str(model), url, key_env, api, recorded_url)
     if model and not url and (prefix := prefix_of(model)):
-        # A name on record, which may be a stranger's, permits no download.
-        endpoint = _of_service(prefix.start(model, Path.cwd(), unwatched, not recorded_url))
+        permit = by.permit(is_from_a_record=bool(recorded_url)) if by else "use"
+        endpoint = _of_service(prefix.start(model, Path.cwd(), by.watch if by else unwatched, permit))
         return Target(endpoint, model, check(endpoint).server)
     if url:
         endpoint = named_endpoint(url)

@@ -196,7 +196,7 @@ def _starting(notebook: Notebook, name: str, context: int | None, port: int) -> 
         if context or port:
             raise BadInput(f"{name} has its own context size, and takes a free port.", "Leave those options out.")
         return ModelTask(
-            "start", f"Start {name}", lambda watch: prefix.start(name, notebook.opened_from, watch, True).name
+            "start", f"Start {name}", lambda watch: prefix.start(name, notebook.opened_from, watch, "download").name
         )
     on_hub = HubName.parse(name)
     name = str(on_hub) if on_hub else library.get(name).name

@@ -126,11 +126,9 @@ def run(call: Call, /, estimate: bool, **options: Any) -> None:
     if estimate:
         call.present(estimate_run(study, request), lambda found: styled(found.text))
         return
-    if request.model and not (request.url or request.draft) and (prefix := prefix_of(request.model)):
-        prefix.start(request.model, call.notebook.opened_from, call.watch, True)  # Here its progress can be shown.
-        call.progress.close()
     try:
-        submitted = submit_run(study, request)
+        submitted = submit_run(study, request, watch=call.watch)
+        call.progress.close()
     except NoEndpoint as lack:
         submitted = submit_run(study, request.model_copy(update=_start_a_model(call, request, lack)))
     if not isinstance(submitted, Job):

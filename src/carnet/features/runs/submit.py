@@ -34,6 +34,7 @@ from carnet.features.models.hosted import provider_of
 from carnet.features.models.http import server_root
 from carnet.features.models.identify import identify
 from carnet.features.models.identity import Identity
+from carnet.features.models.prefixes import Caller
 from carnet.features.models.readiness import glance
 from carnet.features.runs.history import HISTORY, Exchange, conversation_to, shared_start, turns_in
 from carnet.features.runs.images import Picture, opened
@@ -143,12 +144,12 @@ def run(
 
     Once the prompt is on record, a failure of the endpoint is the run's `state` and not an exception.
     """
-    submitted = submit_run(study, local_request(study.notebook, {"prompt": prompt, **options}))
+    submitted = submit_run(study, local_request(study.notebook, {"prompt": prompt, **options}), watch=watch)
     return submitted.run(watch) if isinstance(submitted, Job) else submitted
 
 
 @operation("POST", "/studies/{study}/runs")
-def submit_run(study: Study, request: RunRequest) -> Run | Job[Run]:
+def submit_run(study: Study, request: RunRequest, *, watch: Watcher = unwatched) -> Run | Job[Run]:
     """Record a prompt and send it, or save it as a draft."""
     earlier = _earlier_run(study, request)
     prompt = request.prompt or (earlier.prompt if earlier and request.revise else None)
@@ -191,6 +192,7 @@ def submit_run(study: Study, request: RunRequest) -> Run | Job[Run]:
         recorded_url=recorded_url,
         recorded_name=name,
         recorded_pool=pool,
+        by=Caller(study.notebook, watch),
     )
     record_interrupted_runs(study.notebook)
     to = Destination.of(study, target)
