@@ -1,8 +1,9 @@
+import json
+
 import pytest
 from support import plans, steps, stress
 from support.quiz import Quiz
 
-import json
 import carnet as library
 from carnet.base import limits
 from carnet.base.errors import BadInput
@@ -73,7 +74,9 @@ def test_each_bound_that_is_reached_is_told(package, study, project, model_serve
     assert made.records[compared.id]["conditions"][0]["completed"] == 10
     replies = {one["run"]: one["reply"] for one in map(json.loads, made.text("raw-replies.jsonl").splitlines())}
     assert replies
-    assert replies == {id: library.wire(study.notebook, id).raw for id, one in made.records.items() if one["kind"] == "run"}
+    assert replies == {
+        id: library.wire(study.notebook, id).raw for id, one in made.records.items() if one["kind"] == "run"
+    }
     assert "many/a" not in made.standings
 
 

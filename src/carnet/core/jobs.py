@@ -288,8 +288,9 @@ def job_file(notebook: Notebook, job_id: str, purpose: str) -> Path:
 
 
 def remove_job_files(notebook: Notebook, job_id: str) -> None:
+    folder = notebook.store.layout.local("jobs")
     for purpose in ("spool", "cancel", "progress", "intent"):
-        job_file(notebook, job_id, purpose).unlink(missing_ok=True)
+        (folder / f"{job_id}.{purpose}").unlink(missing_ok=True)
 
 
 def is_running(notebook: Notebook, job_id: str) -> bool:

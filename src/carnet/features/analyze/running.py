@@ -23,8 +23,8 @@ from carnet.features.analyze.methods import METHODS, method_named
 from carnet.features.analyze.results import Analysis
 from carnet.features.analyze.service import Order, Report, packed
 from carnet.features.files import library
-from carnet.features.runs.run import Run
 from carnet.features.models.prefixes import Caller
+from carnet.features.runs.run import Run
 from carnet.store.record import PART_OF, Link
 from carnet.views.blocks import Note
 from carnet.views.markdown import escaped

@@ -52,7 +52,9 @@ def locate(
     if name.variant:
         raise BadInput(f"{typed} names a GGUF file. {_ONLY_SAFETENSORS}", "Name the model that it was made from.")
     if not (at_hand := _at_hand(name)) and not may_download:
-        raise NotFound(f"{name} is not on this machine.", f"A person can download it with `carnet models start hf:{name}`.")
+        raise NotFound(
+            f"{name} is not on this machine.", f"A person can download it with `carnet models start hf:{name}`."
+        )
     return at_hand or _download(name, watch, check)
 
 

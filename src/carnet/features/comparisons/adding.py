@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from carnet.base.errors import BadInput, Conflict, NotAllowed
 from carnet.base.model import validated
+from carnet.base.progress import Watcher, unwatched
 from carnet.base.tables import Table
 from carnet.base.wording import counted
 from carnet.core.files.citations import cite_within_reach
@@ -52,15 +53,19 @@ class Addition(Continuation, Models, Part):
     repeats: int | None = Field(None, ge=1, description="How many each case is to have in all.")
 
 
-def addition_job(notebook: Notebook, id: str, cases: Any, options: Mapping[str, Any]) -> Job[Comparison]:
+def addition_job(
+    notebook: Notebook, id: str, cases: Any, options: Mapping[str, Any], watch: Watcher = unwatched
+) -> Job[Comparison]:
     """For a caller on this machine, whose `cases` may be any file."""
     cases = local_source(cases, notebook.opened_from)
     files = [Path(cases)] if isinstance(cases, str) and not is_data_set(cases) else []
-    return add_to_comparison(notebook, id, validated(Addition, {"cases": cases, **options}), files=files)
+    return add_to_comparison(notebook, id, validated(Addition, {"cases": cases, **options}), files=files, watch=watch)
 
 
 @operation("POST", "/comparisons/{id}/additions")
-def add_to_comparison(notebook: Notebook, id: Ref, request: Addition, *, files: Sequence[Path] = ()) -> Job[Comparison]:
+def add_to_comparison(
+    notebook: Notebook, id: Ref, request: Addition, *, files: Sequence[Path] = (), watch: Watcher = unwatched
+) -> Job[Comparison]:
     """Add cases, repeats, conditions or models, and send what has not been sent."""
     matrix = RunMatrix(notebook, id)
     matrix.refuse_if_imported()
@@ -118,6 +123,7 @@ def add_to_comparison(notebook: Notebook, id: Ref, request: Addition, *, files: 
         matrix,
         request,
         Growth(record, own_urls(design.conditions[len(was.conditions) :]), design.functions, design.pipelines),
+        watch,
     )
 
 

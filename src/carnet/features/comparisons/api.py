@@ -112,7 +112,9 @@ def add(
     **options: Annotated[object, Addition],
 ) -> Comparison:
     """Add cases, `repeats`, conditions or models to a comparison, send only what is new, and wait for it."""
-    return addition_job(notebook, id, cases, options | given({"conditions": conditions, "model": model})).run(watch)
+    return addition_job(notebook, id, cases, options | given({"conditions": conditions, "model": model}), watch).run(
+        watch
+    )
 
 
 def resume(

@@ -337,7 +337,7 @@ def add(
 ) -> None:
     """Add cases, repeats, conditions or models, and send only what is new."""
     conditions = _asked(firsts, laters) + _called(options.pop("functions"))
-    see_through(call, addition_job(call.notebook, id, cases, given(options) | {"conditions": conditions}))
+    see_through(call, addition_job(call.notebook, id, cases, given(options) | {"conditions": conditions}, call.watch))
 
 
 @command()

@@ -180,7 +180,12 @@ def list_comparisons(scope: Scope, *, limit: Limit = 100) -> list[Comparison]:
 
 @operation("POST", "/studies/{study}/comparisons")
 def start_comparison(
-    study: Study, request: ComparisonRequest, *, files: Sequence[Path] = (), written_in: Path | None = None, watch: Watcher = unwatched
+    study: Study,
+    request: ComparisonRequest,
+    *,
+    files: Sequence[Path] = (),
+    written_in: Path | None = None,
+    watch: Watcher = unwatched,
 ) -> Job[Comparison]:
     """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
     file, cases = requested_cases(study.notebook, request, files)
@@ -266,7 +271,9 @@ class Growth(NamedTuple):
     pipelines: Mapping[str, Pipeline]
 
 
-def continued(matrix: RunMatrix, request: Continuation, growth: Growth | None = None, watch: Watcher = unwatched) -> Job[Comparison]:
+def continued(
+    matrix: RunMatrix, request: Continuation, growth: Growth | None = None, watch: Watcher = unwatched
+) -> Job[Comparison]:
     matrix.refuse_if_imported()
     notebook = matrix.notebook
     item = expect(Comparison, notebook.get(matrix.owner.id))

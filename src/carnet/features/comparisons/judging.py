@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from carnet.base.errors import Conflict
 from carnet.base.model import validated
+from carnet.base.progress import Watcher, unwatched
 from carnet.core.entries import ABOUT
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Notebook
@@ -41,7 +42,6 @@ from carnet.features.comparisons.scorers import (
 from carnet.features.comparisons.scoring import saved_for
 from carnet.features.costs.accounting import MeteredJob
 from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_tokens
-from carnet.base.progress import Watcher, unwatched
 from carnet.features.models.prefixes import Caller
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import MaxTokens, Name, RunSettings, ThinkingMode

@@ -11,7 +11,7 @@ _NOT_SENT = "not sent"
 
 
 def of_conditions(matrix: RunMatrix, baseline: str) -> Iterator[str]:
-    if matrix.owner.kind != COMPARISON or IS_LOG:
+    if matrix.owner.kind != COMPARISON or matrix.imported_from:
         return
     sent = {name: _settings(matrix, name) for name, path in matrix.script.paths.items() if not path[0].python}
     for name, own in sent.items():

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from carnet.base.progress import Watcher, unwatched
-from carnet.core.notebook import Notebook
 from carnet.core.features import provided
+from carnet.core.notebook import Notebook
 from carnet.features.models.services import Service
 
 Permit = Literal["use", "start", "download"]

@@ -18,7 +18,6 @@ from carnet.cli.terminal import inert, say, styled, table
 from carnet.core.jobs import Job
 from carnet.features.models.conversation import Role
 from carnet.features.models.endpoints import NoEndpoint
-from carnet.features.models.prefixes import prefix_of
 from carnet.features.runs.changes import Changes
 from carnet.features.runs.run import Run
 from carnet.features.runs.settings import ThinkingMode

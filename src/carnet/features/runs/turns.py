@@ -33,10 +33,11 @@ class Turn(Input):
 
     role: Role
     content: Prose
-    images: Pictures = Field(default_factory=list, exclude_if=is_empty)
-    tool_calls: list[dict[str, Any]] = Field(default_factory=list, exclude_if=is_empty)
+    # No default is a factory: `model_construct` would inspect its signature for every turn of every run.
+    images: Pictures = Field([], exclude_if=is_empty)
+    tool_calls: list[dict[str, Any]] = Field([], exclude_if=is_empty)
     is_error: bool = Field(False, exclude_if=is_empty)
-    reasoning: list[dict[str, Any]] = Field(default_factory=list, exclude=True, repr=False)
+    reasoning: list[dict[str, Any]] = Field([], exclude=True, repr=False)
 
     @model_validator(mode="before")
     @classmethod

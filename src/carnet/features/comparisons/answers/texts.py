@@ -130,8 +130,8 @@ def _other_answers(reply: ReplyText, topic: set[str]) -> Iterator[Mention]:
         if other.stance >= Stance.STATED:
             yield other
     for name in ends(_A_DOER.finditer(reply.text)):  # "Stoker wrote it" competes with a name that is only mentioned.
-        is_new = keywords(name[1]) - topic and not _NO_ANSWER(name[1].lower()) and name[1] not in _PRONOUNS
-        if is_new and _speaks_only_of(reply.clause(*name.span(1))[1], topic):
+        is_named = not (keywords(name[1]) <= topic or _NO_ANSWER(name[1].lower()) or name[1] in _PRONOUNS)
+        if is_named and _speaks_only_of(reply.clause(*name.span(1))[1], topic):
             yield Mention(*name.span(1), name[1], False)
 
 
