@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from support import plans, steps, stress
 from support.quiz import Quiz
@@ -70,6 +72,11 @@ def test_each_bound_that_is_reached_is_told(package, study, project, model_serve
     assert all(said in bounds for said in ("Only 4 single runs", "6 are not", "nearest 1 steps", "many/: A package"))
     assert [item["kind"] for item in made.records.values()].count("run") == 4
     assert made.records[compared.id]["conditions"][0]["completed"] == 10
+    replies = {one["run"]: one["reply"] for one in map(json.loads, made.text("raw-replies.jsonl").splitlines())}
+    assert replies
+    assert replies == {
+        id: library.wire(study.notebook, id).raw for id, one in made.records.items() if one["kind"] == "run"
+    }
     assert "many/a" not in made.standings
 
 

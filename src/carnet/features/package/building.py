@@ -24,6 +24,7 @@ from carnet.features.package.gaps import Gap
 from carnet.features.package.packing import WORDS, Packed
 from carnet.features.package.record import NO_VERDICT
 from carnet.store.journal import Stamp
+from carnet.store.packed import unpack
 
 CHECKSUMS = "checksums.sha256"
 _ABOUT = {
@@ -31,6 +32,7 @@ _ABOUT = {
     "methods.md": "A scaffold for a Methods section, made with no model.",
     "missing-information.md": "Every gap, and every bound that was reached.",
     "records.json": "Every record, as index.html shows it.",
+    "raw-replies.jsonl": "The raw replies that are no file of their own, as a comparison's short ones are not.",
     "environments.json": "The versions that each step and stress test ran with.",
     "manifest.json": "Each finding, record and file, with its standing.",
     "verify.py": f"Checks the files against {CHECKSUMS}, with Python’s standard library alone.",
@@ -50,6 +52,7 @@ def build(
         output.stream("records.json", _listed(contents.all_items()), deflate=True)
         for name, html in contents.pages.values():
             output.write(name, html.encode(errors="replace"))
+        output.stream("raw-replies.jsonl", _raw_replies(contents), deflate=True)
         output.write("methods.md", methods.scaffold(contents))
         output.write("missing-information.md", front_page.missing_information(contents, gaps))
         output.write("environments.json", to_json(methods.environments(contents), indent=1))
@@ -90,6 +93,13 @@ def _listed(items: Iterable[Item]) -> Iterator[bytes]:
     for number, item in enumerate(items):
         yield (b",\n" if number else b"[\n") + item.model_dump_json(exclude=_NOT_FOR_A_READER).encode()
     yield b"\n]\n"
+
+
+def _raw_replies(contents: Contents) -> Iterator[bytes]:
+    """A record that is held back or masked has lost its own."""
+    for record in contents.records.values():
+        if (reply := unpack(record, "reply")) is not None:
+            yield to_json({"run": record.parent, "record": record.id, "reply": reply.decode(errors="replace")}) + b"\n"
 
 
 def _manifest(contents: Contents, gaps: list[Gap], package_id: str) -> dict[str, Any]:

@@ -120,7 +120,7 @@ def save_result(conversation: Conversation, card: dict[str, Any], **given: Any) 
     return _written(conversation, given | {"card": checked}, lambda study, **fields: save_card(study, **fields))[1]
 
 
-@tool(fields_of(RunRequest, without=("key_env", "extra")) | _AS_SPECIALIST, writes=True)
+@tool(fields_of(RunRequest, without=("key_env", "extra", "unset")) | _AS_SPECIALIST, writes=True)
 def run(conversation: Conversation, **given: Any) -> dict[str, Any]:
     """Send a prompt to a model under study, and record both. Only the state `completed` is a whole answer.
     For a repeat, change the seed."""
