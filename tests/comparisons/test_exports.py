@@ -122,7 +122,7 @@ def test_names_stay_text_in_the_latex_table(carnet, project, study, quiz):
     table = (project / "table.tex").read_text()
     assert r"{[}a]\_1 \& 50\% & 80.0\% (44.4 to 97.5) & 10 &  \\" in table
     assert r"\textbackslash{}input\{x\} & first turn & 37.5\% (8.5 to 75.5) of 8 & 50.0\% (1.3 to 98.7) of 2" in table
-    assert r"\caption{\#1 \textasciitilde{} Answers of " + f"{compared.design.model}. 10 cases" in table
+    assert r"\caption{\#1 \textasciitilde{}. Answers of " + f"{compared.design.model}. 10 cases" in table
 
 
 def test_every_export_takes_any_name_and_holds_no_control_character(carnet, project, study, quiz):
