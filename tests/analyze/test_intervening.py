@@ -9,9 +9,11 @@ from carnet.features.analyze.requests import Intervention
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 
+from carnet.features.analyze.changes import site_changes  # noqa: E402
 from carnet.features.analyze.intervening import intervene  # noqa: E402
 from carnet.features.analyze.loaded import Site  # noqa: E402
 from carnet.features.analyze.trials import Condition, Trial  # noqa: E402
+from carnet.features.models.interventions import Change  # noqa: E402
 
 PROMPT, DONOR = "John and Mary went to the", "The cat sat on the mat"
 BASE = {"model": "any", "prompts": [PROMPT], "target": "store", "controls": 3, "new_tokens": 4}
@@ -89,16 +91,15 @@ def test_patching_all_that_the_answer_rests_on_gives_the_donors_answer(donor, wh
 def test_a_random_control_is_as_long_as_the_change_at_each_position_and_points_elsewhere():
     model, site = tiny(), Site("residual", 2)
     ids, controls = model.encode(PROMPT), torch.nn.functional.normalize(torch.randn(1, 32))
+    changes = site_changes(model, Change(action="scale", layer=2, positions="all"))
     before, seen = model.read(ids, [site])[site], []
     model.layers[2].register_forward_hook(lambda _, inputs, output: seen.append(inputs[0]))
 
-    Trial(model, ids, site, lambda value, strength, _: strength * value, 2, controls).log_probabilities(
-        [5], [Condition(0.5), Condition(0.5, control=0)]
-    )
+    Trial(model, ids, changes, {site: controls}).log_probabilities([5], [Condition(1.5), Condition(1.5, control=0)])
 
     real, random = seen[0] - before
     np.testing.assert_allclose(random.norm(dim=1), real.norm(dim=1), atol=1e-5)
-    assert real[:2].abs().max() < 1e-5 < (real - random)[2:].norm(dim=1).min()
+    assert (real - random).norm(dim=1).min() > 1e-5
 
 
 def test_the_seed_changes_the_controls_and_nothing_else():

@@ -38,7 +38,7 @@ def held_to_plain_passes(model, asked):
     with in_use:
         futures = [likelihoods.ask(question) for question in asked]
     found = [future.result() for future in futures]
-    for (prompt, continuations), logprobs in zip(asked, found, strict=True):
+    for (prompt, continuations, _), logprobs in zip(asked, found, strict=True):
         assert logprobs == pytest.approx([plainly(model, prompt, tokens) for tokens in continuations], abs=2e-4)
     return likelihoods
 

@@ -223,7 +223,7 @@ class Standing:
             if (kind := kinds.kind_named(target.kind)).is_job or kind.follows:
                 yield link.source, Node(target.id, link.source)
             elif link.rel != PART_OF:
-                yield from ((link.source, ground) for ground in self._current(link.source, target))
+                yield from ((link.source, ground) for ground in self.current(link.source, target))
         for link in self.index.incoming(claims, *DECIDING):
             if bears_on(link) and link.leads_further:
                 yield link.target, Node(link.source)
@@ -232,7 +232,7 @@ class Standing:
             text = f"The entry {corrected[:8]} was corrected twice, and both corrections stand"
             yield id, Reason(cause=CONFLICT, text=text, record=id, about=corrected)
 
-    def _current(self, source: str, target: Head) -> Iterator[Ground]:
+    def current(self, source: str, target: Head) -> Iterator[Ground]:
         """What has taken its place, if anything has. One that came out the same is no reason."""
         line = [target.id]
         while target.superseded and (newer := self.index.incoming(line[-1:], SUPERSEDES)):

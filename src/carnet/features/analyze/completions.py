@@ -13,6 +13,7 @@ from carnet.base.model import Input
 from carnet.features.analyze.generating import Batcher, Generation, Sampling, Token
 from carnet.features.analyze.likelihoods import Likelihoods, Question
 from carnet.features.analyze.loaded import Loaded
+from carnet.features.models.interventions import UNTOUCHED_LOSS, Intervene
 
 _UNFINISHED_CHARACTER = "\ufffd"
 
@@ -53,6 +54,7 @@ class ChatRequest(Input):
     stream_options: dict[str, bool] | None = None
     continuations: Sequence[str] = Field((), description="In place of a reply, give the log-probability of each.")
     apply_chat_template: bool = Field(False, description="Before the continuations.")
+    intervene: Intervene | None = None
 
 
 def prompt_of(model: Loaded, request: ChatRequest) -> list[int]:
@@ -67,7 +69,8 @@ def prompt_of(model: Loaded, request: ChatRequest) -> list[int]:
 
 
 class Completion:
-    def __init__(self, batcher: Batcher, request: ChatRequest) -> None:
+    def __init__(self, batcher: Batcher, likelihoods: Likelihoods, request: ChatRequest) -> None:
+        self._likelihoods = likelihoods
         self._batcher, self._model, self._request = batcher, batcher.model, request
         self._prompt = prompt_of(model := batcher.model, request)
         if not model.can_read(len(self._prompt) + 1):
@@ -77,7 +80,8 @@ class Completion:
             raise BadInput(f"{model.name} states no context size.", "Give max_tokens.")
         self._ends = () if request.ignore_eos else batcher.ends
         sampling = Sampling(**request.model_dump(include=set(Sampling._fields)))
-        self._generation = Generation(self._prompt, min(stated), sampling, self._ends, request.top_logprobs)
+        treatment = batcher.treatments.of(request.intervene, self._prompt)
+        self._generation = Generation(self._prompt, min(stated), sampling, self._ends, request.top_logprobs, treatment)
         self._head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": request.model}
 
     def chunks(self) -> Iterator[dict[str, Any]]:
@@ -93,7 +97,10 @@ class Completion:
                 break
         yield self._chunk({"content": text.rest()}, finish_reason=reason)
         read = len(self._prompt)
-        usage = {"prompt_tokens": read, "completion_tokens": count, "total_tokens": read + count}
+        usage: dict[str, float] = {"prompt_tokens": read, "completion_tokens": count, "total_tokens": read + count}
+        if self._request.intervene and self._request.intervene.soundness:
+            reply = Question(self._prompt, [self._generation.ids[read : read + count]])
+            usage[UNTOUCHED_LOSS] = -self._likelihoods.ask(reply).result()[0] / count
         yield self._chunk({}) | {"choices": [], "usage": usage}
 
     def whole(self) -> dict[str, Any]:
@@ -160,8 +167,9 @@ def question_of(model: Loaded, request: ChatRequest) -> Question:
 class Ranking:
     """A completion that writes nothing, and gives `continuation_logprobs`."""
 
-    def __init__(self, model: Loaded, likelihoods: Likelihoods, request: ChatRequest) -> None:
-        self._likelihoods, self._request, self._question = likelihoods, request, question_of(model, request)
+    def __init__(self, batcher: Batcher, likelihoods: Likelihoods, request: ChatRequest) -> None:
+        self._likelihoods, self._request, question = likelihoods, request, question_of(batcher.model, request)
+        self._question = question._replace(treatment=batcher.treatments.of(request.intervene, question.prompt))
 
     def chunks(self) -> Iterator[dict[str, Any]]:
         logprobs, read = self._likelihoods.ask(self._question).result(), len(self._question.prompt)

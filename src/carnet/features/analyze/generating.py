@@ -21,6 +21,7 @@ from transformers import (
     TopPLogitsWarper,
 )
 
+from carnet.features.analyze.changes import Treatment, Treatments, treating
 from carnet.features.analyze.loaded import Loaded
 
 _BATCH_PROMPT_TOKENS = 8_192  # With padding. Eager attention holds a square of scores for each row.
@@ -56,9 +57,16 @@ class Generation:
     """One reply. The batcher's thread extends it, and another reads its tokens."""
 
     def __init__(
-        self, prompt: Sequence[int], max_tokens: int, sampling: Sampling, ends: Sequence[int] = (), top: int = 0
+        self,
+        prompt: Sequence[int],
+        max_tokens: int,
+        sampling: Sampling,
+        ends: Sequence[int] = (),
+        top: int = 0,
+        treatment: Treatment | None = None,
     ) -> None:
         self.ids = list(prompt)
+        self.prompt_length, self.treatment = len(prompt), treatment
         self.left = max_tokens
         self._sampling, self._processors, self._ends, self._top = sampling, sampling.processors(), ends, top
         self._random = torch.Generator()
@@ -114,6 +122,7 @@ class Batcher:
         model.network.generation_config = GenerationConfig(pad_token_id=0)  # type: ignore[no-untyped-call]
         self.in_use = threading.Lock()
         """Held by whoever runs the model."""
+        self.treatments = Treatments(model, self.in_use)
         self._slots = slots
         self._arrivals: queue.SimpleQueue[Generation] = queue.SimpleQueue()
         self._waiting: list[Generation] = []
@@ -168,13 +177,15 @@ class Batcher:
         def ends(*_: object, **__: object) -> Tensor:
             return torch.full([len(batch)], self._is_worth_ending(batch), device=model.device)
 
-        model.network.generate(
-            input_ids=ids,
-            attention_mask=mask,
-            max_new_tokens=steps,
-            logits_processor=LogitsProcessorList([choose]),
-            stopping_criteria=StoppingCriteriaList([ends]),
-        )
+        lasts = [longest - len(each.ids) + each.prompt_length - 1 for each in batch]
+        with treating(model, [each.treatment for each in batch], lasts, longest):
+            model.network.generate(
+                input_ids=ids,
+                attention_mask=mask,
+                max_new_tokens=steps,
+                logits_processor=LogitsProcessorList([choose]),
+                stopping_criteria=StoppingCriteriaList([ends]),
+            )
 
     def _is_worth_ending(self, batch: list[Generation]) -> bool:
         """The next round reads the unfinished replies again, so it must halve the batch or double its work."""

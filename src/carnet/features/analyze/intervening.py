@@ -3,31 +3,24 @@
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from carnet.base.errors import BadInput, TooLarge
 from carnet.base.progress import Progress, Watcher
+from carnet.features.analyze.changes import site_changes
 from carnet.features.analyze.directions import SavedDirection
-from carnet.features.analyze.loaded import Loaded, Site, read_texts
+from carnet.features.analyze.loaded import Loaded, Site
 from carnet.features.analyze.logprobs import percent
 from carnet.features.analyze.method import Findings, warnings_that_hold
 from carnet.features.analyze.requests import Intervention
 from carnet.features.analyze.spacing import forgotten_space
-from carnet.features.analyze.trials import Change, Condition, Trial
+from carnet.features.analyze.trials import Condition, Trial
+from carnet.features.models.interventions import MEANINGS, NEUTRAL, USUAL_STRENGTHS, Change
 from carnet.views.blocks import Facts, Note, Table
 from carnet.views.charts import Line, Lines, visible
 from carnet.views.figure import shortened
 from carnet.views.plots import Block
 
-_STRENGTHS = {"steer": [-0.4, -0.2, 0.2, 0.4], "scale": [0, 0.5, 1.5, 2], "ablate": [0.5, 1], "patch": [0.5, 1]}
-_MEANINGS = {
-    "steer": "The length of the vector added, as a share of the activation's own at the prompt's last token",
-    "scale": "The factor",
-    "ablate": "The share taken out",
-    "patch": "How far it is moved to the donor's",
-}
 _VERBS = {"steer": "Steering", "scale": "Scaling", "ablate": "Ablating", "patch": "Patching"}
 _PROMPTS_SHOWN = 8
 _ROUNDING = 0.01
@@ -36,22 +29,24 @@ _ROUNDING = 0.01
 def intervene(model: Loaded, request: Intervention, watch: Watcher, saved: SavedDirection | None = None) -> Findings:
     own = Site(saved["stream"], saved["layer"]) if saved else Site("residual", model.depth // 2)
     site = Site(request.stream or own.stream, own.layer if request.layer is None else request.layer)
-    neutral = float(request.action == "scale")
-    strengths = sorted({float(each) for each in request.strengths or _STRENGTHS[request.action]} - {neutral})
+    neutral = NEUTRAL[request.action]
+    strengths = sorted({float(each) for each in request.strengths or USUAL_STRENGTHS[request.action]} - {neutral})
     if not strengths:
         raise BadInput(f"A strength of {neutral:g} changes nothing, and is always run as a control.", "Give another.")
     prompts, targets = _tokens(model, request)
-    direction = _direction(model, request, site, saved, watch)
-    random = torch.randn(request.controls, model.width, generator=torch.Generator().manual_seed(request.seed))
-    controls = torch.nn.functional.normalize(random)
+    change = Change.model_construct(**request.model_dump(include=set(Change.model_fields)))
+    change = change.model_copy(update={"stream": None if change.head else site.stream, "layer": site.layer})
+    changes = site_changes(model, change, saved["vector"] if saved else (), watch)
+    site, direction = next((site, one.direction) for site, one in changes.items())
+    controls = {site: one.controls(request.controls, request.seed) for site, one in changes.items()}
     conditions = [Condition(each, control) for each in strengths for control in (None, *range(request.controls))]
     continued = [Condition(neutral), *(each for each in conditions if not each.control)]
 
     untouched, found, texts = [], [], []
     for done, (prompt, target) in enumerate(zip(prompts, targets, strict=True)):
         watch(Progress("Running the prompts", done, len(prompts)))
-        first = 0 if request.positions == "all" else len(prompt) - 1
-        trial = Trial(model, prompt, site, _change(model, request, site, prompt, direction), first, controls)
+        changes[site].check_fits(model, prompt)
+        trial = Trial(model, prompt, changes, controls)
         untouched.append(model.log_probability(prompt, target))
         found.append(trial.log_probabilities(target, [Condition(neutral), *conditions]))
         texts.append(trial.continuations(continued, request.new_tokens))
@@ -68,10 +63,11 @@ def intervene(model: Loaded, request: Intervention, watch: Watcher, saved: Saved
     }
     effects = _effects(arrays)
     along = f" along {saved['name'] if saved else 'a contrast direction'}" * (direction is not None)
-    title = f"{_VERBS[request.action]} {site.in_words(model.depth)}{along}"
+    place = f"head {', '.join(change.head_names)}" if change.head else site.in_words(model.depth)
+    title = f"{_VERBS[request.action]} {shortened(place, 200)}{along}"
     drift = np.abs(arrays["no_op"] - untouched).max()
     about = {
-        "Strength": _MEANINGS[request.action],
+        "Strength": MEANINGS[request.action],
         "Target": f"{' or '.join(dict.fromkeys(map(model.spelt, targets)))}, whose mean probability is "
         f"{percent(np.exp(untouched).mean())} untouched",
         "No-op": f"With a hook that changes nothing, its log-probability is within {drift:.1g} of that",
@@ -104,59 +100,6 @@ def _tokens(model: Loaded, request: Intervention) -> tuple[list[list[int]], list
             "Shorten the prompt, the target or the continuations.",
         )
     return prompts, targets
-
-
-def _direction(
-    model: Loaded, request: Intervention, site: Site, saved: SavedDirection | None, watch: Watcher
-) -> Tensor | None:
-    """Of length 1. A contrast is the difference between the two sides' mean activations at their last tokens."""
-
-    def mean(texts: list[str]) -> Tensor:
-        ids = [model.encode(text, chat=request.chat) for text in texts]
-        return torch.stack([read[0, -1] for _, read in read_texts(model, ids, [site], watch)]).mean(0)
-
-    if saved:
-        vector, floor = torch.tensor(saved["vector"], device=model.device), 0.0
-        if len(vector) != model.width:
-            raise BadInput(f"The direction was found in {saved['model']}, and does not fit {model.name}.")
-    elif request.toward:
-        toward = mean(request.toward)
-        vector, floor = toward - mean(request.away), 1e-5 * float(toward.norm())
-    else:
-        return None
-    if not vector.norm() > floor:
-        raise BadInput(f"The direction is zero on {site.in_words(model.depth)}.", "Try other texts, or a later layer.")
-    return torch.nn.functional.normalize(vector, dim=0)
-
-
-def _change(model: Loaded, request: Intervention, site: Site, prompt: list[int], direction: Tensor | None) -> Change:
-    if request.action == "patch":
-        return _patch(model, request, site, prompt)
-    if direction is None:
-        whole = float(request.action == "scale")
-        return lambda value, strength, _: (strength - 1 if whole else -strength) * value
-    if request.action == "ablate":
-        return lambda value, strength, _: -strength * (value @ direction)[..., None] * direction
-    step = direction * model.read(prompt, [site])[site][-1].float().norm()
-    return lambda value, strength, _: strength * step
-
-
-def _patch(model: Loaded, request: Intervention, site: Site, prompt: list[int]) -> Change:
-    """The donor has no activation for what follows the prompt, so that is left as it is."""
-    donor = model.encode(str(request.donor), chat=request.chat)
-    if request.positions == "all" and len(donor) != len(prompt):
-        raise BadInput(
-            f"To patch every position the lengths must agree. The donor has {len(donor)} tokens: {model.spelt(donor)}. "
-            f"A prompt has {len(prompt)}: {model.spelt(prompt)}.",
-            "Reword one, or patch the last position.",
-        )
-    given = model.read(donor, [site])[site].float()
-
-    def change(value: Tensor, strength: Tensor, positions: Tensor) -> Tensor:
-        aligned = given[(positions + len(donor) - len(prompt)).clamp(0, len(donor) - 1)]
-        return strength * (aligned - value) * (positions < len(prompt))[:, None]
-
-    return change
 
 
 def _effects(arrays: dict[str, NDArray[Any]]) -> list[dict[str, Any]]:

@@ -17,7 +17,8 @@ import torch
 from torch import Tensor
 from transformers import DynamicCache
 
-from carnet.features.analyze.loaded import Loaded
+from carnet.features.analyze.changes import Treatment, treating
+from carnet.features.analyze.loaded import BATCH_TOKENS, Loaded, in_batches
 
 _ROW_TOKENS = 320  # Enough for efficient matrix products. Attention costs its square.
 _KEPT_PROMPTS = 4
@@ -32,6 +33,7 @@ _REACHES = (
 class Question(NamedTuple):
     prompt: list[int]
     continuations: list[list[int]]
+    treatment: Treatment | None = None
 
     @property
     def tokens_read(self) -> int:
@@ -83,6 +85,8 @@ class Likelihoods:
     def _answer_some(self, waiting: list[Question]) -> dict[int, list[Tensor]]:
         """The first, and those that go well in a row with it."""
         first = waiting[0]
+        if first.treatment:
+            return self._treated(waiting)
         if first.tokens_read > self._reach or not self.reads_trees:
             return {0: self._plainly(first)}
         earlier = max(self._kept, key=lambda read: _shared(read.prompt, first.prompt), default=_Read([], []))
@@ -91,7 +95,11 @@ class Likelihoods:
         for place, question in enumerate(waiting[1:], 1):
             shared = _shared(first.prompt, question.prompt)
             longer = tokens + question.tokens_read - shared
-            if shared >= known - _WORTH_READING_AGAIN and longer <= min(self._reach, known + _ROW_TOKENS):
+            if (
+                not question.treatment
+                and shared >= known - _WORTH_READING_AGAIN
+                and longer <= min(self._reach, known + _ROW_TOKENS)
+            ):
                 places, tokens = [*places, place], longer
         logprobs, read = self._as_a_tree([waiting[place] for place in places], earlier)
         others = [kept for kept in self._kept if kept is not earlier or 2 * known < len(earlier.prompt)]
@@ -123,7 +131,7 @@ class Likelihoods:
             return [parent, *(parent := nodes.setdefault((parent, token), len(nodes)) for token in tokens)]
 
         paths = []
-        for prompt, continuations in questions:
+        for prompt, continuations, _ in questions:
             end = path(-1, prompt[known:])[-1]
             paths.append([path(end, tokens[:-1]) for tokens in continuations])
         sees = torch.eye(len(nodes), dtype=torch.bool).numpy()
@@ -148,9 +156,31 @@ class Likelihoods:
         logprobs, row = logits.float().log_softmax(-1), {place: at for at, place in enumerate(wanted)}
         found = [
             [logprobs[[row[place] for place in one], tokens] for one, tokens in zip(some, continuations, strict=True)]
-            for some, (_, continuations) in zip(paths, questions, strict=True)
+            for some, (_, continuations, _) in zip(paths, questions, strict=True)
         ]
         return found, _Read(questions[0].prompt, [(keys, values) for keys, values, *_ in cache])
+
+    def _treated(self, waiting: list[Question]) -> dict[int, list[Tensor]]:
+        """Those with an intervention, whatever it is, in a batch. Padding at the end needs no mask."""
+        model, rows, longest = self._model, list[tuple[int, tuple[int, ...]]](), 0
+        for place, question in enumerate(waiting):
+            starts = dict.fromkeys(tuple(tokens[:-1]) for tokens in question.continuations)
+            length = max(longest, len(question.prompt) + max(map(len, starts)))
+            if question.treatment and (not rows or length * (len(rows) + len(starts)) <= BATCH_TOKENS):
+                rows, longest = rows + [(place, start) for start in starts], length
+        passes = {}
+        for some in in_batches(rows, longest):
+            ids = [[*waiting[place].prompt, *start] for place, start in some]
+            lasts, width = [len(waiting[place].prompt) - 1 for place, _ in some], max(map(len, ids))
+            padded = torch.tensor([row + [0] * (width - len(row)) for row in ids], device=model.device)
+            with treating(model, [waiting[place].treatment for place, _ in some], lasts, width):
+                logits = model.network(padded, use_cache=False, logits_to_keep=width - min(lasts)).logits
+            for key, own, last in zip(some, logits, lasts, strict=True):
+                passes[key] = own[last - width :][: len(key[1]) + 1].float().log_softmax(-1)
+        return {
+            place: [passes[place, tuple(ids[:-1])][range(len(ids)), ids] for ids in waiting[place].continuations]
+            for place, _ in rows
+        }
 
     def _plainly(self, question: Question) -> list[Tensor]:
         """Continuations that differ only in their last token, as letters do, share a pass."""

@@ -20,6 +20,7 @@ from carnet.features.analyze.generating import Batcher
 from carnet.features.analyze.likelihoods import Likelihoods
 from carnet.features.analyze.loaded import Loaded
 from carnet.features.analyze.sources import Source
+from carnet.features.models.interventions import Intervene
 from carnet.features.models.servers import SLOTS
 
 
@@ -69,12 +70,15 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         try:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.path == "/v1/interventions":  # Whether the model can make one.
+                self.server.batcher.treatments.of(validated(Intervene, json.loads(body)))
+                self._send(HTTPStatus.OK, {})
+                return
             if self.path != "/v1/chat/completions":
                 raise BadInput("An hf: model answers chat completions only.")
             request = validated(ChatRequest, json.loads(body))
-            batcher, likelihoods = self.server.batcher, self.server.likelihoods
-            ranks = request.continuations
-            completion = Ranking(batcher.model, likelihoods, request) if ranks else Completion(batcher, request)
+            kind = Ranking if request.continuations else Completion
+            completion = kind(self.server.batcher, self.server.likelihoods, request)
         except (CarnetError, ValueError, TypeError) as error:
             self._refuse(HTTPStatus.BAD_REQUEST, str(error))
             return

@@ -1,6 +1,6 @@
 """Running one prompt under many versions of a change at once, each in its own row of a batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from carnet.features.analyze.loaded import Edit, Loaded, Site, in_batches
-
-Change = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""Takes activations [row, position, width], strengths [row, 1, 1] and the positions, and gives what to add."""
+from carnet.features.analyze.changes import SiteChange, Treatment, treating
+from carnet.features.analyze.loaded import Loaded, Site, in_batches
 
 
 class Condition(NamedTuple):
@@ -25,11 +23,8 @@ class Condition(NamedTuple):
 class Trial:
     model: Loaded
     prompt: list[int]
-    site: Site
-    change: Change
-    first: int
-    """The first position to change."""
-    controls: Tensor
+    changes: dict[Site, SiteChange]
+    controls: dict[Site, Tensor]
     """[control, width], each of length 1."""
 
     def log_probabilities(self, target: list[int], conditions: Sequence[Condition]) -> list[float]:
@@ -54,20 +49,20 @@ class Trial:
         totals = torch.zeros(len(conditions), device=ids.device)
         if (cache := deepcopy(self._unchanged_start)) is not None:
             cache.reorder_cache(torch.zeros_like(ids[:, 0]))
-        for token in forced:
-            # A model that keeps no keys and values reads the whole text again.
-            start = 0 if cache is None else ids.shape[1] - 1
-            with self.model.editing({self.site: self._edit(conditions, start)}):
-                logits, cache = self._step(ids[:, start:], cache)
-            chosen = logits.argmax(-1, keepdim=True) if token is None else torch.full_like(ids[:, :1], token)
-            totals += logits.log_softmax(-1).gather(1, chosen)[:, 0]
-            ids = torch.cat([ids, chosen], dim=1)
+        treatments = list(map(self._treatment, conditions))
+        with treating(self.model, treatments, [len(self.prompt) - 1] * len(conditions), len(self.prompt)):
+            for token in forced:
+                # A model that keeps no keys and values reads the whole text again.
+                logits, cache = self._step(ids if cache is None else ids[:, -1:], cache)
+                chosen = logits.argmax(-1, keepdim=True) if token is None else torch.full_like(ids[:, :1], token)
+                totals += logits.log_softmax(-1).gather(1, chosen)[:, 0]
+                ids = torch.cat([ids, chosen], dim=1)
         return list(zip(ids[:, len(self.prompt) :].tolist(), totals.tolist(), strict=True))
 
     @cached_property
     def _unchanged_start(self) -> Any:
         """The cache of all but the prompt's last token, where the change spares those. Every condition shares it."""
-        if not 0 < self.first == len(self.prompt) - 1:
+        if len(self.prompt) == 1 or any(change.is_everywhere for change in self.changes.values()):
             return None
         return self._step(torch.tensor([self.prompt[:-1]], device=self.model.device), None)[1]
 
@@ -83,19 +78,7 @@ class Trial:
         before, whole = (str(self.model.tokenizer.decode(self.prompt[-1:] + more)) for more in ([], ids[:length]))
         return whole.removeprefix(before)
 
-    def _edit(self, conditions: Sequence[Condition], start: int) -> Edit:
-        """For a forward pass that begins at that position."""
-        device = self.model.device
-        strengths = torch.tensor([each.strength for each in conditions], device=device)[:, None, None]
-        is_control = torch.tensor([each.control is not None for each in conditions], device=device)[:, None, None]
-        random = self.controls[[each.control or 0 for each in conditions], None].to(device) * torch.where(
-            strengths < 0, -1, 1
-        )
-
-        def edit(value: Tensor) -> Tensor:
-            positions = torch.arange(value.shape[1], device=device) + start
-            added = self.change(value.float(), strengths, positions).expand_as(value)
-            added = torch.where(is_control, random * added.norm(dim=-1, keepdim=True), added)
-            return (value + added * (positions >= self.first)[:, None]).to(value.dtype)
-
-        return edit
+    def _treatment(self, condition: Condition) -> Treatment:
+        strength, control = condition
+        random = None if control is None else {site: rows[control] for site, rows in self.controls.items()}
+        return Treatment(self.changes, strength, random)

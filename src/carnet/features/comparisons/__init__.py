@@ -13,6 +13,7 @@ _FILTER = {
     "scorer": "--scorer NAME[@VERSION]",
     "turn": "--turn N|last|all",
 }
+_USED = ("intervenes_with",)
 _SUMMARY = {"outcome": "--outcome WORD", "reduce": "--reduce mean|majority|pass@K"}
 _COMPARISONS = Group(
     "Read, resume, score and export comparisons.",
@@ -89,13 +90,15 @@ FEATURE = Feature(
             template="comparison",
             is_job=True,
             is_made_of_parts=True,
-            quotes=Quotes(("error",), files=True, source="cases_name", asks_first=True, parts=("addition",)),
+            quotes=Quotes(
+                ("error",), files=True, through=_USED, source="cases_name", asks_first=True, parts=("addition",)
+            ),
             rests_on=".resting:rests_on",
             if_interrupted="`carnet comparisons resume {id}` goes on with it.",
             card_hint="`carnet comparisons show {id} --save` gives its card, for any --scorer.",
         ),
         "scoring": Kind("carnet.features.costs.accounting:MeteredJob", template="comparison_part", is_job=True),
-        "addition": Kind(template="comparison_part", quotes=Quotes(files=True, source="cases_name")),
+        "addition": Kind(template="comparison_part", quotes=Quotes(files=True, through=_USED, source="cases_name")),
         "sitting": Kind(template="comparison_part"),
         "batch": Kind(template="comparison_part"),
         "tally": Kind(),
@@ -103,6 +106,7 @@ FEATURE = Feature(
         "tag": Kind(template="comparison_part"),
         "scorer": Kind(template="comparison_part", quotes=Quotes(files=True)),
     },
+    relations={"intervenes_with": "Used in"},
     operations=[
         ".comparing",
         ".adding",

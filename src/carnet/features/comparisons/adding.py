@@ -38,6 +38,7 @@ from carnet.features.comparisons.comparing import (
 from carnet.features.comparisons.comparison import ADDITION, COMPARISON, Comparison
 from carnet.features.comparisons.data_sets import is_data_set
 from carnet.features.comparisons.design import Condition, Contender, Design, by_name, on_model
+from carnet.features.comparisons.interventions import links_to_directions, located
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.pipelines import sources_of
 from carnet.features.comparisons.scorers import rule_of, scorers_of
@@ -74,6 +75,7 @@ def add_to_comparison(
     was, had, study = matrix.design, matrix.cases, matrix.study
     if request.repeats and request.repeats < was.repeats:
         raise BadInput(f"Each case has {was.repeats:,} repeats already.", "Give how many it is to have in all.")
+    request = request.model_copy(update={"conditions": located(study, request.conditions)})
     grown = {"conditions": _conditions(was, request), "repeats": request.repeats or was.repeats}
     design = validated(Design, was.model_dump(exclude_none=True) | grown)
     file, kept, cases, is_whole = None, None, had, False
@@ -111,7 +113,7 @@ def add_to_comparison(
             ADDITION,
             title=f"Added {added}",
             body="\n\n".join(kept.notes if kept else ()),
-            links=part_of(matrix.owner.id),
+            links=[*part_of(matrix.owner.id), *links_to_directions(request.conditions)],
             files=[with_its_source(notebook, retain_cases(study, kept), file), *sources] if kept else sources,
             citations=[*cite_within_reach(study, [file and file.path]), *cited],
             data=data,

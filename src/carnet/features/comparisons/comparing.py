@@ -48,6 +48,7 @@ from carnet.features.comparisons.design import (
     route_of,
 )
 from carnet.features.comparisons.estimate import estimate
+from carnet.features.comparisons.interventions import check_interventions, links_to_directions, located
 from carnet.features.comparisons.matrix import RunMatrix, launch_record
 from carnet.features.comparisons.pipelines import Pipeline, sources_of
 from carnet.features.comparisons.replicas import Where, refuse_a_strangers, replicas_of, targets_of
@@ -191,6 +192,7 @@ def start_comparison(
     file, cases = requested_cases(study.notebook, request, files)
     design = Design.model_construct(**{name: getattr(request, name) for name in Design.model_fields})
     design = design.model_copy(update={"seed_is_chosen": "seed" in request.model_fields_set})
+    design = design.model_copy(update={"conditions": located(study, design.conditions)})
     examples_file, examples = _examples(study.notebook, request, files)
     script = Script(design, cases, examples)
     script.check_prompts(cases)
@@ -208,10 +210,11 @@ def start_comparison(
     supplies = Supplies(study.notebook, folder_of(study.notebook, file), design.functions, design.pipelines)
     supplies.check_pipelines(script.openings)
     supplies.check(script, cases, unwatched)
-    links = links_about(study.notebook, request.on)
+    links = [*links_about(study.notebook, request.on), *links_to_directions(design.conditions)]
     found = targets_of(script.questions, request, typed=own_urls(design.conditions), by=Caller(study.notebook, watch))
     design = with_models(design, found)
     script = Script(design, cases, examples)
+    check_interventions(study, script.openings, found)
     ranked = [question for question in script.questions if question.choices and not question.as_letters]
     if rule and method == LIKELIHOOD and ranked and all(to.sums_likelihoods for some in found.values() for to in some):
         rule[_ALSO] = BY_LENGTH
@@ -299,6 +302,7 @@ def continued(
     earlier = [one for route, last in latest.items() for one in last.endpoints if (one.route or one.model) == route]
     by = Caller(notebook, watch)
     found = targets_of(sender.openings, request, earlier, growth.urls if growth else (), by=by, stay=bool(growth))
+    check_interventions(matrix.study, sender.openings, found)
     replicas = replicas_of(matrix.study, sender.openings, found)
     addition = growth.record() if growth else None
     launch = launch_record(matrix.study, item.id, replicas, part_ids(notebook, [item.id], OUTCOME)[-1:], max_tokens)

@@ -18,6 +18,7 @@ from carnet.features.comparisons.cases import EXPECTED, Placeholder, Template, c
 from carnet.features.comparisons.choices import MOST_CHOICES, AnswerKey, Choices
 from carnet.features.comparisons.pipelines import FunctionSource, Pipeline
 from carnet.features.models.conversation import Role
+from carnet.features.models.interventions import Intervene
 from carnet.features.runs.schemas import JsonSchema
 from carnet.features.runs.settings import (
     SAMPLING,
@@ -88,6 +89,7 @@ class Condition(Asking):
     factors: Annotated[dict[Tag, Tag], Field(max_length=10)] | None = Field(
         None, description="Its level of each factor. Several models give every condition a `prompt` and a `model`."
     )
+    intervene: Intervene | None = Field(None, description="A change to an hf: model's activations, in every turn.")
 
     python: FunctionSource | None = Field(None, description="The function that answers in a model's place.")
     function: SkipJsonSchema[Callable[..., Any] | None] = Field(None, exclude=True, repr=False)
@@ -295,7 +297,7 @@ class Script:
             column_named(cases, design.cluster)
         known: dict[tuple[Any, ...], Question] = {}
         for condition in design.conditions:
-            chosen = design.chosen() | condition.chosen()
+            chosen = design.chosen() | condition.chosen() | {"intervene": condition.intervene}
             chosen |= {"seed": design.seed} if design.seed or design.seed_is_chosen else {}
             self.paths[condition.name] = (
                 [self._call(condition.name, condition.python, cases)]

@@ -100,7 +100,11 @@ class Sender:
             exchange = conversation_to(matrix.notebook.store.index, held.run)[-1]
         else:
             limit = {"max_tokens": self._max_tokens} if self._max_tokens and not question.choices else {}
-            settings = self._supplies.settings(question, row, seed=matrix.design.seed + repeat, **limit)
+            own = {
+                "seed": matrix.design.seed + repeat,
+                "intervene": self._supplies.intervention(matrix.study, question),
+            }
+            settings = self._supplies.settings(question, row, **own, **limit)
             request = Request(
                 prompt,
                 settings.model_copy(update={"turns": [*turns_in(history), *settings.turns]}),

@@ -9,9 +9,10 @@ from carnet.base.errors import CarnetError
 from carnet.base.progress import Progress, Watcher
 from carnet.base.tables import Table
 from carnet.core.files.paths import ROOT_MARK, Places
-from carnet.core.notebook import Notebook
+from carnet.core.notebook import Notebook, Study
 from carnet.features.comparisons.design import Question, Script
 from carnet.features.comparisons.pipelines import Pipeline
+from carnet.features.models.interventions import Intervene
 from carnet.features.runs.images import Picture, in_project
 from carnet.features.runs.settings import RunSettings
 from carnet.features.runs.tools import Functions, with_functions
@@ -28,6 +29,8 @@ class Supplies:
     functions: Functions
     pipelines: Mapping[str, Pipeline] = field(default_factory=dict)
     """By condition."""
+    _interventions: dict[int, Intervene] = field(default_factory=dict)
+    """By question, each with its direction's vector."""
 
     def check_pipelines(self, questions: Sequence[Question]) -> None:
         for question in questions:
@@ -65,6 +68,11 @@ class Supplies:
             ],
         }
         return question.settings.model_copy(update=filled | others)
+
+    def intervention(self, study: Study, question: Question) -> Intervene | None:
+        if (asked := question.settings.intervene) and question.number not in self._interventions:
+            self._interventions[question.number] = asked.located(study)
+        return self._interventions.get(question.number)
 
     def _image(self, path: str) -> Picture:
         places = Places(self.notebook)

@@ -26,6 +26,7 @@ from carnet.features.models import refusals
 from carnet.features.models.conversation import Request, Usage
 from carnet.features.models.endpoints import Target
 from carnet.features.models.identify import continues_prefill
+from carnet.features.models.interventions import ONLY_HF
 from carnet.features.models.protocols import PROTOCOLS
 from carnet.features.models.protocols.messages import REQUIRED_LIMIT
 from carnet.features.models.refusals import Resend, Throttle
@@ -61,6 +62,8 @@ class Connection:
             raise BadInput(f"{target.model} would take a prefill for a finished turn, so nothing was sent.")
         if request.schema and api == "messages" and target.server in ("llama.cpp", "Ollama"):
             raise BadInput(f"{target.server} ignores a schema in this API, so nothing was sent.", "Use --api chat.")
+        if request.intervene and not (target.sums_likelihoods and api == "chat"):
+            raise BadInput(ONLY_HF)
         if request.choices and api != "chat":
             raise BadInput(f"Choices are not ranked over the {api} API, so nothing was sent.", "Use --api chat.")
         if api != "chat" and request.seed is not None and "seed" not in request.defaults:

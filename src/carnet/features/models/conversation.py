@@ -67,6 +67,8 @@ class Request:
     """In place of a reply, the log-probability of each of these as one."""
     chat_template: bool = False
     """Whether choices follow the model's chat template, where that can be left out."""
+    intervene: Json | None = None
+    """A change to the model's activations: see `interventions.py`."""
 
     @property
     def has_prefill(self) -> bool:

@@ -182,6 +182,7 @@ class Run(JobItem):
             "system": Passage(settings.system),
             "earlier_turns": bulleted(f"{turn.role.capitalize()}: {turn.text}" for turn in settings.turns),
             "prompt": Passage(settings.asked(self.prompt).text),
+            "intervention": settings.intervene.in_words if settings.intervene else "",
             "tools": ", ".join(tool.name for tool in settings.tools),
             "json_schema": json.dumps(settings.json_schema, ensure_ascii=False) if settings.json_schema else "",
             "tool_turns": bulleted(f"{turn.role.capitalize()}: {turn.text}" for turn in self.tool_turns),

@@ -12,6 +12,7 @@ from carnet.core.operations import Prose
 from carnet.features.models import conversation
 from carnet.features.models.conversation import Message, Request
 from carnet.features.models.conversation import ThinkingMode as ThinkingMode
+from carnet.features.models.interventions import Intervene
 from carnet.features.runs.images import Picture
 from carnet.features.runs.tools import Tools
 from carnet.features.runs.turns import Pictures, is_empty, messages
@@ -20,7 +21,7 @@ from carnet.features.runs.turns import Turn as Turn
 SAMPLING = frozenset(["temperature", "seed"])
 _TOOL_ROUNDS = 8
 _OWN_FIELDS = {
-    *("model", "messages", "input", "stream", "temperature", "seed"),
+    *("model", "messages", "input", "stream", "temperature", "seed", "intervene"),
     *("max_tokens", "max_completion_tokens", "max_output_tokens"),
 }
 
@@ -62,6 +63,7 @@ class RunSettings(Input):
     json_schema: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=is_empty)
     choices: Sequence[Prose] = Field((), exclude_if=is_empty, description="The likeliest of these is the answer.")
     chat_template: bool = Field(False, exclude_if=is_empty, description="On an hf: model, choices follow it.")
+    intervene: Intervene | None = Field(None, exclude_if=is_empty, description="On an hf: model.")
     chosen: SkipJsonSchema[frozenset[str]] = Field(frozenset(), exclude=True)
     """Those of `SAMPLING` that the user gave. The others are defaults, which a model may do without."""
 
@@ -92,6 +94,7 @@ class RunSettings(Input):
             extra=self.extra,
             choices=self.choices,
             chat_template=self.chat_template,
+            intervene=self.intervene.as_sent if self.intervene else None,
         )
 
     def messages(self, prompt: str) -> list[dict[str, Any]]:

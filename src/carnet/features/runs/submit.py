@@ -224,6 +224,8 @@ def run_job(
 ) -> Job[Run]:
     """Put a prompt on record, ready to be sent. Over the budget, nothing is recorded."""
     read = _reader(study)
+    if settings.intervene:
+        settings = settings.model_copy(update={"intervene": settings.intervene.located(study)})
     call = Call(to.connection, settings.request(prompt, read))
     where = to.recorded(call.body) | {"trial": trial, "left_out": call.left_out}
     intent = run_intent(study, prompt, settings.as_sent(call.request), where, files=to.files, **envelope)

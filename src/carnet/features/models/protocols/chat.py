@@ -31,6 +31,7 @@ def build(request: Request, target: "Target", refused: Set[str]) -> Json:
         "max_completion_tokens" if is_renamed else "max_tokens": request.max_tokens,
         "tools": [{"type": "function", "function": tool._asdict()} for tool in request.tools] or None,
         "response_format": {"type": "json_schema", "json_schema": shape} if shape else None,
+        "intervene": request.intervene,
         "stream": True,
         "stream_options": None if "stream_options" in refused else {"include_usage": True},
     }

@@ -1,0 +1,18 @@
+"""A direction, as a comparison's condition is given it."""
+
+from carnet.base.progress import unwatched
+from carnet.core.notebook import Study
+from carnet.features.analyze.directions import saved_direction
+from carnet.features.analyze.requests import Intervention
+from carnet.features.analyze.results import find_result
+from carnet.features.files import library
+from carnet.features.models.interventions import Direction
+
+
+def lend(study: Study, id: str, layer: int | None, feature: int | None) -> Direction:
+    """A result that is in no study is saved to this one, as runs are about to rest on it."""
+    request = Intervention.model_construct(direction=id, layer=layer, feature=feature)
+    saved = saved_direction(study, request, unwatched)["saved"]
+    result = find_result(study.notebook, id)
+    record = result.id if result.study else result.saved_as or library.save_to_study(study, result.id).id
+    return Direction(record, saved["vector"], saved["stream"], saved["layer"], lambda case: False)

@@ -1,0 +1,189 @@
+"""A condition that intervenes, held to a plain hook on one unpadded text with no cache."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from support import tiny_models
+
+import carnet
+from carnet import comparisons
+from carnet.base.errors import BadInput
+
+torch = pytest.importorskip("torch", reason="needs the analyze extra")
+
+from carnet.features.analyze.completions import ChatRequest, Completion, Ranking, question_of  # noqa: E402
+from carnet.features.analyze.serving_worker import ModelServer  # noqa: E402
+
+VECTOR = torch.randn(32, generator=torch.Generator().manual_seed(5))
+ALONG = {"direction": "d", "vector": VECTOR.tolist()}
+CHANGES = [
+    None,
+    {"action": "steer", "layer": 2, "strength": 0.7, **ALONG},
+    {"action": "steer", "layer": 2, "strength": -0.7, "random": 3, **ALONG},
+    {"action": "steer", "layer": 1, "strength": 0.5, "positions": "all", **ALONG},
+    {"action": "ablate", "layer": 2, "positions": "all", **ALONG},
+    {"action": "clamp", "layer": 3, "strength": 4, **ALONG},
+    {"action": "scale", "layer": 2, "strength": 3, **ALONG},
+    {"action": "ablate", "head": ["1.0", "1.3", "3.2"], "positions": "all"},
+    {"action": "scale", "layer": 1, "head": 2, "strength": 5},
+    {"action": "scale", "layer": 1, "stream": "mlp", "strength": 2},
+]
+TALKS = [["John"], ["Paris is in", "the bag", "no"], ["When John and Mary went to the store", "yes", "The cat sat"]]
+CASES = [{"question": text, "expected": "yes"} for text in ("John", "The cat sat on the mat", "Paris is in", "a dog")]
+QUICK = ["llama", "gpt2"]
+
+
+def hooked(model, change, last):
+    """The change by its definition in the manual."""
+    hooks, strength, action = ExitStack(), change.get("strength", 1), change.get("action")
+    first = 0 if change.get("positions") == "all" else last
+    factor, unit = strength if action == "scale" else 1 - strength, VECTOR / VECTOR.norm()
+
+    def along(_, args):
+        stream = args[0].clone()
+        projection = (stream @ unit)[..., None]
+        if action == "steer":
+            seeded = torch.Generator().manual_seed(change.get("random", 0))
+            toward = torch.randn(32, generator=seeded) if "random" in change else unit
+            moved = stream + strength * stream[0, last].norm() * toward / toward.norm()
+        else:
+            moved = stream + ((strength if action == "clamp" else factor * projection) - projection) * unit
+        stream[:, first:] = moved[:, first:]
+        return stream, *args[1:]
+
+    def head(number):
+        def hook(_, args):
+            heads = args[0].unflatten(-1, (4, -1)).clone()
+            heads[:, first:, number] *= factor
+            return heads.flatten(-2)
+
+        return hook
+
+    def part(_, args, output):
+        scaled = (output[0] if isinstance(output, tuple) else output).clone()
+        scaled[..., first:, :] *= factor
+        return (scaled, *output[1:]) if isinstance(output, tuple) else scaled
+
+    if "vector" in change:
+        hooks.enter_context(model.layers[change["layer"]].register_forward_pre_hook(along))
+    elif "head" in change:
+        for name in change["head"] if "layer" not in change else [f"{change['layer']}.{change['head']}"]:
+            layer, number = map(int, name.split("."))
+            hooks.enter_context(model.parts[layer].projection.register_forward_pre_hook(head(number)))
+    elif change:
+        hooks.enter_context(model.additions[change["layer"]]["mlp"].module.register_forward_hook(part))
+    return hooks
+
+
+def next_logprobs(model, change, prompt, after):
+    with hooked(model, change or {}, len(prompt) - 1):
+        return model.network(torch.tensor([prompt + after]), use_cache=False).logits[0, -1].log_softmax(-1)
+
+
+def greedy(model, change, prompt, count):
+    ids, logprobs = [], []
+    for _ in range(count):
+        best = next_logprobs(model, change, prompt, ids).max(0)
+        ids, logprobs = [*ids, int(best.indices)], [*logprobs, float(best.values)]
+    return ids, logprobs
+
+
+def messages(talk):
+    return [{"role": ("user", "assistant")[turn % 2], "content": text} for turn, text in enumerate(talk)]
+
+
+@pytest.mark.parametrize(
+    "architecture",
+    [pytest.param(one, marks=[] if one in QUICK else pytest.mark.slow) for one in tiny_models.ARCHITECTURES],
+)
+def test_rows_of_unequal_lengths_and_different_changes_share_a_batch_and_equal_plain_hooks(architecture):
+    model, batches = tiny_models.tiny(architecture), []
+    asked = [
+        (change, messages(TALKS[(at + more) % 3]), 2 + at % 4) for at, change in enumerate(CHANGES) for more in (0, 1)
+    ]
+    counting = model.layers[0].register_forward_pre_hook(lambda *_: batches.append(model._batch))
+    with ModelServer(model, "tiny", 0, "key") as server, ThreadPoolExecutor(len(asked)) as pool, counting:
+        options = {"temperature": 0, "ignore_eos": True, "logprobs": True}
+        requests = [ChatRequest(messages=talk, intervene=change, max_tokens=n, **options) for change, talk, n in asked]
+        completions = [Completion(server.batcher, server.likelihoods, request) for request in requests]
+        replies = list(pool.map(Completion.whole, completions))
+        assert max(batches) > 3
+        requests = [one.model_copy(update={"continuations": ["yes", "no", "the good dog"]}) for one in requests]
+        rankings = [Ranking(server.batcher, server.likelihoods, request) for request in requests]
+        ranked = list(pool.map(Ranking.whole, rankings))
+
+    for (change, talk, count), reply, request, ranking in zip(asked, replies, requests, ranked, strict=True):
+        found = [token["logprob"] for token in reply["choices"][0]["logprobs"]["content"]]
+        assert found == pytest.approx(greedy(model, change, model.encode_chat(talk), count)[1], abs=2e-4), change
+        prompt, choices, _ = question_of(model, request)
+        sums = [sum(next_logprobs(model, change, prompt, ids[:at])[id] for at, id in enumerate(ids)) for ids in choices]
+        assert ranking["choices"][0]["continuation_logprobs"] == pytest.approx(list(map(float, sums)), abs=2e-4), change
+
+
+@pytest.fixture
+def served(monkeypatch):
+    """The model, and the options that reach it."""
+    monkeypatch.setenv("TINY_KEY", "the-key-of-the-worker")
+    model = tiny_models.tiny()
+    with ModelServer(model, "tiny", 0, "the-key-of-the-worker") as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield model, {"url": f"http://127.0.0.1:{server.server_port}", "key_env": "TINY_KEY"}
+        server.shutdown()
+
+
+@pytest.fixture
+def direction(study, monkeypatch):
+    """A record that lends VECTOR, as fitted on the first case."""
+    from carnet.features.models import interventions
+
+    id = study.add("observation", "A direction").id
+    lent = interventions.Direction(id, VECTOR.tolist(), "residual", 2, lambda case: case["question"] == "John")
+    monkeypatch.setattr(interventions, "provided", lambda _: [lambda *_: lent])
+    return id
+
+
+def test_every_turn_is_changed_and_its_run_records_how(study, served, direction):
+    model, where = served
+    change = {"strength": 0.7, "direction": direction[:12], "soundness": True}
+    turns, ending = ["{question}", "no"], {"stop": tiny_models.WORDS.split()[3::2]}
+    conditions = {"plain": turns, "steered": {"turns": turns, "intervene": change}}
+
+    made = comparisons.run(study, CASES, conditions, max_tokens=30, extra=ending, **where)
+
+    rows = [row for row in comparisons.rows(study.notebook, made.id) if row["condition"] == "steered" and row["run"]]
+    assert {row["turn"] for row in rows} == {1, 2}
+    for run in (study.notebook.get(row["run"]) for row in rows):
+        prompt = model.encode_chat(run.settings.messages(run.prompt))
+        ids, _ = greedy(model, CHANGES[1], prompt, run.usage["completion_tokens"])
+        assert "".join(model.texts(ids)).strip().startswith(run.answer.strip())
+        assert run.usage["untouched_loss"] == pytest.approx(-model.log_probability(prompt, ids) / len(ids), abs=2e-4)
+        assert (run.settings.intervene.direction, run.settings.intervene.layer) == (direction, 2)
+    sent = json.loads(carnet.wire(study.notebook, run.id).request)["intervene"]
+    assert torch.tensor(sent["vector"]).equal(VECTOR)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"action": "ablate", "layer": 9}, "no residual at layer 9"),
+        ({"action": "ablate", "layer": 1, "head": 4}, "no head 4"),
+        ({"action": "ablate", "head": 9.1}, "in quotes"),
+        ({"action": "ablate", "head": 1}, "needs its layer"),
+        ({"action": "scale"}, "give a strength"),
+        ({"strength": 1}, "or a direction"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_before_anything_is_recorded(study, served, change, message):
+    with pytest.raises(BadInput, match=message):
+        comparisons.run(study, CASES, {"changed": {"prompt": "{question}", "intervene": change}}, **served[1])
+    assert not study.entries(kind="comparison")
+
+
+def test_another_endpoint_refuses(study, model_server):
+    with pytest.raises(BadInput, match="Only an hf: model"):
+        comparisons.run(
+            study, CASES, {"a": {"prompt": "{question}", "intervene": {"action": "ablate"}}}, url=model_server.url
+        )
