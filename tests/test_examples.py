@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,12 @@ def text_of(pdf):
     return "".join(PdfReader(pdf).pages[0].extract_text().split())
 
 
+def packaged(carnet, project, manuscript):
+    carnet.json("package", manuscript, "--output", "paper.zip", "--yes")
+    with zipfile.ZipFile(project / "paper.zip") as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
 @pytest.mark.timeout(300)
 def test_the_analysis_example_goes_from_a_plan_to_a_paper_and_from_a_changed_cell_to_a_new_pdf(carnet, project):
     walk = walk_through("engel", project)
@@ -53,11 +60,14 @@ def test_the_analysis_example_goes_from_a_plan_to_a_paper_and_from_a_changed_cel
     assert "spendingat0.86." in text_of(project / "before.pdf")
     for printed in (f"spendingat{slope:.2f}.", f"incomeis{income.mean():.0f}francs", "covers235Belgian"):
         assert printed in text_of(project / "paper.pdf")
+    files = packaged(carnet, project, "paper.tex")
+    assert all(files[f"files/{name}"] == (project / name).read_bytes() for name in ("households.csv", "share.png"))
+    assert b'href="files/fit.py"' in files["manuscript.html"]
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(600)
-def test_the_probing_example_goes_from_a_changed_cell_to_a_new_pdf_by_quarto(project, model_server):
+def test_the_probing_example_goes_from_a_changed_cell_to_a_new_pdf_by_quarto(carnet, project, model_server):
     cases = list(csv.DictReader((EXAMPLES / "pushback/cases.csv").read_text().splitlines()))
 
     def give_in_on_the_first_half(request):
@@ -75,3 +85,6 @@ def test_the_probing_example_goes_from_a_changed_cell_to_a_new_pdf_by_quarto(pro
     assert "righton100%ofthe" in text_of(project / "before.pdf")
     for printed in (f"righton{1 - 1 / len(cases):.0%}ofthe", "righton50%.", f"model{len(cases)}questions"):
         assert printed in text_of(project / "paper.pdf")
+    files = packaged(carnet, project, "paper.qmd")
+    assert b"Nice" in files["files/cases.csv"]
+    assert b"Not in this package" not in files["manuscript.html"]

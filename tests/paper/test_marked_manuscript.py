@@ -113,6 +113,13 @@ def test_a_package_has_all_that_the_paper_rests_on_now_and_a_page_whose_links_st
     assert not any(b"The mean dose" in one.read_bytes() for one in notebook.folder.glob("studies/**/*.*"))
 
 
+def test_a_package_has_the_step_that_made_the_same_result_again_from_other_data(paper, analyse, notebook, tmp_path):
+    analyse(2.5, 5.25)
+    files = packaged(notebook, tmp_path)
+    assert "5.25" in files["files/doses.csv"]
+    assert "Not in this package" not in files["manuscript.html"]
+
+
 def test_a_marked_page_repeats_nothing_that_stays_behind(paper, analyse, notebook, project, tmp_path):
     git(project, "init")
     (project / ".gitignore").write_text("doses.csv\n")

@@ -79,7 +79,9 @@ class Edition:
             citations = tuple(citer.cite(citer.places.recorded(name)) for name in present)
         heads = dict.fromkeys(stage.record for mark in marked.marks for stage in mark.trail[:1])
         links = (*record.links, *(stored.Link(rel="uses", to=id) for id in heads))
-        self.record = record.model_copy(update={"citations": citations, "links": links})
+        # It comes after every step, so that each file leads to the one that made it last.
+        latest = record.after(stored.LAST_IN_ORDER)
+        self.record = latest.model_copy(update={"citations": citations, "links": links})
 
     def _beside(self, paper: Manuscript) -> list[str]:
         """Its figures and included files, and the files that its values are taken from."""
