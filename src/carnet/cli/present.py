@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from carnet.base.wording import abridged
 from carnet.cli.terminal import styled, table
 from carnet.core.items import Item
 from carnet.views.labels import Badge, badges
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from carnet.base.differences import Span
     from carnet.core.description import Row, Section
 
+_NAME_CHARACTERS = 20
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red", "accent": "blue", "plain": "dim"}
 
 
@@ -28,7 +30,13 @@ def flags(item: Any) -> str:
 
 
 def listing(items: Sequence[Item]) -> str:
-    return table([[short(item.id), styled(when(item.at), "dim"), styled(item.kind), _headline(item)] for item in items])
+    return table(
+        [[short(one.id), styled(when(one.at), "dim"), byline(one), styled(one.kind), _headline(one)] for one in items]
+    )
+
+
+def byline(item: Any) -> str:
+    return styled(abridged(item.by.name, _NAME_CHARACTERS), "dim")
 
 
 def one_line(item: Item) -> str:
@@ -39,9 +47,9 @@ def in_full(item: Item) -> str:
     from carnet.core.description import describe
 
     described = describe(item)
-    byline = " · ".join(filter(None, [item.kind, item.id, described.by, when(item.at), item.chat]))
+    facts = " · ".join(filter(None, [item.kind, item.id, described.by, when(item.at), item.chat]))
     blocks = [
-        f"{styled(item.title, 'bold')} {flags(item)}".rstrip() + f"\n{styled(byline, 'dim')}",
+        f"{styled(item.title, 'bold')} {flags(item)}".rstrip() + f"\n{styled(facts, 'dim')}",
         *map(_section, described.sections),
         table(list(map(_row, described.rows))),
         *(f"{styled(f'{c.by} · {when(c.at)} · {c.id[:8]}', 'dim')}\n{styled(c.body)}" for c in described.comments),

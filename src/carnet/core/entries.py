@@ -28,13 +28,14 @@ from carnet.core.hypotheses import (
     already_challenged,
 )
 from carnet.core.items import Item, Surroundings, a, expect, rationale_key, read_item, read_items
-from carnet.core.kinds import CARD, ENTRY_KINDS, RESULT, EntryKind, declared, kind_named
+from carnet.core.kinds import CARD, DONE, ENTRY_KINDS, RESULT, EntryKind, declared, kind_named
 from carnet.core.operations import OneOrMany, Prose, Ref, Tag, Title, operation
 from carnet.core.standing import Standing
 from carnet.core.written_in import written_in
 from carnet.store.record import PINS, STUDY, SUPERSEDES, File, Link, Record
 
 if TYPE_CHECKING:
+    from carnet.core.description import Shown
     from carnet.core.notebook import Notebook, Study
 
 log = logging.getLogger("carnet")
@@ -129,6 +130,19 @@ class Hypothesis(Entry):
     def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
         counts = Counts.of(around.incoming, around.standing.rivals if around.incoming else {})
         return {"counts": counts, "status": counts.status()}
+
+
+class NextStep(Entry):
+    done: bool
+    done_by: str = Field(description="The name of whoever marked it done.")
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        marks = around.parts(DONE)
+        return {"done": bool(marks), "done_by": marks[0].by.name if marks else ""}
+
+    def shown(self) -> dict[str, "Shown"]:
+        return super().shown() | {"done": ""}  # Its badge says so.
 
 
 @operation("POST", "/studies/{study}/entries")

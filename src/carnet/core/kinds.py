@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal, get_args
 
 from carnet.core.features import Kind, Quotes, merged
+from carnet.store.record import COMMENT as COMMENT
 from carnet.store.record import OUTCOME, REDACTION, Record
 
 if TYPE_CHECKING:
@@ -15,18 +16,19 @@ EntryKind = Literal[
 ]
 ENTRY_KINDS: tuple[EntryKind, ...] = get_args(EntryKind)
 
+NEXT_STEP = "next-step"
 CARD = "card"
 RESULT = "result"
 """The relation of an entry to a card that it cites."""
 
 # Marks: records that are a part of another and say something about it.
-COMMENT = "comment"
 PIN = "pin"
 ARCHIVE = "archive"
+DONE = "done"
 RENAME = "rename"
 UNDO = "undo"
 ACCEPTANCE = "acceptance"
-_PARTS = dict.fromkeys([OUTCOME, REDACTION, COMMENT, PIN, ARCHIVE, RENAME, UNDO, ACCEPTANCE], Kind())
+_PARTS = dict.fromkeys([OUTCOME, REDACTION, COMMENT, PIN, ARCHIVE, DONE, RENAME, UNDO, ACCEPTANCE], Kind())
 # Nothing says what a record of an absent feature or a later version read, or where it repeats that.
 _UNKNOWN = Kind(quotes=Quotes(("*",), files=True, through=("*",), unseen=lambda record: True))
 

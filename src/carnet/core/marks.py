@@ -1,4 +1,4 @@
-"""Pins, comments, archiving and renaming. Each is a new record, a part of the one that it marks."""
+"""Pins, comments, archiving, finishing and renaming. Each is a new record, a part of the one that it marks."""
 
 from typing import Any
 
@@ -47,6 +47,18 @@ def restore(notebook: Notebook, id: Ref) -> Item:
     return _switch(notebook, _markable(notebook, id), kinds.ARCHIVE, on=False)
 
 
+@operation("PUT", "/records/{id}/done")
+def mark_done(notebook: Notebook, id: Ref) -> Item:
+    """Mark a next step as done, which takes it out of the briefing."""
+    return _switch(notebook, _next_step(notebook, id), kinds.DONE, on=True)
+
+
+@operation("DELETE", "/records/{id}/done")
+def reopen(notebook: Notebook, id: Ref) -> Item:
+    """Mark a next step as still to do."""
+    return _switch(notebook, _next_step(notebook, id), kinds.DONE, on=False)
+
+
 @operation("PATCH", "/studies/{study}")
 def rename_study(study: Study, title: Title) -> StudyItem:
     """Give a study another title. The earlier ones stay in its journal."""
@@ -68,6 +80,17 @@ def _markable(notebook: Notebook, ref: str, *, folded: bool = True) -> Record:
     target = notebook.record(ref)
     if target.kind == STUDY or (target.parent and not (folded and kinds.kind_named(target.kind).is_job)):
         raise BadInput(f"{target.id} is {a(target.kind)}, not an item of a timeline.", "Name an entry or a run.")
+    return target
+
+
+def _next_step(notebook: Notebook, ref: str) -> Record:
+    target = notebook.record(ref)
+    if target.kind != kinds.NEXT_STEP:
+        raise BadInput(
+            f"{target.id} is {a(target.kind)}, not a next step.", "List those with `carnet log --kind next-step`."
+        )
+    if correction := show(notebook, target.id).superseded_by:
+        raise Conflict("This next step has been corrected.", f"Use its correction, {correction}.")
     return target
 
 

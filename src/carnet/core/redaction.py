@@ -27,7 +27,7 @@ from carnet.views.plots import Block
 
 BEYOND_REACH = "Git history, backups and earlier exports are out of Carnet's reach. If this was a key, revoke it."
 _LISTED = 100
-_SAID_ABOUT = (kinds.COMMENT, kinds.PIN, kinds.ARCHIVE, kinds.UNDO, REDACTION)
+_SAID_ABOUT = (kinds.COMMENT, kinds.PIN, kinds.ARCHIVE, kinds.DONE, kinds.UNDO, REDACTION)
 
 Secrets = Annotated[
     Sequence[Annotated[Prose, Field(min_length=3)]],

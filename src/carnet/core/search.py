@@ -18,7 +18,7 @@ from carnet.core.hypotheses import Outcome, Status, statuses
 from carnet.core.items import Displayed, Item, read_items
 from carnet.core.operations import Limit, operation
 from carnet.core.standing import Reason
-from carnet.core.timeline import Label, check_kind
+from carnet.core.timeline import Label, Writer, check_kind
 from carnet.store.index import Match
 from carnet.store.record import Author
 from carnet.store.selection import Selection
@@ -50,6 +50,7 @@ class Hit(Displayed, Model):
     outcome: str | None = None
     superseded_by: str | None
     archived: bool
+    done: bool = Field(False, description="Of a next step.")
     needs_review: bool = False
     reasons: list[Reason] = Field(default_factory=list)
     freshness: Freshness | None = Field(description="The worst among the files that it rests on. Null with none.")
@@ -85,6 +86,7 @@ def search(
     kind: Annotated[Label | None, AnySpelling] = None,
     tag: Label | None = None,
     chat: Label | None = None,
+    author: Writer = None,
     status: Annotated[Status | None, AnySpelling, Field(description="Only hypotheses with this status.")] = None,
     outcome: Annotated[Turnout | None, AnySpelling] = None,
     since: Annotated[date | None, Field(description="YYYY-MM-DD, in UTC.")] = None,
@@ -94,7 +96,7 @@ def search(
 ) -> list[Hit]:
     """The records that hold every word, taken literally, best first. With only filters, the newest that fit."""
     query = Query(q)
-    if not (query.words or kind or tag or chat or status or outcome or since or until or current):
+    if not (query.words or kind or tag or chat or author or status or outcome or since or until or current):
         return []
     index = scope.index
     check_kind(index, kind)
@@ -105,6 +107,7 @@ def search(
         kinds=["hypothesis"] if status else [kind] if kind else (),
         tag=tag,
         chat=chat,
+        author=author,
         outcome=outcome,
         since=datetime.combine(since, time.min, UTC) if since else None,
         until=datetime.combine(until, time.max, UTC) if until else None,

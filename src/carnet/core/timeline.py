@@ -10,6 +10,7 @@ from carnet.base.errors import BadInput
 from carnet.core import kinds
 from carnet.core.entries import AnySpelling
 from carnet.core.items import Item, read_items
+from carnet.core.news import new_items
 from carnet.core.operations import Limit, Ref, operation
 from carnet.store.index import Index
 from carnet.store.selection import Selection
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _PAGE_ITEMS = 500
 Label = Annotated[str, Field(max_length=limits.TITLE_CHARACTERS)]
+Writer = Annotated[Label | None, Field(description="The name of a person or an agent.")]
 
 
 @operation("GET", "/records/{id}")
@@ -41,6 +43,8 @@ def timeline(
         str, Field(max_length=limits.QUERY_CHARACTERS, description="Words that each item has; the last may be a start.")
     ] = "",
     chat: Label | None = None,
+    author: Writer = None,
+    new: Annotated[bool, Field(description="Only what others wrote or commented on since you last looked.")] = False,
     linked_to: Annotated[Ref | None, Field(description="Only items that link to this record.")] = None,
     pinned: bool = False,
     archived: Annotated[bool, Field(description="Include archived items.")] = False,
@@ -55,6 +59,8 @@ def timeline(
         kinds=[kind] if kind else [],
         tag=tag,
         chat=chat,
+        author=author,
+        among=new_items(scope) if new else None,
         linked_to=linked_to and notebook.record(linked_to).id,
         marked=kinds.PIN if pinned else None,
         parts=pinned,

@@ -19,7 +19,7 @@ from carnet.store.layout import JournalName, Layout
 from carnet.store.line import DamagedLine, claimed_digest, decode, same_record, tombstone
 from carnet.store.problems import Problem, conflict, problem_of
 from carnet.store.reading import redactions_in
-from carnet.store.record import ID_PATTERN, OUTCOME, REDACTION, SUPERSEDES, Record, microseconds
+from carnet.store.record import COMMENT, ID_PATTERN, OUTCOME, REDACTION, SUPERSEDES, Record, microseconds
 from carnet.store.words import fold, indexable
 
 DIGEST_PREFIX = 16  # Enough to tell two lines apart; the line itself holds the whole digest.
@@ -166,9 +166,9 @@ class Indexer:
         if record.kind == REDACTION and parent and parent not in self._redacted:
             raise Outdated
         at, order = microseconds(record.at), record.order
-        head = (record.id, record.study, record.kind, at, order, record.chat, parent, record.outcome)
+        head = (record.id, record.study, record.kind, at, order, record.chat, parent, record.outcome, record.by.name)
         inserted = self._db.execute(
-            "INSERT OR IGNORE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (*head, digest, journal_number, line.offset, len(line.raw)),
         )
         if not inserted.rowcount:
@@ -181,6 +181,8 @@ class Indexer:
                 self._db.execute(_NOTE_A_FORK, (link.to, number))
         if not parent:
             self._labels.add(("kind", record.study, record.kind))
+        if not parent or record.kind == COMMENT:
+            self._labels.add(("author", record.study, record.by.name))
         if record.chat:
             self._labels.add(("chat", record.study, record.chat))
         if record.id not in self._redacted:

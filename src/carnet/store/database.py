@@ -9,9 +9,10 @@ from pathlib import Path
 from carnet.base import disk, home, limits
 from carnet.base.errors import DiskError
 from carnet.store.layout import Layout
+from carnet.store.selection import WRITTEN_TO_BE_READ
 from carnet.store.words import TOKENIZER
 
-SCHEMA_VERSION = 13
+SCHEMA_VERSION = 14
 SCHEMA = f"""
 CREATE TABLE journals (
     n INTEGER PRIMARY KEY, study, file, inode, size, modified_ns, changed_ns, read_to, next_line, checksum,
@@ -19,12 +20,13 @@ CREATE TABLE journals (
 CREATE INDEX by_latest ON journals (latest);
 CREATE TABLE records (
     n INTEGER PRIMARY KEY, id TEXT UNIQUE, study TEXT, kind TEXT, at INTEGER, seq INTEGER, chat TEXT, parent TEXT,
-    outcome TEXT, digest TEXT, journal INTEGER, offset INTEGER, length INTEGER);
+    outcome TEXT, author TEXT COLLATE NOCASE, digest TEXT, journal INTEGER, offset INTEGER, length INTEGER);
 CREATE INDEX by_order ON records (seq) WHERE parent IS NULL;
 CREATE INDEX by_study ON records (study, seq) WHERE parent IS NULL;
 CREATE INDEX by_kind ON records (kind, seq, parent);
 CREATE INDEX by_study_kind ON records (study, kind, seq, parent);
 CREATE INDEX by_chat ON records (chat, seq) WHERE chat IS NOT NULL;
+CREATE INDEX by_author ON records (author, study, seq) WHERE {WRITTEN_TO_BE_READ};
 CREATE INDEX by_outcome ON records (outcome) WHERE outcome IS NOT NULL;
 CREATE TABLE links (
     target TEXT, rel TEXT, source INTEGER, PRIMARY KEY (target, rel, source)) WITHOUT ROWID;

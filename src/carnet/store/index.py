@@ -17,8 +17,8 @@ from carnet.store.database import Database
 from carnet.store.filed_texts import searched_prose
 from carnet.store.layout import Layout
 from carnet.store.problems import Problem
-from carnet.store.record import OUTCOME, PART_OF, Record
-from carnet.store.selection import NOT_A_PART, Selection, candidates_sql, ids_sql, is_superseded
+from carnet.store.record import OUTCOME, PART_OF, STUDY, Record
+from carnet.store.selection import NOT_A_PART, WRITTEN_TO_BE_READ, Selection, candidates_sql, ids_sql, is_superseded
 from carnet.store.words import Query
 
 T = TypeVar("T")
@@ -44,6 +44,9 @@ class Incoming(NamedTuple):
     """Its source cites a file or links to another record too."""
 
 
+_SINCE_MARKS = f"""FROM (SELECT key, value FROM json_each(?)) mark CROSS JOIN records r INDEXED BY by_author
+                   WHERE study = json_extract(value, '$[0]') AND author = json_extract(value, '$[1]')
+                     AND seq > json_extract(value, '$[2]') AND {WRITTEN_TO_BE_READ} AND kind != '{STUDY}'"""
 _OF_ANY_DATE = """SELECT coalesce(b.sha256, given.sha256) FROM (SELECT ? AS sha256) given
                   LEFT JOIN undated a ON a.sha256 = given.sha256 LEFT JOIN undated b ON b.undated = a.undated"""
 
@@ -78,6 +81,16 @@ class Head(NamedTuple):
     parent: str | None = None
     order: int = 0
     superseded: bool = False
+
+
+class Written(NamedTuple):
+    """What one author has written in one study since some record of theirs."""
+
+    study: str
+    author: str
+    records: int
+    latest: int
+    """The order of the last."""
 
 
 class Match(NamedTuple):
@@ -336,11 +349,27 @@ class Index:
         self.catch_up()
         return self._query(read)
 
-    def labels(self, facet: Literal["kind", "tag", "chat"], study: str | None = None, limit: int = -1) -> list[str]:
+    def labels(
+        self, facet: Literal["kind", "tag", "chat", "author"], study: str | None = None, limit: int = -1
+    ) -> list[str]:
         """The values that a filter can take."""
         where = "facet = ?1 AND study = ?2" if study else "facet = ?1"
         sql = f"SELECT DISTINCT value FROM labels WHERE {where} ORDER BY value LIMIT ?3"
         return [row[0] for row in self._rows(sql, facet, study, limit)]
+
+    def authors(self, study: str | None = None) -> list[tuple[str, str]]:
+        """Each study, with each who wrote in it."""
+        where = "facet = ?1 AND study = ?2" if study else "facet = ?1 AND ?2 IS NULL"
+        return self._rows(f"SELECT study, value FROM labels WHERE {where}", "author", study)
+
+    def written_since(self, marks: Collection[tuple[str, str, int]]) -> list[Written]:
+        """A mark is a study, an author and an order."""
+        sql = f"SELECT study, author, count(*), max(seq) {_SINCE_MARKS} GROUP BY mark.key"
+        return list(map(Written._make, self._rows(sql, json.dumps(list(marks)))))
+
+    def items_since(self, marks: Collection[tuple[str, str, int]]) -> set[str]:
+        """The ids of those records. A comment stands for what it is on."""
+        return {id for (id,) in self._rows(f"SELECT coalesce(parent, r.id) {_SINCE_MARKS}", json.dumps(list(marks)))}
 
     def problems(self, study: str | None = None, limit: int = -1) -> list[Problem]:
         """By file and line, with those of a later format first and the torn ones that are already closed off last."""

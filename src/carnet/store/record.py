@@ -17,6 +17,7 @@ LAST_IN_ORDER = 2**62
 STUDY = "study"
 OUTCOME = "outcome"
 REDACTION = "redaction"
+COMMENT = "comment"
 PRUNING = "pruning"  # Its data["files"] names the retained files of its study that a person removed.
 PART_OF = "of"
 SUPERSEDES = "supersedes"

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from carnet.store.record import OUTCOME, PART_OF, STUDY, SUPERSEDES, microseconds
+from carnet.store.record import COMMENT, OUTCOME, PART_OF, STUDY, SUPERSEDES, microseconds
 from carnet.store.words import Query, fold
 
 NOT_A_PART = f"rel != '{PART_OF}'"
 """It lets SQLite find links by their relation: that index leaves out the many that make a record a part."""
+WRITTEN_TO_BE_READ = f"(parent IS NULL OR kind = '{COMMENT}')"
+"""The records that can be news to a colleague."""
 _SCORE = "bm25(search, 5, 1)"  # A word in the title weighs five of those elsewhere.
 _IS_A_JOB = f"EXISTS (SELECT 1 FROM links JOIN records o ON o.n = source WHERE target = h.id AND +o.kind = '{OUTCOME}')"
 
@@ -43,6 +45,7 @@ class Selection:
     kinds: Sequence[str] = ()
     tag: str | None = None
     chat: str | None = None
+    author: str | None = None
     linked_to: str | None = None
     linking: str | None = None
     """Only records that make a link of this relation."""
@@ -91,6 +94,7 @@ class Selection:
             f"{wide}.study = ?": self.study,
             "r.id IN (SELECT value FROM json_each(?))": among,
             "r.chat = ?": self.chat,
+            "+r.author = ?": self.author,
             "EXISTS (SELECT 1 FROM tags WHERE tag = ? AND seq = r.seq AND record = r.n)": self.tag and fold(self.tag),
             "r.n IN (SELECT source FROM links WHERE target = ?)": self.linked_to,
             f"r.n IN (SELECT source FROM links WHERE rel = ? AND {NOT_A_PART})": self.linking,

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 Tone = Literal["good", "warn", "bad", "accent", "plain"]
 
 TONES: dict[str, Tone] = {
-    **dict.fromkeys(["supported", "supports"], "good"),
+    **dict.fromkeys(["supported", "supports", "done"], "good"),
     **dict.fromkeys(["mixed", "inconclusive", "truncated", "incomplete", "interrupted", "no-outcome-yet"], "warn"),
     **dict.fromkeys(["waiting", "paused", "needs_review", "changed", "missing", "attempted"], "warn"),
     **dict.fromkeys(["challenged", "challenges", "failed", "technical-failure"], "bad"),
@@ -44,7 +44,7 @@ def approval_in_words(approval: dict[str, Any]) -> str:
 def standing(item: Any) -> list[Badge]:
     """The badges that a record of any kind may have, or a search hit, from whichever of these fields it has."""
     words = [getattr(item, field, None) for field in ("status", "state", "outcome")]
-    marks = ("superseded_by" if getattr(item, "superseded_by", None) else "needs_review", "pinned", "archived")
+    marks = ("superseded_by" if getattr(item, "superseded_by", None) else "needs_review", "done", "pinned", "archived")
     words += [mark.removesuffix("_by") for mark in marks if getattr(item, mark, None)]
     return [Badge(label(word), TONES.get(word, "plain")) for word in words if word]
 

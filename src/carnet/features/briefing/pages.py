@@ -25,6 +25,7 @@ class SearchForm(BaseModel):
     study: str = ""
     kind: str = ""
     tag: str = ""
+    author: str = ""
     status: str = ""
     outcome: str = ""
     since: str = ""
@@ -42,6 +43,7 @@ def search(request: Request, notebook: TheNotebook, form: Annotated[SearchForm, 
     index = notebook.index
     facets = {
         "kind": [kind for kind in index.labels("kind") if kind != STUDY],
+        "author": index.labels("author", limit=500),
         "tag": index.labels("tag", limit=500),
         "status": list(get_args(Status)),
         "outcome": list(get_args(Turnout)),

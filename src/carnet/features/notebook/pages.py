@@ -14,10 +14,12 @@ from carnet.core.features import provided
 from carnet.core.items import Item, expect, read_items
 from carnet.core.jobs import list_jobs
 from carnet.core.kinds import COMMENT
+from carnet.core.news import new_items, news
 from carnet.core.notebook import Notebook, Scope
 from carnet.core.preferences import list_notebooks, read_settings
 from carnet.core.reviews import read_review
 from carnet.core.studies import read_study
+from carnet.store.index import Written
 from carnet.store.record import STUDY
 from carnet.store.selection import Selection
 from carnet.web.caller import TheNotebook, TheStudy
@@ -38,6 +40,8 @@ class Filters(BaseModel):
     tag: str = ""
     text: str = ""
     chat: str = ""
+    author: str = ""
+    new: bool = False
     linked_to: str = ""
     pinned: bool = False
     archived: bool = False
@@ -50,8 +54,11 @@ class Filters(BaseModel):
 
 
 @router.get("/")
-def home(request: Request) -> HTMLResponse:
-    return page(request, "home.html")
+def home(request: Request, notebook: TheNotebook) -> HTMLResponse:
+    by_study: dict[str, list[Written]] = {}
+    for written in news(notebook):
+        by_study.setdefault(written.study, []).append(written)
+    return page(request, "home.html", news=by_study)
 
 
 @router.get("/timeline")
@@ -111,7 +118,12 @@ def _timeline(scope: Scope, filters: Filters, on_top: Sequence[Item] = ()) -> di
         "cut_after": found[-2] if len(found) > filters.limit else None,
         "lanes": dict(sorted(lanes.items(), key=lambda lane: (lane[0][0] != "person", lane[0]))),
         **_extras(scope.notebook, items, full=False),
+        "news": (unseen := news(scope)),
+        "seen_up_to": {written.author: written.latest for written in unseen},
+        "new_items": (new := new_items(scope)),
+        "shows_all_news": new <= {item.id for item in (*items, *on_top)},
         "facets": {
+            "author": index.labels("author", scope.study_id, _CHOICES),
             "chat": index.labels("chat", scope.study_id, _CHOICES),
             "kind": [kind for kind in index.labels("kind", scope.study_id) if kind != STUDY],
             "tag": index.labels("tag", scope.study_id, _CHOICES),

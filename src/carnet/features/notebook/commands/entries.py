@@ -8,7 +8,7 @@ import click
 
 from carnet.base.errors import NotFound
 from carnet.cli.command import Call, Word, command, given
-from carnet.cli.present import flags, in_full, listing, short
+from carnet.cli.present import byline, flags, in_full, listing, short
 from carnet.cli.terminal import say, styled
 from carnet.core.entries import Entry
 from carnet.core.features import provided
@@ -46,6 +46,8 @@ def show(call: Call, id: str) -> None:
 @click.option("--tag", help="Only this tag.")
 @click.option("--text", help="Only items that have these words.")
 @click.option("--chat", help="Only this chat.")
+@click.option("--author", metavar="NAME", help="Only what this person or agent wrote.")
+@click.option("--new", is_flag=True, help="Only what others wrote since you last looked at the page.")
 @click.option("--linked-to", metavar="ID", help="Only items that link to this record.")
 @click.option("--pinned", is_flag=True, help="Only pinned items.")
 @click.option("--archived", is_flag=True, help="Include archived items.")
@@ -75,6 +77,7 @@ def log(call: Call, /, everywhere: bool, limit: int | None, **filters: Any) -> N
 @click.option("--kind", help="Only this kind.")
 @click.option("--tag", help="Only this tag.")
 @click.option("--chat", help="Only this chat.")
+@click.option("--author", metavar="NAME", help="Only what this person or agent wrote.")
 @click.option("--status", type=Word(get_args(Status)), help="Only hypotheses with this status.")
 @click.option("--outcome", type=Word(get_args(Turnout)), help="Only entries and jobs that turned out so.")
 @click.option("--since", metavar="DATE", help="From this day on, in UTC.")
@@ -101,7 +104,7 @@ def search(call: Call, /, text: tuple[str, ...], within: str | None, limit: int,
 
 
 def _as_text(hit: Hit) -> str:
-    head = f"{short(hit.id)}  {styled(hit.kind)}  {styled(hit.title, 'bold')} {flags(hit)}".rstrip()
+    head = f"{short(hit.id)}  {byline(hit)}  {styled(hit.kind)}  {styled(hit.title, 'bold')} {flags(hit)}".rstrip()
     notes = [hit.snippet] * (hit.snippet != hit.title)
     notes += [f"{label(name)}: {' '.join(text.split())}" for name, text in hit.qualifications.items()]
     return "\n          ".join([head, *(styled(note, "dim") for note in notes)])
