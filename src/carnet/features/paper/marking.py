@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from carnet.base.errors import CarnetError
 from carnet.core.files.freshness import Version as FileVersion
+from carnet.core.kinds import kind_named
 from carnet.core.standing import Node
 from carnet.features.paper.checking import Manuscript, Place, Problem
 from carnet.features.paper.following import VALUE, Definition
@@ -16,7 +17,7 @@ from carnet.features.paper.printing import Figure, Rows
 from carnet.features.steps.ancestry import Ancestry
 from carnet.features.steps.scripts import language_of
 from carnet.features.steps.step import OUTPUT, STEP
-from carnet.store.record import Record
+from carnet.store.record import Citation, Record
 from carnet.views.labels import Tone, label
 
 _STAGES, _FILES = 8, 8
@@ -159,10 +160,14 @@ class Marked:
         if record.kind == STEP and (work := self._ancestry.work_of_step(record.id)):
             read = work.sources(next((one for one in work.cited(OUTPUT) if one.path == part), None))
         read = sorted(read, key=lambda cited: not language_of(cited.path))[:_FILES]
-        return [Used(self._role(FileVersion.of(cited)), cited.path, cited.sha256, record.id) for cited in read]
+        return [Used(self._role(record, cited), cited.path, cited.sha256, record.id) for cited in read]
 
-    def _role(self, file: FileVersion) -> str:
-        return "Script" if language_of(file.path) else "Data" if self._standing.makers(file) else "Raw data"
+    def _role(self, record: Record, cited: Citation) -> str:
+        if language_of(cited.path):
+            return "Script"
+        if not kind_named(record.kind).is_job:
+            return "Cites"
+        return "Data" if self._standing.makers(FileVersion.of(cited)) else "Raw data"
 
 
 def _pieces(text: str, marks: list[Mark]) -> Pieces:
