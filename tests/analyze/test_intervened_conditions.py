@@ -8,9 +8,8 @@ from contextlib import ExitStack
 import pytest
 from support import tiny_models
 
-import carnet
-from carnet import comparisons
-from carnet.base.errors import BadInput
+from carnet import comparisons, wire
+from carnet.base.errors import BadInput, Conflict
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 
@@ -161,7 +160,7 @@ def test_every_turn_is_changed_and_its_run_records_how(study, served, direction)
         assert "".join(model.texts(ids)).strip().startswith(run.answer.strip())
         assert run.usage["untouched_loss"] == pytest.approx(-model.log_probability(prompt, ids) / len(ids), abs=2e-4)
         assert (run.settings.intervene.direction, run.settings.intervene.layer) == (direction, 2)
-    sent = json.loads(carnet.wire(study.notebook, run.id).request)["intervene"]
+    sent = json.loads(wire(study.notebook, run.id).request)["intervene"]
     assert torch.tensor(sent["vector"]).equal(VECTOR)
 
 
@@ -187,3 +186,40 @@ def test_another_endpoint_refuses(study, model_server):
         comparisons.run(
             study, CASES, {"a": {"prompt": "{question}", "intervene": {"action": "ablate"}}}, url=model_server.url
         )
+
+
+def test_a_sweep_has_its_controls_and_keeps_the_fitted_case_apart(study, served, direction, client):
+    model, where = served
+    cases = [case | {"choices": ["yes", "no"]} for case in CASES]
+    made = comparisons.run(study, cases, {"plain": "{question}"}, choices="choices", **where)
+
+    card = comparisons.sweep(study.notebook, made.id, direction=direction, strengths=[-3, 0, 3], **where).result
+
+    [curve] = card.dose_responses
+    assert (curve.cases, curve.fitted, [one.strength for one in curve.controls]) == (3, 1, [-3, 3])
+    assert [one.rate.cases for one in card.conditions] == [4, 4, 3, 3, 3, 3]
+    assert {one.rate.cases for one in card.fitted} == {1}
+    for dose, more in [*((one, {}) for one in curve.doses), *((one, {"random": 0}) for one in curve.controls)]:
+        change = CHANGES[1] | {"strength": dose.strength} | more
+        ids = model.encode("yes no")
+        both = torch.stack([next_logprobs(model, change, model.encode(c["question"]), [])[ids] for c in CASES[1:]])
+        assert dose.estimate.value == pytest.approx(float((both[:, 0] > both[:, 1]).float().mean()))
+        assert dose.soundness.value == pytest.approx(float(both.exp().sum(1).mean()), abs=1e-4)
+    assert "On 3 held-out cases" in client.get(f"/comparisons/{made.id}").text
+    assert direction in client.get(f"/comparisons/sweep?comparison={made.id}&direction={direction}").text
+    with pytest.raises(Conflict, match="has that sweep already"):
+        comparisons.sweep(study.notebook, made.id, direction=direction, strengths=[3], **where)
+
+
+def test_a_sweep_from_the_command_line_counts_replies_that_never_end(study, served, carnet):
+    where, ending = served[1], {"stop": tiny_models.WORDS.split()[3::3]}
+    made = comparisons.run(study, CASES, {"plain": "{question}"}, max_tokens=3, extra=ending, **where)
+
+    options = ["--action", "scale", "--head", "1.0", "--head", "2.1", "--strengths", "-9", "--strengths", "9"]
+    carnet.json("comparisons sweep", made.id, *options, "--url", where["url"], "--key-env", where["key_env"])
+
+    card = comparisons.result(study.notebook, made.id)
+    [curve], completed = card.dose_responses, {one.name: one.completed for one in card.conditions}
+    for dose in [curve.untouched, *curve.doses, *curve.controls]:
+        assert (dose.finished, dose.soundness.cases) == (completed[dose.conditions[0]] / 4, 4)
+    assert min(completed.values()) < 4

@@ -42,6 +42,13 @@ _COMPARISONS = Group(
         ),
         "score-filter": Command(".api:score_filter", ".commands:scored_text", spelling=_FILTER | _SUMMARY),
         "add": ".commands:add",
+        "sweep": Command(
+            ".api:sweep",
+            ".commands:comparison_text",
+            then=".commands:check_completed",
+            help="Run a condition under an intervention at several strengths, with its controls.",
+            spelling={"tools": "", "functions": "", "key_env": "--key-env NAME", "condition": "--condition NAME"},
+        ),
         "power": Command(
             ".power:power",
             ".commands:power_text",
@@ -110,6 +117,7 @@ FEATURE = Feature(
     operations=[
         ".comparing",
         ".adding",
+        ".sweeps",
         ".scoring",
         ".judging",
         ".labelling",

@@ -33,6 +33,7 @@ from carnet.features.comparisons.power import power
 from carnet.features.comparisons.results import Reading, Saved, View, result, save_result, set_primary
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, RuleName
 from carnet.features.comparisons.scoring import Function, score_by_function, score_by_rule
+from carnet.features.comparisons.sweeps import Sweep, sweep_comparison
 from carnet.features.comparisons.tags import tag_run as tag
 from carnet.features.comparisons.transcripts import (
     FilterScoring,
@@ -66,6 +67,7 @@ __all__ = [
     "score",
     "score_filter",
     "set_primary",
+    "sweep",
     "tag",
 ]
 Conditions = Mapping[str, Any] | Sequence[Any] | None
@@ -115,6 +117,13 @@ def add(
     return addition_job(notebook, id, cases, options | given({"conditions": conditions, "model": model}), watch).run(
         watch
     )
+
+
+def sweep(
+    notebook: Notebook, id: str, *, watch: Watcher = unwatched, **options: Annotated[object, Sweep]
+) -> Comparison:
+    """Add a condition's runs under an intervention at several `strengths`, with their controls, and wait for them."""
+    return sweep_comparison(notebook, id, validated(Sweep, options), watch=watch).run(watch)
 
 
 def resume(

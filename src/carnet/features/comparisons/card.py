@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import floor, log10
+from operator import not_
 from textwrap import wrap
 from typing import Annotated, Literal
 
@@ -13,10 +14,12 @@ from carnet.base.wording import clipped, counted
 from carnet.core.cards.card import Card, Count, Words
 from carnet.features.comparisons.scales import MEAN, Reduction, Scale, reduction_text
 from carnet.views.blocks import Cell, Facts, Note, Scalar, Table
-from carnet.views.plots import ESTIMATES, Block, Estimate, Intervals
+from carnet.views.charts import Line, Lines
+from carnet.views.plots import ESTIMATES, Block, Estimate, Figure, Intervals
 from carnet.views.vega import FAINT, Spec
 
 ContrastKind = Literal["effect", "interaction", "asked"]
+LOSS = "Loss, nats a token"
 UNFINISHED = ("truncated", "incomplete", "failed", "waiting")
 _AXIS_CHARACTERS = 45  # Long names of conditions leave the axis little room.
 WARNINGS = {
@@ -140,6 +143,75 @@ class Tally(Estimated):
         return [f"in {n:,} run{'s' * (n != 1)} {WARNINGS.get(code, code)}" for code, n in self.warnings.items()]
 
 
+class Dose(Input):
+    """One strength of an intervention, or of the random directions in its place."""
+
+    strength: float | None = Field(None, description="Null for the untouched model, where no strength is neutral.")
+    conditions: list[Words]
+    estimate: Mean | None = None
+    difference: Mean | None = Field(None, description="From the untouched model.")
+    adjusted: Mean | None = Field(None, description="The same, adjusted for the number of strengths.")
+    beyond: Mean | None = Field(None, description="From the random directions, adjusted likewise.")
+    finished: float | None = Field(None, description="The share of its conversations whose replies all completed.")
+    soundness: Mean | None = None
+
+
+class DoseResponse(Input):
+    change: Words
+    meaning: Words = Field(description="Of a strength.")
+    cases: Count
+    fitted: Count = Field(0, description="How many more cases are left out, as the direction was fitted on them.")
+    soundness: Words = Field(description="What each dose's `soundness` is.")
+    untouched: Dose
+    doses: list[Dose]
+    controls: list[Dose] = Field(default_factory=list)
+
+    @property
+    def sentence(self) -> str:
+        def clear(*fields: str) -> str:
+            found = (one for one in self.doses if all((m := getattr(one, name)) and m.excludes_zero for name in fields))
+            return ", ".join(f"{one.strength:g}" for one in found)
+
+        on = f"On {counted(self.cases, 'held-out case' if self.fitted else 'case')}, “{self.change}”"
+        if not clear("adjusted"):
+            said = f"{on} has no clear effect at any strength."
+        elif not self.controls:
+            said = f"{on} has a clear effect at {clear('adjusted')}, with no random direction beside it."
+        else:
+            beyond = clear("adjusted", "beyond") or "none"
+            said = f"{on} has a clear effect at {clear('adjusted')}, and one beyond a random direction's at {beyond}."
+        return said + f" The text is less sound at {self.unsound}." * bool(self.unsound)
+
+    @property
+    def unsound(self) -> str:
+        """Where a tenth more of the conversations are unfinished, or the measure's interval is wholly worse."""
+        usual = self.untouched
+
+        def is_worse(one: Dose) -> bool:
+            if one.finished is not None and one.finished < (usual.finished or 0) - 0.1:
+                return True
+            if not (one.soundness and usual.soundness):
+                return False
+            above, below = (one, usual) if self.soundness == LOSS else (usual, one)
+            low, high = above.soundness and above.soundness.low, below.soundness and below.soundness.high
+            return low is not None and high is not None and low > high
+
+        return ", ".join(f"{one.strength:g}" for one in self.doses if is_worse(one))
+
+    def figure(self, field: str, axis: str, times: float = 1) -> Lines | None:
+        def line(name: str, doses: list[Dose], *, control: bool = False) -> Line | None:
+            every = ((one.strength, getattr(one, field)) for one in [self.untouched, *doses])
+            known = sorted(((x, mean) for x, mean in every if x is not None and mean), key=lambda point: point[0])
+            if not (doses and known):
+                return None
+            band = [(times * m.low, times * m.high) if m.low is not None else (times * m.value,) * 2 for _, m in known]
+            return Line(name=name, points=[(x, times * m.value) for x, m in known], band=band, control=control)
+
+        lines = list(filter(None, [line(self.change, self.doses), line("random", self.controls, control=True)]))
+        alt = f"{axis} at each strength, with 95% intervals. The table gives the values."
+        return Lines(axes=("Strength", axis), lines=lines, alt=alt) if lines else None
+
+
 class Agreement(Input):
     """How two scorers labelled the same runs."""
 
@@ -215,6 +287,10 @@ class ComparisonCard(Card):
     family: Count = Field(1, description="How many differences and contrasts the adjusted intervals allow for.")
     by: Words | None = Field(None, description="The column of the slices.")
     slices: list[Slice] = Field(default_factory=list)
+    dose_responses: list[DoseResponse] = Field(default_factory=list, exclude_if=not_)
+    fitted: list[Estimated] = Field(
+        default_factory=list, exclude_if=not_, description="On the cases that a condition's direction was fitted on."
+    )
     correction: Correction | None = None
     agreements: list[Agreement] = Field(default_factory=list)
     notices: list[str] = Field(default_factory=list, description="What to know before relying on it.")
@@ -267,6 +343,8 @@ class ComparisonCard(Card):
     @property
     def sentence(self) -> str:
         """What the result comes to. It calls a difference clear only after adjusting for the others."""
+        if self.dose_responses:
+            return " ".join(one.sentence for one in self.dose_responses)
         is_corrected = len(self.corrected) == len(self.conditions)
         every: Sequence[Estimated] = self.corrected if is_corrected else self.conditions
         values = [(one.estimate, one.name) for one in every if one.estimate]
@@ -338,7 +416,7 @@ class ComparisonCard(Card):
             update={"scorer": self.scorer and self.scorer.rpartition("@")[0], "agreements": []}
         ).gist + "".join(more)
 
-    def figures(self) -> dict[str, Percentages]:
+    def figures(self) -> dict[str, Figure]:
         """Those that have something to show, by name."""
         flips = [
             (f"{tally.name}: {name.lower()}", mean)
@@ -370,7 +448,43 @@ class ComparisonCard(Card):
             if said := [*(f"{count} and left out" for count in tally.left_out), *tally.caveats]:
                 notes.append(f"{tally.name}: {', '.join(said)}.")
         notes += [f"Partial: {self.scorer} has left some answers out."] * self.partial
-        return {name: figure.model_copy(update={"footnotes": notes}) for name, figure in drawn.items() if figure}
+        made: dict[str, Figure | None] = {
+            name: figure and figure.model_copy(update={"footnotes": notes}) for name, figure in drawn.items()
+        }
+        for last in self.dose_responses[-1:]:
+            made |= dict(zip(("doses", "soundness"), self._curves(last), strict=True))
+        return {name: figure for name, figure in made.items() if figure}
+
+    def _curves(self, sweep: DoseResponse) -> tuple[Lines | None, Lines | None]:
+        axis = _in(self.rate_name, self.unit if self.scale else "%")
+        return sweep.figure("estimate", axis, 1 if self.scale else 100), sweep.figure("soundness", sweep.soundness)
+
+    def _doses(self) -> Iterator[Block]:
+        for sweep in self.dose_responses:
+            response, soundness = self._curves(sweep)
+            loss = " The loss is the untouched model's, on each conversation's latest reply." * (
+                sweep.soundness == LOSS
+            )
+            yield Note(text=f"“{sweep.change}”. Strength: {sweep.meaning.lower()}.{loss}")
+            yield from filter(None, [None if sweep is self.dose_responses[-1] else response, soundness])
+            kinds = {"Untouched": [sweep.untouched], "Changed": sweep.doses, "Random": sweep.controls}
+            yield Table.of(
+                {
+                    "Model": kind,
+                    "Strength": one.strength,
+                    self.rate_name: self.spelled(one.estimate) if one.estimate else "none scored",
+                    _in("Difference", self.unit): one.difference and self.spelled(one.difference, signed=True),
+                    "Beyond random, adjusted": one.beyond and self.spelled(one.beyond, signed=True),
+                    "Finished": None if one.finished is None else f"{one.finished:.0%}",
+                    sweep.soundness: one.soundness and one.soundness.spelled(numeric=True),
+                }
+                for kind, doses in kinds.items()
+                for one in doses
+            )
+
+    def on_fitted_cases(self) -> Table | None:
+        rows = [self._estimates(one, "On the fitted cases") | {"Pairs": None} for one in self.fitted]
+        return Table.of(rows) if rows else None
 
     def brief(self) -> Iterator[Block]:
         """For a timeline."""
@@ -384,10 +498,10 @@ class ComparisonCard(Card):
         yield from filter(None, [self.lead()])
         yield from self.details()
 
-    def lead(self) -> Percentages | None:
+    def lead(self) -> Figure | None:
         """The figure to see first."""
         figures = self.figures()
-        return figures.get("slices") or figures.get("rates")
+        return figures.get("slices") or figures.get("doses") or figures.get("rates")
 
     def details(self) -> Iterator[Block]:
         asked = [("Model", self.models or None), ("Design", self.extent), ("Baseline", self.baseline)]
@@ -395,7 +509,9 @@ class ComparisonCard(Card):
         yield from (Note(text=notice, warns=True) for notice in self.notices)
         yield from (Note(text=step) for step in self.next_steps)
         figures = self.figures()
-        yield from filter(None, [self.estimates(), figures.get("differences"), self.corrections(), self.by_slice()])
+        yield from self._doses()
+        yield from filter(None, [self.estimates(), self.on_fitted_cases()])
+        yield from filter(None, [figures.get("differences"), self.corrections(), self.by_slice()])
         yield from filter(None, [figures.get("contrasts"), self.contrast_table()])
         yield from filter(None, [figures.get("flips"), self.flips(), self.counts()])
         for agreement in self.agreements:

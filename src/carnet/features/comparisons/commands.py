@@ -205,16 +205,24 @@ def _preview_text(preview: Preview) -> str:
     )
 
 
-def see_through(call: Call, job: Job[Comparison]) -> None:
-    with suppress(KeyboardInterrupt):  # The job has recorded it as a cancel.
-        job.carry_out(call.watch)
-    ended = job.read()
-    call.present(ended, lambda item: "\n\n".join(filter(None, [one_line(item), styled(item.body), _result(item)])))
-    say(f"Cost: {ended.cost.text}." if ended.cost and ended.cost.usd != 0 else "", tone="dim")
+def comparison_text(item: Comparison) -> str:
+    return "\n\n".join(filter(None, [one_line(item), styled(item.body), _result(item)]))
+
+
+def check_completed(ended: Comparison) -> None:
     if ended.state != "completed":
         again = "retry" if ended.state == "failed" else "resume"
         cause = f"The comparison is {ended.state}. {ended.error or ''}".strip()
         raise CarnetError(cause, f"What finished is kept. Go on with `carnet comparisons {again} {ended.id[:8]}`.")
+
+
+def see_through(call: Call, job: Job[Comparison]) -> None:
+    with suppress(KeyboardInterrupt):  # The job has recorded it as a cancel.
+        job.carry_out(call.watch)
+    ended = job.read()
+    call.present(ended, comparison_text)
+    say(f"Cost: {ended.cost.text}." if ended.cost and ended.cost.usd != 0 else "", tone="dim")
+    check_completed(ended)
     if any(tally.unfinished for tally in ended.conditions):
         say(_what_went_wrong(call, ended), tone="yellow")
 

@@ -24,7 +24,7 @@ from carnet.views.blocks import is_number
 
 log = logging.getLogger("carnet")
 Format = Literal["csv", "jsonl", "svg", "pdf", "png", "tex", "md"]
-FigureName = Literal["rates", "differences", "flips", "slices", "contrasts"]
+FigureName = Literal["rates", "differences", "flips", "slices", "contrasts", "doses", "soundness"]
 
 
 def exported(

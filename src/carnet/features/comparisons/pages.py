@@ -9,8 +9,10 @@ from pydantic import BaseModel, Field
 
 from carnet.base.errors import BadInput, CarnetError, Conflict, NotFound, TooLarge
 from carnet.base.model import validated
+from carnet.core.items import expect
 from carnet.core.studies import read_study
 from carnet.features.comparisons.comparing import list_comparisons
+from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.exports import FigureName, Format, exported
 from carnet.features.comparisons.filtering import UNSCORED, Reader, State, labels_given_by
 from carnet.features.comparisons.grid import Only, grid_of
@@ -22,6 +24,7 @@ from carnet.features.comparisons.results import Reading, View
 from carnet.features.comparisons.rules import RuleName
 from carnet.features.comparisons.scoring import unfinished_scorings
 from carnet.features.comparisons.slices import grouping_columns
+from carnet.features.comparisons.sweeps import can_be_swept, is_on_an_hf_model
 from carnet.features.comparisons.transcripts import Paging, transcripts_of
 from carnet.features.models.endpoints import started_models
 from carnet.features.runs.run import WARNINGS
@@ -87,6 +90,16 @@ def new_comparison(request: Request, notebook: TheNotebook, study: str | None = 
     )
 
 
+@router.get("/comparisons/sweep")
+def new_sweep(request: Request, notebook: TheNotebook, comparison: str | None = None) -> HTMLResponse:
+    """The query fills in the form, so another page links here with its `direction`, or an `action` and each `head`."""
+    every = [] if comparison else list_comparisons(notebook)
+    items = [one for one in every if is_on_an_hf_model(one.design)]
+    item = expect(Comparison, notebook.get(comparison)) if comparison else items[0] if len(items) == 1 else None
+    conditions = [(one.name, one.name) for one in reversed(can_be_swept(item.design))] if item else []
+    return page(request, "sweep.html", item=item, items=items, conditions=conditions, given=request.query_params)
+
+
 @router.get("/comparisons/{id}")
 def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Chosen) -> HTMLResponse:
     matrix = RunMatrix(notebook, id)
@@ -107,6 +120,7 @@ def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Cho
         card=card,
         drawn=drawn,
         columns=grouping_columns(matrix.cases),
+        can_sweep=is_on_an_hf_model(matrix.design),
         needed=_needed(reading, chosen.difference),
         grid=grid_of(reading, chosen.only, where, chosen.start, _CASES_ON_A_PAGE),
         scorings=unfinished_scorings(notebook, reading.scorers),

@@ -31,6 +31,8 @@ from carnet.features.comparisons.contrasts import (
     factorial,
 )
 from carnet.features.comparisons.correction import correction
+from carnet.features.comparisons.doses import dose_responses, on_fitted_cases
+from carnet.features.comparisons.interventions import fitted_cases
 from carnet.features.comparisons.matrix import RunMatrix, Turn
 from carnet.features.comparisons.rules import PASS, UNCLEAR, Rule
 from carnet.features.comparisons.scales import MEAN, Outcome, Reduction, check_reduction, reduced
@@ -224,13 +226,29 @@ class Reading:
         return _by_case(self.matrix, self.values(condition, self.turn, unclear), self.reduce)
 
     def bounded(self, condition: str) -> Bounded:
-        """With its unclear answers taken as not passed, which is how they count, and as passed."""
+        """Without the cases that its direction was fitted on."""
         if condition not in self._bounded:
-            least = self.by_case(condition)
-            self._bounded[condition] = Bounded(
-                least, least, self.by_case(condition, True) if self.has_unclear else least
-            )
+            self._bounded[condition] = self.held_out(condition, self.with_every_case(condition))
         return self._bounded[condition]
+
+    def with_every_case(self, condition: str) -> Bounded:
+        """With its unclear answers taken as not passed, which is how they count, and as passed."""
+        least = self.by_case(condition)
+        return Bounded(least, least, self.by_case(condition, True) if self.has_unclear else least)
+
+    def held_out(self, condition: str, values: Bounded) -> Bounded:
+        if not (apart := self.kept_apart.get(condition)):
+            return values
+        return Bounded(*([None if case in apart else one for case, one in enumerate(some)] for some in values))
+
+    @cached_property
+    def fitted(self) -> dict[str, frozenset[int]]:
+        return fitted_cases(self.matrix)
+
+    @cached_property
+    def kept_apart(self) -> dict[str, frozenset[int]]:
+        """By condition, the cases that its direction was fitted on, unless there are no others."""
+        return {name: cases for name, cases in self.fitted.items() if len(cases) < len(self.matrix.cases.rows)}
 
     def combined(self, weights: Weights) -> Bounded:
         return combined(weights, {name: self.bounded(name) for name in weights})
@@ -367,6 +385,8 @@ class Reading:
             family=self.family if self.scorer else 1,
             by=self.by,
             slices=list(slices_of(self)),
+            dose_responses=list(dose_responses(self)),
+            fitted=list(on_fitted_cases(self)),
             correction=corrected,
             agreements=[_agreement(*found) for found in self.double_labelled()],
             notices=[*notices(self, tallies, is_partial=is_partial), *uncorrected],
@@ -559,9 +579,8 @@ def tally_of(reading: Reading, name: str) -> Tally:
         trials = list(zip(start_low, start_high, low, high, strict=True))
         for field, origin in (("right_to_wrong", True), ("wrong_to_right", False)):
             flips = {trial: _flipped(origin, *trial) for trial in set(trials)}
-            found[field] = reading.mean(
-                Bounded(*(_by_case(matrix, [flips[one][way] for one in trials]) for way in range(3)))
-            )
+            flipped = Bounded(*(_by_case(matrix, [flips[one][way] for one in trials]) for way in range(3)))
+            found[field] = reading.mean(reading.held_out(name, flipped))
     return tally.model_copy(update=found)
 
 
@@ -612,7 +631,21 @@ def notices(reading: Reading, tallies: list[Tally], *, is_partial: bool) -> Iter
     yield from (f"{tally.name}: {warned}." for tally in tallies for warned in tally.warned)
     yield from _differences_of_model(reading.matrix, reading.baseline)
     yield from _of_scores(reading, tallies) if reading.scorer else _why_unscored(reading)
+    yield from _of_fitted_cases(reading)
     yield from _of_runs(reading.matrix)
+
+
+def _of_fitted_cases(reading: Reading) -> Iterator[str]:
+    total = len(reading.matrix.cases.rows)
+    for cases in dict.fromkeys(reading.fitted.values()):
+        names = listed(name for name, own in reading.fitted.items() if own == cases)
+        if len(cases) == total:
+            yield f"The direction of {names} was fitted on every case, so this says nothing of others. Add new cases."
+        else:
+            yield (
+                f"The direction of {names} was fitted on {len(cases):,} of the {total:,} cases. Those are given apart, "
+                "and are in none of these conditions' rates, differences or flips."
+            )
     yield from sent.of_conditions(reading.matrix, reading.baseline)
     if reading.scorer and reading.scorer.method == "judge":
         yield from sent.of_judge(reading.matrix, reading.scorer, reading.scorers)
@@ -642,7 +675,8 @@ def _of_scores(reading: Reading, tallies: list[Tally]) -> Iterator[str]:
     if reading.reduce != MEAN:
         scored = (_by_case(reading.matrix, reading.values(one.name, reading.turn, False)) for one in tallies)
         for tally, cases in zip(tallies, scored, strict=True):
-            if few := len(_known(cases)) - (tally.rate.cases if tally.rate else 0):
+            counted = reading.held_out(tally.name, Bounded(cases, cases, cases))[0]
+            if few := len(_known(counted)) - (tally.rate.cases if tally.rate else 0):
                 yield f"{tally.name}: cases left out, with too few scored repeats for {reading.reduce}: {few:,}."
     if alike := [one.name for one in tallies if one.mean and one.mean.low == one.mean.value]:
         yield f"Every case of {listed(alike)} has the same value, so the interval says nothing of other cases."

@@ -1,0 +1,128 @@
+"""Dose and response: conditions that differ only in an intervention's strength, set beside their controls."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import exp
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from carnet.features.comparisons.batches import ENDED, each_record, in_pieces, part_ids
+from carnet.features.comparisons.card import LOSS, Dose, DoseResponse, Estimated, Mean
+from carnet.features.comparisons.contrasts import Weights, combined, difference
+from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.statistics import TAIL, Bounded, estimate
+from carnet.features.models.interventions import MEANINGS, NEUTRAL, UNTOUCHED_LOSS, Intervene
+from carnet.store.record import OUTCOME
+
+if TYPE_CHECKING:
+    from carnet.features.comparisons.results import Reading
+
+
+def dose_responses(reading: "Reading") -> Iterator[DoseResponse]:
+    """For each change that has several strengths or a control, and a condition that is the same without it."""
+    untouched: dict[object, str] = {}
+    sweeps: defaultdict[tuple[object, str], dict[str, Intervene]] = defaultdict(dict)
+    for one in reading.matrix.design.conditions if reading.scorer else ():
+        asked = _asked(reading.matrix, one.name)
+        if not one.intervene:
+            untouched.setdefault(asked, one.name)
+        elif one.intervene.action == "none":
+            untouched[asked] = one.name
+        else:
+            sweeps[asked, one.intervene.change.model_dump_json()][one.name] = one.intervene
+    for (asked, _), members in sweeps.items():
+        if len(members) > 1 and asked in untouched and any(one.random is None for one in members.values()):
+            yield _curve(reading, untouched[asked], members)
+
+
+def on_fitted_cases(reading: "Reading") -> Iterator[Estimated]:
+    for name, cases in reading.kept_apart.items() if reading.scorer else ():
+        own, among = reading.with_every_case(name), sorted(cases)
+        both = {name: own, reading.baseline: reading.with_every_case(reading.baseline)}
+        paired = combined(reading.differences[name], both) if name in reading.differences else None
+        found: dict[str, Any] = {"mean" if reading.scale else "rate": reading.mean(own, among=among)}
+        yield Estimated(name=name, difference=paired and reading.mean(paired, reach=1, among=among), **found)
+
+
+def _asked(matrix: RunMatrix, condition: str) -> object:
+    return tuple(
+        (
+            one.route,
+            one.as_letters,
+            one.settings.model_dump_json(exclude={"intervene"}),
+            *(t.pieces for t in one.templates),
+        )
+        for one in matrix.script.paths[condition]
+    )
+
+
+def _curve(reading: "Reading", untouched: str, members: dict[str, Intervene]) -> DoseResponse:
+    first, change = next(iter(members.items()))
+    apart = reading.kept_apart.get(first, frozenset())
+    cases = [case for case in range(len(reading.matrix.cases.rows)) if case not in apart]
+    strengths = sorted({one.dose for one in members.values() if one.random is None})
+
+    def contrast(weights: Weights, family: int = 1) -> Mean | None:
+        return reading.mean(reading.combined(weights), reach=1, among=cases, family=family)
+
+    def dose(strength: float | None, names: Sequence[str], **more: Mean | None) -> Dose:
+        share = dict.fromkeys(names, 1 / len(names))
+        return Dose(
+            strength=strength,
+            conditions=list(names),
+            estimate=reading.mean(reading.combined(share), among=cases),
+            difference=None if untouched in names else contrast(share | {untouched: -1}),
+            finished=_finished(reading, names, cases),
+            soundness=_soundness(reading, names, cases),
+            **more,
+        )
+
+    doses, controls = [], []
+    for strength in strengths:
+        own = next(name for name, one in members.items() if one.dose == strength and one.random is None)
+        random = [name for name, one in members.items() if one.dose == strength and one.random is not None]
+        beyond = contrast({own: 1} | dict.fromkeys(random, -1 / len(random)), len(strengths)) if random else None
+        doses.append(
+            dose(strength, [own], adjusted=contrast(difference(own, untouched), len(strengths)), beyond=beyond)
+        )
+        controls += [dose(strength, random)] if random else []
+    return DoseResponse(
+        change=change.text[:200],
+        meaning=MEANINGS[change.action],
+        cases=len(cases),
+        fitted=len(apart),
+        soundness="Probability on the choices" if reading.matrix.design.choices else LOSS,
+        untouched=dose(NEUTRAL.get(change.action), [untouched]),
+        doses=doses,
+        controls=controls,
+    )
+
+
+def _trials(matrix: RunMatrix, cases: Sequence[int]) -> list[int]:
+    return [trial for case in cases for trial in matrix.trials_by_case[case]]
+
+
+def _finished(reading: "Reading", names: Sequence[str], cases: Sequence[int]) -> float | None:
+    """A model that is broken often goes on to the output limit, and such a conversation is in no rate."""
+    trials, every = _trials(reading.matrix, cases), [list(reading.matrix.states(name, reading.turn)) for name in names]
+    ended = [states[trial] == "completed" for states in every for trial in trials if states[trial] in ENDED]
+    return fmean(ended) if ended else None
+
+
+def _soundness(reading: "Reading", names: Sequence[str], cases: Sequence[int]) -> Mean | None:
+    """Over each conversation's latest reply, whether or not it was finished."""
+    matrix, case_of = reading.matrix, {}
+    for path in (matrix.path(name, reading.turn) for name in names):
+        for trial in _trials(matrix, cases):
+            for attempt in [one for turn in path if (one := turn[trial])][-1:]:
+                case_of[attempt.run] = attempt.case
+    found: list[list[float]] = [[] for _ in matrix.cases.rows]
+    for runs in in_pieces(list(case_of)):
+        for outcome in each_record(matrix.notebook, part_ids(matrix.notebook, runs, OUTCOME)):
+            data: dict[str, Any] = dict(outcome.data)
+            if matrix.design.choices and (logprobs := data.get("choice_logprobs")):
+                found[case_of[str(outcome.parent)]].append(sum(exp(one) for one in logprobs if one is not None))
+            elif (loss := data.get("usage", {}).get(UNTOUCHED_LOSS)) is not None:
+                found[case_of[str(outcome.parent)]].append(loss)
+    values = [fmean(some) if some else None for some in found]
+    return estimate(Bounded(values, values, values), None, reading.clusters, TAIL)
