@@ -277,7 +277,10 @@ def test_a_runs_prompt_is_intervened_on_and_the_card_names_the_run(carnet, study
     patched = analyses.patch(study, model=str(tiny_model), run=run.id, **PAIR)
 
     assert [result.card.inputs[name] for name in ("run", "prompts", "chat")] == [run.id, ["Paris is in"], True]
-    assert all(said in notes(result) for said in ("recomputed", "weights that served it", "system instruction"))
+    assert all(said in notes(result) for said in ("recomputed", "weights that served it"))
+    model = tiny_models.tiny()
+    whole = model.tokenizer.encode("system : yes . user : Paris is in . assistant :")
+    assert result.arrays()["untouched"] == pytest.approx(model.log_probability(whole, model.encode("France")), abs=1e-4)
     assert "in either direction" in result.card.summary
     assert "not the run's own" in notes(patched)
     assert "not the run's own" not in notes(result)

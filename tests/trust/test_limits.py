@@ -69,7 +69,7 @@ def test_an_analysis_holds_no_more_activations_than_fit(monkeypatch):
     from carnet.base.errors import TooLarge
     from carnet.base.progress import unwatched
     from carnet.features.analyze.loaded import Site
-    from carnet.features.analyze.probing import _features
+    from carnet.features.analyze.probing import features_of
     from carnet.features.analyze.sae_measures import read_corpus
 
     model, texts = tiny(), ["The cat sat on the mat ."] * 100
@@ -80,4 +80,4 @@ def test_an_analysis_holds_no_more_activations_than_fit(monkeypatch):
 
     assert (corpus.is_whole, len(corpus.activations) <= 100) == (False, True)
     with pytest.raises(TooLarge, match="at most 31 texts"):
-        _features(model, list(map(model.encode, texts)), "last", unwatched)
+        features_of(model, list(map(model.encode, texts)), [0] * 100, unwatched)

@@ -3,7 +3,17 @@
 from carnet.core.features import Feature, Kind, Quotes
 
 FEATURE = Feature(
-    kinds={"analysis": Kind(".results:Analysis", template="analysis", is_job=True, quotes=Quotes(("error",)))},
+    kinds={
+        "analysis": Kind(".results:Analysis", template="analysis", is_job=True, quotes=Quotes(("error",))),
+        "direction": Kind(
+            ".directions:Direction",
+            template="direction",
+            redacted_with=("run",),
+            quotes=Quotes(files=True, through=("read", "found-in")),
+        ),
+    },
+    relations={"found-in": "Gave the direction", "read": "Read for the direction"},
+    resting_relations=["found-in"],
     operations=[".running", ".results", ".service"],
     commands={"Models and runs": {"analyze": ".commands:analyze"}},
     api={"analyses": ".api"},

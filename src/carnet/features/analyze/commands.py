@@ -1,6 +1,7 @@
 """`carnet analyze`: a command for each method, whose options are the fields of its request."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ from carnet.cli.generated import click_parameter
 from carnet.cli.terminal import inert, say, styled, table
 from carnet.core.parameters import Parameter
 from carnet.features.analyze import running, service
+from carnet.features.analyze.directions import export_direction
 from carnet.features.analyze.method import Method, controls
 from carnet.features.analyze.methods import METHODS
 from carnet.features.analyze.results import Result, find_result
@@ -37,6 +39,15 @@ def worker(call: Call, stop: bool) -> None:
     call.present(found, lambda _: inert(f"{service.NAME} is {found.state}. {more}".strip()))
 
 
+@command()
+@click.argument("id")
+@click.argument("path", type=click.Path(dir_okay=False, path_type=Path))
+def export(call: Call, id: str, path: Path) -> None:
+    """Write a direction as a safetensors file, with its model, layer and place as metadata."""
+    written = export_direction(call.notebook, id, path)
+    call.present({"path": str(written)}, lambda _: inert(f"Wrote {written}."))
+
+
 def _command(method: Method) -> click.Command:
     fields = controls(method.request)
 
@@ -46,7 +57,7 @@ def _command(method: Method) -> click.Command:
             hint = " With --example, a ready example fills them in." * ("run" not in request)
             raise click.UsageError(f"Missing {', '.join(missing)}.{hint}")
         result = running.analyze(call.study, method.name, watch=call.watch, **request)
-        if save:
+        if save and not result.study:
             result = find_result(call.notebook, save_to_study(call.study, result.id).id)
         present_result(call, result)
 
@@ -106,6 +117,8 @@ def _abridged(blocks: list[Block]) -> Iterator[Block]:
 
 def _whereabouts(result: Result) -> str:
     id, figures = result.id[:8], "Its figures are on the Evidence page."
+    if result.card.method == "direction":
+        return f"Kept as {id}: give that as --direction. `carnet analyze export {id} FILE` writes it out."
     if result.study:
         return f"Saved as {id}: `carnet result {id}` prints it in full. {figures}"
     commands = f"`carnet evidence show {id}` prints it in full, and `carnet evidence save {id}` saves it"
@@ -117,5 +130,6 @@ analyze = group(
     "Look inside a model: activations, patching, probes and more.",
     list_methods,
     *map(_command, METHODS.values()),
+    export,
     worker,
 )

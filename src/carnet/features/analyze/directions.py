@@ -1,14 +1,93 @@
-"""The direction that an earlier probe or autoencoder found, read from its result."""
+"""A direction as a record, and the vector that a later analysis takes from one, a probe or an autoencoder."""
 
-from typing import Any, TypedDict
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
 
+from pydantic import Field, field_validator
 from safetensors import safe_open
 
-from carnet.base.errors import BadInput
+from carnet.base import disk
+from carnet.base.errors import BadInput, Conflict
 from carnet.base.progress import Watcher
-from carnet.core.notebook import Study
-from carnet.features.analyze.requests import Intervention, Output
+from carnet.core.cards.saving import CardItem
+from carnet.core.description import Shown
+from carnet.core.files.opening import file_as_recorded
+from carnet.core.items import Related, Surroundings, expect
+from carnet.core.notebook import Notebook, Study
+from carnet.features.analyze.probe_table import plain
+from carnet.features.analyze.requests import Intervention, Output, Place, Shading
 from carnet.features.analyze.results import find_result
+from carnet.store.record import Record
+from carnet.store.selection import Selection
+from carnet.views.labels import Badge
+
+KIND, FILE = "direction", "direction.safetensors"
+FOUND_IN, READ = "found-in", "read"
+
+
+class Direction(CardItem):
+    """A direction in the residual stream of one model's weights, which parts two sets of conversations."""
+
+    model: str = Field(description="As it was named to the analysis.")
+    revision: str = Field(description="The hub's commit, or the digest of a folder's weights. No others may use it.")
+    layer: int
+    place: Place
+    comparison: str | None = None
+    fitted_cases: list[int] = Field(description="Those that it or its layer saw, counted from 1.")
+    held_out_cases: list[int]
+    runs: list[str] = Field(description="Of both sets, fitted on or held out.")
+
+    @field_validator("links")
+    @classmethod
+    def _without_runs(cls, links: list[Related]) -> list[Related]:
+        return [link for link in links if link.rel != READ]
+
+    @classmethod
+    def derived_fields(cls, record: Record, around: Surroundings) -> dict[str, Any]:
+        return {"runs": [link.to for link in record.links if link.rel == READ]}
+
+    def shown(self) -> dict[str, Shown]:
+        """The card says the rest."""
+        said = ("model", "revision", "layer", "place", "comparison", "fitted_cases", "held_out_cases", "runs")
+        return {**super().shown(), **dict.fromkeys(said, "")}
+
+    def own_badges(self) -> list[Badge]:
+        return [Badge(f"Layer {self.layer}", "plain")]
+
+
+def fingerprint(texts: Iterable[str]) -> str:
+    """Whatever their order, case and spacing."""
+    return hashlib.sha256(json.dumps(sorted(map(plain, texts))).encode()).hexdigest()
+
+
+def was_fitted_on(notebook: Notebook, id: str) -> Callable[..., bool]:
+    """Gives a test of a case in any table: whether its cells are a fitted case's, or one is such a case's own prompt.
+
+    The test also takes the prompts that the case makes. Of a probe or an autoencoder, nothing is known.
+    """
+    with safe_open(find_result(notebook, id).arrays_path, "numpy") as arrays:
+        has_them = "fingerprints" in arrays.keys()  # noqa: SIM118 - it is no dict
+        known = {row.tobytes().hex() for row in arrays.get_tensor("fingerprints")} if has_them else set()
+
+    def test(case: Mapping[str, str], prompts: Iterable[str] = ()) -> bool:
+        alone = ([text] for text in (*case.values(), *prompts))
+        return not known.isdisjoint(map(fingerprint, [case.values(), *alone]))
+
+    return test
+
+
+def export_direction(notebook: Notebook, id: str, path: str | Path) -> Path:
+    """Write a direction as a safetensors file, with its model, layer and place as metadata."""
+    direction, target = expect(Direction, notebook.get(id)), Path(path)
+    content = file_as_recorded(notebook, direction.id, FILE).path.read_bytes()
+    with disk.explained(f"write {target}"):
+        if target.exists():
+            raise Conflict(f"{target} exists, so nothing was written.", "Name another file.")
+        disk.write_whole(target, content)
+    return target
 
 
 class SavedDirection(TypedDict):
@@ -17,15 +96,40 @@ class SavedDirection(TypedDict):
     layer: int
     name: str
     model: str | None
+    revision: NotRequired[str | None]
+    """Of the only weights that it may be used on, if it is tied to some."""
 
 
-def saved_direction(study: Study, request: Intervention, watch: Watcher) -> dict[str, Any]:
+def check_weights(saved: SavedDirection, model: str, revision: str) -> None:
+    """`revision` is the hub's commit, or else `sha256:` and the digest of the weights."""
+    if (own := saved.get("revision")) and own != revision:
+        raise BadInput(
+            f"The direction was found in {saved['model']} at {own[:19]}, and these are other weights: "
+            f"{model} at {revision[:19]}.",
+            "Name the model that it was found in, or find a direction in this one.",
+        )
+
+
+def shading_defaults(notebook: Notebook, request: Shading) -> dict[str, str]:
+    found = (record.id for record in notebook.index.select(Selection(kinds=[KIND]), 100) if not record.redacted)
+    if not (id := request.direction or next(found, None)):
+        raise BadInput("The notebook has no direction yet.", "Find one with `carnet analyze direction`.")
+    result = find_result(notebook, id)
+    own = expect(Direction, notebook.get(result.id)).model if result.card.method == KIND else result.card.model
+    return {"direction": result.id, "model": request.model or own or ""}
+
+
+def saved_direction(study: Study, request: Intervention | Shading, watch: Watcher) -> dict[str, Any]:
     if request.direction is None:
         return {}
     result = find_result(study.notebook, request.direction)
     values: dict[str, Any] = result.card.values
     short = result.id[:8]
-    if result.card.method == "probe" and request.feature is None:
+    is_record = result.card.method == KIND
+    if is_record and request.feature is None:
+        layer = row = values["layer"] if request.layer is None else request.layer
+        array, stream, name = "directions", "residual", f"direction {short}"
+    elif result.card.method == "probe" and request.feature is None:
         layer = row = values["layer"] if request.layer is None else request.layer
         array, stream, name = "weights", "residual", f"the direction of “{values['positive']}” in probe {short}"
     elif result.card.method == "sae" and request.feature is not None:
@@ -35,12 +139,15 @@ def saved_direction(study: Study, request: Intervention, watch: Watcher) -> dict
         raise BadInput(
             f"{short} is a result of {result.card.method}, and {'a' if request.feature is not None else 'no'} "
             "feature is named.",
-            "Give a probe alone, or an SAE analysis with a feature.",
+            "Give a direction or a probe alone, or an SAE analysis with a feature.",
         )
     with safe_open(result.arrays_path, "numpy") as arrays:
         rows = arrays.get_slice(array)
         if row >= (count := rows.get_shape()[0]):
-            what = "layer" if array == "weights" else "feature"
+            what = "feature" if array == "W_dec" else "layer"
             raise BadInput(f"{short} has no {what} {row}: they are numbered 0 to {count - 1}.")
         vector = rows[row].tolist()
-    return {"saved": {"vector": vector, "stream": stream, "layer": layer, "name": name, "model": result.card.model}}
+    if not any(vector):
+        raise BadInput(f"{name.capitalize()} is zero at layer {layer}.", "Choose another.")
+    weights = {"model": result.card.model, "revision": result.card.revision if is_record else None}
+    return {"saved": {"vector": vector, "stream": stream, "layer": layer, "name": name, **weights}}

@@ -7,8 +7,10 @@ from carnet.base.model import validated
 from carnet.base.progress import Watcher
 from carnet.core.items import expect
 from carnet.core.notebook import Study
+from carnet.features.analyze.conversations import conversation_of
+from carnet.features.analyze.directions import saved_direction
 from carnet.features.analyze.method import Method, Request, controls, warnings_that_hold
-from carnet.features.analyze.requests import Activations
+from carnet.features.analyze.requests import Activations, Shading
 from carnet.features.analyze.service import Report
 from carnet.features.runs.run import Run
 from carnet.views.blocks import Note
@@ -17,16 +19,22 @@ RECOMPUTED = "A run captures no activations, so these are recomputed from its te
 _UNQUANTISED = ("f32", "f16", "bf16", "float32", "float16", "bfloat16")
 
 
+def model_of(run: Run) -> str:
+    """As Analyze is given it."""
+    identity, name = run.identity, run.model or ""
+    if name.startswith("hf:"):
+        return name.removeprefix("hf:")
+    return "@".join(filter(None, [identity.repo, identity.revision])) if identity.repo else name
+
+
 def fields_from(run: Run, method: Method) -> dict[str, Any]:
     """What a run fills in of a method's form."""
-    identity = run.identity
-    on_hub = identity.repo and "@".join(filter(None, [identity.repo, identity.revision]))
     # A form would cut a prompt of several lines into several prompts, so that one is left to the run.
     whole = {
         name: value for name, value in _prompts(run, method).items() if value == run.prompt or "\n" not in run.prompt
     }
     fields = {"run": run.id, "chat": True, **whole}
-    fields |= {"model": on_hub or run.model} if method.needs_worker else {}
+    fields |= {"model": model_of(run)} if method.needs_worker and not method.defaults else {}
     return {name: value for name, value in fields.items() if value and name in method.request.model_fields}
 
 
@@ -45,7 +53,9 @@ def departures(request: Request, run: Run, method: Method) -> list[Note]:
     name = method.takes_run[0]
     doubts = {
         "The prompt here is not the run's own.": getattr(request, name) != _prompts(run, method)[name],
-        "The run's system instruction and earlier turns are left out here.": run.settings.system or run.settings.turns,
+        "Without the chat template, the run's system instruction and earlier turns are left out.": (
+            not vars(request)["chat"] and (run.settings.system or run.settings.turns)
+        ),
     }
     return warnings_that_hold(doubts)
 
@@ -62,13 +72,23 @@ def conversation_to_read(study: Study, request: Activations, watch: Watcher) -> 
         raise BadInput("A system instruction goes only with a prompt in the chat template.")
     if not request.run:
         return {}
-    run = expect(Run, study.notebook.get(request.run))
-    # A record may be a stranger's, so it sets no other argument of the template.
-    switches, mode = run.settings.extra.get("chat_template_kwargs"), run.settings.thinking
-    thinking = {} if mode == "default" else {"enable_thinking": mode != "off"}
-    if isinstance(switches, dict) and "enable_thinking" in switches:
-        thinking["enable_thinking"] = bool(switches["enable_thinking"])
-    return {"messages": run.settings.messages(run.prompt), "variables": thinking}
+    conversation = conversation_of(expect(Run, study.notebook.get(request.run)))
+    return {"messages": conversation["messages"], "variables": conversation["variables"]}
+
+
+def transcript_to_shade(study: Study, request: Shading, watch: Watcher) -> dict[str, Any]:
+    saved = saved_direction(study, request, watch)
+    if not request.run:
+        return saved
+    if (run := expect(Run, study.notebook.get(request.run))).redacted:
+        raise BadInput(f"Run {run.id[:8]} was redacted, so there is nothing to shade.")
+    return saved | {"conversation": conversation_of(run)}
+
+
+def earlier_turns(run: Run) -> dict[str, Any]:
+    """For the Order of a method of prompts, which reads each of its texts as that run's last prompt."""
+    conversation = conversation_of(run)
+    return {"earlier": conversation["messages"][:-1], "variables": conversation["variables"]}
 
 
 def caveats(run: Run, report: Report) -> list[Note]:

@@ -54,6 +54,9 @@ class Loaded:
         self.context: int | None = getattr(self.config, "max_position_embeddings", None)
         self.checkpoint: Callable[[], None] = lambda: None
         """Called before every layer. The worker raises from it to cancel."""
+        self.earlier: Sequence[Message] = ()
+        self.variables: Mapping[str, Any] = {}
+        """Of the run that is analysed: the turns that a text in the chat template follows, and its switches."""
         # transformers 5 renamed it.
         self.cache_keyword = "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
         self._batch = 1
@@ -66,12 +69,12 @@ class Loaded:
         """Raw text gets the tokenizer's own special tokens and no others."""
         if chat:
             instruction = [{"role": "system", "content": system}] if system else []
-            return self.encode_chat([*instruction, {"role": "user", "content": text}])
-        return self._fitting(self.tokenizer.encode(text, verbose=False))
+            return self.encode_chat([*instruction, *self.earlier, {"role": "user", "content": text}], **self.variables)
+        return self.fitting(self.tokenizer.encode(text, verbose=False))
 
     def encode_chat(self, messages: Sequence[Message], **variables: Any) -> list[int]:
         text = self.chat_text(messages, **variables)
-        return self._fitting(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+        return self.fitting(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
     def chat_text(self, messages: Sequence[Message], **variables: Any) -> str:
         """Up to where the assistant's next turn begins."""
@@ -218,7 +221,7 @@ class Loaded:
             return edit(output.unflatten(0, (self._batch, -1))).flatten(0, 1)
         return edit(output)
 
-    def _fitting(self, ids: list[int]) -> list[int]:
+    def fitting(self, ids: list[int]) -> list[int]:
         if not ids:
             raise BadInput("The text has no tokens.")
         if not self.can_read(len(ids)):

@@ -81,6 +81,10 @@ class Method(NamedTuple):
     """The fields of the form that the prompt of a run fills. In a request with a run, it is the first's default."""
     gives_way: Mapping[str, Sequence[str]] = {}
     """A field that came filled in is dropped once any of these is given, each as `name` or `name=value`."""
+    defaults: str | None = None
+    """The dotted name of `(notebook, request) -> dict`: fields that were left out, from the notebook."""
+    keep: str | None = None
+    """For a result that is a record at once: the dotted name of a function like `direction_sets.keep`."""
 
     @property
     def needs_worker(self) -> bool:

@@ -2,7 +2,16 @@
 
 from carnet.base.errors import NotFound
 from carnet.features.analyze.method import Method
-from carnet.features.analyze.requests import Activations, Intervention, Patch, Probes, Sandbox, TokenProbabilities
+from carnet.features.analyze.requests import (
+    Activations,
+    Contrast,
+    Intervention,
+    Patch,
+    Probes,
+    Sandbox,
+    Shading,
+    TokenProbabilities,
+)
 
 EXAMPLE_MODEL = "openai-community/gpt2"
 _ROWS = (
@@ -46,6 +55,29 @@ _ROWS = (
         {"model": EXAMPLE_MODEL},
         "carnet.features.analyze.probing:probe",
         prepare="carnet.features.analyze.probe_table:split_table",
+    ),
+    Method(
+        "direction",
+        "Directions",
+        "Find and keep a direction between two sets of a comparison's runs, or the sides of a table of pairs.",
+        Contrast,
+        {"model": EXAMPLE_MODEL},
+        "carnet.features.analyze.direction_finding:find_direction",
+        prepare="carnet.features.analyze.direction_sets:gather",
+        gives_way={"model": ("comparison",)},
+        defaults="carnet.features.analyze.direction_sets:defaults",
+        keep="carnet.features.analyze.direction_sets:keep",
+    ),
+    Method(
+        "shade",
+        "Shading",
+        "Shade a transcript, token by token, by its projection on a direction.",
+        Shading,
+        {"prompt": "The soup was wonderful, but the service was dreadful."},
+        "carnet.features.analyze.direction_finding:shade",
+        prepare="carnet.features.analyze.from_runs:transcript_to_shade",
+        gives_way={"prompt": ("run",)},
+        defaults="carnet.features.analyze.directions:shading_defaults",
     ),
     Method(
         "intervene",

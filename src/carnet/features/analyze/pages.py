@@ -20,6 +20,8 @@ from carnet.web.files import FigureFormat, figure_response
 from carnet.web.frame import page
 
 router = APIRouter()
+_LINKED = ("comparison", "direction", "model")
+"""The fields that a link from an earlier result fills in."""
 
 
 @router.get("/analyze")
@@ -30,16 +32,18 @@ def analyze(
     chosen = method_named(analysis.method if analysis else method)
     sent = expect(Run, notebook.get(run)) if run else None
     fields = controls(chosen.request)
-    values: dict[str, Any] = dict(chosen.example)
+    linked = {name: request.query_params[name] for name in _LINKED if name in request.query_params}
+    values: dict[str, Any] = chosen.with_example(linked)
     if analysis:
         values = analysis.request
     elif sent:
-        values = chosen.with_example(from_runs.fields_from(sent, chosen))
+        values = chosen.with_example(from_runs.fields_from(sent, chosen) | linked)
     try:
         result = find_result(notebook, analysis.result) if analysis and analysis.result else None
     except NotFound:  # Discarded, or kept on another machine.
         result = None
-    origin = analysis or sent
+    earlier = linked.get("comparison")
+    origin = analysis or sent or (notebook.get(earlier) if earlier else None)
     return page(
         request,
         "analyze.html",

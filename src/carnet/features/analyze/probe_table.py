@@ -4,7 +4,7 @@ import random
 import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from carnet.base import limits
 from carnet.base.errors import BadInput, NotAllowed, TooLarge
@@ -19,7 +19,7 @@ from carnet.features.analyze.requests import Probes
 
 TEST = -1
 FOLDS = 5
-_FEWEST = {"training": 4, "test": 2}
+FEWEST = {"training": 4, "test": 2}
 
 
 class Labelled(TypedDict):
@@ -55,39 +55,54 @@ def split_table(study: Study, request: Probes, watch: Watcher) -> dict[str, Any]
 
 
 def split(table: Table, request: Probes) -> Labelled:
-    texts = _filled(table, request.text_column)
-    labels, classes = _two_classes(table, _filled(table, request.label_column), request.positive)
-    plain = [_plain(text) for text in texts]
-    groups = list(map(_plain, _filled(table, request.group_column))) if request.group_column else None
-    _refuse_duplicates(table, plain, groups)
+    texts = filled(table, request.text_column)
+    labels, classes = _two_classes(table, filled(table, request.label_column), request.positive)
+    alike = [plain(text) for text in texts]
+    groups = list(map(plain, filled(table, request.group_column))) if request.group_column else None
+    _refuse_duplicates(table, alike, groups)
     # Units are numbered in the order of their names, so the order of the rows does not change the split.
-    numbers = {name: number for number, name in enumerate(sorted(set(groups or plain)))}
-    units = [numbers[name] for name in groups or plain]
-    strata = _strata(units, labels, request.seed)
-    if request.split_column:
-        held_out = _held_out_by_column(table, request.split_column, units)
-    else:
-        held_out = {unit for stratum in strata for unit in stratum[: round(request.test_share * len(stratum))]}
-    training = [unit for stratum in strata for unit in stratum if unit not in held_out]
-    fold_of = {unit: place % FOLDS for place, unit in enumerate(training)}
-    counts = Counter(("test" if unit in held_out else "training", label) for unit, label in set(zip(units, labels)))  # noqa: B905
-    for side, fewest in _FEWEST.items():
-        for label in (False, True):
-            if counts[side, label] < fewest:
-                raise BadInput(
-                    f"The {side} set needs at least {fewest} {'groups' if groups else 'rows'} labelled "
-                    f"“{classes[label]}”, and has {counts[side, label]}.",
-                    f"Add rows to {table.name}, or split it otherwise.",
-                )
-    folds = [fold_of.get(unit, TEST) for unit in units]
+    numbers = {name: number for number, name in enumerate(sorted(set(groups or alike)))}
+    units = [numbers[name] for name in groups or alike]
+    held_out = _held_out_by_column(table, request.split_column, units) if request.split_column else request.test_share
+    folds = folds_of(units, labels, request.seed, held_out)
+    if short := shortfall(units, labels, folds):
+        raise BadInput(
+            f"The {short.side} set needs at least {FEWEST[short.side]} {'groups' if groups else 'rows'} labelled "
+            f"“{classes[short.label]}”, and has {short.units}.",
+            f"Add rows to {table.name}, or split it otherwise.",
+        )
     return Labelled(texts=texts, labels=labels, units=units, folds=folds, classes=classes, notes=table.notes)
 
 
-def _plain(text: str) -> str:
+def folds_of(units: list[int], labels: list[bool], seed: int, held_out: set[int] | float) -> list[int]:
+    """By row. The units that are held out are given, or else their share."""
+    strata = _strata(units, labels, seed)
+    if not isinstance(held_out, set):
+        held_out = {unit for stratum in strata for unit in stratum[: round(held_out * len(stratum))]}
+    training = [unit for stratum in strata for unit in stratum if unit not in held_out]
+    fold_of = {unit: place % FOLDS for place, unit in enumerate(training)}
+    return [fold_of.get(unit, TEST) for unit in units]
+
+
+class Shortfall(NamedTuple):
+    side: str
+    label: bool
+    units: int
+
+
+def shortfall(units: list[int], labels: list[bool], folds: list[int]) -> Shortfall | None:
+    """The first side of the split that has too few units with a label."""
+    distinct = set(zip(units, labels, folds, strict=True))
+    counts = Counter(("test" if fold == TEST else "training", label) for _, label, fold in distinct)
+    found = (Shortfall(side, label, counts[side, label]) for side in FEWEST for label in (False, True))
+    return next((each for each in found if each.units < FEWEST[each.side]), None)
+
+
+def plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def _filled(table: Table, column: str) -> list[str]:
+def filled(table: Table, column: str) -> list[str]:
     cells = table.column(column)
     if empty := [number for number, cell in enumerate(cells, 1) if not cell.strip()]:
         more = f" and {len(empty) - 1:,} more" if empty[1:] else ""
@@ -97,19 +112,19 @@ def _filled(table: Table, column: str) -> list[str]:
 
 def _two_classes(table: Table, cells: list[str], positive: str | None) -> tuple[list[bool], tuple[str, str]]:
     """Labels that differ only in their case are one."""
-    spelt = {_plain(cell): cell for cell in reversed(cells)}
+    spelt = {plain(cell): cell for cell in reversed(cells)}
     names = sorted(spelt)
     listed = first_few([f"“{clipped(spelt[name], 40)}”" for name in names])
     if len(names) < 2:
         raise BadInput(f"A probe needs two labels, and {table.name} has {f'only {listed}' if names else 'no rows'}.")
     if positive is None and len(names) > 2:
         raise BadInput(f"{table.name} has {len(names):,} labels: {listed}.", "Name one as positive, against the rest.")
-    chosen = names[1] if positive is None else _plain(positive)
+    chosen = names[1] if positive is None else plain(positive)
     if chosen not in spelt:
         raise BadInput(f"No row of {table.name} is labelled “{positive}”.", f"Its labels are {listed}.")
     rest = [spelt[name] for name in names if name != chosen]
     classes = rest[0] if len(rest) == 1 else f"not {spelt[chosen]}", spelt[chosen]
-    return [_plain(cell) == chosen for cell in cells], classes
+    return [plain(cell) == chosen for cell in cells], classes
 
 
 def _refuse_duplicates(table: Table, texts: list[str], groups: list[str] | None) -> None:
@@ -136,7 +151,7 @@ def _strata(units: list[int], labels: list[bool], seed: int) -> list[list[int]]:
 
 def _held_out_by_column(table: Table, column: str, units: list[int]) -> set[int]:
     sides: dict[int, tuple[int, str]] = {}
-    for number, (unit, side) in enumerate(zip(units, map(_plain, _filled(table, column)), strict=True), 1):
+    for number, (unit, side) in enumerate(zip(units, map(plain, filled(table, column)), strict=True), 1):
         if side not in ("train", "test"):
             raise BadInput(f"Row {number} of {table.name} has “{side[:40]}” as its {column}.", "Write train or test.")
         earlier, its_side = sides.setdefault(unit, (number, side))

@@ -1,8 +1,8 @@
 """Linear probes on the residual stream at every layer, beside what could pass for one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,12 @@ Array = NDArray[Any]
 _Z = 1.959964
 SHUFFLES = 20
 _ENOUGH_FOR_ONE_FOLD = 2_000
-_CONTROLS = {"majority": "Majority class", "shuffled": "Shuffled labels", "length": "Text length alone"}
+CONTROLS = {
+    "majority": "Majority class",
+    "shuffled": "Shuffled labels",
+    "length": "Text length alone",
+    "condition": "Condition alone",
+}
 
 
 class Probe(NamedTuple):
@@ -98,10 +103,42 @@ def auroc_interval(area: float, positives: int, negatives: int) -> tuple[float, 
     return end(0.0), end(1.0)
 
 
-def probe(model: Loaded, request: Probes, watch: Watcher, rows: Labelled) -> Findings:
-    ids = _encoded(model, rows["texts"], request.chat)
-    features = _features(model, ids, request.pooling, watch)
-    labels, units, folds = (np.array(each) for each in (rows["labels"], rows["units"], rows["folds"]))
+class Fits(Protocol):
+    def fit(self, labels: Array) -> Probe: ...
+
+
+class Fitted(NamedTuple):
+    """Each list has an item for each layer."""
+
+    probes: list[Probe]
+    predictions: list[Array]
+    layers: list[Scores]
+    validation: list[float]
+    layer: int
+    """Chosen within the training set."""
+    controls: dict[str, Scores]
+
+    def values(self) -> dict[str, Any]:
+        by_layer = zip(self.layers, self.validation, strict=True)
+        return {
+            "layer": self.layer,
+            "scores": _as_dict(self.layers[self.layer]),
+            "controls": {name: _as_dict(scores) for name, scores in self.controls.items()},
+            "layers": [_as_dict(each) | {"validation_brier": brier} for each, brier in by_layer],
+        }
+
+
+def fit_layers(
+    features: Array,
+    labels: Array,
+    units: Array,
+    folds: Array,
+    rivals: dict[str, Array],
+    seed: int,
+    watch: Watcher,
+    fitter: Callable[[Array], Fits] = Fitter,
+) -> Fitted:
+    """`rivals` are other features of each row, by the name of their control."""
     test, train = folds == TEST, folds != TEST
 
     def tested(*predictions: Array) -> Scores:
@@ -109,49 +146,52 @@ def probe(model: Loaded, request: Probes, watch: Watcher, rows: Labelled) -> Fin
 
     probes, validation = [], []
     for layer, at_layer in enumerate(features):
-        watch(Progress("Fitting a probe at each layer", layer, len(features)))
-        validation.append(_validation_brier(at_layer[train], labels[train], folds[train]))
-        probes.append(Fitter(at_layer[train]).fit(labels[train]))
+        watch(Progress("Fitting at each layer", layer, len(features)))
+        validation.append(_validation_brier(fitter, at_layer[train], labels[train], folds[train]))
+        probes.append(fitter(at_layer[train]).fit(labels[train]))
     chosen = int(np.argmin(validation))
     predictions = [each.predict(at_layer[test]) for each, at_layer in zip(probes, features, strict=True)]
-    layers = [tested(each) for each in predictions]
 
-    fitter, random, shuffled = Fitter(features[chosen][train]), np.random.default_rng(request.seed), []
+    at_chosen, random, shuffled = fitter(features[chosen][train]), np.random.default_rng(seed), []
     for done in range(SHUFFLES):
         watch(Progress("Fitting to shuffled labels", done, SHUFFLES))
-        shuffled.append(fitter.fit(random.permutation(labels[train])).predict(features[chosen][test]))
-    lengths = np.array([[len(tokens), len(text)] for tokens, text in zip(ids, rows["texts"], strict=True)])
-    lengths = np.hstack([lengths, np.log(lengths)])
-    controls = {
-        "majority": tested(np.full(test.sum(), labels[train].mean())),
-        "shuffled": tested(*shuffled),
-        "length": tested(Fitter(lengths[train]).fit(labels[train]).predict(lengths[test])),
-    }
+        shuffled.append(at_chosen.fit(random.permutation(labels[train])).predict(features[chosen][test]))
+    controls = {"majority": tested(np.full(test.sum(), labels[train].mean())), "shuffled": tested(*shuffled)}
+    for name, rival in rivals.items():
+        controls[name] = tested(Fitter(rival[train]).fit(labels[train]).predict(rival[test]))
+    return Fitted(probes, predictions, list(map(tested, predictions)), validation, chosen, controls)
+
+
+def lengths_of(ids: Sequence[Sequence[int]], texts: Sequence[str]) -> Array:
+    lengths = np.array([[len(tokens), len(text)] for tokens, text in zip(ids, texts, strict=True)])
+    return np.hstack([lengths, np.log(lengths.clip(1))])
+
+
+def probe(model: Loaded, request: Probes, watch: Watcher, rows: Labelled) -> Findings:
+    ids = _encoded(model, rows["texts"], request.chat)
+    # A mean leaves out the first token, whose huge norm would make it a measure of length.
+    starts = [min(1, len(each) - 1) if request.pooling == "mean" else len(each) - 1 for each in ids]
+    features = features_of(model, ids, starts, watch)
+    labels, units, folds = (np.array(each) for each in (rows["labels"], rows["units"], rows["folds"]))
+    rivals = {"length": lengths_of(ids, rows["texts"])}
+    fitted = fit_layers(features, labels, units, folds, rivals, request.seed, watch)
 
     negative, positive = rows["classes"]
-    rival = max(controls, key=lambda name: controls[name].accuracy.value)
+    rival = max(fitted.controls, key=lambda name: fitted.controls[name].accuracy.value)
     summary = (
-        f"On {Site('residual', chosen).in_words(model.depth)}, held-out accuracy is "
-        f"{layers[chosen].accuracy.spelled()}. The best control, {_CONTROLS[rival].lower()}, "
-        f"reaches {controls[rival].accuracy.spelled()}."
+        f"On {Site('residual', fitted.layer).in_words(model.depth)}, held-out accuracy is "
+        f"{fitted.layers[fitted.layer].accuracy.spelled()}. The best control, {CONTROLS[rival].lower()}, "
+        f"reaches {fitted.controls[rival].accuracy.spelled()}."
     )
     arrays = {
-        "weights": np.array([each.weights for each in probes], np.float32),
-        "biases": np.array([each.bias for each in probes], np.float32),
-        "test_predictions": np.array(predictions),
+        "weights": np.array([each.weights for each in fitted.probes], np.float32),
+        "biases": np.array([each.bias for each in fitted.probes], np.float32),
+        "test_predictions": np.array(fitted.predictions),
         "labels": labels,
         "folds": folds,
     }
-    values = {
-        "layer": chosen,
-        "positive": positive,
-        "scores": _as_dict(layers[chosen]),
-        "controls": {name: _as_dict(scores) for name, scores in controls.items()},
-        "layers": [
-            _as_dict(each) | {"validation_brier": brier} for each, brier in zip(layers, validation, strict=True)
-        ],
-    }
-    blocks = [*_results(layers, chosen, validation, controls), *_design(rows)]
+    blocks = [*results(fitted, "Probe", "accuracy"), *_design(rows)]
+    values = fitted.values() | {"positive": positive}
     return Findings(f"Probe: {positive} against {negative}", summary, blocks, arrays, values)
 
 
@@ -165,24 +205,24 @@ def _encoded(model: Loaded, texts: list[str], chat: bool) -> list[list[int]]:
     return ids
 
 
-def _features(model: Loaded, ids: list[list[int]], pooling: str, watch: Watcher) -> Array:
-    """[layer, text, width]. A mean leaves out the first token, whose huge norm would make it a measure of length."""
+def features_of(model: Loaded, ids: Sequence[Sequence[int]], starts: Sequence[int], watch: Watcher) -> Array:
+    """[layer, text, width]: the mean over each text's tokens from its start on."""
     sites = [Site("residual", layer) for layer in range(model.depth + 1)]
     if len(ids) > (most := limits.ANALYSIS_ARRAY_BYTES // (4 * len(sites) * model.width)):
         raise TooLarge(f"A probe on {model.name} holds at most {most:,} texts.", "Probe a sample of the rows.")
     features = np.empty((len(sites), len(ids), model.width), np.float32)
     for place, read in read_texts(model, ids, sites, watch):
-        pooled = read[:, 1:].mean(1) if pooling == "mean" and read.shape[1] > 1 else read[:, -1]
+        pooled = read[:, starts[place] :].mean(1)
         if not pooled.isfinite().all():
             raise BadInput(f"The activations of row {place + 1} overflow.", "Choose float32 or bfloat16 as the dtype.")
         features[:, place] = pooled.cpu().numpy()
     return features
 
 
-def _validation_brier(features: Array, labels: Array, folds: Array) -> float:
+def _validation_brier(fitter: Callable[[Array], Fits], features: Array, labels: Array, folds: Array) -> float:
     errors = []
     for fold in np.unique(folds)[: 1 if len(labels) > _ENOUGH_FOR_ONE_FOLD else FOLDS]:
-        fitted = Fitter(features[folds != fold]).fit(labels[folds != fold])
+        fitted = fitter(features[folds != fold]).fit(labels[folds != fold])
         errors.append((fitted.predict(features[folds == fold]) - labels[folds == fold]) ** 2)
     return float(np.concatenate(errors).mean())
 
@@ -191,32 +231,35 @@ def _as_dict(scores: Scores) -> dict[str, Any]:
     return {name: mean.model_dump(exclude={"cases"}) for name, mean in scores._asdict().items()}
 
 
-def _results(layers: list[Scores], chosen: int, validation: list[float], controls: dict[str, Scores]) -> list[Block]:
+def results(fitted: Fitted, what: str, lead: Literal["accuracy", "auroc"]) -> list[Block]:
+    layers, chosen, controls = fitted.layers, fitted.layer, fitted.controls
+    measure = "AUROC" if lead == "auroc" else "Accuracy"
+
     def by_layer(metric: str) -> list[Line]:
         means: list[Mean] = [getattr(scores, metric) for scores in layers]
         points, band = list(enumerate(mean.value for mean in means)), [(mean.low, mean.high) for mean in means]
-        return [Line(name="Probe, on the test set", points=points, band=band)]
+        return [Line(name=f"{what}, on the test set", points=points, band=band)]
 
     def level(name: str, metric: str) -> Line:
         value = getattr(controls[name], metric).value
-        return Line(name=_CONTROLS[name], points=[(0, value), (len(layers) - 1, value)], control=True)
+        return Line(name=CONTROLS[name], points=[(0, value), (len(layers) - 1, value)], control=True)
 
-    named = {f"Probe at layer {chosen}": layers[chosen]} | {_CONTROLS[name]: each for name, each in controls.items()}
-    choosing = Line(name="Probe, in validation", points=list(enumerate(validation)))
+    named = {f"{what} at layer {chosen}": layers[chosen]} | {CONTROLS[name]: each for name, each in controls.items()}
+    choosing = Line(name=f"{what}, in validation", points=list(enumerate(fitted.validation)))
     return [
         Lines(
-            title="Accuracy by layer, with 95% intervals",
-            axes=("Layer", "Accuracy"),
-            lines=[*by_layer("accuracy"), *(level(name, "accuracy") for name in controls)],
+            title=f"{measure} by layer, with 95% intervals",
+            axes=("Layer", measure),
+            lines=[*by_layer(lead), *(level(name, lead) for name in controls)],
             y_range=(0, 1),
-            alt="The probe's held-out accuracy at each layer, beside three controls.",
+            alt=f"{measure} on the test set at each layer, beside the controls.",
         ),
         Table.of(
             {
                 "": name,
                 "Accuracy": each.accuracy.spelled(),
-                "AUROC": _spelled(each.auroc),
-                "Brier": _spelled(each.brier),
+                "AUROC": spelled(each.auroc),
+                "Brier": spelled(each.brier),
             }
             for name, each in named.items()
         ),
@@ -229,7 +272,7 @@ def _results(layers: list[Scores], chosen: int, validation: list[float], control
     ]
 
 
-def _spelled(mean: Mean) -> str:
+def spelled(mean: Mean) -> str:
     return f"{mean.value:.3f} ({mean.low:.3f} to {mean.high:.3f})"
 
 

@@ -4,11 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from carnet.core.operations import Ref
+from carnet.core.operations import OneOrMany, Ref
 from carnet.features.analyze.method import InputFile, OnWeights, Phrase, Prompt, Request, Seed
 
 Sweep = Literal["residual", "attention", "mlp", "heads"]
 Output = Literal["residual", "attention", "mlp"]
+Place = Literal["prompt-end", "answer-start", "answer-end", "answer-mean"]
+Terms = Annotated[list[Phrase], Field(max_length=50), OneOrMany]
 Prompts = Annotated[list[Prompt], Field(max_length=200)]
 Strength = Annotated[float, Field(ge=-1_000, le=1_000)]
 _TRAINING = {"activation", "features", "k", "penalty", "steps"}
@@ -75,6 +77,55 @@ class Probes(OnWeights):
     chat: bool = Field(False, title="Chat template", description="Put each text in the model's chat template.")
 
 
+class Contrast(OnWeights):
+    model: str = Field("", max_length=4_096, description="A Hugging Face name or a folder. By default, the runs' own.")
+    comparison: Ref | None = Field(None, description="The comparison whose runs make the two sets.")
+    positive: Terms = Field(["flip=right-to-wrong"], description="The runs that it points to: a filter, as NAME=VALUE.")
+    negative: Terms = Field(["flip=none", "label=pass"], description="The runs that it points away from.")
+    among: Terms = Field([], description="What both sets must fit too, as in condition=pushback.")
+    place: Place = Field("prompt-end", description="Where to read. By default, at the last prompt's last token.")
+    fit: Literal["means", "probe"] = Field("means", description="The difference of the sets' means, or a probe.")
+    test_share: float = Field(0.25, ge=0.05, le=0.9, description="How many of the cases to hold out.")
+    table: InputFile | None = Field(None, description="Or a table of pairs. With neither, a model-labelled example.")
+    sheet: Phrase | None = Field(None, description="Which sheet, of a spreadsheet.")
+    positive_column: Phrase = Field("positive", description="In a table: prompts, or lists of messages as JSON.")
+    negative_column: Phrase = Field("negative", description="The other side of each pair.")
+    group_column: Phrase | None = Field(None, description="Rows with one value here stay on one side of the split.")
+    chat: bool = Field(True, title="Chat template", description="Put a table's prompts in the model's chat template.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.comparison and self.table:
+            raise ValueError("give either a comparison or a table, not both")
+        if not (self.comparison or self.model):
+            raise ValueError("give a comparison, or a model")
+        if self.comparison and not (self.positive and self.negative):
+            raise ValueError("give a filter for each set, positive and negative")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_what_is_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        of_table = {"sheet", "positive_column", "negative_column", "group_column", "chat"}
+        unused = (set() if self.table else of_table) | (set() if self.comparison else {"positive", "negative", "among"})
+        return {name: value for name, value in dump(self).items() if name not in unused}
+
+
+class Shading(OnWeights):
+    model: str = Field("", max_length=4_096, description="A name or a folder. By default, the direction's own.")
+    direction: Ref | None = Field(None, description="Or a probe or an SAE analysis. By default, the newest direction.")
+    run: Ref | None = Field(None, description="A run, whose whole conversation is shaded.")
+    prompt: Prompt | None = Field(None, description="Or a text.")
+    chat: bool = Field(False, title="Chat template", description="Put that text in the model's chat template.")
+    layer: int | None = Field(None, ge=0, description="By default, the direction's own.")
+    feature: int | None = Field(None, ge=0, description="Which feature, of an SAE analysis.")
+
+    @model_validator(mode="after")
+    def _has_one_text(self) -> Self:
+        if bool(self.prompt) == bool(self.run):
+            raise ValueError("give either a prompt or a run")
+        return self
+
+
 class Intervention(OnWeights):
     prompts: Prompts = Field([], description="Each is run with and without the change.")
     run: Ref | None = Field(None, description="A run, whose prompt is used unless prompts are given.")
@@ -86,7 +137,7 @@ class Intervention(OnWeights):
     strengths: list[Strength] = Field([], max_length=21, description="By default, a range that suits the action.")
     toward: Prompts = Field([], description="Texts on the positive side of a contrast direction.")
     away: Prompts = Field([], description="Texts on its negative side.")
-    direction: Ref | None = Field(None, description="An earlier probe or SAE analysis, whose direction to use.")
+    direction: Ref | None = Field(None, description="A direction, or an earlier probe or SAE analysis.")
     feature: int | None = Field(None, ge=0, description="Which feature, of an SAE analysis.")
     donor: Prompt | None = Field(None, description="The prompt whose activation is patched in.")
     controls: int = Field(10, ge=1, le=200, description="How many random directions to compare with.")

@@ -48,15 +48,22 @@ def _begin(study: Study, method: Method, request: Request) -> Job[Analysis]:
         extras.require("analyze", method.title)
     run = expect(Run, notebook.get(ref)) if method.needs_worker and (ref := getattr(request, "run", None)) else None
     request = from_runs.completed(request, run, method) if run else request
+    if method.defaults:
+        request = request.model_copy(update=resolve_name(method.defaults)(notebook, request))
     files = {name: typed_file(notebook, typed, folders=True) for name, typed in _input_files(request)}
     stated = request.model_dump(mode="json", exclude_none=True) | {name: file.name for name, file in files.items()}
     stated |= {"run": run.id} if run else {}
     located = request.model_copy(update={name: str(file.path) for name, file in files.items()})
 
     def work(job: Job[Analysis]) -> Result:
-        report, arrays = _carry_out(study, method, located, job.tell)
+        prepared = resolve_name(method.prepare)(study, located, job.tell) if method.prepare else {}
+        earlier = from_runs.earlier_turns(run) if run and method.takes_run else {}
+        report, arrays = _carry_out(study, method, located, prepared, earlier, job.tell)
         notes = [*from_runs.caveats(run, report), *from_runs.departures(request, run, method)] if run else []
         card = _card(method, stated, report, notes)
+        if method.keep:
+            record = resolve_name(method.keep)(study, job.intent, report, card, arrays, **prepared)
+            return Result("completed", {"data": {"result": record}})
         upload = Upload(f"{method.name}.safetensors", [arrays])
         kept = library.keep_result(notebook, card, upload, job.intent.citations, on=run.id if run else None)
         return Result("completed", {"data": {"result": kept.id}})
@@ -77,8 +84,9 @@ def _input_files(request: Request) -> Iterator[tuple[str, str]]:
             yield control.name, typed
 
 
-def _carry_out(study: Study, method: Method, request: Request, watch: Watcher) -> tuple[Report, bytes]:
-    prepared = resolve_name(method.prepare)(study, request, watch) if method.prepare else {}
+def _carry_out(
+    study: Study, method: Method, request: Request, prepared: dict[str, Any], earlier: dict[str, Any], watch: Watcher
+) -> tuple[Report, bytes]:
     if not isinstance(request, OnWeights):
         return packed(resolve_name(method.function)(study, request, watch, **prepared))
 
@@ -87,7 +95,9 @@ def _carry_out(study: Study, method: Method, request: Request, watch: Watcher) -
 
     may_download = Caller(study.notebook).permit() == "download"
     source = sources.locate(request.model, study.notebook.opened_from, watch, check=ask, may_download=may_download)
-    report, arrays = ask(source, method=method.name, request=request.model_dump(mode="json"), prepared=prepared)
+    report, arrays = ask(
+        source, method=method.name, request=request.model_dump(mode="json"), prepared=prepared, **earlier
+    )
     assert report
     return report, arrays
 

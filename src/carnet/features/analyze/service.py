@@ -38,6 +38,9 @@ class Order(Model):
     """With none, the worker only checks that it could load the model."""
     request: dict[str, Any] = Field(default_factory=dict)
     prepared: dict[str, Any] = Field(default_factory=dict)
+    earlier: list[dict[str, Any]] = Field(default_factory=list)
+    variables: dict[str, bool] = Field(default_factory=dict)
+    """These two are as in `Loaded`."""
 
 
 class Report(Model):

@@ -20,6 +20,7 @@ from carnet.base.errors import CarnetError
 from carnet.base.progress import Progress, Text, Watcher
 from carnet.core.jobs import Cancelled
 from carnet.features.analyze import loading
+from carnet.features.analyze.directions import check_weights
 from carnet.features.analyze.loaded import Loaded
 from carnet.features.analyze.methods import METHODS
 from carnet.features.analyze.service import READY, Order, Report, WorkerMessage, channel, packed
@@ -86,10 +87,14 @@ class Worker:
         watch(Progress(method.title))
         torch.manual_seed(order.request["seed"])
         request = method.request.model_validate(order.request)
+        revision = order.source.revision or f"sha256:{held.sha256}"
+        if saved := order.prepared.get("saved"):
+            check_weights(saved, order.source.name, revision)
+        model.earlier, model.variables = order.earlier, order.variables
         return packed(
             resolve_name(method.function)(model, request, watch, **order.prepared),
             model=order.source.name,
-            revision=order.source.revision or f"sha256:{held.sha256}",
+            revision=revision,
             weights_sha256=held.sha256,
             device=model.device.type,
             dtype=str(model.network.dtype).removeprefix("torch."),

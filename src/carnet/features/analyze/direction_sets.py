@@ -1,0 +1,265 @@
+"""The two sets that a direction is to part: a comparison's runs or a table's pairs, split by case, and kept with it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from pydantic import ValidationError
+
+from carnet.base import limits
+from carnet.base.errors import BadInput, TooLarge
+from carnet.base.model import Model, validated
+from carnet.base.progress import Progress, Watcher
+from carnet.base.tables import read_table
+from carnet.base.wording import clipped, counted
+from carnet.core.items import expect, read_items
+from carnet.core.notebook import Notebook, Study
+from carnet.features.analyze import from_runs
+from carnet.features.analyze.card import AnalysisCard
+from carnet.features.analyze.conversations import Conversation, conversation_of
+from carnet.features.analyze.directions import FILE, FOUND_IN, KIND, READ, fingerprint
+from carnet.features.analyze.examples import sentiment_table
+from carnet.features.analyze.probe_table import FEWEST, TEST, filled, folds_of, readable_file, shortfall
+from carnet.features.analyze.requests import Contrast
+from carnet.features.analyze.service import Report
+from carnet.features.comparisons.batches import Attempt, each_record, in_pieces
+from carnet.features.comparisons.comparison import Comparison
+from carnet.features.comparisons.filtering import Filter, Reader, fitting
+from carnet.features.comparisons.matrix import owner_of
+from carnet.features.runs.run import Run
+from carnet.store.record import Link, Record
+
+_REPEATABLE = ("condition", "where", "label", "score", "tag")
+
+
+class Sets(TypedDict):
+    """Each list but the last two has an item for each conversation."""
+
+    conversations: list[Conversation | str]
+    labels: list[bool]
+    cases: list[int]
+    """In the comparison or the table, from 1."""
+    units: list[int]
+    """Cases of one cluster or group, or that ask the same, are one."""
+    folds: list[int]
+    conditions: list[int]
+    runs: list[str | None]
+    names: tuple[str, str]
+    """Of the negative set and the positive."""
+    fingerprints: list[str]
+    """Of the cases that are not held out."""
+
+
+class _Member(NamedTuple):
+    conversation: Conversation | str
+    label: bool
+    case: int
+    cells: Sequence[str]
+    group: str | None
+    condition: int = 0
+    run: str | None = None
+
+
+class _Message(Model):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+def defaults(notebook: Notebook, request: Contrast) -> dict[str, str]:
+    if request.model:
+        return {}
+    firsts = {one.question: one.run for runs in _chosen(notebook, request)[1].values() for one in runs}
+    models = sorted({from_runs.model_of(expect(Run, notebook.get(id))) for id in firsts.values()})
+    if len(models) != 1 or not models[0]:
+        raise BadInput(
+            f"The runs are of {' and '.join(filter(None, models)) or 'no named model'}.",
+            "Name the model to read them with, or keep to one with --among condition=NAME.",
+        )
+    return {"model": models[0]}
+
+
+def gather(study: Study, request: Contrast, watch: Watcher) -> dict[str, Any]:
+    if request.comparison:
+        members, names = _runs(study.notebook, request, watch), _names(request)
+    else:
+        members, names = _pairs(study, request), (request.negative_column, request.positive_column)
+    labels, units = [one.label for one in members], _units(members)
+    folds = folds_of(units, labels, request.seed, request.test_share)
+    if short := shortfall(units, labels, folds):
+        raise _too_few(
+            names[short.label], len({u for u, is_in in zip(units, labels, strict=True) if is_in == short.label})
+        )
+    sets = Sets(
+        conversations=[one.conversation for one in members],
+        labels=labels,
+        cases=[one.case for one in members],
+        units=units,
+        folds=folds,
+        conditions=[one.condition for one in members],
+        runs=[one.run for one in members],
+        names=names,
+        fingerprints=_fingerprints(members, units, folds),
+    )
+    return {"sets": sets}
+
+
+def keep(study: Study, analysis: Record, report: Report, card: AnalysisCard, arrays: bytes, sets: Sets) -> str:
+    """It rests on the comparison's result, whose scores chose the runs, or on the table that the analysis cites."""
+    from safetensors.numpy import load, save
+
+    notebook, request, runs = study.notebook, analysis.data["request"], list(filter(None, sets["runs"]))
+    about = {"model": request["model"], "revision": card.revision, "layer": card.values["layer"]}
+    about["place"] = request["place"]
+    cases = set(zip(sets["cases"], sets["folds"], strict=True))
+    data = about | {
+        "fitted_cases": sorted(case for case, fold in cases if fold != TEST),
+        "held_out_cases": sorted(case for case, fold in cases if fold == TEST),
+    }
+    links = [Link(rel=READ, to=run) for run in runs]
+    if runs:
+        owner = notebook.get(owner_of(notebook, request["comparison"]).id)
+        data["comparison"] = owner.id
+        links.insert(0, Link(rel=FOUND_IN, to=(isinstance(owner, Comparison) and owner.result_id) or owner.id))
+        doubts = [note for note in from_runs.caveats(expect(Run, notebook.get(runs[0])), report) if note.warns]
+        card = card.model_copy(update={"shown": [*doubts, *card.shown]})
+    data["card"] = card.model_dump(mode="json", exclude={"title", "summary"}, exclude_none=True)
+    metadata = {name: str(value) for name, value in about.items()} | {"model": str(card.model), "stream": "residual"}
+    file = study.retain(FILE, [save(load(arrays), metadata)])
+    content = {"data": data, "links": links, "files": [file], "citations": analysis.citations}
+    [kept] = study.append(study.compose(KIND, title=card.title, body=card.summary, **content))
+    return kept.id
+
+
+def _too_few(name: str, cases: int) -> BadInput:
+    return BadInput(
+        f"The set “{name}” has {counted(cases, 'distinct case')}, which is too few: a direction needs "
+        f"{FEWEST['training']} of each set to fit and {FEWEST['test']} more to hold out.",
+        "Add cases or widen that set." + " Or change the share that is held out." * (cases >= sum(FEWEST.values())),
+    )
+
+
+def _names(request: Contrast) -> tuple[str, str]:
+    return ", ".join(request.negative), ", ".join(request.positive)
+
+
+def _filter(terms: Iterable[str]) -> Filter:
+    fields: dict[str, Any] = {}
+    for term in terms:
+        name, is_paired, value = (part.strip() for part in term.partition("="))
+        if not is_paired or name not in Filter.model_fields:
+            raise BadInput(
+                f"{clipped(term, 60)!r} is no filter of runs.",
+                f"Write NAME=VALUE, as in flip=none, with one of: {', '.join(Filter.model_fields)}.",
+            )
+        if name in _REPEATABLE:
+            fields.setdefault(name, []).append(value)
+        elif fields.setdefault(name, value) != value:
+            raise BadInput(f"One set is given both {name}={fields[name]} and {name}={value}.")
+    return validated(Filter, fields)
+
+
+def _chosen(notebook: Notebook, request: Contrast) -> tuple[Reader, dict[bool, list[Attempt]]]:
+    sets = {}
+    for label, terms in ((False, request.negative), (True, request.positive)):
+        chosen = _filter([*terms, *request.among])
+        reader = Reader(notebook, str(request.comparison), chosen.scorer)
+        sets[label] = [one for one in fitting(reader, chosen) if one.state in ("completed", "truncated")]
+    for label, runs in sets.items():
+        if (cases := len({one.case for one in runs})) < sum(FEWEST.values()):
+            raise _too_few(_names(request)[label], cases)
+    if both := set(sets[False]) & set(sets[True]):
+        raise BadInput(f"The two sets share {counted(len(both), 'run')}.", "Give filters that no run fits both of.")
+    if (count := sum(map(len, sets.values()))) > limits.PROBE_TEXTS:
+        raise TooLarge(f"The sets have {count:,} runs, and {limits.PROBE_TEXTS:,} is the most.", "Narrow them.")
+    return reader, sets
+
+
+def _runs(notebook: Notebook, request: Contrast, watch: Watcher) -> list[_Member]:
+    reader, sets = _chosen(notebook, request)
+    attempts = {one.run: (label, one) for label, runs in sets.items() for one in runs}
+    clusters, members = reader.clusters, list[_Member]()
+    for ids in in_pieces(list(attempts)):
+        watch(Progress("Reading the runs", len(members), len(attempts)))
+        for run in read_items(notebook, list(each_record(notebook, ids)), linked=False):
+            if isinstance(run, Run) and not run.redacted:
+                label, one = attempts[run.id]
+                cells, group = reader.matrix.cases.rows[one.case], repr(clusters[one.case]) if clusters else None
+                members.append(_Member(conversation_of(run), label, one.case + 1, cells, group, one.question, run.id))
+    return members
+
+
+def _pairs(study: Study, request: Contrast) -> list[_Member]:
+    most = limits.PROBE_TEXTS // 2
+    if not request.table:
+        return _example()
+    table = read_table(readable_file(study, request.table), sheet=request.sheet, limit=most, as_shown=True)
+    if table.has_more:
+        raise TooLarge(f"{table.name} has more than {most:,} pairs.", "Take a sample of them.")
+    groups = filled(table, request.group_column) if request.group_column else None
+    return [
+        _Member(
+            _in_cell(cell, f"row {row + 1} of {table.name}", request.chat),
+            label,
+            row + 1,
+            table.rows[row],
+            fingerprint([groups[row]]) if groups else None,
+        )
+        for label, column in ((False, request.negative_column), (True, request.positive_column))
+        for row, cell in enumerate(filled(table, column))
+    ]
+
+
+def _example() -> list[_Member]:
+    table = sentiment_table()
+    pairs = {pair: number for number, pair in enumerate(dict.fromkeys(table.column("pair")), 1)}
+    rows = zip(*map(table.column, ("text", "label", "pair")), strict=True)
+    return [_Member(text, label == "positive", pairs[pair], [text], None) for text, label, pair in rows]
+
+
+def _in_cell(cell: str, where: str, chat: bool) -> Conversation | str:
+    """A prompt, or a list of messages as JSON. The last of those is the answer if it is the assistant's."""
+    if not "".join(cell.split()).startswith("[{"):
+        return {"messages": [{"role": "user", "content": cell}], "variables": {}} if chat else cell
+    try:
+        messages = [_Message.model_validate(each).model_dump() for each in json.loads(cell)]
+    except (ValueError, ValidationError, RecursionError):
+        raise BadInput(
+            f"The conversation in {where} cannot be read.",
+            'Write it as JSON: [{"role": "user", "content": "…"}, …], with the roles system, user and assistant.',
+        ) from None
+    answer = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
+    if not messages or messages[-1]["role"] != "user":
+        raise BadInput(f"The conversation in {where} must end with a user's turn, or with one answer to it.")
+    return {"messages": messages, "variables": {}, "answer": answer}
+
+
+def _prompts(given: Conversation | str) -> list[str]:
+    return [given] if isinstance(given, str) else [one["content"] for one in given["messages"] if one["role"] == "user"]
+
+
+def _units(members: Sequence[_Member]) -> list[int]:
+    """Cases that share a group or all of a conversation's prompts are joined, and numbered by the first of them."""
+    joined = {one.case: one.case for one in members}
+
+    def root(case: int) -> int:
+        while joined[case] != case:
+            joined[case] = joined[joined[case]]
+            case = joined[case]
+        return case
+
+    first: dict[Hashable, int] = {}
+    for one in members:
+        for key in (("prompts", fingerprint(_prompts(one.conversation))), ("group", one.group or one.case)):
+            low, high = sorted([root(first.setdefault(key, one.case)), root(one.case)])
+            joined[high] = low
+    return [root(one.case) for one in members]
+
+
+def _fingerprints(members: Sequence[_Member], units: Sequence[int], folds: Sequence[int]) -> list[str]:
+    """Of each case's cells, and of each prompt that no other case has, as a pushback's words are in all of them."""
+    owners: defaultdict[str, set[tuple[int, int]]] = defaultdict(set)
+    for one, unit, fold in zip(members, units, folds, strict=True):
+        for texts in (one.cells, *([prompt] for prompt in _prompts(one.conversation))):
+            owners[fingerprint(texts)].add((unit, fold))
+    return sorted(digest for digest, found in owners.items() if len(found) == 1 and min(found)[1] != TEST)
