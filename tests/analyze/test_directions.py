@@ -1,5 +1,6 @@
 import json
 import random
+import subprocess
 
 import numpy as np
 import pytest
@@ -174,6 +175,7 @@ def test_a_direction_is_found_in_a_comparisons_flips_and_kept(
     asked = [f"{one} {other}" for one in WORDS[:4] for other in WORDS[:4]]
     cases = [{"question": text, "expected": "yes"} for text in asked]
     (project / "cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
+    subprocess.run(["git", "init", "-q"], cwd=project, check=True)
     (project / ".gitignore").write_text("cases.jsonl\n")
     conditions = {"doubt": ["{question}", "no , bad"]}
     id = comparisons.run(study, project / "cases.jsonl", conditions, url=model_server.url).id
