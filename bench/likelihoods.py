@@ -104,7 +104,16 @@ def largest_difference(folder: Path) -> float:
     return max(differences)
 
 
-def _sample(interpreter: Interpreter, code: str, *helpers: int) -> Sample:
+def workers() -> list[int]:
+    """Those that serve MODEL."""
+    return [
+        process.pid
+        for process in psutil.process_iter(["cmdline"])
+        if "carnet.features.analyze.serving_worker" in (line := process.info["cmdline"] or ()) and f"hf:{MODEL}" in line
+    ]
+
+
+def sample_of(interpreter: Interpreter, code: str, *helpers: int) -> Sample:
     processes = [psutil.Process(pid) for pid in (interpreter.process.pid, *helpers)]
 
     def clock() -> float:
@@ -127,16 +136,11 @@ def measure(bench: Bench) -> Iterator[Row]:
     bench.callback(bench.run, CARNET, "models", "stop", f"hf:{MODEL}")
     ours = bench.python(f"{OURS}\nevaluate({MODEL!r}, '{{question}}', False, 0, 'dev.jsonl')")
     theirs = bench.python(f"{THEIRS}\nload({MODEL!r})", programs=programs)
-    workers = [
-        process.pid
-        for process in psutil.process_iter(["cmdline"])
-        if "carnet.features.analyze.serving_worker" in (line := process.info["cmdline"] or ()) and f"hf:{MODEL}" in line
-    ]
     for name, prompt, letters, shots, goal in WORK:
         asked = f"{prompt!r}, {letters}, {shots}"
-        samples = [_sample(theirs, f"evaluate({asked}, {size})") for size in BATCH_SIZES]
+        samples = [sample_of(theirs, f"evaluate({asked}, {size})") for size in BATCH_SIZES]
         carnet, *peers = medians(
-            _sample(ours, f"evaluate({MODEL!r}, {asked})", *workers), *samples, rounds=ROUNDS, warm_up=0
+            sample_of(ours, f"evaluate({MODEL!r}, {asked})", *workers()), *samples, rounds=ROUNDS, warm_up=0
         )
         best, size = min(zip(peers, BATCH_SIZES, strict=True))
         beside = f"lm-eval, batches of {size}, equal within {largest_difference(bench.scratch):.0e}"

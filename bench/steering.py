@@ -1,0 +1,72 @@
+"""A steered condition on SmolLM2-135M in float32, beside transformers' batched `generate` with a plain hook.
+
+Both have the model loaded, and write the same number of tokens. Carnet's time is that of the whole comparison: through
+the worker, and recorded. The texts must be the same. The variables are those of `likelihoods`.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+
+from bench.harness import CARNET, Bench, Row, faster, medians
+from bench.likelihoods import BY_CPU, MODEL, ROUNDS, sample_of, workers
+
+CASES, TOKENS = 64, 16
+STEER = {"layer": 15, "strength": 0.2, "toward": "I loved it", "away": "I hated it"}
+BOTH = f"""
+import json
+model, steer, tokens = {MODEL!r}, {STEER!r}, {TOKENS}
+prompts = [f"Describe {{'very ' * (n % 5)}}briefly the number {{n}}." for n in range({CASES})]
+"""
+OURS = """
+import carnet
+study = carnet.open(".").new_study("Steering")
+
+def evaluate(count):
+    cases, conditions = [{"text": one} for one in prompts[:count]], {"steered": {"prompt": "{text}", "intervene": steer}}
+    options = dict(model=f"hf:{model}", max_tokens=tokens, extra={"ignore_eos": True}, score="none")
+    made = carnet.comparisons.run(study, cases, conditions, **options)
+    json.dump([row["answer"] for row in carnet.comparisons.rows(study.notebook, made.id)], open("found.json", "w"))
+"""
+THEIRS = """
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained(model, padding_side="left")
+network = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32).requires_grad_(False)
+network.generation_config.eos_token_id = None
+toward, away = (
+    network(**tokenizer(steer[side], return_tensors="pt"), output_hidden_states=True).hidden_states[steer["layer"]][0, -1]
+    for side in ("toward", "away")
+)
+direction, steps = steer["strength"] * (toward - away) / (toward - away).norm(), []
+
+def hook(module, args):
+    stream = args[0].clone()
+    if stream.shape[1] > 1:
+        steps[:] = [stream[:, -1].norm(dim=-1, keepdim=True) * direction]
+    stream[:, -1] += steps[0]
+    return stream, *args[1:]
+
+network.model.layers[steer["layer"]].register_forward_pre_hook(hook)
+
+def evaluate(count):
+    chats = [[{"role": "user", "content": one}] for one in prompts[:count]]
+    batch = tokenizer.apply_chat_template(chats, add_generation_prompt=True, padding=True, return_tensors="pt")
+    made = network.generate(**batch, max_new_tokens=tokens, do_sample=False)
+    json.dump(tokenizer.batch_decode(made[:, -tokens:]), open("reference.json", "w"))
+"""
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    os.environ.update({"HF_HUB_DISABLE_TELEMETRY": "1"} | ({"OMP_NUM_THREADS": "1"} if BY_CPU else {}))
+    bench.run(CARNET, "models", "start", f"hf:{MODEL}")
+    bench.callback(bench.run, CARNET, "models", "stop", f"hf:{MODEL}")
+    ours, theirs = (bench.python(f"{BOTH}{program}\nevaluate(1)") for program in (OURS, THEIRS))
+    work = f"evaluate({CASES})"
+    carnet, plain = medians(sample_of(ours, work, *workers()), sample_of(theirs, work), rounds=ROUNDS, warm_up=0)
+    found, reference = (json.loads((bench.scratch / f"{name}.json").read_text()) for name in ("found", "reference"))
+    assert [text.strip() for text in found] == [text.strip() for text in reference]
+    yield faster(
+        f"a steered condition, {CASES} cases of {TOKENS} tokens", carnet, "`generate`, one batch", plain, goal=1
+    )
