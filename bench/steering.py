@@ -23,7 +23,8 @@ import carnet
 study = carnet.open(".").new_study("Steering")
 
 def evaluate(count):
-    cases, conditions = [{"text": one} for one in prompts[:count]], {"steered": {"prompt": "{text}", "intervene": steer}}
+    cases = [{"text": one} for one in prompts[:count]]
+    conditions = {"steered": {"prompt": "{text}", "intervene": steer}}
     options = dict(model=f"hf:{model}", max_tokens=tokens, extra={"ignore_eos": True}, score="none")
     made = carnet.comparisons.run(study, cases, conditions, **options)
     json.dump([row["answer"] for row in carnet.comparisons.rows(study.notebook, made.id)], open("found.json", "w"))
@@ -35,10 +36,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 tokenizer = AutoTokenizer.from_pretrained(model, padding_side="left")
 network = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32).requires_grad_(False)
 network.generation_config.eos_token_id = None
-toward, away = (
-    network(**tokenizer(steer[side], return_tensors="pt"), output_hidden_states=True).hidden_states[steer["layer"]][0, -1]
-    for side in ("toward", "away")
-)
+read = lambda text: network(**tokenizer(text, return_tensors="pt"), output_hidden_states=True).hidden_states
+toward, away = (read(steer[side])[steer["layer"]][0, -1] for side in ("toward", "away"))
 direction, steps = steer["strength"] * (toward - away) / (toward - away).norm(), []
 
 def hook(module, args):

@@ -10,10 +10,13 @@ from support import tiny_models
 
 from carnet import comparisons, wire
 from carnet.base.errors import BadInput, Conflict
+from carnet.base.progress import unwatched
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 
 from carnet.features.analyze.completions import ChatRequest, Completion, Ranking, question_of  # noqa: E402
+from carnet.features.analyze.intervening import intervene  # noqa: E402
+from carnet.features.analyze.requests import Intervention  # noqa: E402
 from carnet.features.analyze.serving_worker import ModelServer  # noqa: E402
 
 VECTOR = torch.randn(32, generator=torch.Generator().manual_seed(5))
@@ -139,7 +142,9 @@ def direction(study, monkeypatch):
     from carnet.features.models import interventions
 
     id = study.add("observation", "A direction").id
-    lent = interventions.Direction(id, VECTOR.tolist(), "residual", 2, lambda case: case["question"] == "John")
+    lent = interventions.Direction(
+        id, VECTOR.tolist(), "residual", 2, lambda _, asked: "John" in asked, lambda *_: None
+    )
     monkeypatch.setattr(interventions, "provided", lambda _: [lambda *_: lent])
     return id
 
@@ -223,3 +228,12 @@ def test_a_sweep_from_the_command_line_counts_replies_that_never_end(study, serv
     for dose in [curve.untouched, *curve.doses, *curve.controls]:
         assert (dose.finished, dose.soundness.cases) == (completed[dose.conditions[0]] / 4, 4)
     assert min(completed.values()) < 4
+
+
+def test_analyze_intervene_changes_heads_as_a_condition_does():
+    model, prompt = tiny_models.tiny(), "The cat sat on the"
+    options = CHANGES[7] | {"strengths": [1], "new_tokens": 0}
+    found = intervene(model, Intervention(model="tiny", prompts=[prompt], target=" mat", **options), unwatched)
+    expected = next_logprobs(model, CHANGES[7], model.encode(prompt), [])[model.encode("mat")[0]]
+    assert found.arrays["changed"][0, 0] == pytest.approx(float(expected), abs=1e-4)
+    assert found.title == "Ablating head 1.0, 1.3, 3.2"

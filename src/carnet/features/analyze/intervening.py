@@ -15,7 +15,7 @@ from carnet.features.analyze.method import Findings, warnings_that_hold
 from carnet.features.analyze.requests import Intervention
 from carnet.features.analyze.spacing import forgotten_space
 from carnet.features.analyze.trials import Condition, Trial
-from carnet.features.models.interventions import MEANINGS, NEUTRAL, USUAL_STRENGTHS, Change
+from carnet.features.models.interventions import MEANINGS, NEUTRAL, USUAL_STRENGTHS
 from carnet.views.blocks import Facts, Note, Table
 from carnet.views.charts import Line, Lines, visible
 from carnet.views.figure import shortened
@@ -34,8 +34,7 @@ def intervene(model: Loaded, request: Intervention, watch: Watcher, saved: Saved
     if not strengths:
         raise BadInput(f"A strength of {neutral:g} changes nothing, and is always run as a control.", "Give another.")
     prompts, targets = _tokens(model, request)
-    change = Change.model_construct(**request.model_dump(include=set(Change.model_fields)))
-    change = change.model_copy(update={"stream": None if change.head else site.stream, "layer": site.layer})
+    change = request.change.model_copy(update={"stream": None if request.head else site.stream, "layer": site.layer})
     changes = site_changes(model, change, saved["vector"] if saved else (), watch)
     site, direction = next((site, one.direction) for site, one in changes.items())
     controls = {site: one.controls(request.controls, request.seed) for site, one in changes.items()}

@@ -1,8 +1,10 @@
 """A direction, as a comparison's condition is given it."""
 
+from functools import partial
+
 from carnet.base.progress import unwatched
 from carnet.core.notebook import Study
-from carnet.features.analyze.directions import saved_direction
+from carnet.features.analyze.directions import check_weights, saved_direction, was_fitted_on
 from carnet.features.analyze.requests import Intervention
 from carnet.features.analyze.results import find_result
 from carnet.features.files import library
@@ -15,4 +17,5 @@ def lend(study: Study, id: str, layer: int | None, feature: int | None) -> Direc
     saved = saved_direction(study, request, unwatched)["saved"]
     result = find_result(study.notebook, id)
     record = result.id if result.study else result.saved_as or library.save_to_study(study, result.id).id
-    return Direction(record, saved["vector"], saved["stream"], saved["layer"], lambda case: False)
+    fitted = was_fitted_on(study.notebook, id)
+    return Direction(record, saved["vector"], saved["stream"], saved["layer"], fitted, partial(check_weights, saved))

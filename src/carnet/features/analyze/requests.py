@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from carnet.core.operations import OneOrMany, Ref
 from carnet.features.analyze.method import InputFile, OnWeights, Phrase, Prompt, Request, Seed
+from carnet.features.models.interventions import Change, as_heads
 
 Sweep = Literal["residual", "attention", "mlp", "heads"]
 Output = Literal["residual", "attention", "mlp"]
@@ -132,6 +133,9 @@ class Intervention(OnWeights):
     target: Phrase = Field(description="The continuation whose probability to follow, with its leading space.")
     action: Literal["steer", "scale", "ablate", "patch"] = Field("steer", description="What to do to the activation.")
     layer: int | None = Field(None, ge=0, description="By default, the direction's own layer, or the middle one.")
+    head: Annotated[list[str], Field(max_length=1_000), BeforeValidator(as_heads)] = Field(
+        [], description="A head of the layer, or LAYER.HEAD. Its output before the projection is changed."
+    )
     stream: Output | None = Field(None, description="By default, the direction's own, or the residual stream.")
     positions: Literal["last", "all"] = Field("last", description="From the prompt's last token on, or every token.")
     strengths: list[Strength] = Field([], max_length=21, description="By default, a range that suits the action.")
@@ -146,21 +150,17 @@ class Intervention(OnWeights):
 
     @model_validator(mode="after")
     def _has_what_the_action_needs(self) -> Self:
-        has_direction = bool(self.toward or self.direction)
-        faults = {
-            "give prompts or a run": not (self.prompts or self.run),
-            "a contrast needs texts both in toward and in away": bool(self.toward) != bool(self.away),
-            "give either a contrast (toward and away) or a direction, not both": self.toward and self.direction,
-            "a feature needs the id of an SAE analysis as its direction": self.feature is not None
-            and not self.direction,
-            "to steer, give toward and away, or a direction": self.action == "steer" and not has_direction,
-            f"only steer and ablate take a direction, and the action is {self.action}": has_direction
-            and self.action in ("scale", "patch"),
-            "patch needs a donor, and no other action takes one": (self.action == "patch") != bool(self.donor),
-        }
-        if fault := next((message for message, holds in faults.items() if holds), None):
+        if not (self.prompts or self.run):
+            raise ValueError("give prompts or a run")
+        if (self.toward or self.direction) and self.action in ("scale", "patch"):
+            raise ValueError(f"only steer and ablate take a direction, and the action is {self.action}")
+        if fault := self.change.fault:
             raise ValueError(fault)
         return self
+
+    @property
+    def change(self) -> Change:
+        return Change.model_construct(**{name: getattr(self, name) for name in Change.model_fields})
 
 
 class Sandbox(OnWeights):

@@ -8,7 +8,8 @@ from carnet.core.notebook import Study
 from carnet.features.comparisons.design import Condition, Question
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.models.endpoints import Target
-from carnet.features.models.interventions import check_with
+from carnet.features.models.identify import identify
+from carnet.features.models.interventions import Intervene, check_with
 from carnet.store.record import Link
 
 INTERVENES_WITH = "intervenes_with"
@@ -28,28 +29,37 @@ def links_to_directions(conditions: Sequence[Condition]) -> list[Link]:
 
 def check_interventions(study: Study, questions: Iterable[Question], targets: Mapping[str, Sequence[Target]]) -> None:
     """Each model is asked once whether it has what a change names."""
-    asked = set()
-    for question in questions:
-        if (one := question.settings.intervene) and (
-            key := (question.route, one.change.model_dump_json())
-        ) not in asked:
-            asked.add(key)
-            try:
-                for target in targets[question.route]:
-                    check_with(target, one.located(study))
-            except BadInput as error:
-                raise BadInput(f"The condition {question.conditions[0]!r}: {error.cause}", error.next_step) from None
+    distinct = {
+        (question.route, one.change.model_dump_json()): (question, one)
+        for question in questions
+        if (one := question.settings.intervene)
+    }
+    for question, intervene in distinct.values():
+        try:
+            for target in targets[question.route]:
+                check_with(target, intervene.located(study))
+                if found := intervene.find_direction(study):
+                    identity = identify(target)[0]
+                    found.check_weights(target.model, identity.revision or f"sha256:{identity.weights_sha256}")
+        except BadInput as error:
+            raise BadInput(f"The condition {question.conditions[0]!r}: {error.cause}", error.next_step) from None
 
 
 def fitted_cases(matrix: RunMatrix) -> dict[str, frozenset[int]]:
-    """By condition, the cases that its direction was fitted on. One that was redacted is Standing's to tell."""
-    by_direction: dict[str, frozenset[int]] = {}
-    used = {one.name: one.intervene for one in matrix.design.conditions if one.intervene}
-    for intervene in used.values():
-        if intervene.direction and intervene.direction not in by_direction:
-            by_direction[intervene.direction] = frozenset()
-            with suppress(CarnetError):
-                if found := intervene.find_direction(matrix.study):
-                    cases = (case for case in range(len(matrix.cases.rows)) if found.was_fitted_on(matrix.case(case)))
-                    by_direction[intervene.direction] = frozenset(cases)
-    return {name: fitted for name, one in used.items() if (fitted := by_direction.get(one.direction or ""))}
+    """By condition, the cases that its direction was fitted on."""
+    used = {one.name: one.intervene for one in matrix.design.conditions if one.intervene and one.intervene.direction}
+    by_direction = {id: _fitted(matrix, one) for id, one in {one.direction: one for one in used.values()}.items()}
+    return {name: fitted for name, one in used.items() if (fitted := by_direction[one.direction])}
+
+
+def _fitted(matrix: RunMatrix, intervene: Intervene) -> frozenset[int]:
+    """None are known of a direction that was redacted, or is in a study that is not here."""
+    with suppress(CarnetError):
+        if found := intervene.find_direction(matrix.study):
+            prompts = {one.prompt.pieces: one.prompt for one in matrix.script.questions}.values()
+            return frozenset(
+                case
+                for case, row in enumerate(matrix.cases.rows)
+                if found.was_fitted_on(matrix.case(case), [prompt.fill(row) for prompt in prompts])
+            )
+    return frozenset()
