@@ -9,6 +9,7 @@ import carnet as library
 from carnet.base.errors import DiskError
 from carnet.features.agents.tools import TOOLS, Conversation
 from carnet.features.runs.submit import RunRequest, submit_run
+from carnet.store.record import Author
 
 
 def titles(notebook, text, **filters):
@@ -94,17 +95,43 @@ def test_the_briefing_gives_each_part_of_the_record_with_its_id(carnet, client, 
     for title, item, words in [
         ("Frozen plans", frozen, 'stopping "40 cases"'),
         ("Deviations", deviation, 'actual "30 cases"'),
-        ("Corrections", correction, f"supersedes {wrong.id}"),
         ("Dead ends", failure, 'because "Out of memory"'),
-        ("Needs review", correction, 'changed "cases.csv"'),
+        ("Needs review", correction, f"supersedes {wrong.id}"),
         ("Results", card, "Flips"),
         ("Environment", step, "Python 3."),
         ("Pending jobs and specialists", job, "[running]"),
-        ("Recent entries", wrong, f"superseded by {correction.id}"),
     ]:
         assert any(item.id in line and words in line for line in section(text, title).split("\n")), (title, text)
     assert failure.id in carnet.json("briefing")["text"]
     assert f'href="/records/{failure.id}"' in client.get("/briefing").text
+
+
+def test_after_a_month_it_says_each_thing_once_as_it_stands_with_its_author(notebook, study, project):
+    ben = notebook.acting_as(Author(name="Ben", role="agent")).study(study.id)
+    (project / "rates.csv").write_text("1")
+    wrong = study.add("observation", "It flips 41% of holds")
+    right = ben.add(
+        "observation", "It flips 14% of holds", supersedes=wrong.id, cite="rates.csv", supports=study.hypothesis.id
+    )
+    library.comment(notebook, right.id, "Which seed?")
+    library.comment(notebook, wrong.id, "Is 41% right?")
+    library.mark_done(notebook, study.add("next-step", "Finished work").id)
+    study.add("next-step", "Open work")
+    (project / "fit.py").write_text("1 / 0")
+    mended = library.execute(study, ["python3", "fit.py"])
+    (project / "fit.py").write_text("open('fit.txt', 'w').close()")
+    fit = library.execute(study, ["python3", "fit.py"])
+    failed = library.execute(study, ["python3", "-c", "exit(3)"])
+    (project / "rates.csv").write_text("22")
+
+    text = library.briefing(study).text
+
+    once = ("14% of holds", "rates.csv", study.hypothesis.title, "Which seed?", "Open work", failed.id)
+    assert [words for words in once if text.count(words) != 1] == [], text
+    assert [words for words in ("41%", "Finished work", mended.id, "Left out") if words in text] == [], text
+    assert '14% of holds" by agent "Ben"' in section(text, "Needs review")
+    assert failed.id in section(text, "Failed steps")
+    assert fit.id in section(text, "Environment")
 
 
 @pytest.mark.parametrize("budget", [1_000, 2_500, 9_500])

@@ -1,6 +1,8 @@
 """A real IPython kernel, spoken to as Jupyter does."""
 
 import base64
+import sys
+from pathlib import Path
 
 import pytest
 from jupyter_client.manager import KernelManager
@@ -9,12 +11,28 @@ from support.steps import RAW, write
 
 import carnet as library
 
+WITHOUT_CARNET = """
+import sys
+class Absent:
+    def find_spec(self, name, path, target=None):
+        if name.partition(".")[0] in ("carnet", "pydantic", "click", "fastapi"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent())
+"""
+both_ways = pytest.mark.parametrize("extension", ["carnet", "carnet_cells"])
+
 
 @pytest.fixture
-def cell(project, study, tmp_path, monkeypatch):
+def extension():
+    return "carnet"
+
+
+@pytest.fixture
+def cell(extension, carnet, project, study, tmp_path, monkeypatch):
     """Runs a cell, and gives all that it displayed."""
     monkeypatch.setenv("CARNET_STUDY", study.id)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setenv("CARNET_COMMAND", str(Path(sys.executable).with_name("carnet")))
     manager = KernelManager(transport="ipc", ip=str(tmp_path / "k"), connection_file=str(tmp_path / "kernel.json"))
     manager.start_kernel(cwd=str(project))
     client = manager.client()
@@ -26,12 +44,17 @@ def cell(project, study, tmp_path, monkeypatch):
         client.execute_interactive(source, timeout=120, stop_on_error=False, output_hook=messages.append)
         return [message["content"]["data"] for message in messages if "data" in message["content"]]
 
-    run("%load_ext carnet")
+    if extension == "carnet":
+        run("%load_ext carnet")
+    else:
+        carnet("jupyter")
+        run(f"{WITHOUT_CARNET}%load_ext carnet_cells")
     yield run
     client.stop_channels()
     manager.shutdown_kernel(now=True)
 
 
+@both_ways
 def test_cells_are_steps_in_order_and_a_figure_leads_back_to_data_that_an_earlier_cell_read(cell, study, project):
     write(project, {"raw.csv": RAW})
     sources = [
@@ -82,6 +105,7 @@ def test_records_display_as_inert_cards_keys_stay_out_and_unloading_ends_it(cell
     assert "api_key = '[key removed]'" in steps[-1].code
 
 
+@both_ways
 def test_what_an_earlier_cell_read_stays_out_of_the_journal(cell, study, project):
     write(project, {".env": "DB_PASS=otter", "p.csv": "Wilhelmina"})
     cell("password, rows = open('.env').read()[8:], open('p.csv').read()")
@@ -110,6 +134,20 @@ def test_a_variable_keeps_the_version_that_it_came_from_until_its_cells_are_run_
     assert versions() == ["changed", "unchanged"]
     cell(derive)
     assert versions() == ["unchanged"]
+
+
+@pytest.mark.parametrize("extension", ["carnet_cells"])
+def test_a_kernel_without_carnet_is_interrupted_sets_a_key_and_unloads(cell, study):
+    cell("import carnet")
+    cell("import os, signal, time; os.environ['LATER_API_KEY'] = 'otter' * 5")
+    cell("signal.raise_signal(signal.SIGINT); time.sleep(60)")
+    cell("print(os.environ['LATER_API_KEY'])")
+    cell("%unload_ext carnet_cells")
+    cell("print('unrecorded')")
+
+    steps = study.entries(kind="step")[::-1]
+    assert [step.state for step in steps] == ["failed", "completed", "cancelled", "completed", "completed"]
+    assert (steps[0].error, steps[3].output) == ("ModuleNotFoundError: carnet", "[key removed]\n")
 
 
 def test_a_card_and_its_claim_rest_on_what_the_kernel_had_read_and_new_ones_come_clean(cell, study, project):

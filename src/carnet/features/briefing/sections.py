@@ -24,13 +24,17 @@ from carnet.features.drafts.proposal import PROPOSAL, Proposal
 from carnet.features.plans.plan import CONCERNS, DEVIATION, FROZEN
 from carnet.features.status.status import status_from
 from carnet.store.index import Incoming, Index
-from carnet.store.record import SUPERSEDES
+from carnet.store.record import SUPERSEDES, Author, Record
 from carnet.store.selection import Selection
 from carnet.views.labels import Badge, badges
 
 _TITLE_CHARACTERS = 160
 _FIELDS = 14
 _RECENT = 20
+_NEWEST_STEPS = 500
+_IDS_NAMED = 5
+_PLAIN_ENTRIES = [kind for kind in kinds.ENTRY_KINDS if kind not in ("hypothesis", "decision", kinds.NEXT_STEP)]
+"""The others have sections of their own."""
 _PENDING = ("running", "paused", "interrupted", "no-outcome-yet")
 
 
@@ -47,6 +51,7 @@ class Line(Model):
     id: str | None
     kind: str
     title: str
+    by: Author | None = None
     marks: list[Badge] = Field(default_factory=list)
     details: list[Detail] = Field(default_factory=list)
 
@@ -54,7 +59,7 @@ class Line(Model):
     def of(cls, item: Item, *details: Detail | None) -> "Line":
         """Why it needs review is said once, in that section."""
         told = list(filter(None, details))
-        return cls(id=item.id, kind=item.kind, title=flat(item.title), marks=badges(item), details=told)
+        return cls(id=item.id, kind=item.kind, title=flat(item.title), by=item.by, marks=badges(item), details=told)
 
     @classmethod
     def with_contents(cls, item: Item, *details: Detail | None) -> "Line":
@@ -64,6 +69,8 @@ class Line(Model):
     def __str__(self) -> str:
         marks = f"[{flat(', '.join(mark.text.lower() for mark in self.marks))}]" if self.marks else ""
         head = " ".join(filter(None, ["-", self.id, flat(self.kind, 30), marks, quoted(self.title)]))
+        if self.by:
+            head += f" by {'' if self.by.role == 'person' else f'{self.by.role} '}{quoted(flat(self.by.name, 40))}"
         return "; ".join([head, *map(str, self.details)])
 
 
@@ -93,6 +100,8 @@ class Reader:
     def __init__(self, scope: Scope, checker: Checker, most: int) -> None:
         self.scope, self.notebook, self.most = scope, scope.notebook, most
         self.standing = Standing(scope.notebook, checker)
+        self.told: set[str] = set()
+        """The records that no later section is to list."""
 
     @cached_property
     def index(self) -> Index:
@@ -107,20 +116,36 @@ class Reader:
         return self.index.ids(self.selection(*of_kinds, **filters))
 
     def newest(self, selection: Selection, line: Callable[[Any], Line], most: int | None = None) -> Found:
-        ids = self.index.ids(selection, most := most or self.most)
-        if len(ids) < most:
+        most = most or self.most
+        repeated = self.index.count(replace(selection, among=self.told)) if self.told else 0
+        ids = self.index.ids(selection, most + repeated)
+        if len(ids) < most + repeated:
             return self.found(ids, line)
         # Few are archived, so counting those is quicker than asking of each record whether it is.
-        every = replace(selection, unmarked=None)
+        every = replace(selection, unmarked=None, current=False)
         total = self.index.count(every) - self.index.count(replace(every, marked=kinds.ARCHIVE))
-        return self.found(ids, line)._replace(total=total)
+        if selection.current:
+            total -= self.index.count(replace(selection, current=False, among=self.superseded))
+        return self.found(ids, line, most)._replace(total=total - repeated)
 
-    def found(self, ids: Sequence[str], line: Callable[[Any], Line]) -> Found:
-        first = ids[: self.most]
+    def found(self, ids: Sequence[str], line: Callable[[Any], Line], most: int | None = None) -> Found:
+        ids = [each for each in ids if each not in self.told]
+        first = ids[: most or self.most]
+        self.told.update(first)
         records = self.index.records(first)
         read = [records[each] for each in first if each in records]
         items = read_items(self.notebook, read, backlinks=_is_against, standing=self.standing)
         return Found(list(map(line, items)), len(ids))
+
+    @cached_property
+    def superseded(self) -> list[str]:
+        """Found from their corrections, which are few."""
+        corrections = self.index.ids(Selection(linking=SUPERSEDES))
+        return [earlier for _, earlier in self.index.outgoing(corrections, SUPERSEDES)]
+
+    @cached_property
+    def steps(self) -> list[Record]:
+        return self.index.select(Selection(study=self.scope.study_id, kinds=["step"]), _NEWEST_STEPS)
 
     @cached_property
     def challenged(self) -> list[str]:
@@ -192,17 +217,48 @@ def _needs_review(reader: Reader) -> Found:
         Line(id=r.id, kind="review", title=flat(r.title), details=[Detail(says="waits for a person")])
         for r in found.reviews
     ]
-    claims = found.flagged
-    for one in (claims[id] for group in found.causes for id in group.listed if id in claims):
-        told = [Detail(says=reason.cause, text=flat(reason.path or reason.text, 300)) for reason in one.reasons[:3]]
-        lines.append(Line(id=one.id, kind=one.kind, title=flat(one.title), details=told))
+    claims, unread = found.flagged, 0
+    for group in found.causes:
+        # The cause is said once. A claim that has a line elsewhere is only named.
+        plain = [id for id in group.listed if id in claims and claims[id].kind in _PLAIN_ENTRIES]
+        own = reader.found(plain, _entry(reader)) if len(lines) < reader.most else Found([], len(plain))
+        below = {line.id for line in own.lines}
+        named = [Detail(says="reaches", id=id) for id in group.claims if id not in below][:_IDS_NAMED]
+        lines += [Line(id=None, kind="cause", title=flat(group.summary, 300), details=named), *own.lines]
+        unread += own.total - len(own.lines)
     lines += [Line(id=None, kind="not checked here", title=flat(group.summary)) for group in found.not_checked]
-    return Found(lines[: reader.most], len(lines))
+    return Found(lines[: reader.most], len(lines) + unread)
 
 
 def _pending(reader: Reader) -> Found:
     jobs = [job for job in list_jobs(reader.notebook, limit=30) if reader.scope.study_id in (None, job.study)]
-    lines = [Line.of(job, said(f"by {job.by.role}", job.by.name)) for job in jobs if job.state in _PENDING]
+    pending = [job for job in jobs if job.state in _PENDING]
+    reader.told.update(job.id for job in pending)
+    return Found(list(map(Line.of, pending)), len(pending))
+
+
+def _next_steps(reader: Reader) -> Found:
+    reader.told.update(reader.ids(kinds.NEXT_STEP, marked=kinds.DONE))
+    return _of_kinds(kinds.NEXT_STEP)(reader)
+
+
+def _failed_steps(reader: Reader) -> Found:
+    """Those whose command has not been run again since. Their output may quote data, so it is left to `read`."""
+    last: dict[str, str] = {}
+    for step in reader.steps:
+        last.setdefault(str(step.data.get("command") or step.texts.get("code") or step.title), step.id)
+    return reader.found(reader.ids("step", among=list(last.values()), outcome="failed"), Line.of, _RECENT)
+
+
+def _comments(reader: Reader) -> Found:
+    """The newest, on records that still stand."""
+    newest = reader.index.select(reader.selection(kinds.COMMENT, parts=True, current=True), _RECENT)
+    standing = reader.ids(among=[one.parent for one in newest], parts=True, current=True)
+    lines = [
+        Line(id=one.id, kind=one.kind, title=flat(one.body, 240), by=one.by, details=[Detail(says="on", id=one.parent)])
+        for one in newest
+        if one.parent in standing and not one.redacted
+    ]
     return Found(lines, len(lines))
 
 
@@ -214,7 +270,7 @@ def _results(reader: Reader) -> Found:
     def line(item: Item) -> Line:
         return Line.of(item, said("found", item.gist, 300), said("summary", item.body))
 
-    return reader.newest(reader.selection(kinds.CARD, "comparison", "stress-test"), line)
+    return reader.newest(reader.selection(kinds.CARD, "comparison", "stress-test", current=True), line)
 
 
 def _proposals(reader: Reader) -> Found:
@@ -232,19 +288,19 @@ def _proposals(reader: Reader) -> Found:
 
 
 def _corrections(reader: Reader) -> Found:
-    return reader.newest(reader.selection(*kinds.ENTRY_KINDS, linking=SUPERSEDES), _entry(reader))
+    return reader.newest(reader.selection(*kinds.ENTRY_KINDS, linking=SUPERSEDES, current=True), _entry(reader))
 
 
 def _recent(reader: Reader) -> Found:
-    """Hypotheses, decisions and next steps have sections of their own."""
-    others = [kind for kind in kinds.ENTRY_KINDS if kind not in ("hypothesis", "decision", "next-step")]
-    return reader.newest(reader.selection(*others, "run", "attachment"), _entry(reader), _RECENT)
+    return reader.newest(reader.selection(*_PLAIN_ENTRIES, "run", "attachment", current=True), _entry(reader), _RECENT)
 
 
 def _environment(reader: Reader) -> Found:
-    steps = reader.index.select(Selection(study=reader.scope.study_id, kinds=["step"]), 500)
-    observed = [step for step in steps if step.data.get("observer") != "host"]  # A host reports no environment.
-    for step in read_items(reader.notebook, observed[:_RECENT], linked=False):
+    """That of the last step which completed and made a file, or else of the last which completed."""
+    observed = [step for step in reader.steps if step.data.get("observer") != "host"]  # A host reports none.
+    ended_well = set(reader.ids("step", among=[step.id for step in observed], outcome="completed"))
+    steps = read_items(reader.notebook, [step for step in observed if step.id in ended_well][:_RECENT], linked=False)
+    for step in sorted(steps, key=lambda step: not getattr(step, "outputs", None)):
         if (environment := getattr(step, "environment", None)) and environment.interpreters:
             facts = [
                 f"{i.language} {i.version or '(unknown)'} with {len(i.packages)} packages"
@@ -258,10 +314,9 @@ def _environment(reader: Reader) -> Found:
 
 def _entry(reader: Reader, *, with_reasons: bool = False) -> Callable[[Item], Line]:
     def line(item: Item) -> Line:
+        # Only ids, as each record has its own line, and what was superseded may hold a wrong number.
         told = [link for link in item.links if link.counts_as in ("supports", "challenges", "inconclusive", SUPERSEDES)]
-        details: list[Detail | None] = [Detail(says=by.counts_as, id=by.id, text=flat(by.title, 50)) for by in told[:3]]
-        if item.superseded_by:
-            details.append(Detail(says="superseded by", id=item.superseded_by))
+        details: list[Detail | None] = [Detail(says=by.counts_as, id=by.id) for by in told[:3]]
         if isinstance(item, Hypothesis):
             details += _evidence(reader, item, with_reasons)
         elif with_reasons or item.kind == "decision":
@@ -270,7 +325,7 @@ def _entry(reader: Reader, *, with_reasons: bool = False) -> Callable[[Item], Li
             details += [said("limitations", item.limitations), said("applies to", item.applies_to, 100)]
             details.append(said("reconsider when", item.reconsider_when, 100))
             details.append(Detail(says=f"execution {item.execution.status}") if item.execution else None)
-        return Line.of(item, *details, said("by specialist", item.by.name) if item.by.role == "specialist" else None)
+        return Line.of(item, *details)
 
     return line
 
@@ -282,8 +337,10 @@ def _evidence(reader: Reader, claim: Hypothesis, with_reasons: bool) -> Iterator
         return
     against = [link for link in claim.backlinks if link.counts_as == "challenges" and not link.superseded][-2:]
     records = reader.index.records([link.id for link in against])
+    reader.told.update(records)
     for link in reversed(against):
         yield Detail(says="challenged by", id=link.id, text=flat(link.title))
+        yield said("written by", records[link.id].by.name, 40)
         yield said("because", link.rationale or records[link.id].body, 200)
 
 
@@ -296,7 +353,9 @@ SECTIONS: list[tuple[str, Callable[[Reader], Found], int]] = [
     ("Frozen plans", _plans, 2),
     ("Deviations", _deviations, 1),
     ("Needs review", _needs_review, 2),
-    ("Next steps", _of_kinds("next-step"), 2),
+    ("Next steps", _next_steps, 2),
+    ("Failed steps", _failed_steps, 1),
+    ("Comments", _comments, 1),
     ("Proposals, which are not evidence", _proposals, 1),
     ("Pending jobs and specialists", _pending, 2),
     ("Decisions", _of_kinds("decision"), 1),

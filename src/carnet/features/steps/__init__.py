@@ -42,6 +42,7 @@ FEATURE = Feature(
     commands={
         "Provenance": {
             "exec": ".commands:exec_",
+            "jupyter": ".commands:jupyter",
             "why": Command(
                 ".lineage:why",
                 ".commands:lineage_text",

@@ -4,11 +4,12 @@ import os
 import signal
 import sys
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from carnet.base import limits
+from carnet.base import disk, limits
 from carnet.base.errors import CarnetError
 from carnet.base.progress import Progress, Text
 from carnet.cli.command import Call, command
@@ -79,6 +80,27 @@ def lineage_text(found: "Lineage") -> str:
     from carnet.features.steps.outline import outline
 
     return "\n".join("".join(styled(*piece) for piece in line) for line in outline(found))
+
+
+@command()
+@click.option("--serve", is_flag=True, hidden=True)
+def jupyter(call: Call, serve: bool) -> None:
+    """Write carnet_cells.py here, for a Jupyter kernel that lacks Carnet.
+
+    After `%load_ext carnet_cells`, each cell is a step. The file needs only Python's standard library.
+    """
+    from carnet.features.steps.hook import carnet_cells
+
+    if serve:
+        from carnet.features.steps.jupyter import replies
+
+        for reply in replies(call.notebook, sys.stdin.buffer):
+            print(reply, flush=True)
+        return
+    source = Path(carnet_cells.__file__)
+    with disk.explained(f"write {source.name}"):
+        Path(source.name).write_bytes(source.read_bytes())
+    call.present({"path": source.name}, lambda _: f"Wrote {source.name}. In a cell, run: %load_ext {source.stem}")
 
 
 def end_rerun(call: Call, review: "Review", item: Item) -> None:

@@ -1,9 +1,8 @@
 """Which versions of files a kernel may still hold, told from the names that its cells bind and use."""
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from types import ModuleType
 
 from carnet.store.record import Citation
 
@@ -16,8 +15,7 @@ class KernelMemory:
     So running the cells again after a file has changed leaves nothing of the old version.
     """
 
-    def __init__(self, namespace: Mapping[str, object]) -> None:
-        self._namespace = namespace
+    def __init__(self) -> None:
         self._latest: dict[str, Citation] = {}
         self._behind: dict[str, Versions] = {}
         self._used_by: dict[str, set[str]] = {}
@@ -26,7 +24,7 @@ class KernelMemory:
     def has_read(self, path: str) -> bool:
         return path in self._latest
 
-    def ran(self, source: str, read: Iterable[Citation], *, failed: bool) -> list[Citation]:
+    def ran(self, source: str, read: Iterable[Citation], *, not_data: Collection[str], failed: bool) -> list[Citation]:
         """Take note of a cell and its inputs. Gives what earlier cells read that its results may come from too."""
         names, own = _Names(source), _by_version(read)
         self._used_by |= names.definitions
@@ -37,7 +35,7 @@ class KernelMemory:
         held = [cited for key, cited in (_by_version(self._latest.values()) | behind).items() if key not in own]
         behind |= own
         for name in names.bound | names.changed:
-            if _holds_data(self._namespace.get(name)) and name not in names.definitions:
+            if name not in not_data and name not in names.definitions:
                 is_replaced = name in names.bound and not failed
                 self._behind[name] = behind if is_replaced else self._behind.get(name, {}) | behind
         return [cited.model_copy(update={"how": "inferred"}) for cited in held]
@@ -51,10 +49,6 @@ class KernelMemory:
 
 def _by_version(citations: Iterable[Citation]) -> Versions:
     return {(cited.path, cited.sha256): cited for cited in citations}
-
-
-def _holds_data(value: object) -> bool:
-    return not isinstance(value, ModuleType) and not str(type(value).__module__).startswith("carnet.")
 
 
 class _Names(ast.NodeVisitor):
