@@ -60,7 +60,14 @@ def test_a_fresh_session_learns_of_a_refuted_hypothesis_behind_200_notes(session
     assert todo["id"] in told
     assert "Left out: recent entries 181." in told
     assert [earlier["id"] for earlier in again["resembles"]] == [claim]
-    assert [tool.name for tool in tools if tool.annotations.read_only_hint] == ["search", "read", "briefing"]
+    assert {tool.name for tool in tools if tool.annotations.read_only_hint} == {
+        "search",
+        "read",
+        "briefing",
+        "why",
+        "status",
+        "read_comparison",
+    }
     written = [notebook.get(each["id"]) for each in (refutation, todo, again)]
     assert [(e.by.name, e.by.role) for e in written] == [
         ("claude", "agent"),

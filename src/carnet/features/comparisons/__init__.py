@@ -131,7 +131,10 @@ FEATURE = Feature(
     first_week=["compare"],
     commands={"Models and runs": {"compare": ".commands:compare", "comparisons": _COMPARISONS}},
     api={"comparisons": ".api"},
+    reviews={"comparison": ".reviewing:ComparisonAction"},
     provides={
+        "agent_reading_tools": [".for_agents:read_comparison"],
+        "agent_tools": [".for_agents:draft_comparison"],
         "update_of_comparison": [".rescoring:rescoring_of", ".rescoring:rescore"],
         "comparisons_of_logs": [".imported:take_in"],
         "call_recorder": [".recorder:recording_calls"],

@@ -189,6 +189,18 @@ def start_comparison(
     watch: Watcher = unwatched,
 ) -> Job[Comparison]:
     """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
+    return begun(study, request, files, written_in, watch)
+
+
+def begun(
+    study: Study,
+    request: ComparisonRequest,
+    files: Sequence[Path],
+    written_in: Path | None,
+    watch: Watcher,
+    approval: Mapping[str, JsonValue] | None = None,
+) -> Job[Comparison]:
+    """`approval` is that of its review, if it had one."""
     file, cases = requested_cases(study.notebook, request, files)
     design = Design.model_construct(**{name: getattr(request, name) for name in Design.model_fields})
     design = design.model_copy(update={"seed_is_chosen": "seed" in request.model_fields_set})
@@ -241,6 +253,7 @@ def start_comparison(
             "cases": len(cases.rows),
             "requests": script.requests,
             "rule": rule,
+            **given({"approval": approval}),
         },
     )
 

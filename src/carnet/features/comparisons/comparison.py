@@ -27,6 +27,7 @@ class Comparison(MeteredJob):
     cases_name: str | None = Field(None, description="Null for cases that came from no file.")
     cases: int
     requests: int = Field(description="How many runs it takes, without retries.")
+    approval: dict[str, Any] | None = Field(None, exclude_if=lambda value: value is None, description="Of a draft.")
     result_id: str | None = Field(None, description="The saved card, for an entry to rest on.")
     result: ComparisonCard | None = Field(None, description="Null while it runs, and after it was interrupted.")
     conditions: list[Tally] = Field(default_factory=list, description="Those of the result.")

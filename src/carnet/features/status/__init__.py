@@ -37,4 +37,5 @@ FEATURE = Feature(
         }
     },
     api={"status": ".status:status", "accept": ".accepting:accept"},
+    provides={"agent_reading_tools": [".for_agents:status"]},
 )

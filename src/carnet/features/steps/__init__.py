@@ -64,5 +64,9 @@ FEATURE = Feature(
         "load_ipython_extension": ".jupyter:load_ipython_extension",
         "unload_ipython_extension": ".jupyter:unload_ipython_extension",
     },
-    provides={"end_of_rerun": [".commands:end_rerun"], "evictable_copies": [".eviction:unclaimed"]},
+    provides={
+        "agent_reading_tools": [".for_agents:why"],
+        "end_of_rerun": [".commands:end_rerun"],
+        "evictable_copies": [".eviction:unclaimed"],
+    },
 )

@@ -18,6 +18,7 @@ FEATURE = Feature(
     commands={"Keeping claims checked": {"update": ".commands:update"}},
     api={"update": ".updating:update", "claims_to_review": ".claims:claims_to_review", "settle": ".claims:settle"},
     provides={
+        "agent_tools": [".for_agents:draft_update"],
         "end_of_update": [".commands:end_update"],
         "outputs_set_aside": [".aside:recover_if_idle"],
         "next_steps": [".plan:next_steps"],

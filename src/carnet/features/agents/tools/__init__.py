@@ -4,9 +4,9 @@ None approves a review, writes as a person, writes a step, runs a command, or op
 data roots.
 """
 
-from carnet.core.features import provided
 from carnet.features.agents.conversation import Conversation
 from carnet.features.agents.tools import reading, writing
+from carnet.features.agents.tools.offered import offered_tools
 from carnet.features.agents.tools.tool import Tool
 
 __all__ = ["INSTRUCTIONS", "TOOLS", "Conversation", "Tool"]
@@ -18,13 +18,14 @@ TOOLS: list[Tool] = [
     reading.briefing,
     writing.study,
     writing.save_result,
+    writing.mark_done,
     writing.run,
     writing.draft_plan,
     writing.draft_deviation,
     writing.draft_stress_test,
     writing.draft_package,
     writing.propose,
-    *map(writing.from_a_feature, provided("agent_tools")),
+    *offered_tools(),
 ]
 
 INSTRUCTIONS = (

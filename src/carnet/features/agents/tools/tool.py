@@ -129,9 +129,9 @@ def shortened(value: Any, most: int) -> Any:
     return clipped_with_count(value, most) if isinstance(value, str) else value
 
 
-def fitting(rows: Sequence[Any]) -> Sequence[Any]:
+def fitting(rows: Sequence[Any], *, used: int = 0) -> Sequence[Any]:
     """As many of the first as a reply has room for."""
-    room = limits.TOOL_REPLY_CHARACTERS - 500
+    room = limits.TOOL_REPLY_CHARACTERS - 500 - used
     for count, row in enumerate(rows):
         if (room := room - len(as_json(row)) - 1) < 0:
             return rows[:count]

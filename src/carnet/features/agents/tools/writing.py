@@ -1,7 +1,6 @@
 """The tools that write: entries, studies, results, runs, and drafts for a person to review."""
 
 from collections.abc import Callable
-from functools import wraps
 from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema
@@ -16,13 +15,14 @@ from carnet.core.entries import Entry, add_entry, newer_cards
 from carnet.core.hypotheses import RELATIONS, RESEMBLES
 from carnet.core.items import Item
 from carnet.core.jobs import Job
+from carnet.core.marks import mark_done as mark
 from carnet.core.notebook import Study
 from carnet.core.operations import Ref, Tag, Title
 from carnet.core.retries import once
 from carnet.core.reviews import Review, dismiss, waiting_reviews
 from carnet.core.studies import StudyItem, create_study, read_study
 from carnet.features.agents.conversation import Conversation
-from carnet.features.agents.tools.tool import Tool, brief_schema, fields_of, fitting, shortened, signature, stated, tool
+from carnet.features.agents.tools.tool import brief_schema, fields_of, fitting, shortened, signature, stated, tool
 from carnet.features.drafts import proposing
 from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.hosted import provider_of
@@ -147,17 +147,23 @@ def run(conversation: Conversation, **given: Any) -> dict[str, Any]:
     return reply | {name: shortened(value, 6_000 if name == "answer" else 500) for name, value in outcome.items()}
 
 
+@tool(fields_of(mark), writes=True)
+def mark_done(conversation: Conversation, id: str) -> dict[str, Any]:
+    """Mark a next step as done, once it is."""
+    return stated(mark(conversation.notebook, id), "id", "title", "done")
+
+
 @tool(fields_of(freezing.draft_plan), writes=True)
 def draft_plan(conversation: Conversation, **given: Any) -> dict[str, Any]:
     """Draft an analysis plan for the hypothesis `id`, before you look at outcomes. Only a person can freeze it.
     Say honestly what has been seen; "unknown" is an answer."""
-    return _waiting(conversation, freezing.draft_plan(conversation.notebook, **given, watch=conversation.watch))
+    return waiting(conversation, freezing.draft_plan(conversation.notebook, **given, watch=conversation.watch))
 
 
 @tool(fields_of(deviations.Departure), writes=True)
 def draft_deviation(conversation: Conversation, **given: Any) -> dict[str, Any]:
     """Report that the work departed from a frozen plan. It is recorded once a person approves it."""
-    return _waiting(conversation, deviations.draft_deviation(conversation.notebook, **given))
+    return waiting(conversation, deviations.draft_deviation(conversation.notebook, **given))
 
 
 @tool({"id": (Ref, ...)} | fields_of(StressRequest, without=("title", "workers")), writes=True)
@@ -167,7 +173,7 @@ def draft_stress_test(conversation: Conversation, id: str, **given: Any) -> dict
     spec has key, seed, metric, unit, parameters. The result is
     {schemaVersion:1,metric,unit,estimate,interval?:{low,high,level},sampleSize?,qc:pass|warn|fail}."""
     request = validated(StressRequest, given)
-    return _waiting(conversation, prepare_stress_test(conversation.notebook, id, request, watch=conversation.watch))
+    return waiting(conversation, prepare_stress_test(conversation.notebook, id, request, watch=conversation.watch))
 
 
 @tool(fields_of(PackageRequest, without=("include", "arguments")), writes=True)
@@ -175,7 +181,7 @@ def draft_package(conversation: Conversation, **given: Any) -> dict[str, Any]:
     """Prepare a ZIP of findings (ids, or a manuscript's path) with the evidence for and against them, for a reviewer.
     A person approves it."""
     request = validated(PackageRequest, given)
-    return _waiting(conversation, prepare_package(conversation.notebook, request, watch=conversation.watch))
+    return waiting(conversation, prepare_package(conversation.notebook, request, watch=conversation.watch))
 
 
 @tool(fields_of(proposing.propose) | _AS_SPECIALIST, writes=True)
@@ -185,24 +191,7 @@ def propose(conversation: Conversation, **given: Any) -> dict[str, Any]:
     return _written(conversation, given, lambda study, watch, **fields: proposing.propose(study.notebook, **fields))[1]
 
 
-def from_a_feature(offered: Callable[..., dict[str, Any]]) -> Tool:
-    """A function of the chat's study. Of a list in its reply, as much is given as there is room for."""
-
-    @wraps(offered)
-    def act(conversation: Conversation, **given: Any) -> dict[str, Any]:
-        reply = offered(conversation.study, **given)
-        for name, rows in list(reply.items()):
-            if isinstance(rows, list):
-                reply[name] = kept = fitting([shortened(row, 500) for row in rows])
-                reply["left_out"] = len(rows) - len(kept)
-            else:
-                reply[name] = shortened(rows, 500)
-        return reply
-
-    return tool(fields_of(offered), writes=True)(act)
-
-
-def _waiting(conversation: Conversation, review: Review) -> dict[str, Any]:
+def waiting(conversation: Conversation, review: Review) -> dict[str, Any]:
     """A retry leaves one review, and not two."""
     for earlier in waiting_reviews(conversation.notebook):
         if earlier.id != review.id and (earlier.request, earlier.preview) == (review.request, review.preview):
