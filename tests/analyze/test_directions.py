@@ -7,7 +7,7 @@ import pytest
 from support import tiny_models
 from support.model_server import DONE, Script, content, finish
 
-from carnet import analyses, comparisons
+from carnet import analyses, comparisons, evidence
 from carnet.base.errors import BadInput, CarnetError
 from carnet.base.progress import unwatched
 from carnet.core.privacy import Privacy
@@ -203,8 +203,12 @@ def test_a_direction_is_found_in_a_comparisons_flips_and_kept(
 
     [judged] = Privacy(study.notebook, "export").judge([study.notebook.record(result.id)])
     assert judged.files[0].held.source == "cases.jsonl"
+    card = evidence.save_to_study(study, shaded.id)
     assert not direction.needs_review
+    assert not card.needs_review
+    comparisons.score(study.notebook, id, "answer", expected="no")
     (project / "cases.jsonl").write_text("{}\n")
-    assert [reason.path for reason in study.notebook.get(result.id).reasons] == ["cases.jsonl"]
+    for resting in (result.id, card.id):
+        assert {reason.cause for reason in study.notebook.get(resting).reasons} == {"changed", "superseded"}
     redact(study.notebook, direction.runs[0])
     assert study.notebook.get(result.id).redacted

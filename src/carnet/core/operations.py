@@ -1,7 +1,7 @@
 """An operation is a plain typed function, declared once. Its signature validates the calls of every interface, and
 the HTTP routes come from it.
 
-The first parameter is a notebook or a study, and so carries who is calling. Parameters named `watch` and `files`
+The first parameter is a notebook or a study, and so carries who is calling. The parameters in `IN_PROCESS`
 stay in the process. A parameter named `request` is a model that stands for the whole body. An operation may return a
 Job, which a command runs to its end and the server runs in the background.
 """
@@ -25,7 +25,7 @@ R = TypeVar("R")
 T = TypeVar("T")
 Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
 
-IN_PROCESS = ("watch", "files")
+IN_PROCESS = ("watch", "files", "grounds")
 
 
 def _one_line(text: str) -> str:

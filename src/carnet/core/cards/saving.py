@@ -93,6 +93,7 @@ def save_card(
     tags: Tags = (),
     supersedes: Annotated[Ref | None, Field(description="An earlier card that this one replaces.")] = None,
     files: Sequence[File] = (),
+    grounds: Sequence[Link] = (),
     watch: Watcher = unwatched,
 ) -> CardItem:
     """Save a result card. The project files that it names are cited, so they stay as they are now."""
@@ -115,7 +116,7 @@ def save_card(
         body=card.summary,
         data={"card": _stored(resolved)},
         tags=tuple(dict.fromkeys(tags)),
-        links=[*links, *step],
+        links=[*links, *step, *grounds],
         files=files,
         citations=cite_files(study, paths, watch),
     )

@@ -25,7 +25,7 @@ from carnet.features.analyze.requests import Contrast
 from carnet.features.analyze.service import Report
 from carnet.features.comparisons.batches import Attempt, each_record, in_pieces
 from carnet.features.comparisons.comparison import Comparison
-from carnet.features.comparisons.filtering import Filter, Reader, fitting
+from carnet.features.comparisons.filtering import Filter, Reader, fitting, label_tests
 from carnet.features.comparisons.matrix import owner_of
 from carnet.features.runs.run import Run
 from carnet.store.record import Link, Record
@@ -34,7 +34,7 @@ _REPEATABLE = ("condition", "where", "label", "score", "tag")
 
 
 class Sets(TypedDict):
-    """Each list but the last two has an item for each conversation."""
+    """Each list up to `runs` has an item for each conversation."""
 
     conversations: list[Conversation | str]
     labels: list[bool]
@@ -49,6 +49,8 @@ class Sets(TypedDict):
     """Of the negative set and the positive."""
     fingerprints: list[str]
     """Of the cases that are not held out."""
+    scorers: list[str]
+    """Those whose labels chose the runs."""
 
 
 class _Member(NamedTuple):
@@ -61,6 +63,12 @@ class _Member(NamedTuple):
     run: str | None = None
 
 
+class _Chosen(NamedTuple):
+    reader: Reader
+    sets: dict[bool, list[Attempt]]
+    scorers: set[str]
+
+
 class _Message(Model):
     role: Literal["system", "user", "assistant"]
     content: str
@@ -69,7 +77,7 @@ class _Message(Model):
 def defaults(notebook: Notebook, request: Contrast) -> dict[str, str]:
     if request.model:
         return {}
-    firsts = {one.question: one.run for runs in _chosen(notebook, request)[1].values() for one in runs}
+    firsts = {one.question: one.run for runs in _chosen(notebook, request).sets.values() for one in runs}
     models = sorted({from_runs.model_of(expect(Run, notebook.get(id))) for id in firsts.values()})
     if len(models) != 1 or not models[0]:
         raise BadInput(
@@ -80,8 +88,10 @@ def defaults(notebook: Notebook, request: Contrast) -> dict[str, str]:
 
 
 def gather(study: Study, request: Contrast, watch: Watcher) -> dict[str, Any]:
+    scorers = []
     if request.comparison:
-        members, names = _runs(study.notebook, request, watch), _names(request)
+        chosen = _chosen(study.notebook, request)
+        members, names, scorers = _runs(chosen, watch), _names(request), sorted(chosen.scorers)
     else:
         members, names = _pairs(study, request), (request.negative_column, request.positive_column)
     labels, units = [one.label for one in members], _units(members)
@@ -100,6 +110,7 @@ def gather(study: Study, request: Contrast, watch: Watcher) -> dict[str, Any]:
         runs=[one.run for one in members],
         names=names,
         fingerprints=_fingerprints(members, units, folds),
+        scorers=scorers,
     )
     return {"sets": sets}
 
@@ -119,7 +130,7 @@ def keep(study: Study, analysis: Record, report: Report, card: AnalysisCard, arr
     links = [Link(rel=READ, to=run) for run in runs]
     if runs:
         owner = notebook.get(owner_of(notebook, request["comparison"]).id)
-        data["comparison"] = owner.id
+        data |= {"comparison": owner.id, "scorers": sets["scorers"]}
         links.insert(0, Link(rel=FOUND_IN, to=(isinstance(owner, Comparison) and owner.result_id) or owner.id))
         doubts = [note for note in from_runs.caveats(expect(Run, notebook.get(runs[0])), report) if note.warns]
         card = card.model_copy(update={"shown": [*doubts, *card.shown]})
@@ -159,12 +170,13 @@ def _filter(terms: Iterable[str]) -> Filter:
     return validated(Filter, fields)
 
 
-def _chosen(notebook: Notebook, request: Contrast) -> tuple[Reader, dict[bool, list[Attempt]]]:
-    sets = {}
+def _chosen(notebook: Notebook, request: Contrast) -> _Chosen:
+    sets, scorers = {}, set[str]()
     for label, terms in ((False, request.negative), (True, request.positive)):
         chosen = _filter([*terms, *request.among])
         reader = Reader(notebook, str(request.comparison), chosen.scorer)
         sets[label] = [one for one in fitting(reader, chosen) if one.state in ("completed", "truncated")]
+        scorers.update(test.scorer.id for test in label_tests(reader, chosen))
     for label, runs in sets.items():
         if (cases := len({one.case for one in runs})) < sum(FEWEST.values()):
             raise _too_few(_names(request)[label], cases)
@@ -172,11 +184,11 @@ def _chosen(notebook: Notebook, request: Contrast) -> tuple[Reader, dict[bool, l
         raise BadInput(f"The two sets share {counted(len(both), 'run')}.", "Give filters that no run fits both of.")
     if (count := sum(map(len, sets.values()))) > limits.PROBE_TEXTS:
         raise TooLarge(f"The sets have {count:,} runs, and {limits.PROBE_TEXTS:,} is the most.", "Narrow them.")
-    return reader, sets
+    return _Chosen(reader, sets, scorers)
 
 
-def _runs(notebook: Notebook, request: Contrast, watch: Watcher) -> list[_Member]:
-    reader, sets = _chosen(notebook, request)
+def _runs(chosen: _Chosen, watch: Watcher) -> list[_Member]:
+    reader, sets, notebook = chosen.reader, chosen.sets, chosen.reader.notebook
     attempts = {one.run: (label, one) for label, runs in sets.items() for one in runs}
     clusters, members = reader.clusters, list[_Member]()
     for ids in in_pieces(list(attempts)):

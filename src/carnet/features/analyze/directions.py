@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
@@ -17,15 +17,17 @@ from carnet.core.description import Shown
 from carnet.core.files.opening import file_as_recorded
 from carnet.core.items import Related, Surroundings, expect
 from carnet.core.notebook import Notebook, Study
+from carnet.core.standing import SUPERSEDED, Ground, Node, Reason, Standing
 from carnet.features.analyze.probe_table import plain
 from carnet.features.analyze.requests import Intervention, Output, Place, Shading
 from carnet.features.analyze.results import find_result
+from carnet.features.comparisons.scorers import scorers_of
 from carnet.store.record import Record
 from carnet.store.selection import Selection
 from carnet.views.labels import Badge
 
 KIND, FILE = "direction", "direction.safetensors"
-FOUND_IN, READ = "found-in", "read"
+FOUND_IN, READ, COMPUTED_WITH = "found-in", "read", "computed-with"
 
 
 class Direction(CardItem):
@@ -36,6 +38,7 @@ class Direction(CardItem):
     layer: int
     place: Place
     comparison: str | None = None
+    scorers: list[str] = Field(default_factory=list, description="The ids of those whose labels chose its runs.")
     fitted_cases: list[int] = Field(description="Those that it or its layer saw, counted from 1.")
     held_out_cases: list[int]
     runs: list[str] = Field(description="Of both sets, fitted on or held out.")
@@ -51,11 +54,34 @@ class Direction(CardItem):
 
     def shown(self) -> dict[str, Shown]:
         """The card says the rest."""
-        said = ("model", "revision", "layer", "place", "comparison", "fitted_cases", "held_out_cases", "runs")
+        said = (
+            "model",
+            "revision",
+            "layer",
+            "place",
+            "comparison",
+            "scorers",
+            "fitted_cases",
+            "held_out_cases",
+            "runs",
+        )
         return {**super().shown(), **dict.fromkeys(said, "")}
 
     def own_badges(self) -> list[Badge]:
         return [Badge(f"Layer {self.layer}", "plain")]
+
+
+def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
+    """The comparison's result as it was then, and the scorers that chose the runs. Later runs change neither."""
+    if not (record := standing.index.records([node.id]).get(node.id)) or not (found := record.linked(FOUND_IN)):
+        return
+    yield Node(found)
+    scorers = scorers_of(standing.notebook, str(record.data.get("comparison")))
+    latest = {one.name: one for one in scorers}
+    for used in (one for one in scorers if one.id in record.data.get("scorers", ())):
+        if (newer := latest[used.name]) is not used:
+            text = f"{used.reference} chose the runs of direction {node.id[:8]}, and now there is {newer.reference}"
+            yield Reason(cause=SUPERSEDED, text=text, record=node.id, about=newer.id)
 
 
 def fingerprint(texts: Iterable[str]) -> str:
@@ -96,6 +122,8 @@ class SavedDirection(TypedDict):
     layer: int
     name: str
     model: str | None
+    record: NotRequired[str | None]
+    """Null for a result that is in no study."""
     revision: NotRequired[str | None]
     """Of the only weights that it may be used on, if it is tied to some."""
 
@@ -149,5 +177,6 @@ def saved_direction(study: Study, request: Intervention | Shading, watch: Watche
         vector = rows[row].tolist()
     if not any(vector):
         raise BadInput(f"{name.capitalize()} is zero at layer {layer}.", "Choose another.")
-    weights = {"model": result.card.model, "revision": result.card.revision if is_record else None}
-    return {"saved": {"vector": vector, "stream": stream, "layer": layer, "name": name, **weights}}
+    origin = {"model": result.card.model, "revision": result.card.revision if is_record else None}
+    origin["record"] = result.id if result.study else result.saved_as
+    return {"saved": {"vector": vector, "stream": stream, "layer": layer, "name": name, **origin}}

@@ -18,6 +18,7 @@ from carnet.core.notebook import Scope, Study
 from carnet.core.operations import operation
 from carnet.features.analyze import from_runs, results, service, sources
 from carnet.features.analyze.card import AnalysisCard
+from carnet.features.analyze.directions import COMPUTED_WITH
 from carnet.features.analyze.method import Method, OnWeights, Request, controls
 from carnet.features.analyze.methods import METHODS, method_named
 from carnet.features.analyze.results import Analysis
@@ -65,7 +66,9 @@ def _begin(study: Study, method: Method, request: Request) -> Job[Analysis]:
             record = resolve_name(method.keep)(study, job.intent, report, card, arrays, **prepared)
             return Result("completed", {"data": {"result": record}})
         upload = Upload(f"{method.name}.safetensors", [arrays])
-        kept = library.keep_result(notebook, card, upload, job.intent.citations, on=run.id if run else None)
+        used = prepared.get("saved", {}).get("record")
+        grounds = [Link(rel=COMPUTED_WITH, to=used)] if used else []
+        kept = library.keep_result(notebook, card, upload, job.intent.citations, run.id if run else None, grounds)
         return Result("completed", {"data": {"result": kept.id}})
 
     intent = study.compose(

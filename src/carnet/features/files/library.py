@@ -26,7 +26,7 @@ from carnet.core.items import Item, a
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import Limit, Prose, Ref, Title, operation
 from carnet.features.files.previews import View, view_file
-from carnet.store.record import Citation, File, Record
+from carnet.store.record import Citation, File, Link, Record
 from carnet.store.selection import Selection
 from carnet.views.blocks import Facts, Media, Note
 
@@ -60,6 +60,8 @@ class Kept(Listed):
     card: AnyCard | None = None
     inputs: Sequence[Citation] = ()
     on: str | None = None
+    grounds: Sequence[Link] = ()
+    """To the records that it was computed with."""
 
 
 class Located(NamedTuple):
@@ -78,10 +80,15 @@ def take_in_upload(notebook: Notebook, upload: Upload) -> Artifact:
 
 
 def keep_result(
-    notebook: Notebook, card: AnyCard, arrays: Upload, inputs: Sequence[Citation], on: str | None
+    notebook: Notebook,
+    card: AnyCard,
+    arrays: Upload,
+    inputs: Sequence[Citation],
+    on: str | None,
+    grounds: Sequence[Link] = (),
 ) -> Artifact:
     """A result belongs to no study until it is saved to one."""
-    described = {"title": card.title, "card": card, "inputs": inputs, "on": on}
+    described = {"title": card.title, "card": card, "inputs": inputs, "on": on, "grounds": grounds}
     return _unsaved(_results(notebook).put(arrays, lambda path: described))
 
 
@@ -131,7 +138,8 @@ def save_to_study(
     if not (file or part or plane) and (kept := find_kept(study.notebook, id)) and kept.card:
         told = {"title": title or kept.card.title, "summary": "\n\n".join(filter(None, [summary, kept.card.summary]))}
         result = _citing(study, kept.card.model_copy(update=told), kept.inputs)
-        saved = save_card(study, result, on=on or kept.on, files=[_copy(study, found)], watch=watch)
+        files = [_copy(study, found)]
+        saved = save_card(study, result, on=on or kept.on, files=files, grounds=kept.grounds, watch=watch)
         with suppress(CarnetError):  # It is on record, which a full disk now must not hide.
             _results(study.notebook).describe(kept.model_copy(update={"saved_as": saved.id}))
         return saved
