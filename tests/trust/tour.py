@@ -97,6 +97,7 @@ class Tour:
         carnet.archive(self.notebook, wrong.id)
         carnet.pin(self.notebook, claim)
         carnet.unpin(self.notebook, claim)
+        carnet.mark_done(self.notebook, add("next-step", "Read the wavering answers").id)
         carnet.rename(self.study, "Release pressure")
 
     def files(self):

@@ -42,6 +42,7 @@ class Detail(Model):
     says: str
     id: str | None = None
     text: str = Field("", description="Quoted from the record.")
+    title: str = Field("", description="Of the record `id`. Only the page shows it, as that has its own line.")
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.says, self.id, self.text and quoted(self.text)]))
@@ -223,7 +224,8 @@ def _needs_review(reader: Reader) -> Found:
         plain = [id for id in group.listed if id in claims and claims[id].kind in _PLAIN_ENTRIES]
         own = reader.found(plain, _entry(reader)) if len(lines) < reader.most else Found([], len(plain))
         below = {line.id for line in own.lines}
-        named = [Detail(says="reaches", id=id) for id in group.claims if id not in below][:_IDS_NAMED]
+        others = [id for id in group.claims if id in claims and id not in below][:_IDS_NAMED]
+        named = [Detail(says="reaches", id=id, title=flat(claims[id].title)) for id in others]
         lines += [Line(id=None, kind="cause", title=flat(group.summary, 300), details=named), *own.lines]
         unread += own.total - len(own.lines)
     lines += [Line(id=None, kind="not checked here", title=flat(group.summary)) for group in found.not_checked]
@@ -314,9 +316,10 @@ def _environment(reader: Reader) -> Found:
 
 def _entry(reader: Reader, *, with_reasons: bool = False) -> Callable[[Item], Line]:
     def line(item: Item) -> Line:
-        # Only ids, as each record has its own line, and what was superseded may hold a wrong number.
         told = [link for link in item.links if link.counts_as in ("supports", "challenges", "inconclusive", SUPERSEDES)]
-        details: list[Detail | None] = [Detail(says=by.counts_as, id=by.id) for by in told[:3]]
+        details: list[Detail | None] = [
+            Detail(says=by.counts_as, id=by.id, title="" if by.rel == SUPERSEDES else flat(by.title)) for by in told[:3]
+        ]
         if isinstance(item, Hypothesis):
             details += _evidence(reader, item, with_reasons)
         elif with_reasons or item.kind == "decision":
