@@ -33,7 +33,7 @@ install: $(UV)
 	$(UV) sync --frozen --no-dev --inexact --compile-bytecode
 
 install-dev: $(UV)
-	$(UV) sync --frozen --extra voice --extra cluster --extra modal --inexact --compile-bytecode
+	$(UV) sync --frozen --extra voice --extra search --extra cluster --extra modal --inexact --compile-bytecode
 
 $(UV):
 	$(PYTHON) -m venv .venv

@@ -37,7 +37,7 @@ def found(scope, text, **options):
 def test_typed_text_is_taken_literally_in_any_script(notebook, text, hits, misses):
     notebook.new_study("Words").add("note", "Here", body=text)
 
-    assert [typed for typed in hits + misses if found(notebook, typed) == ["Here"]] == hits
+    assert [typed for typed in hits + misses if found(notebook, typed, exact=True) == ["Here"]] == hits
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)

@@ -15,6 +15,7 @@ MODULES = {
     "cluster": ("distributed",),
     "modal": ("modal",),
     "parquet": ("polars",),
+    "search": ("onnxruntime", "tokenizers"),
     "voice": ("faster_whisper",),
 }
 

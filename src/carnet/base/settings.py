@@ -33,6 +33,7 @@ class Price(Input):
 
 
 Permission = Literal["ask", "allow", "deny"]
+SEARCH_MODEL = "all-MiniLM-L6-v2"
 
 
 class Settings(Input):
@@ -64,6 +65,12 @@ class Settings(Input):
         ("ssh",), title="SSH command", description="The command that reaches a pool's hosts."
     )
     idle_minutes: float = Field(60, gt=0, description="A server that Carnet started stops after this long unused.")
+    search_model: str = Field(
+        "",
+        examples=[SEARCH_MODEL],
+        description=f"To search by meaning too, on this machine: {SEARCH_MODEL}, which is then downloaded (90 MB) "
+        "and needs the search extra. When empty: by words only.",
+    )
     speech_model: str = Field("", description="A faster-whisper model's folder or hub name, for voice notes.")
     speech_language: str = Field("", description="The language of voice notes, such as fr. Detected when empty.")
     agent_model: str = Field(

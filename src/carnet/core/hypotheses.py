@@ -1,10 +1,10 @@
 """A hypothesis's status, and whether a new one resembles one that was already challenged.
 
-The status is derived from links on every read, and never stored. Resemblance goes by words: no model is asked.
+The status is derived from links on every read, and never stored. Resemblance is a search for related words,
+and never by meaning, as no write waits for a model.
 """
 
 import logging
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
@@ -13,8 +13,10 @@ from carnet.base.model import Model
 from carnet.core.kinds import ACCEPTANCE
 from carnet.store.index import Incoming, Index
 from carnet.store.record import SUPERSEDES, Record
+from carnet.store.related import Related, content_words
+from carnet.store.search import selected_ids, with_most_words
 from carnet.store.selection import Linked, Selection
-from carnet.store.words import fold, indexable
+from carnet.store.words import Query, indexable
 
 if TYPE_CHECKING:
     from carnet.core.notebook import Notebook
@@ -31,11 +33,7 @@ log = logging.getLogger("carnet")
 RESEMBLES = "resembles"
 _CANDIDATES = 50
 _MOST = 3
-_SHARED = 0.6
-_FILLER = re.compile(
-    "an?|the|of|in|on|at|to|for|by|with|from|and|or|it|its|that|this|than|as|when"
-    "|is|are|be|been|being|was|were|has|have|will|do|does|can"
-)
+_SHARED = 0.6  # Of the words of both titles.
 
 
 class Counts(Model):
@@ -123,11 +121,15 @@ class Resemblance(NamedTuple):
 
 def already_challenged(notebook: "Notebook", title: str, *, corrects: str | None = None) -> list[Resemblance]:
     """The closest first, in any study. Each is also logged as a warning."""
-    if not (stems := _stems(title)):
-        return []
     index = notebook.store.index
-    candidates = index.claims_like(stems, Selection(linked_as="challenges"), _CANDIDATES)
-    closeness = {record.id: _shared(stems, _stems(record.title)) for record in candidates}
+    related = Related(index, Query(indexable(title)), "claims", typos=False)
+    shared = with_most_words(index, related)
+    rows = {id: row for row, id in selected_ids(index, shared, Selection(linked_as="challenges")).items()}
+    candidates = list(index.records(list(rows)[:_CANDIDATES]).values())
+    closeness = {
+        one.id: 2 * shared[rows[one.id]] / (len(related.groups) + len(content_words(Query(indexable(one.title)))))
+        for one in candidates
+    }
     close = [record for record in candidates if closeness[record.id] >= _SHARED]
     challenges = {
         link.target: link.source
@@ -139,13 +141,3 @@ def already_challenged(notebook: "Notebook", title: str, *, corrects: str | None
     for earlier, challenge in found:
         log.warning("This resembles %s, “%s”, which %s challenged.", earlier.id[:8], earlier.title, challenge[:8])
     return found
-
-
-def _stems(title: str) -> set[str]:
-    words = (word for word in re.findall(r"[^\W_]+", fold(indexable(title))) if not _FILLER.fullmatch(word))
-    bare = (re.sub(r"(?<=\w{3})(?:ing|ed|e?s|e)$", "", word) for word in words)
-    return {re.sub(r"([a-z])\1$", r"\1", word)[:5] for word in bare}  # "flipping" and "flips" are both "flip".
-
-
-def _shared(ours: set[str], theirs: set[str]) -> float:
-    return 2 * len(ours & theirs) / (len(ours) + len(theirs))

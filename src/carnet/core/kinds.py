@@ -17,6 +17,8 @@ EntryKind = Literal[
 ENTRY_KINDS: tuple[EntryKind, ...] = get_args(EntryKind)
 
 NEXT_STEP = "next-step"
+WITH_ATTACHMENTS = (*ENTRY_KINDS, "attachment")
+"""The kinds whose files a person or an agent chose, unlike the raw stream of a run."""
 CARD = "card"
 RESULT = "result"
 """The relation of an entry to a card that it cites."""

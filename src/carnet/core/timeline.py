@@ -1,6 +1,7 @@
 """Reading the record: one item, or many in order of time."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
@@ -12,7 +13,9 @@ from carnet.core.entries import AnySpelling
 from carnet.core.items import Item, read_items
 from carnet.core.news import new_items
 from carnet.core.operations import Limit, Ref, operation
+from carnet.store.attached import read_attached
 from carnet.store.index import Index
+from carnet.store.search import matches
 from carnet.store.selection import Selection
 from carnet.store.words import Query
 
@@ -69,7 +72,9 @@ def timeline(
     )
     query = Query(text, unfinished=True)
     if query.words:
-        records = [match.record for match in index.search(query, selection, limit or 2**31, ranked=False)]
+        read_attached(index, kinds.WITH_ATTACHMENTS)
+        found = matches(index, query, selection, limit or 2**31, ranked=False)
+        records = [match.record for match in islice(found, limit)]
     else:
         records = index.select(selection, limit)
     return read_items(notebook, records)

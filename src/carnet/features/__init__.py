@@ -5,6 +5,7 @@ NAMES = [
     "files",
     "voice",
     "models",
+    "meaning",
     "runs",
     "comparisons",
     "analyze",

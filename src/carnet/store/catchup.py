@@ -218,6 +218,8 @@ class Indexer:
             "INSERT INTO search (rowid, title, prose, answer, thinking) VALUES (?, ?, ?, ?, ?)",
             (number, *map(indexable, (title, prose, answer, thinking))),
         )
+        if record.files and not record.parent:
+            self._db.execute("INSERT INTO attached VALUES (?, ?, NULL)", (record.id, record.kind))
         if record.kind == CLAIM:
             self._db.execute("INSERT INTO claims (rowid, title) VALUES (?, ?)", (number, indexable(title)))
 

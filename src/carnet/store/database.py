@@ -12,7 +12,7 @@ from carnet.store.layout import Layout
 from carnet.store.selection import WRITTEN_TO_BE_READ
 from carnet.store.words import TOKENIZER
 
-SCHEMA_VERSION = 14
+SCHEMA_VERSION = 15
 SCHEMA = f"""
 CREATE TABLE journals (
     n INTEGER PRIMARY KEY, study, file, inode, size, modified_ns, changed_ns, read_to, next_line, checksum,
@@ -54,6 +54,11 @@ CREATE TABLE problems (study TEXT, file TEXT, line INTEGER, kind TEXT, message T
 CREATE INDEX by_problem ON problems (kind, study);
 CREATE VIRTUAL TABLE search USING fts5 (title, prose, answer, thinking, content='', tokenize="{TOKENIZER}");
 CREATE VIRTUAL TABLE claims USING fts5 (title, content='', tokenize="{TOKENIZER}");
+CREATE VIRTUAL TABLE search_words USING fts5vocab (search, row);
+CREATE VIRTUAL TABLE claims_words USING fts5vocab (claims, row);
+CREATE TABLE attached (id TEXT PRIMARY KEY, kind TEXT, text TEXT);
+CREATE INDEX by_unread ON attached (kind) WHERE text IS NULL;
+CREATE TABLE vectors (n INTEGER PRIMARY KEY, model TEXT, record INTEGER, vectors BLOB, UNIQUE (model, record));
 PRAGMA user_version = {SCHEMA_VERSION};
 """
 # A rebuild makes the write-ahead log as large as the index, and without a limit it would stay so.

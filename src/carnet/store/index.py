@@ -4,22 +4,19 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from carnet.base import disk
 from carnet.base.errors import DiskError
 from carnet.store.catchup import Outdated, WriteLog, catch_up, load
 from carnet.store.database import Database
-from carnet.store.filed_texts import searched_prose
 from carnet.store.layout import Layout
 from carnet.store.problems import Problem
 from carnet.store.record import OUTCOME, PART_OF, STUDY, Record
-from carnet.store.selection import NOT_A_PART, WRITTEN_TO_BE_READ, Selection, candidates_sql, ids_sql, is_superseded
-from carnet.store.words import Query
+from carnet.store.selection import NOT_A_PART, WRITTEN_TO_BE_READ, Selection, ids_sql, is_superseded
 
 T = TypeVar("T")
 
@@ -93,12 +90,6 @@ class Written(NamedTuple):
     """The order of the last."""
 
 
-class Match(NamedTuple):
-    record: Record
-    text: str
-    """The prose that matched, which may be that of one of the record's parts."""
-
-
 class Index:
     """The first query after `expire` catches up. Safe to share between threads.
 
@@ -106,7 +97,7 @@ class Index:
     """
 
     def __init__(self, layout: Layout, write_log: WriteLog) -> None:
-        self._layout = layout
+        self.layout = layout
         self._write_log = write_log
         self._lock = threading.RLock()
         self._database: Database | None = None
@@ -138,12 +129,12 @@ class Index:
 
     def refresh_only(self, studies: Collection[str] | None) -> "Index":
         """Look at these studies' journals now, or at all."""
-        self._query(lambda db: catch_up(db, self._layout, studies))
+        self._query(lambda db: catch_up(db, self.layout, studies))
         return self
 
     def version(self) -> str:
         """Changes whenever an answer may have."""
-        [row] = self._rows("SELECT (SELECT max(n) FROM records), (SELECT count(*) || '.' || max(kind) FROM problems)")
+        [row] = self.rows("SELECT (SELECT max(n) FROM records), (SELECT count(*) || '.' || max(kind) FROM problems)")
         return f"{self._generation}.{row[0]}.{row[1]}"
 
     @property
@@ -154,14 +145,14 @@ class Index:
 
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
         sql = "SELECT id FROM records WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT ?2"
-        return [row[0] for row in self._rows(sql, prefix, limit)]
+        return [row[0] for row in self.rows(sql, prefix, limit)]
 
     def records(self, ids: Collection[str]) -> dict[str, Record]:
         """Of a study that holds a later format, only its own record: any other might be read wrongly."""
-        found = self._query(lambda db: load(db, self._layout, ids)) if ids else {}
+        found = self._query(lambda db: load(db, self.layout, ids)) if ids else {}
         if missing := set(ids).difference(found):
             self.catch_up()
-            found |= self._query(lambda db: load(db, self._layout, missing))
+            found |= self._query(lambda db: load(db, self.layout, missing))
         if found and (later := self.studies_of_later_format()):
             return {id: record for id, record in found.items() if id == record.study or record.study not in later}
         return found
@@ -176,7 +167,7 @@ class Index:
     def pins_as_shown(self, pins: dict[str, Any]) -> dict[str, Any]:
         """Digests by id, with that of a record's twin replaced by that of the line which is shown."""
         sql = "SELECT twins.id, shown FROM json_each(?) pin JOIN twins ON twins.id = pin.key AND digest = pin.value"
-        return pins | dict(self._rows(sql, json.dumps(pins)))
+        return pins | dict(self.rows(sql, json.dumps(pins)))
 
     def select(self, selection: Selection, limit: int | None = None, *, oldest_first: bool = False) -> list[Record]:
         return self._in_order(self.ids(selection, limit, oldest_first=oldest_first))
@@ -191,17 +182,17 @@ class Index:
         rows = []
         for part in [replace(selection, kinds=[kind]) for kind in kinds] or [selection]:
             sql, parameters = ids_sql(part, oldest_first=oldest_first)
-            rows += self._rows(sql, *parameters, -1 if limit is None else limit)
+            rows += self.rows(sql, *parameters, -1 if limit is None else limit)
         return [record_id for _, record_id in sorted(rows, reverse=not oldest_first)[:limit]]
 
     def studies_of(self, ids: Collection[str]) -> set[str]:
         sql = "SELECT DISTINCT study FROM records WHERE id IN (SELECT value FROM json_each(?))"
-        return {study for (study,) in self._rows(sql, json.dumps(list(ids)))}
+        return {study for (study,) in self.rows(sql, json.dumps(list(ids)))}
 
     def heads(self, ids: Collection[str]) -> dict[str, Head]:
         sql = f"""SELECT id, kind, study, parent, seq, {is_superseded("r")} FROM records r
                   WHERE id IN (SELECT value FROM json_each(?))"""
-        return {row[0]: Head._make(row) for row in self._rows(sql, json.dumps(list(ids)))}
+        return {row[0]: Head._make(row) for row in self.rows(sql, json.dumps(list(ids)))}
 
     def without_outcome(self, selection: Selection, newest: int) -> list[str]:
         """Of the newest jobs that are selected, those with no outcome that stands."""
@@ -209,11 +200,11 @@ class Index:
         sql = f"""SELECT id FROM ({sql}) job WHERE NOT EXISTS (
                     SELECT 1 FROM links CROSS JOIN records o ON o.n = source WHERE target = job.id AND rel = '{PART_OF}'
                       AND o.kind = '{OUTCOME}' AND NOT {is_superseded("o")})"""
-        return [row[0] for row in self._rows(sql, *parameters, newest)]
+        return [row[0] for row in self.rows(sql, *parameters, newest)]
 
     def forks(self) -> list[str]:
         """The records that more than one other supersedes."""
-        return [row[0] for row in self._rows("SELECT target FROM forks")]
+        return [row[0] for row in self.rows("SELECT target FROM forks")]
 
     def resting_in(self, study: str, rels: Collection[str]) -> list[str]:
         """A study's records that cite a file or make one of these links, and those that such a link leads to."""
@@ -222,7 +213,7 @@ class Index:
                     EXISTS (SELECT 1 FROM citations WHERE record = r.n)
                     OR EXISTS (SELECT 1 FROM links WHERE source = r.n AND +rel IN ({listed}))
                     OR EXISTS (SELECT 1 FROM links WHERE target = r.id AND +rel IN ({listed})))"""
-        return [row[0] for row in self._rows(sql, study, *rels, *rels)]
+        return [row[0] for row in self.rows(sql, study, *rels, *rels)]
 
     def resting_on_work(self, rels: Collection[str], kinds: Collection[str]) -> list[str]:
         """The sources of such links to a record that is of one of these kinds, is a part, or is superseded."""
@@ -230,17 +221,17 @@ class Index:
                   FROM links INDEXED BY by_relation CROSS JOIN records t ON t.id = target
                   WHERE rel IN (SELECT value FROM json_each(?)) AND {NOT_A_PART}
                     AND (t.parent IS NOT NULL OR t.kind IN (SELECT value FROM json_each(?)) OR {is_superseded("t")})"""
-        return [row[0] for row in self._rows(sql, json.dumps(list(rels)), json.dumps(list(kinds)))]
+        return [row[0] for row in self.rows(sql, json.dumps(list(rels)), json.dumps(list(kinds)))]
 
     def cited_versions(self, kinds: Collection[str]) -> list[tuple[str, int | None, str | None, bool, int]]:
         """Each version that records of these kinds cite: its path, size, digest, whether a folder, and how often."""
         sql = """SELECT path, nullif(size, -1), nullif(sha256, ''), folder, sum(citations) FROM versions
                  WHERE kind IN (SELECT value FROM json_each(?)) GROUP BY path, size, sha256, folder"""
-        return self._rows(sql, json.dumps(list(kinds)))
+        return self.rows(sql, json.dumps(list(kinds)))
 
     def count(self, selection: Selection) -> int:
         where, parameters = selection.where()
-        [(count,)] = self._rows(f"SELECT count(*) FROM records r WHERE {where}", *parameters)
+        [(count,)] = self.rows(f"SELECT count(*) FROM records r WHERE {where}", *parameters)
         return int(count)
 
     def incoming(self, ids: Collection[str], *rels: str) -> list[Incoming]:
@@ -268,7 +259,7 @@ class Index:
                    FROM links CROSS JOIN records r ON r.n = source
                    WHERE target = chain.id AND rel = 'of' AND r.kind IN (SELECT value FROM json_each(?3))), '')
                  FROM chain"""
-        return [tuple(ids.split()) for (ids,) in self._rows(sql, id, rel, json.dumps(list(parts)))]
+        return [tuple(ids.split()) for (ids,) in self.rows(sql, id, rel, json.dumps(list(parts)))]
 
     def _links(self, by_one_end: str, ids: Collection[str], rels: Collection[str]) -> list[Incoming]:
         of_rels = f"AND rel IN ({', '.join('?' * len(rels))})" if rels else ""
@@ -276,7 +267,7 @@ class Index:
                     EXISTS (SELECT 1 FROM citations WHERE record = r.n)
                     OR EXISTS (SELECT 1 FROM links other WHERE other.source = r.n AND other.target != links.target)
                   FROM {by_one_end} IN (SELECT value FROM json_each(?)) {of_rels} ORDER BY r.seq, r.id, target"""
-        return list(map(Incoming._make, self._rows(sql, json.dumps(list(ids)), *rels))) if ids else []
+        return list(map(Incoming._make, self.rows(sql, json.dumps(list(ids)), *rels))) if ids else []
 
     def citations(self, ids: Collection[str]) -> list[Cited]:
         """What these records cite, oldest first. A redacted record cites nothing."""
@@ -313,24 +304,24 @@ class Index:
 
     def undated(self, sha256: str) -> str | None:
         """The digest of these cited bytes without their date, if they hold one."""
-        return next((one for (one,) in self._rows("SELECT undated FROM undated WHERE sha256 = ?", sha256)), None)
+        return next((one for (one,) in self.rows("SELECT undated FROM undated WHERE sha256 = ?", sha256)), None)
 
     def cited_as(self, role: str, digests: Iterable[str | None]) -> set[str]:
         """Those that may be cited in that role: as they are, or with another date."""
         sql = """SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM citations WHERE sha256 = value AND role = ?)
                  OR EXISTS (SELECT 1 FROM undated WHERE sha256 = value)"""
-        return {sha256 for (sha256,) in self._rows(sql, json.dumps(list(digests)), role)}
+        return {sha256 for (sha256,) in self.rows(sql, json.dumps(list(digests)), role)}
 
     def paths_cited_as(self, role: str, paths: Iterable[str]) -> set[str]:
         sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM citations WHERE path = value AND role = ?)"
-        return {path for (path,) in self._rows(sql, json.dumps(list(paths)), role)}
+        return {path for (path,) in self.rows(sql, json.dumps(list(paths)), role)}
 
     def cited_among(self, digests: Iterable[str]) -> set[str]:
         """Those that some record cites a file by."""
         sql = (
             "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM citations WHERE sha256 = value AND NOT folder)"
         )
-        return {sha256 for (sha256,) in self._rows(sql, json.dumps(list(digests)))}
+        return {sha256 for (sha256,) in self.rows(sql, json.dumps(list(digests)))}
 
     def _cited(self, conditions: dict[str, str | None]) -> list[Cited]:
         chosen = {condition: value for condition, value in conditions.items() if value is not None}
@@ -355,21 +346,21 @@ class Index:
         """The values that a filter can take."""
         where = "facet = ?1 AND study = ?2" if study else "facet = ?1"
         sql = f"SELECT DISTINCT value FROM labels WHERE {where} ORDER BY value LIMIT ?3"
-        return [row[0] for row in self._rows(sql, facet, study, limit)]
+        return [row[0] for row in self.rows(sql, facet, study, limit)]
 
     def authors(self, study: str | None = None) -> list[tuple[str, str]]:
         """Each study, with each who wrote in it."""
         where = "facet = ?1 AND study = ?2" if study else "facet = ?1 AND ?2 IS NULL"
-        return self._rows(f"SELECT study, value FROM labels WHERE {where}", "author", study)
+        return self.rows(f"SELECT study, value FROM labels WHERE {where}", "author", study)
 
     def written_since(self, marks: Collection[tuple[str, str, int]]) -> list[Written]:
         """A mark is a study, an author and an order."""
         sql = f"SELECT study, author, count(*), max(seq) {_SINCE_MARKS} GROUP BY mark.key"
-        return list(map(Written._make, self._rows(sql, json.dumps(list(marks)))))
+        return list(map(Written._make, self.rows(sql, json.dumps(list(marks)))))
 
     def items_since(self, marks: Collection[tuple[str, str, int]]) -> set[str]:
         """The ids of those records. A comment stands for what it is on."""
-        return {id for (id,) in self._rows(f"SELECT coalesce(parent, r.id) {_SINCE_MARKS}", json.dumps(list(marks)))}
+        return {id for (id,) in self.rows(f"SELECT coalesce(parent, r.id) {_SINCE_MARKS}", json.dumps(list(marks)))}
 
     def problems(self, study: str | None = None, limit: int = -1) -> list[Problem]:
         """By file and line, with those of a later format first and the torn ones that are already closed off last."""
@@ -379,50 +370,26 @@ class Index:
 
     def is_straight(self, study: str) -> bool:
         """Whether each record in its journals follows the one just above it: none was removed, and none merged in."""
-        return not self._rows("SELECT 1 FROM journals WHERE study = ? AND NOT is_straight", study)
-
-    def search(self, query: Query, selection: Selection | None, limit: int, *, ranked: bool = True) -> list[Match]:
-        """The best matches, or the newest. A part that matches stands for the record that it is a part of."""
-        matches: dict[str, Match] = {}
-        candidates = self._candidates(query, selection, limit, ranked)
-        while len(matches) < limit and (batch := list(islice(candidates, min(limit, 500)))):
-            records = self.records({record_id for pair in batch for record_id in pair})
-            for hit_id, shown_id in batch:
-                hit, shown = records.get(hit_id), records.get(shown_id)
-                if hit and shown and not hit.redacted:
-                    both = hit.kind == OUTCOME
-                    text = f"{shown.prose}\n" * both + searched_prose(self._layout, hit)
-                    if query.accepts(f"{shown.title if both else hit.title}\n{text}"):
-                        matches.setdefault(shown_id, Match(shown, text))
-        return list(matches.values())[:limit]
+        return not self.rows("SELECT 1 FROM journals WHERE study = ? AND NOT is_straight", study)
 
     def jobs_saying(self, study: str, phrases: Iterable[str], places: Iterable[str]) -> set[str]:
         """Those whose outcome has each of these FTS5 phrases in one of the places: its `answer` or its `thinking`."""
         sql = """SELECT group_concat(parent, ' ') FROM search CROSS JOIN records r ON r.n = search.rowid
                  WHERE search MATCH ? AND +r.study = ?"""
-        [(ids,)] = self._rows(sql, f"{{{' '.join(places)}}}: ({' AND '.join(phrases)})", study)
+        [(ids,)] = self.rows(sql, f"{{{' '.join(places)}}}: ({' AND '.join(phrases)})", study)
         return set((ids or "").split())
 
-    def claims_like(self, stems: Collection[str], selection: Selection, limit: int) -> list[Record]:
-        """The hypotheses whose titles have most words that start with one of these stems, best first."""
-        where, parameters = selection.where()
-        sql = f"""SELECT r.id FROM claims CROSS JOIN records r ON r.n = claims.rowid
-                  WHERE claims MATCH ? AND {where} ORDER BY rank LIMIT ?"""
-        any_stem = " OR ".join(f'"{stem}"*' for stem in stems)
-        return self._in_order([row[0] for row in self._rows(sql, any_stem, *parameters, limit)])
+    def write(self, change: Callable[[sqlite3.Connection], object]) -> None:
+        """Add what a search derives from the records, in one transaction."""
 
-    def _candidates(self, query: Query, selection: Selection | None, limit: int, ranked: bool) -> Iterator[Any]:
-        """Pairs of a record that may match and the record that it is shown as, fetched in ever larger pages."""
-        sql, parameters = candidates_sql(query, selection, ranked=ranked)
-        given, wanted = 0, 3 * limit
-        while True:
-            rows = self._rows(sql, *parameters, wanted)
-            yield from rows[given:]
-            if len(rows) < wanted:
-                return
-            given, wanted = wanted, wanted * 30
+        def transaction(db: sqlite3.Connection) -> None:
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                change(db)
 
-    def _rows(self, sql: str, *parameters: object) -> list[Any]:
+        self._query(transaction)
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
         self.catch_up()
         return self._known(sql, *parameters)
 
@@ -450,8 +417,8 @@ class Index:
 
     def _connection(self, *, in_memory: bool) -> sqlite3.Connection:
         if self._database is None or not self._database.is_current():
-            self._database = Database(self._layout, in_memory=in_memory)
+            self._database = Database(self.layout, in_memory=in_memory)
             self._generation += 1
             if self._generation > 1 or self._database.is_new:
-                catch_up(self._database.connection, self._layout, None)
+                catch_up(self._database.connection, self.layout, None)
         return self._database.connection

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from carnet.store.record import COMMENT, OUTCOME, PART_OF, STUDY, SUPERSEDES, microseconds
-from carnet.store.words import Query, fold
+from carnet.store.record import COMMENT, PART_OF, STUDY, SUPERSEDES, microseconds
+from carnet.store.words import fold
 
 NOT_A_PART = f"rel != '{PART_OF}'"
 """It lets SQLite find links by their relation: that index leaves out the many that make a record a part."""
 WRITTEN_TO_BE_READ = f"(parent IS NULL OR kind = '{COMMENT}')"
 """The records that can be news to a colleague."""
-_SCORE = "bm25(search, 5, 1)"  # A word in the title weighs five of those elsewhere.
-_IS_A_JOB = f"EXISTS (SELECT 1 FROM links JOIN records o ON o.n = source WHERE target = h.id AND +o.kind = '{OUTCOME}')"
+_IS_BELOW = """? IN (WITH RECURSIVE above (whole) AS (
+    SELECT r.id UNION SELECT part.parent FROM above JOIN records part ON part.id = whole) SELECT whole FROM above)"""
 
 
 def is_superseded(alias: str) -> str:
@@ -46,6 +46,8 @@ class Selection:
     tag: str | None = None
     chat: str | None = None
     author: str | None = None
+    below: str | None = None
+    """Only this record, and its parts at any depth."""
     linked_to: str | None = None
     linking: str | None = None
     """Only records that make a link of this relation."""
@@ -93,6 +95,7 @@ class Selection:
         conditions = {
             f"{wide}.study = ?": self.study,
             "r.id IN (SELECT value FROM json_each(?))": among,
+            _IS_BELOW: self.below,
             "r.chat = ?": self.chat,
             "+r.author = ?": self.author,
             "EXISTS (SELECT 1 FROM tags WHERE tag = ? AND seq = r.seq AND record = r.n)": self.tag and fold(self.tag),
@@ -131,25 +134,3 @@ def ids_sql(selection: Selection, *, oldest_first: bool) -> tuple[str, list[str]
         sql = f"SELECT r.seq, r.id FROM {tagged} WHERE {where} ORDER BY t.seq {order}, r.id {order} LIMIT ?"
         return sql, [fold(selection.tag), *parameters]
     return f"SELECT r.seq, r.id FROM records r WHERE {where} ORDER BY r.seq {order}, r.id {order} LIMIT ?", parameters
-
-
-def candidates_sql(query: Query, selection: Selection | None, *, ranked: bool) -> tuple[str, list[str]]:
-    """The ids of each hit `h` and of the record `r` that it is shown as. The last parameter is again the limit."""
-    # A part that has an outcome, as a comparison's run has, is a job in its own right.
-    is_itself = f"h.parent IS NULL OR {_IS_A_JOB}" if selection is None or selection.parts else "h.parent IS NULL"
-    if query.match and ranked and selection is None:
-        # Rank before joining, so that a common word costs no look-up for each record that has it.
-        best = (
-            f"SELECT rowid AS hit, {_SCORE} AS score FROM search WHERE search MATCH ? ORDER BY score, hit DESC LIMIT ?"
-        )
-        joined = f"({best}) CROSS JOIN records h ON h.n = hit"
-        shown = f"CASE WHEN {is_itself} THEN h.id ELSE h.parent END"
-        return f"SELECT h.id, {shown} FROM {joined} ORDER BY score, h.n DESC", [query.match]
-    where, parameters = selection.where() if selection else ("true", [])
-    hits, order = "records h", "r.seq DESC, r.id DESC"
-    if query.match:  # Punctuation alone is in no index, and then every record is a candidate.
-        hits, parameters = "search CROSS JOIN records h ON h.n = search.rowid", [query.match, *parameters]
-        where, order = f"search MATCH ? AND {where}", _SCORE if ranked else order
-    parent = "(SELECT n FROM records WHERE id = h.parent)"
-    shown = f"CROSS JOIN records r ON r.n = CASE WHEN {is_itself} THEN h.n ELSE {parent} END"
-    return f"SELECT h.id, r.id FROM {hits} {shown} WHERE {where} ORDER BY {order} LIMIT ?", parameters

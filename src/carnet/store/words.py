@@ -26,6 +26,11 @@ def indexable(text: str) -> str:
     return text if text.isascii() else " ".join(re.split(_UNSPACED, fold(text)))
 
 
+def phrase(word: str) -> str:
+    """As an FTS5 query, in which nothing of it is syntax."""
+    return '"{}"'.format(indexable(word).replace('"', '""'))
+
+
 class Query:
     """Typed text, taken literally: a hit holds every word, and nothing in it is syntax."""
 
@@ -33,8 +38,7 @@ class Query:
         """The last word of an `unfinished` text may be only the start of one."""
         typed_words = fold(typed).replace("\0", " ").split()
         self.words = list(dict.fromkeys(word.strip(_SENTENCE_PUNCTUATION) or word for word in typed_words))
-        phrases = (indexable(word).replace('"', '""') for word in self.words if any(map(is_indexed, word)))
-        self.match = " ".join(f'"{phrase}"' for phrase in phrases)
+        self.match = " ".join(phrase(word) for word in self.words if any(map(is_indexed, word)))
         if unfinished and self.match and is_indexed(typed[-1]) and typed_words[-1] == self.words[-1]:
             self.match += "*"
         # The index drops punctuation, so it cannot tell "C++" from "C#", nor "東京" from "東、京".

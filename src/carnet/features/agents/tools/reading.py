@@ -13,6 +13,7 @@ from carnet.core.files.opening import file_as_recorded
 from carnet.core.operations import Ref
 from carnet.core.reviews import Review, read_review
 from carnet.core.search import search as search_records
+from carnet.core.search import search_notices
 from carnet.core.timeline import show
 from carnet.features.agents.conversation import Conversation
 from carnet.features.agents.tools.tool import RECALLED, as_json, fields_of, fitting, shortened, stated, tool
@@ -43,8 +44,8 @@ _STANDING = (
 def search(
     conversation: Conversation, query: str = "", study: str | None = None, limit: int = 10, **filters: Any
 ) -> dict[str, Any]:
-    """Search all that the project has recorded, failures and corrected entries too. A hit has every word, so use few,
-    or only filters. Heed each hit's status, freshness and limitations, and `read` it before you rely on it."""
+    """Search all that the project has recorded, failures and corrected entries too. Hits with every word come first,
+    then `related` ones. Heed each hit's status, freshness and limitations, and `read` it before you rely on it."""
     scope = conversation.notebook.study(study) if study else conversation.notebook
     hits = search_records(scope, query, limit=limit + 1, **filters)
     shown = fitting([shortened(stated(hit), 300) for hit in hits[:limit]])
@@ -54,7 +55,9 @@ def search(
     elif not (hits or query.strip()):
         reply["note"] = "No record fits. Give words, or other filters."
     elif not hits:
-        reply["note"] = "No record has all of those words, which does not show that it was never tried. Try fewer."
+        reply["note"] = "Nothing was found, which does not show that it was never tried. Try fewer words, or others."
+    if query.strip() and (notices := search_notices(conversation.notebook, exact=filters.get("exact", False))):
+        reply["incomplete"] = " ".join(notices)
     return reply | _damage(conversation, scope.study_id)
 
 

@@ -73,7 +73,7 @@ def log(call: Call, /, everywhere: bool, limit: int | None, **filters: Any) -> N
 
 @command()
 @click.argument("text", nargs=-1)
-@click.option("--in", "within", metavar="STUDY", help="Only this study.")
+@click.option("--in", "within", metavar="ID", help="Only this study, or this comparison.")
 @click.option("--kind", help="Only this kind.")
 @click.option("--tag", help="Only this tag.")
 @click.option("--chat", help="Only this chat.")
@@ -83,16 +83,16 @@ def log(call: Call, /, everywhere: bool, limit: int | None, **filters: Any) -> N
 @click.option("--since", metavar="DATE", help="From this day on, in UTC.")
 @click.option("--until", metavar="DATE", help="Up to and including this day.")
 @click.option("--current", is_flag=True, help="Leave out what was superseded.")
+@click.option("--exact", is_flag=True, help="Only hits with every word as typed, and no related ones.")
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="The most to list.")
-def search(call: Call, /, text: tuple[str, ...], within: str | None, limit: int, **filters: Any) -> None:
-    """Find the records that have every word, best first.
+def search(call: Call, /, text: tuple[str, ...], within: str | None, limit: int, exact: bool, **filters: Any) -> None:
+    """Find the records that have every word, best first, and then related ones.
 
     The text is taken literally, and the whole notebook is searched. With only filters, the newest that fit are listed.
     """
-    if not (text or any(filters.values())):
+    if not (text or within or any(filters.values())):
         raise click.UsageError("Give some words, or a filter such as --outcome.")
-    scope = call.notebook.study(within) if within else call.notebook
-    hits = scope.search(" ".join(text), limit=limit + 1, **given(filters))
+    hits = call.notebook.search(" ".join(text), within=within, exact=exact, limit=limit + 1, **given(filters))
     call.present(hits[:limit], lambda shown: "\n".join(map(_as_text, shown)))
     if len(hits) > limit:
         say(
@@ -100,7 +100,8 @@ def search(call: Call, /, text: tuple[str, ...], within: str | None, limit: int,
             tone="dim",
         )
     elif not hits:
-        say("No record has all of those words." if text else "No record fits.")
+        others = "" if exact else ", and none is related"
+        say(f"No record has all of those words{others}." if text else "No record fits.")
 
 
 def _as_text(hit: Hit) -> str:

@@ -1,0 +1,10 @@
+"""Search by meaning, with an embedding model on this machine."""
+
+from carnet.core.features import Command, Feature
+
+FEATURE = Feature(
+    operations=[".embedding"],
+    commands={"The notebook": {"embed": Command(".embedding:embed", says="Embedded: {records}. None is waiting.")}},
+    api={"embed": ".embedding:embed"},
+    provides={"search_by_meaning": [".embedding:nearest"], "search_notices": [".embedding:notices"]},
+)
