@@ -45,6 +45,7 @@ from carnet.features.export.exporting import Exported
 from carnet.features.files.library import Artifact, Preview as LibraryPreview
 from carnet.features.hosts.setup import Plan
 from carnet.features.importers.intake import Imported
+from carnet.features.meaning.embedding import Embedded
 from carnet.features.models.models import ListedModel, Suggestion
 from carnet.features.models.pools import ListedPool
 from carnet.features.models.readiness import Readiness
@@ -165,6 +166,7 @@ def doctor(notebook: Notebook, *, url: str | None = ..., model: str | None = ...
 def draft_deviation(notebook: Notebook, revision: str, field: str, *, actual: str, reason: str, timing: Literal['before-results', 'after-results', 'unknown'], corrects: str | None = ...) -> Review: """Prepare what `deviate` records, for a person to approve."""
 def draft_methods(study: Study, *, url: str | None = ..., model: str | None = ...) -> Review: """Prepare a Methods draft for a person to approve. Nothing is sent until then."""
 def draft_plan(notebook: Notebook, id: str, plan: PlanPlan | Mapping[str, Any], *, reason: str = ..., watch: Callable[[Progress | Text], None] = ...) -> Review: """Prepare a plan for a person to freeze. Nothing is frozen until the review is approved."""
+def embed(notebook: Notebook, *, watch: Callable[[Progress | Text], None] = ...) -> Embedded: """Download the search model and embed all that is waiting, which a search does only a few seconds at a time."""
 class endpoints:
     """Endpoints: which ones the user has, and which a run goes to. This is `carnet.endpoints`."""
     @staticmethod
