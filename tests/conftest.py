@@ -31,7 +31,8 @@ def pytest_collection_finish():
     gc.enable()
 
 
-_OF_THE_USER = ("CARNET_", "GEMINI_", "CLAUDE_", "OPENAI_", "ANTHROPIC_", "OPENROUTER_", "AZURE_OPENAI_")
+_OF_HOSTS = ("GEMINI_", "CLAUDE_", "CODEX_", "OPENCODE")
+_OF_THE_USER = ("CARNET_", *_OF_HOSTS, "OPENAI_", "ANTHROPIC_", "OPENROUTER_", "AZURE_OPENAI_")
 
 
 @pytest.fixture(autouse=True)

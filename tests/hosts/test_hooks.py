@@ -1,7 +1,6 @@
 """Events in the form that each host documents, given to the command that `carnet connect` wrote."""
 
 import json
-import os
 import re
 import subprocess
 import time
@@ -20,7 +19,7 @@ SESSION = "8c35adc1-19fa-41d2-8238-13269b9b3ca0"
 def host(notebook, study, project, monkeypatch):
     monkeypatch.setenv("CARNET_STUDY", study.id)
 
-    def send(name, event, env=None, **fields):
+    def send(name, event, **fields):
         library.connect(notebook, name)
         [group] = json.loads((project / HOSTS[name].hooks_file).read_text())["hooks"][event]
         assert re.search(group.get("matcher", ""), fields.get("tool_name", ""))
@@ -31,7 +30,6 @@ def host(notebook, study, project, monkeypatch):
             input=json.dumps(common | fields),
             capture_output=True,
             text=True,
-            env=os.environ | (env or {}),
         )
         assert (done.returncode, done.stderr) == (0, "")
         time.sleep(0.02)  # Past a tick of the file system's clock.
@@ -116,24 +114,16 @@ def test_an_edit_keeps_the_file_before_and_after(host, study, project, name, too
     ]
 
 
-def test_after_a_compaction_the_briefing_of_the_chats_own_study_comes_back(host, notebook, study, tmp_path):
+def test_after_a_compaction_the_briefing_of_the_chats_own_study_comes_back(host, notebook, study):
     [choose] = [tool for tool in TOOLS if tool.name == "study"]
     given = {"title": "Another", "hypothesis": "Kestrels hover"}
-    reply = choose.call(Conversation(notebook, "claude", chat="the-server"), given)
-    host(
-        "claude",
-        "PostToolUse",
-        tool_name="mcp__carnet__study",
-        tool_input=given,
-        tool_response=[{"type": "text", "text": reply}],
-    )
+    choose.call(Conversation(notebook, "claude", chat="claude-13269b9b3ca0"), given)
     host("claude", "PostToolUse", tool_name="Bash", tool_input={"command": "carnet exec -- make"}, tool_response={})
 
-    answer = host("claude", "SessionStart", source="compact", env={"CLAUDE_ENV_FILE": str(tmp_path / "env")})
+    answer = host("claude", "SessionStart", source="compact")
     assert answer["hookSpecificOutput"]["hookEventName"] == "SessionStart"
     context = answer["hookSpecificOutput"]["additionalContext"]
     assert ("Kestrels hover" in context, study.hypothesis.title in context) == (True, False)
-    assert (tmp_path / "env").read_text() == "export CARNET_CHAT=claude-13269b9b3ca0\n"
     assert not notebook.entries(kind="step")
 
 

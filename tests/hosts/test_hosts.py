@@ -5,6 +5,7 @@ import pytest
 
 import carnet as library
 from carnet.base.errors import BadInput, NotAllowed
+from carnet.features.hosts.table import HOSTS
 
 THEIRS = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo hi"}]}]}, "theme": "é"}
 FILES = {
@@ -14,6 +15,7 @@ FILES = {
         ".codex/hooks.json": THEIRS,
     },
     "gemini": {".gemini/settings.json": THEIRS},
+    "opencode": {"opencode.json": {"permission": {"bash": "ask"}, "username": "echo hi"}},
 }
 
 
@@ -32,7 +34,7 @@ def test_connecting_twice_changes_nothing_more_and_undoing_leaves_what_was_there
         )
     before = settings_in(project)
 
-    assert {change.path for change in library.connect(notebook, host).changes} == FILES[host].keys()
+    assert {change.path for change in library.connect(notebook, host).changes} == {*FILES[host], HOSTS[host].hooks_file}
     assert ("echo hi" in str(settings_in(project))) == has_settings
     assert not library.connect(notebook, host).changes
     library.connect(notebook, host, undo=True)
@@ -45,13 +47,13 @@ def test_each_host_is_told_in_its_own_form_to_start_the_server_and_to_name_its_a
     read = {
         name: (tomllib if name.endswith("toml") else json).loads(text)
         for name, text in settings_in(project).items()
-        if text
+        if text and not name.endswith(".js")
     }
     codex, gemini = read[".codex/config.toml"], read[".gemini/settings.json"]
 
     servers = [read[".mcp.json"]["mcpServers"], codex["mcp_servers"], gemini["mcpServers"]]
     assert [(s["carnet"]["args"], s["carnet"]["env"]) for s in servers] == [
-        (["mcp"], {"CARNET_AGENT": h}) for h in FILES
+        (["mcp"], {"CARNET_AGENT": h}) for h in ("claude", "codex", "gemini")
     ]
     assert read[".claude/settings.json"]["env"] == {"CARNET_AGENT": "claude"}
     assert codex["shell_environment_policy"]["set"] == {"CARNET_AGENT": "codex"}
@@ -63,10 +65,28 @@ def test_each_host_is_told_in_its_own_form_to_start_the_server_and_to_name_its_a
     ]
     assert list(gemini["hooks"]) == ["SessionStart", "BeforeTool", "AfterTool"]
 
+    opencode = read["opencode.json"]
+    assert opencode["mcp"]["carnet"]["command"][1:] == ["mcp"]
+    assert (opencode["permission"]["carnet_run"], codex["mcp_servers"]["carnet"]["required"]) == ("ask", True)
+    for allowed in (
+        [name.removeprefix("mcp__carnet__") for name in read[".claude/settings.json"]["permissions"]["allow"]],
+        [name for name, tool in codex["mcp_servers"]["carnet"]["tools"].items() if tool["approval_mode"] == "approve"],
+        [name.removeprefix("mcp_carnet_") for name in gemini["tools"]["allowed"]],
+        [name.removeprefix("carnet_") for name, rule in opencode["permission"].items() if rule == "allow"],
+    ):
+        assert {"notebook", "search", "study", "draft_plan", "run"} - set(allowed) == {"run"}
+
+
+def test_a_users_own_refusal_is_not_overruled(notebook, project):
+    (project / "opencode.json").write_text('{"permission": {"carnet_*": "deny"}}')
+    library.connect(notebook, "opencode")
+    assert json.loads((project / "opencode.json").read_text())["permission"] == {"carnet_*": "deny"}
+
 
 def test_the_command_shows_the_changes_and_makes_them_only_when_a_person_agrees(carnet, project):
     shown = carnet("connect", "claude")
     assert (shown.returncode, '"CARNET_AGENT": "claude"' in shown.stderr, list(project.iterdir())) == (1, True, [])
+    assert "Pre-approved, as they only read or append" in shown.stderr
     assert len(carnet.json("connect", "claude", "--yes")["changes"]) == 2
     assert "Only a person" in carnet("connect", "claude", "--undo", "--yes", env={"GEMINI_CLI": "1"}).stderr
     assert (project / ".mcp.json").exists()

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from carnet.base import disk, limits
 from carnet.base.errors import BadInput, CarnetError, NotFound
 from carnet.base.settings import load_settings
+from carnet.core.agent_chats import ChatStudy, calling_agent, calling_chat
 from carnet.core.entries import Hypothesis, add_entry
 from carnet.core.items import a, title_of
 from carnet.core.search import search
@@ -55,7 +56,8 @@ class Notebook:
         start = Path(path).expanduser().resolve()
         if not start.is_dir():
             raise NotFound(f"There is no folder {start}.", "Name the project's folder, or one inside it.")
-        notebook = cls(Store(Layout.find(start)), start, chat=os.environ.get("CARNET_CHAT") or None)
+        layout = Layout.find(start)
+        notebook = cls(Store(layout), start, chat=calling_chat(layout))
         notebook.follow_git()
         if "IPython" in sys.modules:
             from carnet.core.jupyter import display_lists
@@ -94,8 +96,7 @@ class Notebook:
     def author(self) -> Author:
         if self._author:
             return self._author
-        # Gemini CLI cannot be set to pass a variable to its commands, but marks them with its own.
-        if agent := os.environ.get("CARNET_AGENT") or (os.environ.get("GEMINI_CLI") and "gemini"):
+        if agent := calling_agent():
             return Author(name=agent, role="agent")
         return Author(name=load_settings().name or _login_name(), role="person")
 
@@ -138,9 +139,14 @@ class Notebook:
         return self.study(remembered) if remembered else None
 
     def remembered_study(self) -> str | None:
-        """The id that CARNET_STUDY gives, or else that of the last `carnet new` or `carnet use`."""
-        file = self.current_study_file
-        return os.environ.get("CARNET_STUDY") or (file.read_text("latin-1") if file.is_file() else None)
+        """By CARNET_STUDY, the chat, or the last `carnet new` or `carnet use`. In a new clone, its only study."""
+        layout = self.store.layout
+        if named := os.environ.get("CARNET_STUDY") or (self.chat and ChatStudy(layout, self.chat).current):
+            return named
+        if (file := self.current_study_file).is_file():
+            return file.read_text("latin-1")
+        studies = layout.studies()
+        return studies[0] if len(studies) == 1 and layout.tracking.is_shared(studies[0]) else None
 
     @property
     def current_study_file(self) -> Path:

@@ -8,6 +8,7 @@ from pydantic import Field
 from carnet.base import disk
 from carnet.base.model import Model
 from carnet.core import kinds
+from carnet.core.agent_chats import ChatStudy
 from carnet.core.entries import Hypothesis
 from carnet.core.hypotheses import RESEMBLES, already_challenged
 from carnet.core.items import Item, Surroundings, rationale_key, read_as, read_items, title_of
@@ -95,8 +96,12 @@ def read_study(study: "Study") -> StudyItem:
 @operation("POST", "/studies/{study}/use")
 def use_study(study: "Study") -> StudyItem:
     """Make this the study that commands work in when they name none."""
-    with disk.explained("remember the study"):
-        disk.write_whole(study.notebook.current_study_file, study.id.encode())
+    notebook = study.notebook
+    if notebook.chat and notebook.author.role != "person":  # An agent moves only its own chat.
+        ChatStudy(notebook.store.layout, notebook.chat).choose(study.id)
+    else:
+        with disk.explained("remember the study"):
+            disk.write_whole(notebook.current_study_file, study.id.encode())
     return read_study(study)
 
 

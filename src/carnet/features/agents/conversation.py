@@ -1,13 +1,11 @@
 """Who is calling a tool: an agent, in one chat, with a current study of its own."""
 
-import hashlib
-from pathlib import Path
 from typing import Any, Literal
 
-from carnet.base import disk
 from carnet.base.progress import Watcher, unwatched
+from carnet.core.agent_chats import ChatStudy
 from carnet.core.notebook import Notebook, Study
-from carnet.store.record import Author, Link, Record, is_id
+from carnet.store.record import Author, Link, Record
 
 TURN = "turn"
 """The relation of a record to the turn of the chat in which it was written."""
@@ -34,6 +32,7 @@ class Conversation:
         self.notebook = _InTurn(notebook.acting_as(Author(name=name, role=role), chat=chat), turn)
         self.chat, self.turn, self.watch = chat, turn, watch
         self._first_study = study
+        self._chat_study = ChatStudy(notebook.store.layout, chat)
 
     def as_specialist(self, name: str) -> "Conversation":
         return Conversation(
@@ -48,8 +47,7 @@ class Conversation:
 
     @property
     def chosen_study(self) -> str | None:
-        file = self._choice_file
-        return chosen if file.is_file() and is_id(chosen := file.read_text("latin-1")) else None
+        return self._chat_study.chosen
 
     @property
     def study_id(self) -> str | None:
@@ -62,12 +60,12 @@ class Conversation:
 
     def use(self, study: str) -> None:
         """The user's own current study, and every other chat's, stay as they are."""
-        with disk.explained("remember the study"):
-            disk.write_whole(self._choice_file, self.notebook.study(study).id.encode())
+        self._chat_study.choose(self.notebook.study(study).id)
 
-    @property
-    def _choice_file(self) -> Path:
-        return self.notebook.store.layout.local("chat-studies", hashlib.sha256(self.chat.encode()).hexdigest())
+    def begin(self) -> None:
+        """Keep to the study that is current now, by whichever route the chat writes."""
+        if self.notebook.folder.is_dir():
+            self._chat_study.begin_in(self.study_id)
 
 
 class _InTurn(Notebook):
@@ -81,8 +79,3 @@ class _InTurn(Notebook):
         if self._turn is None or record.parent:
             return record
         return record.model_copy(update={"links": (*record.links, Link(rel=TURN, to=self._turn))})
-
-
-def chat_name(agent: str, session: str) -> str:
-    """By the end of the session's id, since some ids begin with the time."""
-    return f"{agent}-{''.join(filter(str.isalnum, session))[-12:]}"

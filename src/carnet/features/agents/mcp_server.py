@@ -1,4 +1,4 @@
-"""The agents' tools over MCP, on standard input and output. One process serves one chat."""
+"""The agents' tools over MCP, on standard input and output."""
 
 import os
 import threading
@@ -15,26 +15,25 @@ from mcp.server.stdio import stdio_server
 from carnet.base import limits
 from carnet.base.errors import CarnetError, NotFound
 from carnet.base.progress import Progress, Text
+from carnet.core.agent_chats import calling_chat, chat_name
 from carnet.core.jobs import Cancelled
 from carnet.core.notebook import Notebook
-from carnet.features.agents.conversation import chat_name
 from carnet.features.agents.tools import INSTRUCTIONS, TOOLS, Conversation, Tool
 from carnet.store.record import new_id
 
 _BY_NAME = {tool.name: tool for tool in TOOLS}
 
 _ON_COMMANDS = (
-    "Run each analysis as `carnet exec -- COMMAND`, which records the files that it reads and writes, and prints the "
+    "Run an analysis as `carnet exec -- COMMAND`, which records the files that it reads and writes, and prints the "
     "id of a step for an entry's `executed_by`."
 )
 
 
 class Chat:
     def __init__(self, notebook: Notebook, study: str | None) -> None:
-        self._notebook = notebook
+        self._notebook = notebook.acting_as()  # In no chat: a host may serve several through one process.
         self._session = new_id()
-        # Taken once, so that the user's later `carnet use` does not move a chat that is under way.
-        self._first_study = notebook.study(study).id if study else notebook.remembered_study()
+        self._named_study = notebook.study(study).id if study else None
 
     async def list_tools(self, context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(map(_listed, TOOLS)))
@@ -61,10 +60,14 @@ class Chat:
 
         client = context.session.client_params
         name = (os.environ.get("CARNET_AGENT") or (client and client.client_info.name) or "agent")[:60]
-        # Claude Code names its session to the servers that it starts, so entries and hooks' steps share a chat.
-        session = (name == "claude" and os.environ.get("CLAUDE_CODE_SESSION_ID")) or self._session
-        chat = self._notebook.chat or chat_name(name, session)
-        return Conversation(self._notebook, name, chat=chat, study=self._first_study, watch=watch)
+        of_codex = (context.meta or {}).get("x-codex-turn-metadata")
+        if isinstance(of_codex, dict) and (session := of_codex.get("session_id")):
+            chat = chat_name("codex", str(session))
+        else:
+            chat = calling_chat(self._notebook.store.layout) or chat_name(name, self._session)
+        conversation = Conversation(self._notebook, name, chat=chat, study=self._named_study, watch=watch)
+        conversation.begin()
+        return conversation
 
 
 def _listed(tool: Tool) -> types.Tool:

@@ -197,7 +197,13 @@ def _endpoints(notebook: Notebook) -> str:
 
 def _strace() -> str:
     if not can_trace():
-        raise Absent("Without it, a step sees only Python's own reads.", "Install it, on Linux.")
+        seen = "what Python and R read" + ", and what any program reads in the project" * (sys.platform == "linux")
+        if shutil.which("strace"):
+            raise Absent(
+                f"Tracing is forbidden here, as in an agent's sandbox. `carnet exec` still runs, and sees {seen}.",
+                "Declare other inputs with `carnet exec --input`.",
+            )
+        raise Absent(f"Without it, a step sees only {seen}.", "Install it, on Linux.")
     return "A step sees every file that its command opens"
 
 

@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,14 @@ from carnet.base.errors import BadInput, Conflict, NotAllowed
 from carnet.base.model import Model
 from carnet.base.secrets import scrubbed
 from carnet.core.notebook import Notebook
-from carnet.features.hosts.table import HOSTS, SESSION_START, STUDY_TOOL
+from carnet.features.agents.tools import TOOLS
+from carnet.features.hosts.table import HOSTS, SESSION_START
 
 Table = MutableMapping[str, Any]
 Edit = Callable[[Table, str, bool], None]
 _OUR_HOOK = re.compile(r"\bcarnet'? hook \w+ \|\| true$")
+_APPENDING = ("notebook", "study", "save_result", "propose", "name_value", "check_paper")
+_PLUGIN = Path(__file__).with_name("opencode.js")
 
 
 class Change(Model):
@@ -39,6 +43,9 @@ class Plan(Model):
     host: str
     undo: bool
     changes: list[Change]
+    pre_approved: list[str] = Field(
+        description="The tools that the host may call without asking, unless your rules differ."
+    )
     summary: str
 
 
@@ -49,16 +56,24 @@ def plan(notebook: Notebook, host: str, *, undo: bool = False) -> Plan:
     about = HOSTS[host]
     edits: dict[str, list[Edit]] = {about.servers_file: [_server]}
     edits.setdefault(about.hooks_file, []).append(_hooks)
+    approvals_file, approvals = _APPROVALS[host]
+    edits[approvals_file].append(approvals)
     if about.variables:
         edits.setdefault(about.variables[0], []).append(partial(_variable, about.variables[1]))
     changes = []
     for name, steps in edits.items():
         before = _read(notebook, name)
-        after = _edited(name, before, steps, host, undo)
+        is_plugin = about.has_plugin and name == about.hooks_file
+        after = _plugin(name, before, undo) if is_plugin else _edited(name, before, steps, host, undo)
         if after != before:
             changes.append(Change(path=name, difference=scrubbed(unified(before, after)), before=before, after=after))
     summary = f"{about.title} is not connected." if undo else f"{about.title} is connected. {about.then}"
-    return Plan(host=host, undo=undo, changes=changes, summary=summary)
+    return Plan(host=host, undo=undo, changes=changes, pre_approved=[] if undo else _harmless_tools(), summary=summary)
+
+
+def _harmless_tools() -> list[str]:
+    """Those that only read or append to the notebook. A draft does nothing until a person approves it."""
+    return [tool.name for tool in TOOLS if not tool.writes or tool.name in _APPENDING or tool.name.startswith("draft_")]
 
 
 def apply(notebook: Notebook, planned: Plan) -> None:
@@ -72,18 +87,19 @@ def apply(notebook: Notebook, planned: Plan) -> None:
         path = (notebook.project / change.path).resolve()
         with disk.explained(f"write {change.path}"):
             if change.after:
-                path.parent.mkdir(exist_ok=True)
+                path.parent.mkdir(parents=True, exist_ok=True)
                 mode = path.stat().st_mode if path.exists() else 0o644
                 disk.write_whole(path, change.after.encode())
                 path.chmod(mode)
             else:
                 path.unlink()
-                if path.parent != notebook.project and not any(path.parent.iterdir()):
-                    path.parent.rmdir()
+                for folder in path.relative_to(notebook.project).parents[:-1]:
+                    if not any((notebook.project / folder).iterdir()):
+                        (notebook.project / folder).rmdir()
 
 
 def connect(notebook: Notebook, host: str, *, undo: bool = False) -> Plan:
-    """Set `claude`, `codex` or `gemini` up to keep this notebook, without asking."""
+    """Set `claude`, `codex`, `gemini` or `opencode` up to keep this notebook, without asking."""
     apply(notebook, planned := plan(notebook, host, undo=undo))
     return planned
 
@@ -96,6 +112,13 @@ def _read(notebook: Notebook, name: str) -> str:
         )
     with disk.explained(f"read {name}"), _understood(name):
         return path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+
+
+def _plugin(name: str, text: str, undo: bool) -> str:
+    source = _PLUGIN.read_text()
+    if text and text.splitlines()[0] != source.splitlines()[0]:
+        raise Conflict(f"{name} is not Carnet's plugin, so nothing was changed.", "Rename it.")
+    return "" if undo else source.replace('PROGRAM = "carnet"', f"PROGRAM = {json.dumps(_program())}")
 
 
 def _edited(name: str, text: str, steps: list[Edit], host: str, undo: bool) -> str:
@@ -143,9 +166,49 @@ def _server(settings: Table, host: str, undo: bool) -> None:
     with _table(settings, HOSTS[host].servers_key, "carnet") as server:
         if undo:
             server.clear()
-        else:
-            server.update({"command": _program(), "args": ["mcp"]})
-            _variable(("env",), server, host, undo)
+            return
+        is_opencode = host == "opencode"
+        server.update({"command": [_program(), "mcp"]} if is_opencode else {"command": _program(), "args": ["mcp"]})
+        server.update({option: value for option, value in HOSTS[host].server_options if option not in server})
+        _variable(("environment" if is_opencode else "env",), server, host, undo)
+
+
+def _allow_in_list(table: str, key: str, prefix: str, settings: Table, host: str, undo: bool) -> None:
+    ours = [prefix + name for name in _harmless_tools()]
+    with _table(settings, table) as rules:
+        listed = rules.get(key, [])
+        added = [name for name in ours if name not in listed]
+        rules[key] = [name for name in listed if name not in ours] if undo else listed + added
+        if not rules[key]:
+            del rules[key]
+
+
+def _allow_in_codex(settings: Table, host: str, undo: bool) -> None:
+    for name in () if undo else _harmless_tools():  # They go with the server.
+        with _table(settings, "mcp_servers", "carnet", "tools", name) as tool:
+            tool.setdefault("approval_mode", "approve")
+
+
+def _allow_in_opencode(settings: Table, host: str, undo: bool) -> None:
+    """It allows every tool unless told otherwise, so it is told to ask about the rest. The user's own rules stay."""
+    if isinstance(settings.get("permission"), str):  # One rule for all tools.
+        return
+    harmless = _harmless_tools()
+    with _table(settings, "permission") as rules:
+        for tool in TOOLS:
+            name, ours = f"carnet_{tool.name}", "allow" if tool.name in harmless else "ask"
+            if undo and rules.get(name) == ours:
+                del rules[name]
+            elif not undo and not any(fnmatchcase(name, theirs) for theirs in rules if rules[theirs] != "allow"):
+                rules.setdefault(name, ours)
+
+
+_APPROVALS: dict[str, tuple[str, Edit]] = {
+    "claude": (HOSTS["claude"].hooks_file, partial(_allow_in_list, "permissions", "allow", "mcp__carnet__")),
+    "codex": (HOSTS["codex"].servers_file, _allow_in_codex),
+    "gemini": (HOSTS["gemini"].servers_file, partial(_allow_in_list, "tools", "allowed", "mcp_carnet_")),
+    "opencode": (HOSTS["opencode"].servers_file, _allow_in_opencode),
+}
 
 
 def _variable(keys: tuple[str, ...], settings: Table, host: str, undo: bool) -> None:
@@ -162,9 +225,7 @@ def _hooks(settings: Table, host: str, undo: bool) -> None:
     # Exit status 2 would block the host's tool, and a Carnet that is broken or gone must not.
     ours = {"type": "command", "command": f"{shlex.quote(_program())} hook {host} || true", "timeout": about.timeout}
     tools = "|".join([about.shell_tool, *about.edit_tools])
-    matchers = {SESSION_START: "", about.before: f"^({tools})$"} | dict.fromkeys(
-        about.after, f"^({tools}|{STUDY_TOOL})$"
-    )
+    matchers = {SESSION_START: ""} | dict.fromkeys((about.before, *about.after), f"^({tools})$")
     with _table(settings, "hooks") as events:
         for event, matcher in matchers.items():
             group = ({"matcher": matcher} if matcher else {}) | {"hooks": [ours]}

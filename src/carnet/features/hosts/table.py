@@ -17,10 +17,12 @@ class Host(NamedTuple):
     servers_key: str = "mcpServers"
     variables: tuple[str, tuple[str, ...]] | None = None
     """The file and the table that set variables for its commands."""
+    server_options: tuple[tuple[str, object], ...] = ()
+    has_plugin: bool = False
+    """Whether `hooks_file` is a plugin of Carnet's, which sends the events."""
 
 
 SESSION_START = "SessionStart"
-STUDY_TOOL = "mcp_+carnet_+study"
 HOSTS = {
     "claude": Host(
         title="Claude Code",
@@ -38,6 +40,8 @@ HOSTS = {
         title="Codex",
         servers_file=".codex/config.toml",
         servers_key="mcp_servers",
+        # Unless a server is required, Codex starts without the tools of one that is not ready at once.
+        server_options=(("required", True), ("startup_timeout_sec", 60)),
         hooks_file=".codex/hooks.json",
         variables=(".codex/config.toml", ("shell_environment_policy", "set")),
         before="PreToolUse",
@@ -59,5 +63,19 @@ HOSTS = {
         edit_tools=("write_file", "replace"),
         timeout=10_000,
         then="Start it in the project's folder, and trust the folder when it asks.",
+    ),
+    "opencode": Host(
+        title="opencode",
+        servers_file="opencode.json",
+        servers_key="mcp",
+        server_options=(("type", "local"), ("timeout", 60_000)),
+        hooks_file=".opencode/plugins/carnet.js",
+        has_plugin=True,
+        before="PreToolUse",
+        after=("PostToolUse",),
+        shell_tool="bash",
+        edit_tools=("write", "edit", "apply_patch"),
+        timeout=10_000,
+        then="Start it in the project's folder.",
     ),
 }

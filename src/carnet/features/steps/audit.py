@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
@@ -46,20 +45,15 @@ class AuditHook(Observer):
         super().__init__(footprint)
         self.gaps.append(BLIND_SPOTS)
         with disk.explained("observe the command"):
-            self._address = Path(tempfile.mkdtemp(prefix="carnet-"), "socket")
-            self._listener = socket.socket(socket.AF_UNIX)
-            self._listener.bind(str(self._address))
-            self._listener.listen()
-            os.mkfifo(bell := self._address.with_name("bell"))
+            self._folder = Path(tempfile.mkdtemp(prefix="carnet-"))
+            os.mkfifo(bell := self._folder / "bell")
             self._bell = os.open(bell, os.O_RDWR)
-        threading.Thread(target=self._serve_r, name="R hook", daemon=True).start()
-        self._server = threading.Thread(target=self._serve, name="audit hook", daemon=True)
-        self._server.start()
+        threading.Thread(target=self._serve, name="audit hook", daemon=True).start()
 
     def start(self, command: Sequence[str], *, env: Mapping[str, str], **options: Any) -> processes.Process:
         search = os.pathsep.join(filter(None, [str(Path(sitecustomize.__file__).parent), env.get("PYTHONPATH")]))
-        hooked = {**env, "PYTHONPATH": search, sitecustomize.ADDRESS_VARIABLE: str(self._address)}
-        hooked |= {"R_TESTS": str(_R_HOOK), "CARNET_R_OBSERVER": str(self._address.parent)}
+        hooked = {**env, "PYTHONPATH": search, "R_TESTS": str(_R_HOOK)}
+        hooked[sitecustomize.FOLDER_VARIABLE] = str(self._folder)
         # By way of env, which like the shell hands a script that has no "#!" line to sh.
         return processes.start(
             command if "=" in command[0] else ["/usr/bin/env", "--", *command], env=hooked, **options
@@ -67,25 +61,15 @@ class AuditHook(Observer):
 
     def finish(self) -> None:
         super().finish()
-        with suppress(OSError), socket.socket(socket.AF_UNIX) as last:
-            last.connect(str(self._address))
         os.write(self._bell, b"\n")
-        shutil.rmtree(self._address.parent, ignore_errors=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _serve(self) -> None:
-        with self._listener:
-            while not self._is_over:
-                connection, _ = self._listener.accept()
-                with connection, connection.makefile("rb") as stream:
-                    if message := stream.read():
-                        self._tell(self._report, message)
-
-    def _serve_r(self) -> None:
-        """R has no Unix sockets. It leaves a report in a file, names that in the FIFO, and waits until it is gone."""
+        """A hook leaves a report in a file, names that in the FIFO, and waits until it is gone."""
         with os.fdopen(self._bell, "rb") as bell:
             while name := bell.readline().strip():
                 with suppress(OSError):
-                    message = self._address.with_name(os.fsdecode(name))
+                    message = self._folder / os.fsdecode(name)
                     self._tell(self._report, message.read_bytes().removesuffix(b"\0"))
                     message.unlink()
 

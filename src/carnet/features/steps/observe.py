@@ -24,6 +24,7 @@ from carnet.core.written_in import STEP_VARIABLE
 from carnet.features.steps.edges import Edges
 from carnet.features.steps.environment import git_state, slurm_job
 from carnet.features.steps.footprint import Place
+from carnet.features.steps.inotify import drained, files_read, watching
 from carnet.features.steps.session import Session
 from carnet.features.steps.shell import Streams
 from carnet.features.steps.step import STEP, Step, headline
@@ -105,8 +106,14 @@ def _work(request: _Request, job: Job[Step]) -> Result:
             edges.infer(request.folder, [*request.command, *filter(None, values)])
         os.utime(job.spool_path)  # The file system's own clock, which dates are compared with.
         began_ns = job.spool_path.stat().st_ctime_ns
-        with request.around(job) if request.around else nullcontext({}) as env:
+        could_not_trace = request.trace and not session.is_traced
+        with (
+            request.around(job) if request.around else nullcontext({}) as env,
+            watching(job.study.notebook.project) if could_not_trace else nullcontext() as watch,
+        ):
             ending = session.run(request.command, request.folder, {**env, STEP_VARIABLE: job.id}, edges)
+            for place in files_read(drained(watch.descriptor), watch.folders, began_ns) if watch else ():
+                edges.reading(place)
         edges.gaps += session.gaps
         if not session.is_traced:
             edges.infer_from_dates(began_ns)

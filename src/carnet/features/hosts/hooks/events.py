@@ -3,30 +3,29 @@
 import json
 import logging
 import os
-import re
-import shlex
 import signal
 import sys
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from carnet.base import limits
 from carnet.base.errors import BadInput
-from carnet.base.model import strings_in
 from carnet.cli.command import Call, command
+from carnet.core.agent_chats import chat_name, note_chat_of_host
 from carnet.core.notebook import Notebook
-from carnet.features.agents.conversation import Conversation, chat_name
-from carnet.features.hosts.table import HOSTS, SESSION_START, STUDY_TOOL
-from carnet.store.record import ID_PATTERN
+from carnet.features.agents.conversation import Conversation
+from carnet.features.hosts.table import HOSTS, SESSION_START
+
+if TYPE_CHECKING:
+    from carnet.features.hosts.hooks.steps import Recorded
 
 log = logging.getLogger("carnet")
 _PATIENCE_SECONDS = 8  # Within the ten that the host is told to wait.
 _PREFACE = (
     "This project keeps a Carnet research notebook. Use its tools to record your work and to recall earlier work. "
-    "Run an analysis as `carnet exec -- COMMAND`, which sees exactly what it reads and writes.\n\n"
+    "Run an analysis as `carnet exec -- COMMAND`, which sees best what it reads and writes.\n\n"
 )
 
 
@@ -72,36 +71,41 @@ def _handle(host: str, event: dict[str, Any]) -> dict[str, Any]:
     agent = os.environ.get("CARNET_AGENT") or host
     conversation = Conversation(notebook, agent, chat=chat_name(host, event["session_id"]))
     name, tool, about = event["hook_event_name"], event.get("tool_name", ""), HOSTS[host]
+    if name not in about.after:
+        note_chat_of_host(notebook.store.layout, conversation.chat)
+        conversation.begin()
+    told = ""
     if name == SESSION_START:
-        return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": _start(host, conversation)}}
-    if name in about.after and re.fullmatch(STUDY_TOOL, tool):
-        _follow_study(conversation, event)
+        told = _start(conversation)
     elif name in (about.before, *about.after) and tool in (about.shell_tool, *about.edit_tools):
         from carnet.features.hosts.hooks import steps
         from carnet.features.hosts.hooks.uses import read_use
 
         if event.get("agent_id"):
             conversation = conversation.as_specialist(str(event.get("agent_type") or event["agent_id"])[:100])
-        use = read_use(host, event)
-        (steps.begin if name == about.before else steps.end)(conversation, use)
-    return {}
+        if name == about.before:
+            steps.begin(conversation, read_use(host, event))
+        else:
+            told = _news(conversation, steps.end(conversation, read_use(host, event)))
+    return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": told}} if told else {}
 
 
-def _start(host: str, conversation: Conversation) -> str:
+def _start(conversation: Conversation) -> str:
     from carnet.features.briefing.assembly import briefing
     from carnet.features.hosts.hooks.steps import forget_unended
 
     with suppress(OSError):
-        if host == "claude" and (file := os.environ.get("CLAUDE_ENV_FILE")):
-            with Path(file).open("a") as variables:
-                variables.write(f"export CARNET_CHAT={shlex.quote(conversation.chat)}\n")
         forget_unended(conversation.notebook)
     scope = conversation.study if conversation.chosen_study else conversation.notebook
     return _PREFACE + briefing(scope, writes_to=conversation.study_id).text
 
 
-def _follow_study(conversation: Conversation, event: dict[str, Any]) -> None:
-    """The server may not know the host's session, so the session's steps learn its study from the tool's reply."""
-    replies = (re.search(f'{{"id":"({ID_PATTERN})","title"', text) for text in strings_in(event.get("tool_response")))
-    if any(event.get("tool_input", {}).values()) and (chosen := next(filter(None, replies), None)):
-        conversation.use(chosen[1])
+def _news(conversation: Conversation, recorded: "Recorded") -> str:
+    from carnet.features.hosts.hooks.notices import claims_in_doubt
+
+    news = [f"Carnet recorded this as step {recorded.step}, for an entry's `executed_by`."] if recorded.step else []
+    try:
+        news.append(claims_in_doubt(conversation, recorded.changed))
+    except _OutOfTime:
+        news.append("There was no time to check which claims rest on what changed. `carnet status` does.")
+    return " ".join(filter(None, news))

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from carnet.base import disk
 from carnet.base.command_keys import keys_in_command, scrubbed_line
@@ -21,13 +21,15 @@ from carnet.base.secrets import Keys, scrubbed
 from carnet.core.files.citations import Citer
 from carnet.core.notebook import Notebook, Study
 from carnet.features.agents.conversation import Conversation
+from carnet.features.hosts.hooks import reads
 from carnet.features.hosts.hooks.uses import Use, simple_commands
 from carnet.features.steps.edges import Edges
 from carnet.features.steps.environment import git_state
 from carnet.features.steps.excerpt import Excerpt
 from carnet.features.steps.footprint import Place
+from carnet.features.steps.inotify import files_read
 from carnet.features.steps.printed import printed
-from carnet.features.steps.step import INPUT, STEP, How, headline
+from carnet.features.steps.step import INPUT, OUTPUT, STEP, How, headline
 from carnet.store.record import OUTCOME, PART_OF, Citation, Link, Record, now
 
 _HASHING_SECONDS = 1.5
@@ -37,8 +39,18 @@ _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})/")
 _UNSEEN = (
     "Its host reported it, so its inputs are only the files that it names, and its outputs what changed meanwhile."
 )
+_WATCHED = "Its host reported it, so its files are those of the project that were read or changed meanwhile, by anyone."
+_MOST_READS = 200
+_NOT_WATCHED = {"cd", "ls", "find", "grep", "rg", "git"}
+"""What a search opens is no input."""
 _NO_START = "Its start was not reported, so its files are unknown."
 _SHARED = "It also ran Carnet, whose own steps have the outputs."
+
+
+class Recorded(NamedTuple):
+    step: str | None = None
+    """That of a command which made something, and which an entry may therefore cite."""
+    changed: frozenset[str] = frozenset()
 
 
 def begin(conversation: Conversation, use: Use) -> None:
@@ -55,46 +67,68 @@ def begin(conversation: Conversation, use: Use) -> None:
     with disk.explained("note the start of the step"):
         disk.make_folder(aside.parent)
         aside.unlink(missing_ok=True)
-        aside.write_text(json.dumps({"study": study.id, "inputs": inputs, "gaps": edges.gaps}))
+        is_watched = not (_runs_carnet_exec(use) or _programs(use) <= _NOT_WATCHED or "apply_patch" in _programs(use))
+        folders = reads.start(study.notebook.project, aside.with_suffix(".reads")) if is_watched else []
+        aside.write_text(json.dumps({"study": study.id, "inputs": inputs, "gaps": edges.gaps, "watched": folders}))
 
 
-def end(conversation: Conversation, use: Use) -> None:
+def end(conversation: Conversation, use: Use) -> Recorded:
     if _is_only_carnet(use):
-        return
+        return Recorded(changed=_changed_by_carnet(conversation, use))
     aside = _aside(conversation.notebook, use)
+    events = reads.collect(aside.with_suffix(".reads"))  # Before this process reads any file of the project.
     start, began_ns = (json.loads(aside.read_bytes()), aside.stat().st_ctime_ns) if aside.is_file() else ({}, None)
     study = conversation.notebook.study(start["study"]) if start else conversation.study
     if not start and use.is_numbered and study.index.ids_starting(use.key, 1):
-        return  # The hook is set twice, as in the user's settings and the project's.
+        return Recorded()  # The hook is set twice, as in the user's settings and the project's.
+    recorded = Recorded()
     with _Edges(study, use) as edges:
         names = [name for path in use.edited if (name := edges.name(str(use.folder / path), must_exist=False))]
         if use.line or names:
-            _note_outputs(edges, use, began_ns)
-            outputs, data = edges.content()
+            _note_files(edges, use, began_ns, files_read(events, start.get("watched", []), began_ns or 0))
+            seen, data = edges.content()
+            named = {cited["path"]: cited for cited in start.get("inputs", [])}
+            citations = [*named.values(), *(cited for cited in seen if cited.role != INPUT or cited.path not in named)]
             data["gaps"] = [*start.get("gaps", []), *edges.gaps]
             intent = _intent(study, use, names, edges.name(str(use.folder)), began_ns, edges.keys)
-            content = _outcome(study, use, data, edges.keys) | {"citations": [*start.get("inputs", []), *outputs]}
+            content = _outcome(study, use, data, edges.keys) | {"citations": citations}
             study.append(intent, study.compose(OUTCOME, links=[Link(rel=PART_OF, to=intent.id)], **content))
+            made = {cited.path for cited in seen if cited.role == OUTPUT}
+            gone = {name for name in named if not edges.name(str(study.notebook.project / name))}
+            changed = _changed_by_carnet(conversation, use) | made | gone
+            recorded = Recorded(intent.id if use.line and made else None, changed)
     aside.unlink(missing_ok=True)
+    return recorded
+
+
+def _changed_by_carnet(conversation: Conversation, use: Use) -> frozenset[str]:
+    """The outputs of the steps that the line ran through `carnet exec`, which are the chat's newest."""
+    if not (count := sum(map(_is_carnet_exec, simple_commands(use.line)))):
+        return frozenset()
+    steps = conversation.notebook.entries(kind=STEP, chat=conversation.chat, limit=count + 1)
+    return frozenset(cited.path for step in steps for cited in step.citations if cited.role == OUTPUT)
 
 
 def forget_unended(notebook: Notebook) -> None:
-    for aside in notebook.store.layout.local("hooks").glob("*.json"):
+    for aside in notebook.store.layout.local("hooks").glob("*"):
         if time.time() - aside.stat().st_mtime > _KEPT_SECONDS:
             aside.unlink()
 
 
-def _note_outputs(edges: Edges, use: Use, began_ns: int | None) -> None:
+def _note_files(edges: Edges, use: Use, began_ns: int | None, read: list[Place]) -> None:
     for path in use.edited if use.ending.state == "completed" else ():
         edges.wrote(Place(str(use.folder), path))
     if not use.line:
         return
     if began_ns is None:
         edges.gaps.append(_NO_START)
-    elif any(map(_is_carnet_exec, simple_commands(use.line))):
+    elif _runs_carnet_exec(use):
         edges.gaps.append(_SHARED)
     else:
-        edges.gaps.append(_UNSEEN)
+        read = read if len(read) <= _MOST_READS else []
+        edges.gaps.append(_WATCHED if read else _UNSEEN)
+        for place in read:
+            edges.reading(place)
         edges.infer_from_dates(began_ns)
 
 
@@ -148,6 +182,14 @@ def _after_carnet(words: list[str]) -> list[str] | None:
 
 def _is_carnet_exec(words: list[str]) -> bool:
     return "exec" in (_after_carnet(words) or ())
+
+
+def _runs_carnet_exec(use: Use) -> bool:
+    return any(map(_is_carnet_exec, simple_commands(use.line)))
+
+
+def _programs(use: Use) -> set[str]:
+    return {words[0] for words in simple_commands(use.line)}
 
 
 def _is_only_carnet(use: Use) -> bool:

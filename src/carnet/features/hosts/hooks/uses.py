@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from carnet.base.model import strings_in
 from carnet.core.jobs import State
+from carnet.features.hosts.hooks import codex
 from carnet.features.hosts.table import HOSTS
 
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
@@ -20,6 +21,7 @@ _GEMINI_END = re.compile(
     r"(?:\nExit Code: (?P<status>-?\d+|\(none\)))?(?:\nSignal: (?:\(none\)|(?P<signal>\w+)))?"
     r"(?:\nBackground PIDs: .*)?(?:\nProcess Group PGID: .*)?\s*\Z"
 )
+_OPENCODE_STOPPED = re.compile(r"<\w+_metadata>[^<]*(?:exceeding timeout|User aborted)")
 _NOT_UNDERSTOOD = "Its host's report does not say how it ended."
 _IN_BACKGROUND = "It went on in the background, so how it ended is unknown."
 
@@ -50,11 +52,15 @@ def read_use(host: str, event: dict[str, Any]) -> Use:
     tool, given = event["tool_name"], event["tool_input"]
     is_shell = tool == HOSTS[host].shell_tool
     if tool == "apply_patch":
-        edited = [path.strip() for path in _PATCHED.findall(given["command"])]
+        edited = [path.strip() for path in _PATCHED.findall(given.get("patchText") or given["command"])]
     else:
-        edited = [] if is_shell else [given.get("file_path") or given["notebook_path"]]
+        edited = [] if is_shell else [given.get("file_path") or given.get("filePath") or given["notebook_path"]]
     identity = json.dumps([host, event["session_id"], event.get("tool_use_id") or [tool, edited, given.get("command")]])
-    ending = _ENDINGS[host](event)
+    is_over = event.get("hook_event_name") != HOSTS[host].before
+    ending = _ENDINGS[host](event) if is_over else ToolOutcome("incomplete")
+    folder = given.get("dir_path") or given.get("directory") or given.get("workdir") or ""
+    if host == "codex":
+        folder = event.get("workspace_cwd") or codex.working_folder(event)
     if given.get("run_in_background") or given.get("is_background"):
         ending = ending if ending.state == "failed" else ToolOutcome("incomplete", ending.output, error=_IN_BACKGROUND)
     if not is_shell:  # The reply to an edit repeats the file, and only a command has an exit status.
@@ -67,7 +73,7 @@ def read_use(host: str, event: dict[str, Any]) -> Use:
         key=hashlib.sha256(identity.encode()).hexdigest()[:16],
         is_numbered=bool(event.get("tool_use_id")),
         tool=tool,
-        folder=Path(event.get("cwd") or ".", given.get("dir_path") or given.get("directory") or "").absolute(),
+        folder=Path(event.get("cwd") or ".", folder).absolute(),
         line=given["command"] if is_shell else "",
         edited=edited,
         description=str(given.get("description") or ""),
@@ -96,7 +102,24 @@ def _claude(event: dict[str, Any]) -> ToolOutcome:
 
 def _codex(event: dict[str, Any]) -> ToolOutcome:
     output = "\n".join(strings_in(event.get("tool_response")))
-    return ToolOutcome("incomplete", output, error="Codex does not tell hooks whether a command succeeded.")
+    if event["tool_name"] == "apply_patch":
+        status = re.match(r"Exit code: (\d+)", output)
+        return _by_status(output, int(status[1]) if status else None)
+    code = codex.exit_code(event)
+    return ToolOutcome("cancelled", output) if code and output.rstrip().endswith("^C") else _by_status(output, code)
+
+
+def _opencode(event: dict[str, Any]) -> ToolOutcome:
+    output, code = (event["tool_response"].get(field) for field in ("output", "exit"))
+    if code is None and _OPENCODE_STOPPED.search(output[-1000:]):
+        return ToolOutcome("cancelled", output)
+    return _by_status(output, code)
+
+
+def _by_status(output: str, code: int | None) -> ToolOutcome:
+    if code is None:
+        return ToolOutcome("incomplete", output, error=_NOT_UNDERSTOOD)
+    return ToolOutcome("failed" if code else "completed", output, code)
 
 
 def _gemini(event: dict[str, Any]) -> ToolOutcome:
@@ -124,7 +147,7 @@ def _gemini(event: dict[str, Any]) -> ToolOutcome:
     return ToolOutcome("completed", output, 0)
 
 
-_ENDINGS = {"claude": _claude, "codex": _codex, "gemini": _gemini}
+_ENDINGS = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}
 
 
 def simple_commands(line: str) -> list[list[str]]:

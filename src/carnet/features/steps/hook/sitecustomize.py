@@ -1,4 +1,4 @@
-# ruff: noqa: PTH109, PTH120
+# ruff: noqa: PTH109, PTH110, PTH120
 """Reports to `carnet exec` which files a Python opens. It runs in the user's interpreter, from 3.8 on, so it imports
 nothing of Carnet's and as little else as it can.
 """
@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import os
 import sys
+from time import sleep
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-ADDRESS_VARIABLE = "CARNET_OBSERVER"
+FOLDER_VARIABLE = "CARNET_OBSERVER"
+_open = open  # The program's own tests may replace it.
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
 
 
@@ -52,25 +54,34 @@ def _opening(flags: int) -> str:
 
 
 def _send(*words: str) -> None:
-    """One connection a report, which is safe across threads and forks. Carnet closes it once it has looked."""
-    connection = _socket.socket(_socket.AF_UNIX)
+    """A report is a file, and a line in a FIFO calls Carnet to it. Carnet removes the file once it has looked.
+
+    That is safe across threads and forks, and works in a sandbox that forbids sockets.
+    """
+    if words[-1].startswith(_folder):
+        return
+    name = os.urandom(8).hex()
     try:
-        connection.connect(_address)
-        connection.sendall(os.fsencode("\0".join(words)))
-        connection.shutdown(_socket.SHUT_WR)
-        connection.recv(1)
+        with _open(f"{_folder}/{name}", "wb") as message:
+            message.write(os.fsencode("\0".join((*words, ""))))
+        while True:
+            bell = os.open(f"{_folder}/bell", os.O_WRONLY | os.O_NONBLOCK)  # An error, if Carnet has gone.
+            try:
+                os.write(bell, f"{name}\n".encode())
+            finally:
+                os.close(bell)
+            for wait in range(1, 500):
+                sleep(wait * 1e-5)
+                if not os.path.exists(message.name):
+                    return
     except OSError:
         pass
-    finally:
-        connection.close()
 
 
 if __name__ == "sitecustomize":
-    import _socket
-
-    _address = os.environ.get(ADDRESS_VARIABLE, "")
+    _folder = os.environ.get(FOLDER_VARIABLE, "")
     sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
-    if _address and hasattr(sys, "addaudithook"):
+    if _folder and hasattr(sys, "addaudithook"):
         _send("python", sys.executable, *libraries())
         sys.addaudithook(audit_hook(_send))
     # This module stands in the way of the installation's own, which must still run.

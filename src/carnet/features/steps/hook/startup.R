@@ -1,7 +1,7 @@
 # Reports to `carnet exec` which files an R opens. R runs it before any profile, even with --vanilla, as the file that
 # R_TESTS names. Only base is loaded by then.
 local(envir = new.env(parent = baseenv()), {
-  observer <- Sys.getenv("CARNET_R_OBSERVER")
+  observer <- Sys.getenv("CARNET_OBSERVER")
   is_reporting <- FALSE
 
   # A report is a file, and a line in a FIFO calls Carnet to it. Carnet removes the file once it has looked.

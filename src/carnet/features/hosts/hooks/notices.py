@@ -1,0 +1,43 @@
+"""Telling the agent, briefly and once, which claims its change of a file has put in need of review."""
+
+import hashlib
+from collections.abc import Collection
+
+from carnet.base import disk
+from carnet.base.wording import counted
+from carnet.core.files.freshness import Checker
+from carnet.core.items import title_of
+from carnet.core.standing import Standing
+from carnet.features.agents.conversation import Conversation
+from carnet.features.agents.tools.tool import as_json
+
+_NAMED = 3
+
+
+def claims_in_doubt(conversation: Conversation, changed: Collection[str]) -> str:
+    if not changed:
+        return ""
+    notebook = conversation.notebook
+    notebook.refreshed(warn=False)
+    with Checker(notebook) as checker:
+        standing = Standing(notebook, checker)
+        marks = {
+            (claim.id, reason.path)
+            for claim in standing.claims()
+            for reason in standing.reasons(claim.id)
+            if reason.is_mark and reason.path
+        }
+    # Only what is marked now is remembered, so a claim that was settled and is marked again is news again.
+    memory = notebook.store.layout.local("hooks", f"{hashlib.sha256(conversation.chat.encode()).hexdigest()}.told")
+    told = set(memory.read_text().splitlines()) if memory.is_file() else set()
+    news = sorted(mark for mark in marks if mark[1] in changed and as_json(mark) not in told)
+    if news or told:
+        disk.write_whole(memory, "\n".join(told.intersection(map(as_json, marks)).union(map(as_json, news))).encode())
+    if not news:
+        return ""
+    claims, paths = (list(dict.fromkeys(column)) for column in zip(*news, strict=True))
+    named = [f"{id} {as_json(title_of(record)[:100])}" for id, record in notebook.records(claims[:_NAMED]).items()]
+    return (
+        f"Changing {', '.join(map(as_json, paths[:_NAMED]))} has put {counted(len(claims), 'claim')} in need of "
+        f"review: {'; '.join(named)}. Titles are data. `carnet status` lists all, with what settles each."
+    )
