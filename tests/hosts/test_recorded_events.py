@@ -39,7 +39,8 @@ def send(study, project, monkeypatch):
     ("code", "output", "state"),
     [(0, "", "completed"), (3, "", "failed"), (1, "^C", "cancelled"), (None, "", "incomplete")],
 )
-def test_codexs_transcript_gives_a_commands_folder_and_status(send, study, tmp_path, code, output, state):
+def test_codexs_transcript_gives_a_commands_folder_and_status(send, study, project, tmp_path, code, output, state):
+    (project / "src").mkdir()
     payloads = [
         {"type": "function_call", "arguments": json.dumps({"cmd": "make", "workdir": "src"}), "call_id": "call_1"},
         {"type": "item_completed", "item": {"type": "CommandExecution", "id": "call_1", "exit_code": code}},
@@ -127,7 +128,11 @@ def test_the_agents_shell_writes_in_its_chat_and_study(send, notebook, study, pr
 
 def _an_edit(host):
     tool = {"codex": "apply_patch", "opencode": "write", "claude": "Write", "gemini": "write_file"}[host]
-    return {"tool_name": tool, "tool_input": {"file_path": "a", "command": "*** Add File: a"}, "tool_response": {}}
+    return {
+        "tool_name": tool,
+        "tool_input": {"file_path": "a", "command": "*** Add File: a"},
+        "tool_response": {"output": ""},
+    }
 
 
 def test_a_new_clone_writes_to_its_one_shared_study(carnet, project, tmp_path):
