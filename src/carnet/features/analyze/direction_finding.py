@@ -79,7 +79,7 @@ def find_direction(model: Loaded, request: Contrast, watch: Watcher, sets: Sets)
             for label, name in ((True, "positive"), (False, "negative"))
         )
 
-    about = {
+    about: dict[str, str | float] = {
         "Positive set": positive,
         "Negative set": negative,
         "Read at": PLACES[request.place].capitalize(),
@@ -89,7 +89,7 @@ def find_direction(model: Loaded, request: Contrast, watch: Watcher, sets: Sets)
     }
     doubt = "Its interval reaches the best control's score, so these cases do not show that it tells the sets apart."
     blocks = [
-        *warnings_that_hold({doubt: area.low <= max(best.value, 0.5)}),
+        *warnings_that_hold({doubt: (area.low or 0) <= max(best.value, 0.5)}),
         *probing.results(fitted, _FITS[request.fit], "auroc"),
         Facts.of(about.items()),
         Note(
