@@ -97,24 +97,28 @@ def messages(talk):
     return [{"role": ("user", "assistant")[turn % 2], "content": text} for turn, text in enumerate(talk)]
 
 
+@pytest.mark.parametrize("system", ["", "The good dog went to the store and sat on a mat"], ids=["apart", "alike"])
 @pytest.mark.parametrize(
     "architecture",
     [pytest.param(one, marks=[] if one in QUICK else pytest.mark.slow) for one in tiny_models.ARCHITECTURES],
 )
-def test_rows_of_unequal_lengths_and_different_changes_share_a_batch_and_equal_plain_hooks(architecture):
+def test_rows_of_unequal_lengths_and_different_changes_share_a_batch_and_equal_plain_hooks(architecture, system):
     model, batches = tiny_models.tiny(architecture), []
     asked = [
         (change, messages(TALKS[(at + more) % 3]), 2 + at % 4) for at, change in enumerate(CHANGES) for more in (0, 1)
     ]
+    if system:  # The rows begin alike, and no change touches that part, so it is read once.
+        opening = [{"role": "system", "content": system}]
+        asked = [(change, opening + talk, n) for change, talk, n in asked if "positions" not in (change or {})]
     counting = model.layers[0].register_forward_pre_hook(lambda *_: batches.append(model._batch))
     with ModelServer(model, "tiny", 0, "key") as server, ThreadPoolExecutor(len(asked)) as pool, counting:
         options = {"temperature": 0, "ignore_eos": True, "logprobs": True}
         requests = [ChatRequest(messages=talk, intervene=change, max_tokens=n, **options) for change, talk, n in asked]
-        completions = [Completion(server.batcher, server.likelihoods, request) for request in requests]
+        completions = [Completion(server.batcher, request) for request in requests]
         replies = list(pool.map(Completion.whole, completions))
         assert max(batches) > 3
         requests = [one.model_copy(update={"continuations": ["yes", "no", "the good dog"]}) for one in requests]
-        rankings = [Ranking(server.batcher, server.likelihoods, request) for request in requests]
+        rankings = [Ranking(server.batcher, request) for request in requests]
         ranked = list(pool.map(Ranking.whole, rankings))
 
     for (change, talk, count), reply, request, ranking in zip(asked, replies, requests, ranked, strict=True):

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, JsonValue
 from carnet.base.errors import BadInput, CarnetError, TooLarge
 from carnet.base.model import Input
 from carnet.features.analyze.generating import Batcher, Generation, Sampling, Token
-from carnet.features.analyze.likelihoods import Likelihoods, Question
+from carnet.features.analyze.likelihoods import Question
 from carnet.features.analyze.loaded import Loaded
 from carnet.features.models.interventions import UNTOUCHED_LOSS, Intervene
 
@@ -69,8 +69,7 @@ def prompt_of(model: Loaded, request: ChatRequest) -> list[int]:
 
 
 class Completion:
-    def __init__(self, batcher: Batcher, likelihoods: Likelihoods, request: ChatRequest) -> None:
-        self._likelihoods = likelihoods
+    def __init__(self, batcher: Batcher, request: ChatRequest) -> None:
         self._batcher, self._model, self._request = batcher, batcher.model, request
         self._prompt = prompt_of(model := batcher.model, request)
         if not model.can_read(len(self._prompt) + 1):
@@ -89,6 +88,9 @@ class Completion:
         self._batcher.add(self._generation)
         text, reason, count = _Text(self._model, self._prompt, self._request.stop), "length", 0
         for token in self._generation.tokens():
+            if token is None:  # Or else the caller would give up on a silent server.
+                yield self._chunk({"content": ""})
+                continue
             count += 1
             if token.id not in self._ends:
                 yield self._chunk({"role": "assistant", "content": text.add(token.id)}, logprobs=self._logprobs(token))
@@ -100,7 +102,7 @@ class Completion:
         usage: dict[str, float] = {"prompt_tokens": read, "completion_tokens": count, "total_tokens": read + count}
         if self._request.intervene and self._request.intervene.soundness:
             reply = Question(self._prompt, [self._generation.ids[read : read + count]])
-            usage[UNTOUCHED_LOSS] = -self._likelihoods.ask(reply).result()[0] / count
+            usage[UNTOUCHED_LOSS] = -self._batcher.likelihoods.ask(reply).result()[0] / count
         yield self._chunk({}) | {"choices": [], "usage": usage}
 
     def whole(self) -> dict[str, Any]:
@@ -167,8 +169,8 @@ def question_of(model: Loaded, request: ChatRequest) -> Question:
 class Ranking:
     """A completion that writes nothing, and gives `continuation_logprobs`."""
 
-    def __init__(self, batcher: Batcher, likelihoods: Likelihoods, request: ChatRequest) -> None:
-        self._likelihoods, self._request, question = likelihoods, request, question_of(batcher.model, request)
+    def __init__(self, batcher: Batcher, request: ChatRequest) -> None:
+        self._likelihoods, self._request, question = batcher.likelihoods, request, question_of(batcher.model, request)
         self._question = question._replace(treatment=batcher.treatments.of(request.intervene, question.prompt))
 
     def chunks(self) -> Iterator[dict[str, Any]]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from transformers import (
+    DynamicCache,
     GenerationConfig,
     LogitsProcessorList,
     MinPLogitsWarper,
@@ -22,9 +23,13 @@ from transformers import (
 )
 
 from carnet.features.analyze.changes import Treatment, Treatments, treating
+from carnet.features.analyze.likelihoods import Likelihoods, shared_start
 from carnet.features.analyze.loaded import Loaded
 
 _BATCH_PROMPT_TOKENS = 8_192  # With padding. Eager attention holds a square of scores for each row.
+_LONG_ROWS, _BATCH_TOKENS = 16, 32_768  # More rows than that share a batch only while they hold no more tokens.
+_WORTH_SHARING = 8
+_STILL_WAITING_SECONDS = 30
 _GATHER_SECONDS = 0.02
 
 
@@ -37,7 +42,9 @@ class Sampling(NamedTuple):
     seed: int | None = None
 
     def processors(self) -> LogitsProcessorList:
-        steps: list[Any] = [RepetitionPenaltyLogitsProcessor(float(self.repetition_penalty))]
+        steps: list[Any] = []
+        if self.repetition_penalty != 1:
+            steps.append(RepetitionPenaltyLogitsProcessor(float(self.repetition_penalty)))
         if self.temperature:
             steps.append(TemperatureLogitsWarper(float(self.temperature)))
             steps += [TopKLogitsWarper(self.top_k)] if self.top_k else []
@@ -78,12 +85,19 @@ class Generation:
     def is_over(self) -> bool:
         return self._is_cancelled or not self.left
 
-    def tokens(self) -> Iterator[Token]:
-        """As they come. Leaving early cancels the rest."""
+    def tokens(self) -> Iterator[Token | None]:
+        """As they come, and None now and then while it waits its turn. Leaving early cancels the rest."""
         try:
-            while (made := self._made.get()) is not None:
+            while True:
+                try:
+                    made = self._made.get(timeout=_STILL_WAITING_SECONDS)
+                except queue.Empty:
+                    yield None
+                    continue
                 if isinstance(made, Exception):
                     raise made
+                if made is None:
+                    return
                 yield made
         finally:
             self._is_cancelled = True
@@ -123,6 +137,7 @@ class Batcher:
         self.in_use = threading.Lock()
         """Held by whoever runs the model."""
         self.treatments = Treatments(model, self.in_use)
+        self.likelihoods = Likelihoods(model, self.in_use)
         self._slots = slots
         self._arrivals: queue.SimpleQueue[Generation] = queue.SimpleQueue()
         self._waiting: list[Generation] = []
@@ -167,8 +182,15 @@ class Batcher:
         steps = max(generation.left for generation in batch)
         if not model.can_read(longest + steps):
             steps = (model.context or 0) - longest
-        ids = torch.tensor([[0] * (longest - len(each.ids)) + each.ids for each in batch], device=model.device)
-        mask = torch.tensor([[0] * (longest - len(each.ids)) + [1] * len(each.ids) for each in batch]).to(ids)
+        if len(batch) > _LONG_ROWS:
+            steps = min(steps, _BATCH_TOKENS // len(batch) - longest)
+        # Padding goes after what the rows share, which is read once.
+        shared = self._shared_by(batch, longest + steps)
+        gaps = [longest - len(each.ids) for each in batch]
+        rows = [each.ids[:shared] + [0] * gap + each.ids[shared:] for each, gap in zip(batch, gaps, strict=True)]
+        ids = torch.tensor(rows, device=model.device)
+        mask = torch.tensor([[1] * shared + [0] * gap + [1] * (longest - shared - gap) for gap in gaps]).to(ids)
+        start = {model.cache_keyword: self._read(ids[0, :shared], len(batch))} if shared else {}
 
         def choose(_: Tensor, logits: Tensor) -> Tensor:
             chosen = [0 if each.is_over else each.extend(row) for each, row in zip(batch, logits, strict=True)]
@@ -185,7 +207,21 @@ class Batcher:
                 max_new_tokens=steps,
                 logits_processor=LogitsProcessorList([choose]),
                 stopping_criteria=StoppingCriteriaList([ends]),
+                **start,
             )
+
+    def _shared_by(self, batch: list[Generation], tokens: int) -> int:
+        """How many tokens all the prompts begin with, that no intervention changes."""
+        changes = (change for each in batch if each.treatment for change in each.treatment.changes.values())
+        if len(batch) == 1 or any(change.is_everywhere for change in changes):
+            return 0
+        shared = shared_start(*(each.ids[: each.prompt_length - 1] for each in batch))
+        return shared if shared >= _WORTH_SHARING and self.likelihoods.goes_by_the_mask(tokens) else 0
+
+    def _read(self, ids: Tensor, rows: int) -> DynamicCache:
+        self.model.next_logits(ids, cache := DynamicCache())
+        cache.batch_repeat_interleave(rows)
+        return cache
 
     def _is_worth_ending(self, batch: list[Generation]) -> bool:
         """The next round reads the unfinished replies again, so it must halve the batch or double its work."""

@@ -47,7 +47,7 @@ class _Read(NamedTuple):
     layers: list[tuple[Tensor, Tensor]]
 
 
-def _shared(*prompts: Sequence[int]) -> int:
+def shared_start(*prompts: Sequence[int]) -> int:
     return next(
         (at for at, tokens in enumerate(zip(*prompts, strict=False)) if len(set(tokens)) > 1), min(map(len, prompts))
     )
@@ -87,13 +87,13 @@ class Likelihoods:
         first = waiting[0]
         if first.treatment:
             return self._treated(waiting)
-        if first.tokens_read > self._reach or not self.reads_trees:
+        if not self.goes_by_the_mask(first.tokens_read):
             return {0: self._plainly(first)}
-        earlier = max(self._kept, key=lambda read: _shared(read.prompt, first.prompt), default=_Read([], []))
-        known = _shared(earlier.prompt, first.prompt)
+        earlier = max(self._kept, key=lambda read: shared_start(read.prompt, first.prompt), default=_Read([], []))
+        known = shared_start(earlier.prompt, first.prompt)
         places, tokens = [0], first.tokens_read
         for place, question in enumerate(waiting[1:], 1):
-            shared = _shared(first.prompt, question.prompt)
+            shared = shared_start(first.prompt, question.prompt)
             longer = tokens + question.tokens_read - shared
             if (
                 not question.treatment
@@ -105,6 +105,10 @@ class Likelihoods:
         others = [kept for kept in self._kept if kept is not earlier or 2 * known < len(earlier.prompt)]
         self._kept = [read, *others][:_KEPT_PROMPTS]
         return dict(zip(places, logprobs, strict=True))
+
+    def goes_by_the_mask(self, tokens: int) -> bool:
+        """Whether, in a text of that length, the mask and the positions alone say what a token sees."""
+        return tokens <= self._reach and self.reads_trees
 
     @cached_property
     def reads_trees(self) -> bool:
@@ -123,7 +127,7 @@ class Likelihoods:
     def _as_a_tree(self, questions: list[Question], earlier: _Read) -> tuple[list[list[Tensor]], _Read]:
         """The log-probability of each token of each continuation, and the first prompt as it was read."""
         model = self._model
-        known = _shared(earlier.prompt, *(question.prompt[:-1] for question in questions))
+        known = shared_start(earlier.prompt, *(question.prompt[:-1] for question in questions))
         nodes: dict[tuple[int, int], int] = {}
         """By its parent and its token, each one's place in the row."""
 

@@ -17,11 +17,11 @@ from carnet.base.progress import unwatched
 from carnet.features.analyze import loading, worker
 from carnet.features.analyze.completions import ChatRequest, Completion, Ranking
 from carnet.features.analyze.generating import Batcher
-from carnet.features.analyze.likelihoods import Likelihoods
 from carnet.features.analyze.loaded import Loaded
 from carnet.features.analyze.sources import Source
 from carnet.features.models.interventions import Intervene
-from carnet.features.models.servers import SLOTS
+
+SLOTS = 64
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -30,7 +30,6 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self, model: Loaded, name: str, port: int, key: str) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.batcher = Batcher(model, SLOTS)
-        self.likelihoods = Likelihoods(model, self.batcher.in_use)
         self.authorization = f"Bearer {key}".encode()
         facts = {
             "server_build": ", ".join(f"{library} {number}" for library, number in worker.versions().items()),
@@ -78,7 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
                 raise BadInput("An hf: model answers chat completions only.")
             request = validated(ChatRequest, json.loads(body))
             kind = Ranking if request.continuations else Completion
-            completion = kind(self.server.batcher, self.server.likelihoods, request)
+            completion = kind(self.server.batcher, request)
         except (CarnetError, ValueError, TypeError) as error:
             self._refuse(HTTPStatus.BAD_REQUEST, str(error))
             return
