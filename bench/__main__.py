@@ -14,7 +14,7 @@ AREAS = sorted(
     for path in Path(__file__).parent.glob("*.py")
     if re.search(r"^def measure\(bench", path.read_text(), re.M)
 )
-ONLY_BY_NAME = {"growth", "generation"}
+ONLY_BY_NAME = {"growth", "generation", "steering"}
 
 
 @click.command()

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 from support import tiny_models
 
-from carnet import comparisons, wire
+from carnet import analyses, comparisons, wire
 from carnet.base.errors import BadInput, Conflict
 from carnet.base.progress import unwatched
 
@@ -241,3 +241,31 @@ def test_analyze_intervene_changes_heads_as_a_condition_does():
     expected = next_logprobs(model, CHANGES[7], model.encode(prompt), [])[model.encode("mat")[0]]
     assert found.arrays["changed"][0, 0] == pytest.approx(float(expected), abs=1e-4)
     assert found.title == "Ablating head 1.0, 1.3, 3.2"
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("stops_services")
+def test_a_direction_from_a_comparison_steers_it_on_its_own_weights_and_standing_follows(study, tiny_model, tmp_path):
+    notebook, words = study.notebook, tiny_models.WORDS.split()[4:20]
+    cases = [{"question": f"{word} is", "choices": ["yes", "no"], "expected": "yes"} for word in words]
+    table = notebook.project / "cases.jsonl"
+    table.write_text("".join(json.dumps(case) + "\n" for case in cases))
+    conditions, options = {"good": "{question} good", "bad": "{question} bad"}, {"choices": "choices"}
+    first = comparisons.run(study, table, conditions, model=f"hf:{tiny_model}", **options)
+    found = analyses.direction(study, comparison=first.id, positive="condition=good", negative="condition=bad")
+
+    [curve] = comparisons.sweep(
+        notebook, first.id, condition="bad", direction=found.id, strengths=[1]
+    ).result.dose_responses
+    steered = {"steered": {"prompt": "{question} bad", "intervene": {"direction": found.id, "strength": 1}}}
+    second = comparisons.run(study, cases[::-1], steered, model=f"hf:{tiny_model}", **options)
+
+    assert (curve.cases, curve.fitted) == (len(notebook.get(found.id).held_out_cases), 16 - curve.cases)
+    assert second.conditions[0].rate == curve.doses[0].estimate
+    claim = study.add("observation", "It steers", results=[second.id])
+    assert not notebook.get(claim.id).needs_review
+    other = tiny_models.save(tmp_path / "other", initializer_range=0.1)
+    with pytest.raises(BadInput, match="other weights"):
+        comparisons.run(study, cases, steered, model=f"hf:{other}", **options)
+    table.write_text("{}\n")
+    assert [reason.path for reason in notebook.get(claim.id).reasons] == ["cases.jsonl"]

@@ -24,6 +24,7 @@ NOT_RUN = {
     r"models[ .]start|--model hf:|pools | duo$": "starts a real model, as tests/models does",
     r"analy[sz]es?[ .](?!tokens)|--hub ": "downloads GPT-2; `make test-analyze` runs these methods",
     r"voice[ _]|evidence (add|show|save|discard)": "needs a recording or arrays, as in tests/voice and tests/files",
+    r"comparisons[ .]sweep": "needs an hf: model, as in tests/analyze",
     r"comparisons label": "needs a terminal, as in tests/comparisons",
     r"--model (anthropic|openai):|:11434": "needs another's server; tests/models has each protocol's mock",
     r"carnet doctor": "imports every extra, which is slow; see tests/doctor",

@@ -13,7 +13,7 @@ _FILTER = {
     "scorer": "--scorer NAME[@VERSION]",
     "turn": "--turn N|last|all",
 }
-_USED = ("intervenes_with",)
+_USED = ("computed-with",)
 _SUMMARY = {"outcome": "--outcome WORD", "reduce": "--reduce mean|majority|pass@K"}
 _COMPARISONS = Group(
     "Read, resume, score and export comparisons.",
@@ -113,7 +113,6 @@ FEATURE = Feature(
         "tag": Kind(template="comparison_part"),
         "scorer": Kind(template="comparison_part", quotes=Quotes(files=True)),
     },
-    relations={"intervenes_with": "Used in"},
     operations=[
         ".comparing",
         ".adding",

@@ -12,7 +12,7 @@ from carnet.features.models.identify import identify
 from carnet.features.models.interventions import Intervene, check_with
 from carnet.store.record import Link
 
-INTERVENES_WITH = "intervenes_with"
+COMPUTED_WITH = "computed-with"
 
 
 def located(study: Study, conditions: Sequence[Condition]) -> list[Condition]:
@@ -24,7 +24,7 @@ def located(study: Study, conditions: Sequence[Condition]) -> list[Condition]:
 
 def links_to_directions(conditions: Sequence[Condition]) -> list[Link]:
     ids = dict.fromkeys(one.intervene.direction for one in conditions if one.intervene)
-    return [Link(rel=INTERVENES_WITH, to=id) for id in ids if id]
+    return [Link(rel=COMPUTED_WITH, to=id) for id in ids if id]
 
 
 def check_interventions(study: Study, questions: Iterable[Question], targets: Mapping[str, Sequence[Target]]) -> None:

@@ -21,5 +21,5 @@ def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
         if cited.path not in own and (reason := standing.moved(cited)):
             yield reason.model_copy(update={"remedy": "carnet update"}) if reason.cause == "changed" else reason
     additions = index.ids(Selection(kinds=["addition"], linked_to=node.id, parts=True))
-    for link in index.links_from([node.id, *additions], "intervenes_with"):
+    for link in index.links_from([node.id, *additions], "computed-with"):
         yield from standing.current(node.id, standing.head(link.target))
