@@ -34,7 +34,9 @@ def _as_tool(function: Callable[..., dict[str, Any] | Review], *, writes: bool) 
 def _bounded(whole: dict[str, Any]) -> dict[str, Any]:
     """Its lists take in turn the room that is left, and `left_out` counts the rows that did not fit."""
     lists = {name: rows for name, rows in whole.items() if isinstance(rows, list)}
-    reply: dict[str, Any] = {name: [] if name in lists else shortened(value, _TEXT_CHARACTERS) for name, value in whole.items()}
+    reply: dict[str, Any] = {
+        name: [] if name in lists else shortened(value, _TEXT_CHARACTERS) for name, value in whole.items()
+    }
     for name, rows in lists.items():
         reply[name] = fitting([shortened(row, _TEXT_CHARACTERS) for row in rows], used=len(as_json(reply)))
     return reply | ({"left_out": sum(len(rows) - len(reply[name]) for name, rows in lists.items())} if lists else {})
