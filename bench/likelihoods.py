@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from bench.harness import CARNET, Bench, Interpreter, Row, Sample, faster, medians, peer
+from bench.harness import CARNET, ROOT, Bench, Interpreter, Row, Sample, faster, medians, peer
 
 LM_EVAL = "lm-eval==0.4.13"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -105,11 +105,14 @@ def largest_difference(folder: Path) -> float:
 
 
 def workers() -> list[int]:
-    """Those that serve MODEL."""
+    """Those that the benchmarks started. Another user's of the same model must not be counted."""
+    home = str(ROOT / ".bench")
     return [
-        process.pid
+        worker.pid
         for process in psutil.process_iter(["cmdline"])
-        if "carnet.features.analyze.serving_worker" in (line := process.info["cmdline"] or ()) and f"hf:{MODEL}" in line
+        if "carnet.features.models.supervisor" in (line := process.info["cmdline"] or ())
+        and any(word.startswith(home) for word in line)
+        for worker in process.children()
     ]
 
 
