@@ -188,13 +188,13 @@ class Interpreter:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         self.process = process
 
-    def sample(self, code: str, *, repeat: int = 5) -> Sample:
-        """The median wall time of running the code several times in a row."""
+    def sample(self, code: str, *, repeat: int = 5, cpu: bool = False) -> Sample:
+        """The median wall time, or CPU time, of running the code several times in a row."""
 
         def sample() -> float:
             assert self.process.stdin
             assert self.process.stdout
-            print(json.dumps([code, repeat]), file=self.process.stdin, flush=True)
+            print(json.dumps([code, repeat, cpu]), file=self.process.stdin, flush=True)
             if not (answer := self.process.stdout.readline()):
                 raise RuntimeError(f"This code failed: {code}")
             return float(answer)

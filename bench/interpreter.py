@@ -8,10 +8,11 @@ from statistics import median
 answers, sys.stdout = sys.stdout, sys.stderr
 names: dict[str, object] = {}
 for line in sys.stdin:
-    source, repeat = json.loads(line)
+    source, repeat, cpu = json.loads(line)
+    clock = time.process_time if cpu else time.perf_counter
     code, times = compile(source, "<bench>", "exec"), []
     for _ in range(repeat):
-        began = time.perf_counter()
+        began = clock()
         exec(code, names)
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     print(median(times) * 1000, file=answers, flush=True)

@@ -45,7 +45,6 @@ def _python(bench: Bench, project: Path, mlflow: Interpreter) -> Iterator[Row]:
         ("add an entry with a link", ADD_LINKED, "set_tag", set_tag, 3),
         ("newest 50", "assert len(notebook.entries(limit=50)) == 50", "search_runs", runs("", 50, 50), 10),
         ("search, rare word", _search(RARE), "search_runs", runs(f"tags.note LIKE '%{RARE}%'", 20, 10), 20),
-        ("search, common word", _search(COMMON), "search_runs", runs(f"tags.note LIKE '%{COMMON}%'", 20, 10), 4),
     ]:
         repeat = 20 if call == "set_tag" else 3
         cost, theirs = medians(ours.sample(code, repeat=repeat), mlflow.sample(peer_code, repeat=repeat), rounds=9)

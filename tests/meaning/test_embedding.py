@@ -78,3 +78,8 @@ def test_a_slow_download_does_not_hold_a_search(study, monkeypatch, caplog):
 
     assert len(study.search("flipping")) == 1
     assert "25% of the model is downloaded" in caplog.text
+
+
+def test_connect_offers_the_model_and_yes_does_not_accept_it(carnet):
+    assert "carnet settings search_model all-MiniLM-L6-v2" in carnet("connect", "codex", "--yes").stderr
+    assert carnet.json("settings")["search_model"] == ""

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from carnet.features.meaning.model import Embedder, Vectors
 
 _WRITTEN = (*WITH_ATTACHMENTS, COMMENT, STUDY)
-_NEAR = 0.3  # The least cosine of a hit.
+_NEAR = 0.25  # The least cosine of a hit. Queries on unrelated subjects come to just under it.
 _PASSAGE_CHARACTERS = 900
 _PASSAGES = 16
 _RETRY_SECONDS = 60
