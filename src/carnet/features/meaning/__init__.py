@@ -6,5 +6,9 @@ FEATURE = Feature(
     operations=[".embedding"],
     commands={"The notebook": {"embed": Command(".embedding:embed", says="Embedded: {records}. None is waiting.")}},
     api={"embed": ".embedding:embed"},
-    provides={"search_by_meaning": [".embedding:nearest"], "search_notices": [".embedding:notices"]},
+    provides={
+        "search_by_meaning": [".embedding:nearest"],
+        "search_notices": [".embedding:notices"],
+        "after_connect": [".offer:offer"],
+    },
 )
