@@ -6,7 +6,6 @@ from carnet.base.errors import CarnetError
 from carnet.cli.command import Call, command
 from carnet.cli.reviews import agreed, show
 from carnet.core.reviews import Preview
-from carnet.features.hosts import setup
 from carnet.features.hosts.table import HOSTS
 from carnet.views.blocks import Code, Note
 
@@ -21,6 +20,8 @@ def connect(call: Call, host: str, undo: bool, yes: bool) -> None:
     It shows the changes to the host's project settings, asks, and merges them. They pre-approve the tools that only
     read or append to the notebook, and never `run`.
     """
+    from carnet.features.hosts import setup
+
     plan = setup.plan(call.notebook, host, undo=undo)
     if plan.changes:  # The review is not left waiting: that takes a study, and there may be no notebook yet.
         blocks = [

@@ -110,7 +110,8 @@ def _changed_by_carnet(conversation: Conversation, use: Use) -> frozenset[str]:
 
 
 def forget_unended(notebook: Notebook) -> None:
-    for aside in notebook.store.layout.local("hooks").glob("*"):
+    local = notebook.store.layout.local
+    for aside in (*local("hooks").glob("*"), *local("host-chats").glob("*")):
         if time.time() - aside.stat().st_mtime > _KEPT_SECONDS:
             aside.unlink()
 
