@@ -28,7 +28,7 @@ from carnet.features.hosts.table import HOSTS, SESSION_START
 Table = MutableMapping[str, Any]
 Edit = Callable[[Table, str, bool], None]
 _OUR_HOOK = re.compile(r"\bcarnet'? hook \w+ \|\| true$")
-_APPENDING = ("notebook", "study", "save_result", "mark_done", "propose", "mark_done", "name_value", "check_paper")
+_APPENDING = ("notebook", "study", "save_result", "propose", "mark_done", "name_value", "check_paper")
 _PLUGIN = Path(__file__).with_name("opencode.js")
 
 
