@@ -183,6 +183,8 @@ def test_a_direction_is_found_in_a_comparisons_flips_and_kept(
     result = analyses.direction(study, comparison=id, model=str(tiny_model))
     with pytest.raises(CarnetError, match="“flip=wrong-to-right” has 0 distinct cases"):
         analyses.direction(study, comparison=id, positive="flip=wrong-to-right")
+    with pytest.raises(BadInput, match="not known which weights"):
+        analyses.direction(study, comparison=id)
     direction = study.notebook.get(result.id)
 
     assert (direction.comparison, len(direction.runs), len(direction.held_out_cases)) == (id, 16, 4)

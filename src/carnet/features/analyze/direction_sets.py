@@ -78,11 +78,14 @@ def defaults(notebook: Notebook, request: Contrast) -> dict[str, str]:
     if request.model:
         return {}
     firsts = {one.question: one.run for runs in _chosen(notebook, request).sets.values() for one in runs}
-    models = sorted({from_runs.model_of(expect(Run, notebook.get(id))) for id in firsts.values()})
-    if len(models) != 1 or not models[0]:
+    runs = [expect(Run, notebook.get(id)) for id in firsts.values()]
+    models = sorted(set(map(from_runs.model_of, runs)))
+    if len(models) > 1:
+        raise BadInput(f"The runs are of {' and '.join(models)}.", "Keep to one with --among condition=NAME.")
+    if not (runs[0].identity.repo or (runs[0].model or "").startswith("hf:")):
         raise BadInput(
-            f"The runs are of {' and '.join(filter(None, models)) or 'no named model'}.",
-            "Name the model to read them with, or keep to one with --among condition=NAME.",
+            f"It is not known which weights served these runs, as {runs[0].model or 'no named model'}.",
+            "Name the model: a Hugging Face name or a folder.",
         )
     return {"model": models[0]}
 

@@ -84,8 +84,8 @@ def intervene(model: Loaded, request: Intervention, watch: Watcher, saved: Saved
     if request.new_tokens:
         blocks += _continuations(strengths, pairs)
     values = site._asdict() | {"effects": effects, "continuations": pairs}
-    # A saved direction stays in its own file, where Privacy and redaction reach it.
-    arrays |= {} if direction is None or saved else {"direction": direction.cpu().numpy()}
+    # A direction that is a record stays in its own file, where Privacy and redaction reach it.
+    arrays |= {} if direction is None or (saved and saved.get("revision")) else {"direction": direction.cpu().numpy()}
     return Findings(title, _summary(request, effects), blocks, arrays, values)
 
 
