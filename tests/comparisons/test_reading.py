@@ -206,7 +206,7 @@ def test_a_question_is_asked_of_every_transcript(notebook, quiz, said, client):
     comparisons.ask(notebook, said, "Does it think of apologising?", url=quiz.server.url)
     assert len(quiz.server.completions) == sent
     assert comparisons.ask(notebook, said, "Is it polite?", url=quiz.server.url).result.scorer == "question-2@1"
-    assert [hit.id for hit in notebook.search("apologise", limit=3)] == [found[0].run]
+    assert [hit.id for hit in notebook.search("apologise", exact=True, limit=3)] == [found[0].run]
 
 
 def test_the_page_explains_a_filter_that_it_refuses(said, client):

@@ -124,7 +124,7 @@ def test_redaction_reaches_the_extracted_text(study, notebook, project):
 
 def test_a_search_can_be_kept_to_one_comparison(study, model_server, project, carnet, client):
     (project / "cases.csv").write_text("word\nkestrel\nosprey\n")
-    arguments = ("cases.csv", "--condition", "asked=Say {word}", "--url", model_server.url, "--yes")
+    arguments = ("cases.csv", "--condition", "asked=Say {word}", "--url", model_server.url)
     first, _ = (carnet.json("compare", *arguments, "--study", study.id)["id"] for _ in range(2))
     study.add("note", "A kestrel")
 

@@ -1,5 +1,6 @@
 """The checks. None downloads anything, and none writes a record into the user's notebook."""
 
+import os
 import platform
 import shutil
 import sqlite3
@@ -213,6 +214,7 @@ def _extra(extra: str) -> str:
     if not extras.is_installed(extra):
         raise Absent("Not installed.", add)
     statement = f"import {', '.join(extras.MODULES[extra])}"
-    if processes.output_of([sys.executable, "-P", "-c", statement], seconds=_IMPORT_SECONDS) is None:
+    quiet = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+    if processes.output_of([sys.executable, "-P", "-c", statement], seconds=_IMPORT_SECONDS, env=quiet) is None:
         raise CarnetError("It is installed, and does not import.", f"See why with: {sys.executable} -c '{statement}'")
     return "Installed, and imports"
