@@ -5,6 +5,7 @@ import click
 from carnet.base.errors import CarnetError
 from carnet.cli.command import Call, command
 from carnet.cli.reviews import agreed, show
+from carnet.core.features import provided
 from carnet.core.reviews import Preview
 from carnet.features.hosts.table import HOSTS
 from carnet.views.blocks import Code, Note
@@ -37,3 +38,5 @@ def connect(call: Call, host: str, undo: bool, yes: bool) -> None:
             raise CarnetError("Nothing was changed.", "" if call.can_ask else "Add --yes to make these changes.")
     setup.apply(call.notebook, plan)
     call.present(plan, lambda done: done.summary)
+    for offer in () if undo else provided("after_connect"):
+        offer(call, ask=not yes)
