@@ -1,4 +1,5 @@
-"""A patching sweep of GPT-2's residual stream, 12 layers × 14 tokens, beside nnsight with each layer as one batch.
+"""A patching sweep of GPT-2's residual stream, 12 layers × 14 tokens, beside nnsight with each layer as one batch; and
+one of every head over 32 pairs (or BENCH_PAIRS), beside nnsight with the pairs as one batch.
 
 Both have the model loaded and one thread. Carnet's time is that of the whole job: through the worker, proved against
 plain hooks, recorded, and kept under Evidence.
@@ -25,6 +26,10 @@ study = carnet.open(".").new_study("Patching")
 def sweep(corrupt):
     fields = dict(model={MODEL!r}, clean={CLEAN!r}, answer=" Mary", foil=" John", sweeps=["residual"], device="cpu")
     json.dump(carnet.analyses.patch(study, corrupt=corrupt, **fields).grid, open("grid.json", "w"))
+
+def heads(count):
+    result = carnet.analyses.patch(study, model={MODEL!r}, example_pairs=count, sweeps=["heads"], device="cpu")
+    json.dump([result.pairs, result.heads_grid], open("heads.json", "w"))
 """
 # nnsight reads the source of a traced block, so this has to be a file.
 THEIRS = f"""
@@ -47,6 +52,22 @@ def sweep(corrupt):
             logits = model.lm_head.output[:, -1]
             grid.append(logits[:, answer] - logits[:, foil])
     torch.testing.assert_close(torch.stack(grid), torch.tensor(json.load(open("grid.json"))), atol=1e-3, rtol=0)
+
+@torch.no_grad()
+def heads(count):
+    pairs, ours = json.load(open("heads.json"))
+    tokens = torch.tensor([[model.tokenizer.encode(pair[name])[0] for name in ("answer", "foil")] for pair in pairs])
+    clean, grid = [], []
+    with model.trace([pair["clean"] for pair in pairs], logits_to_keep=1):
+        for layer in model.transformer.h:
+            clean.append(layer.attn.c_proj.input.clone())
+    for layer, outputs in zip(model.transformer.h, clean):
+        for part in torch.arange(768).split(64):
+            with model.trace([pair["corrupt"] for pair in pairs], logits_to_keep=1):
+                layer.attn.c_proj.input[..., part] = outputs[..., part]
+                logits = model.lm_head.output[:, -1].gather(1, tokens)
+                grid.append((logits[:, 0] - logits[:, 1]).mean())
+    torch.testing.assert_close(torch.stack(grid).view(12, 12), torch.tensor(ours), atol=1e-3, rtol=0)
 """
 
 
@@ -60,8 +81,13 @@ def measure(bench: Bench) -> Iterator[Row]:
     bench.callback(bench.run, CARNET, "analyze", "worker", "--stop")
     (bench.scratch / "peer.py").write_text(THEIRS)
     ours = bench.python(OURS)
-    theirs = bench.python("import sys; sys.path.append('.'); from peer import sweep", programs=programs)
+    theirs = bench.python("import sys; sys.path.append('.'); from peer import heads, sweep", programs=programs)
     for name, corrupt, goal in PAIRS:
         call = f"sweep({corrupt!r})"
         carnet, nnsight = medians(ours.sample(call, repeat=1), theirs.sample(call, repeat=1), rounds=5)
         yield faster(f"patching sweep, {name}", carnet, "nnsight", nnsight, goal=goal)
+    count = int(os.environ.get("BENCH_PAIRS", 32))
+    carnet, nnsight = medians(
+        *(side.sample(f"heads({count})", repeat=1) for side in (ours, theirs)), rounds=1, warm_up=0
+    )
+    yield faster(f"patching every head over {count} pairs", carnet, "nnsight", nnsight, goal=3)

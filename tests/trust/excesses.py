@@ -304,6 +304,13 @@ def a_large_result_fails_its_attempt(faces):
     assert "over 64 KiB" in large.model_dump_json()
 
 
+@past("PATCH_PAIRS")
+def too_many_pairs_fail_patching_before_a_model_is_looked_for(faces):
+    Path("pairs.csv").write_text("clean,corrupt,answer,foil" + "\na,b,c,d" * 1_001)
+    with pytest.raises(carnet.CarnetError, match="more than 1,000 rows"):
+        carnet.analyses.patch(faces.study, model="./none", pairs="pairs.csv")
+
+
 @past("PROBE_TEXTS")
 def too_many_texts_fail_the_probe_before_a_model_is_looked_for(faces):
     Path("texts.csv").write_text("text,label" + "\nx,y" * 20_001)

@@ -74,6 +74,7 @@ SPECIALIST_DEPTH = 3
 TURN_SPECIALISTS = 20  # In one turn, at every depth.
 AGENT_FILE_BYTES = 16 * MIB  # A file that the agent reads or edits.
 
+PATCH_PAIRS = 1_000
 PROBE_TEXTS = 20_000
 SAE_TOKENS = 1_000_000  # Read for one autoencoder; the rest of a longer table is left out, and the card says so.
 ANALYSIS_ARRAY_BYTES = 4 * GIB  # Activations that a probe or an autoencoder holds in memory.

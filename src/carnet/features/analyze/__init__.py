@@ -15,7 +15,7 @@ FEATURE = Feature(
     },
     relations={"found-in": "Gave the direction", "read": "Read for the direction", "computed-with": "Used in"},
     resting_relations=["computed-with"],
-    operations=[".running", ".results", ".service"],
+    operations=[".running", ".results", ".service", ".ablating"],
     commands={"Models and runs": {"analyze": ".commands:analyze"}},
     api={"analyses": ".api"},
     provides={

@@ -15,8 +15,9 @@ from carnet.base.wording import clipped_to_end
 from carnet.features.analyze.loaded import Loaded, Message, Site
 from carnet.features.analyze.method import Findings
 from carnet.features.analyze.requests import Activations
+from carnet.features.analyze.spacing import forgotten_space
 from carnet.views.blocks import Note, Table
-from carnet.views.charts import Grid, visible
+from carnet.views.charts import Grid, Line, Lines, visible
 from carnet.views.plots import Block
 
 _WINDOW = 48
@@ -75,7 +76,8 @@ def read_activations(
             Note(text=f"Drawn: tokens {start:,} to {window.stop - 1:,} of {len(ids):,}. Set start for others.")
         )
     attention = list(_attention(model, request, seen, labels, start))
-    lens_probabilities, lens_ids = _lens(model, seen.residuals, watch)
+    followed = {text: model.one_token(ids, text, "token to follow") for text in request.follow}
+    lens_probabilities, lens_ids, logprobs, ranks = _lens(model, seen.residuals, list(followed.values()), watch)
     top = seen.logits.softmax(-1).topk(min(_NEXT_TOKENS, len(seen.logits)))
     following = list(zip(model.texts(top.indices.tolist()), top.values.tolist(), strict=True))
     prompt = messages[-1]["content"] if messages else request.prompt or ""
@@ -86,6 +88,8 @@ def read_activations(
         blocks=[
             *notes,
             _lens_figure(model, lens_probabilities, lens_ids, labels, stages),
+            *(note for text in followed for note in forgotten_space(model, [ids], text, "token to follow")),
+            *(_followed(list(followed), logprobs[:, -1], ranks[:, -1], labels[-1], stages) if followed else []),
             Grid(
                 alt="Norm of the residual stream by token and layer",
                 title="Norm of the residual stream, on a log scale",
@@ -105,6 +109,7 @@ def read_activations(
             "residual": seen.residuals.float().cpu().numpy(),
             "lens_ids": lens_ids.numpy(),
             "lens_probabilities": lens_probabilities.numpy(),
+            **({"follow_logprobs": logprobs.numpy(), "follow_ranks": ranks.numpy()} if followed else {}),
             "next_logits": seen.logits.numpy(),
             **{f"attention_{layer}": pattern[..., 1:].numpy() for layer, pattern in seen.attention.items()},
         },
@@ -123,15 +128,35 @@ def _encoded(
     return model.encode("\n\n".join(message["content"] for message in messages)), [note]
 
 
-def _lens(model: Loaded, residuals: Tensor, watch: Watcher) -> tuple[Tensor, Tensor]:
-    """The likeliest token of each [layer, position], and its probability."""
-    rows = residuals.flatten(0, 1)
+def _lens(model: Loaded, residuals: Tensor, followed: list[int], watch: Watcher) -> list[Tensor]:
+    """By [layer, position]: the top token's probability and id, and each followed one's log-probability and rank."""
     found = []
-    for number, batch in enumerate(batches := torch.split(rows, 256)):
+    for number, batch in enumerate(batches := torch.split(residuals.flatten(0, 1), 256)):
         watch(Progress("Reading the logit lens", number, len(batches)))
-        found.append(model.unembed(batch).softmax(-1).max(-1))
-    probabilities, ids = (torch.cat(each).view(residuals.shape[:2]).cpu() for each in zip(*found, strict=True))
-    return probabilities, ids
+        logprobs = model.unembed(batch).log_softmax(-1)
+        best, ids = logprobs.max(-1)
+        chosen = logprobs[:, followed]
+        ranks = torch.empty_like(chosen, dtype=torch.long)
+        for place in range(len(followed)):
+            ranks[:, place] = 1 + (logprobs > chosen[:, place, None]).sum(-1)
+        found.append((best.exp(), ids, chosen, ranks))
+    return [torch.cat(each).unflatten(0, residuals.shape[:2]).cpu() for each in zip(*found, strict=True)]
+
+
+def _followed(texts: list[str], logprobs: Tensor, ranks: Tensor, label: str, stages: list[str]) -> Iterator[Block]:
+    names = list(map(visible, texts))
+    yield Lines(
+        alt="Logit lens: the log-probability of each followed token, by layer",
+        title=f"Logit lens after token {label}",
+        axes=("Before layer", "Log-probability"),
+        lines=[
+            Line(name=name, points=list(enumerate(row))) for name, row in zip(names, logprobs.T.tolist(), strict=True)
+        ],
+    )
+    yield Table(
+        columns=["Before layer", *(f"Rank of {name}" for name in names)],
+        rows=[[stage, *(f"{rank:,}" for rank in row)] for stage, row in zip(stages, ranks.tolist(), strict=True)],
+    )
 
 
 def _lens_figure(model: Loaded, probabilities: Tensor, ids: Tensor, labels: list[str], stages: list[str]) -> Grid:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from carnet.base.progress import Watcher, unwatched
 from carnet.core.notebook import Study
+from carnet.features.analyze.ablating import ablate
 from carnet.features.analyze.directions import export_direction
 from carnet.features.analyze.method import Method
 from carnet.features.analyze.methods import METHODS
@@ -24,5 +25,5 @@ def _call(method: Method) -> Callable[..., Result]:
 
 _CALLS = {name.replace("-", "_"): _call(method) for name, method in METHODS.items()}
 globals().update(_CALLS)
-__all__ = ["export_direction", "find_result", "stop_worker"]
+__all__ = ["ablate", "export_direction", "find_result", "stop_worker"]
 __all__ += _CALLS

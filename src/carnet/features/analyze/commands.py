@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from carnet.base.model import validated
 from carnet.cli.command import Call, command, given, group
 from carnet.cli.generated import click_parameter
 from carnet.cli.terminal import inert, say, styled, table
@@ -46,6 +47,19 @@ def export(call: Call, id: str, path: Path) -> None:
     """Write a direction as a safetensors file, with its model, layer and place as metadata."""
     written = export_direction(call.notebook, id, path)
     call.present({"path": str(written)}, lambda _: inert(f"Wrote {written}."))
+
+
+@command()
+@click.argument("id")
+@click.argument("heads", nargs=-1, required=True, metavar="LAYER.HEAD...")
+@click.option("--model", help="A name on the hub, or a folder. Default: the one that was patched.")
+def ablate(call: Call, id: str, heads: tuple[str, ...], model: str | None) -> None:
+    """Ablate heads in a comparison, on the clean prompts of a patching result."""
+    from carnet.features.analyze.ablating import Ablation, start_ablation
+    from carnet.features.comparisons.commands import see_through
+
+    request = validated(Ablation, {"heads": list(heads), "model": model})
+    see_through(call, start_ablation(call.study, id, request, watch=call.watch))
 
 
 def _command(method: Method) -> click.Command:
@@ -130,6 +144,7 @@ analyze = group(
     "Look inside a model: activations, patching, probes and more.",
     list_methods,
     *map(_command, METHODS.values()),
+    ablate,
     export,
     worker,
 )

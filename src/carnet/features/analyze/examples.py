@@ -1,4 +1,4 @@
-"""The texts that Probes and the SAE sandbox use when they are given none. A language model wrote them."""
+"""The texts of the ready examples of probes, patching and the SAE sandbox. A language model wrote them."""
 
 import random
 import re
@@ -76,6 +76,28 @@ _FILLERS = {
     "animal": "cat dog horse rabbit fox goat mouse bear",
     "year": "1914 1929 1945 1968 1977 1984 1991 1999 2008 2015",
 }
+_GIVING = (
+    "When {first} and {second} went to the {place}, {giver} gave the {thing} to",
+    "After {first} and {second} went to the {place}, {giver} handed a {thing} to",
+    "While {first} and {second} were working at the {place}, {giver} passed a {thing} to",
+    "Then {first} and {second} had a long day at the {place}, and {giver} gave a {thing} to",
+)
+
+
+def indirect_object_pairs(count: int, seed: int) -> Table:
+    """The task of Wang and others (2022). The corrupt prompt has the other person give, and so the other answer."""
+    chance = random.Random(seed)
+    rows: dict[str, list[str]] = {}
+    while len(rows) < count:
+        frame, names = _GIVING[len(rows) // 2 % len(_GIVING)], chance.sample(_FILLERS["name"].split(), 2)
+        slots = {"first": names[0], "second": names[1]}
+        slots["place"] = chance.choice(["store", "park", "school", "station", "office", "market"])
+        slots["thing"] = chance.choice(["bag", "book", "drink", "ring", "key", "letter"])
+        answer, foil = names if len(rows) % 2 else reversed(names)
+        clean, corrupt = (frame.format(giver=giver, **slots) for giver in (foil, answer))
+        rows.setdefault(clean, [clean, corrupt, answer, foil])
+    note = f"These are generated indirect-object pairs, from {len(_GIVING)} frames. The intervals hold only for those."
+    return Table("The example", ["clean", "corrupt", "answer", "foil"], list(rows.values()), [note])
 
 
 def sentiment_table() -> Table:

@@ -27,7 +27,7 @@ _ROWS = (
     Method(
         "patch",
         "Causal patching",
-        "Which layers, positions and heads carry the difference between two prompts.",
+        "Which layers, positions and heads carry the difference between two prompts, or over a table of pairs.",
         Patch,
         {
             "model": EXAMPLE_MODEL,
@@ -37,7 +37,9 @@ _ROWS = (
             "foil": " John",
         },
         "carnet.features.analyze.patching:patch",
+        prepare="carnet.features.analyze.pairs:read_pairs",
         takes_run=("clean", "corrupt"),
+        gives_way=dict.fromkeys(("clean", "corrupt", "answer", "foil"), ("pairs", "example_pairs")),
     ),
     Method(
         "tokens",

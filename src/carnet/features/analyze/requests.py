@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
+from carnet.base import limits
 from carnet.core.operations import OneOrMany, Ref
 from carnet.features.analyze.method import InputFile, OnWeights, Phrase, Prompt, Request, Seed
 from carnet.features.models.interventions import Change, as_heads
 
-Sweep = Literal["residual", "attention", "mlp", "heads"]
+Sweep = Literal["residual", "attention", "mlp", "heads", "direct"]
 Output = Literal["residual", "attention", "mlp"]
 Place = Literal["prompt-end", "answer-start", "answer-end", "answer-mean"]
 Terms = Annotated[list[Phrase], Field(max_length=50), OneOrMany]
@@ -25,24 +26,46 @@ class Activations(OnWeights):
     start: int | None = Field(None, ge=0, description="The first of the 48 tokens drawn. By default, the last 48 are.")
     layer: int | None = Field(None, ge=0, description="Whose attention to draw. By default, the middle layer's.")
     head: int | None = Field(None, ge=0, description="Which of its heads. By default, their mean.")
+    follow: list[Phrase] = Field([], max_length=8, description="Tokens for the lens to follow, with leading spaces.")
 
 
 class Patch(OnWeights):
     clean: Prompt = Field("", title="Clean prompt", description="The prompt whose activations are patched in.")
-    corrupt: Prompt = Field(title="Corrupt prompt", description="The prompt that is run, of as many tokens.")
-    answer: Phrase = Field(description="The token that the clean prompt leads to, with its leading space.")
-    foil: Phrase = Field(description="The token to set against it.")
+    corrupt: Prompt = Field("", title="Corrupt prompt", description="The prompt that is run.")
+    answer: Phrase = Field("", description="The token that the clean prompt leads to, with its leading space.")
+    foil: Phrase = Field("", description="The token to set against it.")
     run: Ref | None = Field(None, description="A run, whose prompt is the clean one unless that is given.")
+    pairs: InputFile | None = Field(None, description="Or a table with the columns clean, corrupt, answer and foil.")
+    sheet: Phrase | None = Field(None, description="Which sheet, of a spreadsheet.")
+    example_pairs: int | None = Field(
+        None, ge=2, le=limits.PATCH_PAIRS, description="Or this many generated indirect-object pairs."
+    )
+    align: Literal["end", "spans"] | None = Field(
+        None, description="From the end, as a table is by default, or by spans that are marked as in [[Mary]]."
+    )
     chat: bool = Field(False, title="Chat template", description="Put both prompts in the model's chat template.")
     sweeps: list[Sweep] = Field(
-        ["residual", "attention", "mlp", "heads"], min_length=1, description="What to patch. By default, all four."
+        ["residual", "attention", "mlp", "heads", "direct"],
+        min_length=1,
+        description="What to patch, and direct for the direct effects. By default, all.",
     )
 
+    @property
+    def has_table(self) -> bool:
+        return bool(self.pairs or self.example_pairs)
+
     @model_validator(mode="after")
-    def _has_a_clean_prompt(self) -> Self:
-        if not (self.clean or self.run):
-            raise ValueError("give a clean prompt or a run")
+    def _has_pairs_from_one_source(self) -> Self:
+        typed = {"clean": self.clean or self.run, "corrupt": self.corrupt, "answer": self.answer, "foil": self.foil}
+        if sum(map(bool, [any(typed.values()), self.pairs, self.example_pairs])) > 1:
+            raise ValueError("give only one of: a pair of prompts, a table of pairs, or a number of example pairs")
+        if not self.has_table and (missing := [name for name, value in typed.items() if not value]):
+            raise ValueError(f"give {', '.join(missing)}; or else a table of pairs")
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_what_is_empty(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in dump(self).items() if value != ""}
 
 
 class TokenProbabilities(Request):

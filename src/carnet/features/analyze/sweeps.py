@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import takewhile
+from operator import eq
 from typing import Any, NamedTuple
 
 import torch
@@ -23,10 +25,17 @@ _TOLERANCE = 5e-4
 _UNSUITED = (RuntimeError, ValueError, TypeError, LookupError, AttributeError, StopIteration)
 
 
+class Column(NamedTuple):
+    """Positions that are patched together, and as many that their activations come from."""
+
+    corrupt: range
+    clean: range
+
+
 class Cell(NamedTuple):
     site: Site
     index: int  # type: ignore[assignment]
-    """A position; or among heads, a head, which is patched at every position."""
+    """A column; or among heads, a head, which is patched at every position."""
 
 
 class Swept(NamedTuple):
@@ -36,29 +45,46 @@ class Swept(NamedTuple):
 
 
 class Pair:
-    """Two prompts of one length that differ, and the logit of an answer less that of its foil."""
+    """Two prompts that differ, and the logit of an answer less that of its foil."""
 
     def __init__(
-        self, model: Loaded, clean: list[int], corrupt: list[int], tokens: tuple[int, int], streams: Sequence[Stream]
+        self,
+        model: Loaded,
+        clean: list[int],
+        corrupt: list[int],
+        tokens: tuple[int, int],
+        streams: Sequence[Stream],
+        columns: Sequence[Column] | None = None,
     ) -> None:
         self.model, self.ids, self.tokens = model, corrupt, list(tokens)
-        self.first_difference = next(place for place in range(len(clean)) if clean[place] != corrupt[place])
+        self.columns = columns or [Column(range(at, at + 1), range(at, at + 1)) for at in range(len(corrupt))]
+        sources = {to: source for column in self.columns for to, source in zip(*column, strict=True)}
+        shared = sum(1 for _ in takewhile(bool, map(eq, clean, corrupt)))
+        differing = (to for to, source in sources.items() if to != source or to >= shared)
+        self.first_difference = min(differing, default=len(corrupt))
         self.sites = [
             site for stream in streams for layer in range(model.depth) if model.has(site := Site(stream, layer))
         ]
+        with model.reading(self.sites) as donors:
+            of_clean = model.next_logits(clean)
         self._cache = DynamicCache()  # Made without the model's config, so that no sliding window trims it.
-        with model.reading({*self.sites, *(Site("residual", layer) for layer in range(model.depth))}) as self._seen:
+        with model.reading({*self.sites, *(Site("residual", layer) for layer in range(model.depth))}) as seen:
             try:
-                logits = model.next_logits([clean, corrupt], self._cache)
+                of_corrupt = model.next_logits(corrupt, self._cache)
             except _UNSUITED:
-                logits = model.next_logits([clean, corrupt])
-        self.clean, self.corrupt = _differences(logits[:, self.tokens])
-        rounding = 4 * torch.finfo(model.network.dtype).eps * float(logits[:, self.tokens].abs().max())
-        self._tolerance = max(_TOLERANCE, rounding)
+                of_corrupt = model.next_logits(corrupt)
+        self._own = {site: value[0] for site, value in seen.items()}
+        self._donated = {site: self._own[site].clone() for site in self.sites}
+        """The corrupt run's activations, with the clean run's at each position that has a counterpart."""
+        for site, value in self._donated.items():
+            value[list(sources)] = donors[site][0, list(sources.values())]
+        logits = torch.cat([of_clean, of_corrupt])[:, self.tokens]
+        self.clean, self.corrupt = _differences(logits)
+        self._tolerance = max(_TOLERANCE, 4 * torch.finfo(model.network.dtype).eps * float(logits.abs().max()))
 
     def cells(self) -> list[Cell]:
-        counts = {site: self.model.heads if site.stream == "heads" else len(self.ids) for site in self.sites}
-        return [Cell(site, index) for site, count in counts.items() for index in range(count)]
+        heads, columns = range(self.model.heads), [at for at, column in enumerate(self.columns) if column.corrupt]
+        return [Cell(site, index) for site in self.sites for index in (heads if site.stream == "heads" else columns)]
 
     def sweep(self, watch: Watcher) -> Swept:
         unchanged = dict.fromkeys(self.cells(), self.corrupt)
@@ -97,7 +123,7 @@ class Pair:
     def _from(self, start: int, batch: Sequence[Cell]) -> list[float]:
         def join(site: Site, count: int, rows: Tensor) -> Tensor:
             earlier = rows[:0] if site.layer == batch[0].site.layer else rows
-            return torch.cat([earlier, self._seen[site][1, start:].expand(count, -1, -1)])
+            return torch.cat([earlier, self._own[site][start:].expand(count, -1, -1)])
 
         layers = [cell.site.layer for cell in batch]
         entries = {Site("residual", layer): layers.count(layer) for layer in layers}
@@ -107,7 +133,7 @@ class Pair:
 
     def _patches(self, batch: Sequence[Cell], start: int) -> dict[Site, Edit]:
         def patch(site: Site, rows: Tensor) -> Tensor:
-            rows, clean = rows.clone(), self._seen[site][0, start:]
+            rows, clean = rows.clone(), self._donated[site][start:]
             for row, cell in enumerate(batch):
                 if cell.site == site:
                     place = self._place(cell, start)
@@ -116,20 +142,22 @@ class Pair:
 
         return {cell.site: partial(patch, cell.site) for cell in batch}
 
-    def _place(self, cell: Cell, start: int) -> tuple[int | slice, slice]:
+    def _place(self, cell: Cell, start: int) -> tuple[slice, slice]:
         if cell.site.stream != "heads":
-            return cell.index - start, slice(None)
-        width = self._seen[cell.site].shape[-1] // self.model.heads
+            positions = self.columns[cell.index].corrupt
+            return slice(max(0, positions.start - start), positions.stop - start), slice(None)
+        width = self._own[cell.site].shape[-1] // self.model.heads
         return slice(None), slice(cell.index * width, (cell.index + 1) * width)
 
     def _start(self, cell: Cell) -> int:
-        return self.first_difference if cell.site.stream == "heads" else cell.index
+        return max(self.first_difference, 0 if cell.site.stream == "heads" else self.columns[cell.index].corrupt.start)
 
     def _changes(self, cell: Cell) -> bool:
-        if self._start(cell) < self.first_difference:
+        start = self._start(cell)
+        if cell.site.stream != "heads" and start >= self.columns[cell.index].corrupt.stop:
             return False
-        clean, corrupt = self._seen[cell.site]
-        return not torch.equal(clean[self._place(cell, 0)], corrupt[self._place(cell, 0)])
+        place = self._place(cell, start)
+        return not torch.equal(self._donated[cell.site][start:][place], self._own[cell.site][start:][place])
 
     def _cells_to_check(self, found: dict[Cell, float]) -> list[Cell]:
         """Of each stream, the strongest cell at the first and at the last position, with layers before and after it."""
@@ -157,10 +185,10 @@ class Pair:
 class _Before(DynamicCache):
     """The corrupt run's keys and values before a position, for a batch that grows from layer to layer."""
 
-    def __init__(self, both_runs: Any, position: int) -> None:
+    def __init__(self, corrupt_run: Any, position: int) -> None:
         super().__init__()
-        for number, layer in enumerate(both_runs.layers):
-            super().update(layer.keys[1:, :, :position], layer.values[1:, :, :position], number)
+        for number, layer in enumerate(corrupt_run.layers):
+            super().update(layer.keys[:, :, :position], layer.values[:, :, :position], number)
 
     def update(
         self, key_states: Tensor, value_states: Tensor, layer_idx: int, *_: Any, **__: Any

@@ -186,6 +186,7 @@ def start_comparison(
     *,
     files: Sequence[Path] = (),
     written_in: Path | None = None,
+    drawn_from: ProjectFile | None = None,
     watch: Watcher = unwatched,
 ) -> Job[Comparison]:
     """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
@@ -202,6 +203,7 @@ def begun(
 ) -> Job[Comparison]:
     """`approval` is that of its review, if it had one."""
     file, cases = requested_cases(study.notebook, request, files)
+    file = file or drawn_from  # Rows that were taken from a file rest on it, and are as private as it is.
     design = Design.model_construct(**{name: getattr(request, name) for name in Design.model_fields})
     design = design.model_copy(update={"seed_is_chosen": "seed" in request.model_fields_set})
     design = design.model_copy(update={"conditions": located(study, design.conditions)})
