@@ -267,7 +267,7 @@ def _direct_blocks(model: Loaded, direct: dict[str, Means]) -> Iterator[Block]:
     heads = direct["heads"]
     if order := _largest_first(heads.value):
         notes = [[heads.interval(layer, head) for head in range(model.heads)] for layer in range(model.depth)]
-        yield from _grid("Direct effect of each head on the logit difference", heads.value, notes)
+        yield from _grid("Direct effect of each head", heads.value, notes)
         yield Table.of(
             {
                 "Head": f"head {layer}.{head}",
