@@ -140,7 +140,7 @@ def _lens(model: Loaded, residuals: Tensor, followed: list[int], watch: Watcher)
         for place in range(len(followed)):
             ranks[:, place] = 1 + (logprobs > chosen[:, place, None]).sum(-1)
         found.append((best.exp(), ids, chosen, ranks))
-    return [torch.cat(each).unflatten(0, residuals.shape[:2]).cpu() for each in zip(*found, strict=True)]
+    return [torch.unflatten(torch.cat(each), 0, residuals.shape[:2]).cpu() for each in zip(*found, strict=True)]
 
 
 def _followed(texts: list[str], logprobs: Tensor, ranks: Tensor, label: str, stages: list[str]) -> Iterator[Block]:

@@ -190,7 +190,7 @@ def start_comparison(
     watch: Watcher = unwatched,
 ) -> Job[Comparison]:
     """Run conditions over a table of cases. Whatever can be found wrong is, before anything is recorded or sent."""
-    return begun(study, request, files, written_in, watch)
+    return begun(study, request, files, written_in, watch, drawn_from=drawn_from)
 
 
 def begun(
@@ -200,6 +200,7 @@ def begun(
     written_in: Path | None,
     watch: Watcher,
     approval: Mapping[str, JsonValue] | None = None,
+    drawn_from: ProjectFile | None = None,
 ) -> Job[Comparison]:
     """`approval` is that of its review, if it had one."""
     file, cases = requested_cases(study.notebook, request, files)
