@@ -87,7 +87,7 @@ def find_direction(model: Loaded, request: Contrast, watch: Watcher, sets: Sets)
         "Held out": extent(~train),
         "Gap between the sets' means": float(means[fitted.layer, 1] - means[fitted.layer, 0]),
     }
-    doubt = "Its interval reaches the best control's score, so these cases do not show that it tells the sets apart."
+    doubt = "Its interval reaches the best control's score, so these cases do not show that it does better."
     blocks = [
         *warnings_that_hold({doubt: (area.low or 0) <= max(best.value, 0.5)}),
         *probing.results(fitted, _FITS[request.fit], "auroc"),
@@ -134,7 +134,7 @@ def shade(
         Token(text=text, shade=round(float(shade), 3), hover=f"{value:+.3f}")
         for text, shade, value in zip(texts, shades, projections, strict=True)
     ]
-    caption = f"The darker, the further along the direction: from {low:+.2f} to {high:+.2f}, the first token aside."
+    caption = f"The shade grows with the projection, from {low:+.2f} to {high:+.2f}, the first token aside."
     return Findings(
         f"Projection on {saved['name']}",
         f"{len(ids):,} tokens, on {site.in_words(model.depth)}.",
