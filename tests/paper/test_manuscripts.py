@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+import zipfile
 
 import pytest
 from ruamel.yaml import YAML
@@ -232,3 +233,84 @@ def test_pandoc_prints_values_as_text(notebook, project, awkward):
     page = subprocess.run(command, cwd=project, capture_output=True, text=True, check=True).stdout
     assert "Ours: (-1.5% (-2.0% to 50.0%))." in page
     assert r">a_1 &amp; 5% \input{x} $y$ *z*</td>" in page
+
+
+@pytest.mark.parametrize(("name", "bound"), [("paper.qmd", "*p* < .001"), ("paper.tex", r"$p \leq 0.001$")])
+def test_a_bound_is_tied_and_checked(name, bound, notebook, project, study, results, problems):
+    results(p=0.00065)
+    study.add("observation", "The fit", cite="fit.json")
+    level = "We tested all at p < 0.05.\n\n"
+    (project / name).write_text(f"{level}The drug lowered the pressure ({bound}).")
+    library.approve(notebook, paper.tie(notebook, name))
+    assert [place.name for place in paper.check(notebook, name).places] == ["", "p"]
+    results(p=0.00002)
+    assert problems(name) == []
+    results(p=0.055)
+    (project / name).write_text(f"{level}The new drug lowered the pressure ({bound}).")
+    assert [(line, kind, new) for line, kind, _, _, new in problems(name)] == [(3, "changed", "0.055")]
+    (project / name).write_text(f"{level}The drug lowered the pressure (p = 0.055).")
+    assert (problems(name), paper.check(notebook, name).tied) == ([], 1)
+
+
+@pytest.mark.parametrize("labels", [("drug", "placebo"), ("1", "2")])
+def test_a_tied_cell_keeps_its_place(labels, notebook, project, study):
+    (project / "means.csv").write_text("arm,bp\ndrug,134.5\nplacebo,138.8\n")
+    paper.value(study, "tab", "means.csv")
+
+    def checked(first, second):
+        (project / "paper.md").write_text(f"| Arm | BP |\n|-|-|\n| {labels[0]} | {first} |\n| {labels[1]} | {second} |")
+        return [problem.text for problem in paper.check(notebook, "paper.md").problems]
+
+    checked(134.5, 138.8)
+    library.approve(notebook, paper.tie(notebook, "paper.md"))
+    assert checked(138.8, 138.8) == ["138.8 is tied to tab drug.bp, which is now 134.5"]
+    assert len(checked(138.8, 134.5)) == 2
+
+
+def test_a_lost_tie_is_said_until_it_is_given_up(carnet, notebook, project, results):
+    (project / "paper.md").write_text("The slope of the line was -0.98 in all.")
+    library.approve(notebook, paper.tie(notebook, "paper.md"))
+    assert "nothing left to tie" in carnet("paper", "tie", "paper.md", "--yes").stdout
+    (project / "paper.md").write_text("We saw -0.5.")
+    [said] = paper.check(notebook, "paper.md").lost
+    assert "tied to slope is no longer found" in carnet("paper", "check", "paper.md").stdout
+    assert carnet.json("paper tie", "paper.md", "--choose", said.split()[-1].strip("`."), "--yes")["lost"] == []
+
+
+def test_one_cell_under_several_names_is_one_match(carnet, notebook, project, study):
+    (project / "fit.csv").write_text("term,estimate,low,high\ndrug,5.731,2.5,8.9\n")
+    paper.value(study, "eff", "fit.csv", pick="drug.estimate")
+    paper.value(study, "eff_ci", "fit.csv", pick="drug")
+    carnet.json("card", "fit.csv")
+    (project / "paper.md").write_text("It fell by 5.7.")
+    [proposal] = paper.proposals(notebook, "paper.md")
+    assert (proposal.is_clear, [match.name for match in proposal.matches]) == (True, ["eff"])
+
+
+def test_a_changed_table_is_told_by_its_cells(notebook, project, study):
+    (project / "means.csv").write_text("arm,bp\ndrug,134.5\nplacebo,138.8\n")
+    paper.value(study, "tab", "means.csv")
+    (project / "paper.tex").write_text(r"\val{tab}")
+    paper.sync(notebook, "paper.tex", yes=True)
+    (project / "means.csv").write_text("arm,bp\ndrug,132.9\nplacebo,138.8\n")
+    [problem] = paper.check(notebook, "paper.tex").problems
+    assert (problem.text, problem.sentence) == ("The table tab has changed: drug.bp 134.5 → 132.9", "[tab]")
+
+
+def test_a_variable_inside_maths_is_named_in_quarto(notebook, project, results, problems):
+    lines = ["$b = X$", "$b =$ X and $c$", "$5 or X or $6", "$$ b = X $$", "`$` X `a$`"]
+    (project / "paper.qmd").write_text("\n\n".join(lines).replace("X", "{{< var slope >}}"))
+    paper.sync(notebook, "paper.qmd", yes=True)
+    assert [one[:2] for one in problems("paper.qmd")] == [(1, "in-maths"), (7, "in-maths")]
+    [group] = library.status(notebook).causes
+    assert group.action == "Run `carnet paper check paper.qmd`."
+
+
+def test_a_corrected_entry_is_no_gap_in_a_package(carnet, notebook, project, study, results):
+    old = study.add("observation", r"It is \val{slope}")
+    results(slope=-0.761)
+    new = study.add("observation", r"It is now \val{slope}", supersedes=old.id)
+    carnet.json("package", new.id, "--output", "out.zip", "--yes")
+    with zipfile.ZipFile(project / "out.zip") as package:
+        [gaps] = [package.read(name) for name in package.namelist() if name.endswith("missing-information.md")]
+    assert b"needs review" not in gaps

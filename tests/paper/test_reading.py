@@ -33,7 +33,8 @@ def seen(found):
         ("p = 1.2×10^-3, 4e5 or 2 × 10⁻⁴", ["0.0012", "4E+5", "0.0002"]),
         ("Section 3.21, Figs. 2 and 3, Table 4b, p. 123, Eq. (12) and §4.1", []),
         ("as shown [123, 124] at https://x.org/1.234 on 2024-01-05 with GPT-4.5, H100 and v1.2.3, the 3rd", []),
-        ("95% CI [12, 15], p < 0.05", ["12", "15"]),
+        ("95% CI [12, 15], p < 0.05", ["12", "15", "0.05"]),
+        ("* p < 0.05, ** p < 0.01", []),
         ("In Table 2, 345 were kept on 3 March and May 12, and 4 may", ["345", "4"]),
     ],
 )

@@ -230,3 +230,20 @@ def test_the_command_gives_the_name_the_value_and_its_text(carnet, project):
     write(project, {"a.json": json.dumps({"fit": {"slope": -0.981}})})
     named = carnet.json("paper value", "slope", "a.json", "--pick", "fit.slope", "--format", ".2f")
     assert (named["name"], named["value"], named["text"]) == ("slope", -0.981, "-0.98")
+
+
+def test_naming_a_value_does_not_read_all_the_others(notebook, project, study, monkeypatch):
+    (project / "n.json").write_text("1.5")
+    index, read = type(notebook.store.index), []
+    usual = index.records
+
+    def counted(*given):
+        found = usual(*given)
+        read[-1] += len(found)
+        return found
+
+    monkeypatch.setattr(index, "records", counted)
+    for number in range(8):
+        read.append(0)
+        paper.value(study, f"n{number}", "n.json")
+    assert read[-1] == read[2] > 0

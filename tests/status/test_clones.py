@@ -1,5 +1,7 @@
 """Standing in a colleague's clone, through real git."""
 
+import hashlib
+
 import pytest
 from support.on_disk import commit, git, share
 from support.private import ignore
@@ -51,3 +53,32 @@ def test_two_clones_correct_one_finding_and_merge(study, notebook, project, tmp_
     library.approve(notebook, library.accept(notebook, theirs.id, "Theirs has the later data"))
     assert library.status(notebook).ok
     assert notebook.get(ours.id).superseded_by
+
+
+def test_a_credential_files_digest_tests_no_guess(study, notebook, project, tmp_path, monkeypatch):
+    write(project, {"conf/.env": (secret := "DB_PASS=ours-4k2p\n"), "conf/a.txt": "1"})
+    claim = study.add("observation", "One", cite=["conf/.env", "conf"])
+    plain = hashlib.sha256(secret.encode()).hexdigest().encode()
+    assert not [path for path in notebook.folder.rglob("*") if path.is_file() and plain in path.read_bytes()]
+    assert claim.citations[0].size is None
+    with monkeypatch.context() as colleague:
+        colleague.setenv("CARNET_HOME", str(tmp_path / "colleague"))
+        assert library.status(library.open(project)).ok
+
+    write(project, {"conf/.env": secret.replace("4", "5")})
+
+    assert [cited.freshness for cited in notebook.get(claim.id).citations] == ["changed", "changed"]
+
+
+@needs_strace
+def test_an_update_runs_no_step_whose_data_this_clone_lacks(study, notebook, project, tmp_path):
+    ignore(project, "raw.txt", "clean.txt")
+    write(project, {"raw.txt": "1\n", "fit.sh": "wc -l < clean.txt > n.txt\n"})
+    library.execute(study, ["sh", "-c", "cat raw.txt raw.txt > clean.txt"])
+    library.execute(study, ["sh", "fit.sh"])
+    study.add("observation", "Two", cite="n.txt")
+    write(clone := cloned(notebook, tmp_path / "clone"), {"fit.sh": "wc -c < clean.txt > n.txt\n"})
+
+    steps = library.update(library.open(clone), yes=True).steps
+
+    assert [(step.state, "It needs raw.txt" in step.why) for step in steps] == [("skipped", True)] * 2

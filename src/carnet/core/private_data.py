@@ -135,7 +135,7 @@ class PrivateData:
         """A credential file that it read, whose values of that time can no longer be looked for."""
         for use in self._by_record.get(record, ()):
             held = self.of(use) if use.role == "input" else None
-            if held and held.reason == "credential" and self._digest_now(use.path) != use.sha256:
+            if held and held.reason == "credential" and not self._is_as_read(use):
                 return held
         return None
 
@@ -165,6 +165,11 @@ class PrivateData:
         if source is None or any(is_under(name, self._include) for name in (source, self._names_of(source)[-1])):
             return None
         return Held("quotes" if use.folder and source != use.path else "was-private", source)
+
+    def _is_as_read(self, use: Cited) -> bool:
+        with suppress(CarnetError):
+            return Digests.of(self._notebook).matches(use.path, self._places.find(use.path), use.sha256, unwatched)
+        return False
 
     def _digest_now(self, path: str) -> str | None:
         with suppress(CarnetError):

@@ -100,7 +100,7 @@ class Citer:
         undated = self._digests.undated(file.name, found, self._watch) if may_be_dated(file.name, size) else sha256
         return Citation(
             path=file.name,
-            size=size,
+            size=None if is_credential(file) else size,
             sha256=sha256,
             undated=None if undated == sha256 else undated,
             retained=retained,

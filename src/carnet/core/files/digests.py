@@ -4,9 +4,12 @@
 the size and the modification time is still caught.
 
 A folder's digest is that of its manifest: the list of its files with their digests, one JSON object a line.
+
+A credential file's is keyed by a secret of the user's, since a plain one would let its reader test passwords.
 """
 
 import hashlib
+import hmac
 import json
 import os
 import sqlite3
@@ -20,6 +23,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from carnet.base import disk, home, limits
+from carnet.base.credentials import is_credential_name
 from carnet.base.errors import Conflict, NotFound, TooLarge
 from carnet.base.progress import Progress, Watcher
 from carnet.core.files.paths import Found, Places
@@ -33,6 +37,8 @@ if TYPE_CHECKING:
 
 _SECOND = 10**9
 _WORTH_WAITING_FOR = 16 * limits.MIB
+_KEYED = "0" * 16
+"""A keyed digest is this, 8 digits that tell whose key it was, and 40 of the HMAC."""
 # Tools leave these in a folder without its data having changed.
 LEFT_OUT = frozenset({".git", NOTEBOOK_FOLDER, "__pycache__", ".ipynb_checkpoints", ".DS_Store"})
 
@@ -55,7 +61,7 @@ class Digests:
         with self._lock, suppress(sqlite3.Error):
             sql = "SELECT stamp, sha256 FROM digests WHERE name = ?"
             stamp, sha256 = self._unsaved.get(name) or self._db.execute(sql, [name]).fetchone() or ("", None)
-            return sha256 if stamp == _spelt(found.stamp) else None
+            return sha256 if stamp == _spelt(name, found) else None
         return None
 
     def has_seen(self, name: str) -> bool:
@@ -67,6 +73,12 @@ class Digests:
 
     def current(self, name: str, found: Found, watch: Watcher) -> str:
         return self.known(name, found) or self.take(name, found, watch)
+
+    def matches(self, name: str, found: Found, recorded: str | None, watch: Watcher) -> bool:
+        """An older or imported record may have a credential file's plain digest."""
+        if is_keyed(name, found) and not (recorded or "").startswith(_KEYED):
+            return sha256_of(watched_chunks(name, Path(found.path), found.stamp, watch)) == recorded
+        return self.current(name, found, watch) == recorded
 
     def undated(self, name: str, found: Found, watch: Watcher) -> str:
         """The digest without the date that a figure holds. Of any other file, its plain one."""
@@ -90,10 +102,11 @@ class Digests:
         if 0 < settles_in <= tick and found.stamp.size > _WORTH_WAITING_FOR:
             time.sleep(settles_in)
             settles_in = 0
-        sha256 = (digest or sha256_of)(watched_chunks(name, Path(found.path), found.stamp, watch))
+        digest = digest or (_keyed_digest if is_keyed(name, found) else sha256_of)
+        sha256 = digest(watched_chunks(name, Path(found.path), found.stamp, watch))
         if settles_in <= 0:
             with self._lock:
-                self._unsaved[key or name] = _spelt(found.stamp), sha256
+                self._unsaved[key or name] = _spelt(key or name, found), sha256
             if found.stamp.size > _WORTH_WAITING_FOR or len(self._unsaved) >= 1000:
                 self.save()
         return sha256
@@ -115,6 +128,23 @@ def sha256_of(chunks: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
+def is_keyed(name: str, found: Found) -> bool:
+    return any(is_credential_name(path.rpartition("/")[2]) for path in (name, found.path))
+
+
+def has_anothers_key(digest: str) -> bool:
+    return digest.startswith(_KEYED) and not digest.startswith(_own_prefix())
+
+
+def _own_prefix() -> str:
+    return _KEYED + home.local_key("whose digest").hex()[:8]
+
+
+def _keyed_digest(chunks: Iterable[bytes]) -> str:
+    keyed = hmac.digest(home.local_key("credential files"), sha256_of(chunks).encode(), "sha256")
+    return _own_prefix() + keyed.hex()[:40]
+
+
 def watched_chunks(name: str, path: Path, before: Stamp, watch: Watcher) -> Iterator[bytes]:
     with disk.explained(f"read {name}"), path.open("rb") as opened:
         for chunk in disk.chunks_of(opened):
@@ -125,8 +155,8 @@ def watched_chunks(name: str, path: Path, before: Stamp, watch: Watcher) -> Iter
             raise Conflict(f"{name} changed while it was being read.", "Try again once it is written.")
 
 
-def _spelt(stamp: Stamp) -> str:
-    return " ".join(map(str, stamp))
+def _spelt(name: str, found: Found) -> str:
+    return " ".join(map(str, found.stamp)) + " keyed" * is_keyed(name, found)
 
 
 def _connect(layout: Layout) -> sqlite3.Connection:

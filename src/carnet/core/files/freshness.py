@@ -12,7 +12,16 @@ from carnet.base import limits
 from carnet.base.credentials import is_credential_name
 from carnet.base.errors import CarnetError, NotFound
 from carnet.base.progress import Progress, Text, Watcher, unwatched
-from carnet.core.files.digests import Digests, Member, manifest_of, members, sha256_of, undated_folder
+from carnet.core.files.digests import (
+    Digests,
+    Member,
+    has_anothers_key,
+    is_keyed,
+    manifest_of,
+    members,
+    sha256_of,
+    undated_folder,
+)
 from carnet.core.files.manifests import files_in, is_partial
 from carnet.core.files.paths import Found, Places
 from carnet.core.files.undated import may_be_dated
@@ -26,6 +35,7 @@ if TYPE_CHECKING:
 
 Freshness = Literal["unchanged", "changed", "missing", "unverified"]
 _NEVER_HERE = "It was held back, and this clone has never had it."
+_ANOTHERS = "It is a credential file, and each person has their own."
 _HASHED_BYTES_A_SECOND = 300 * limits.MIB
 
 
@@ -55,7 +65,7 @@ class Check(NamedTuple):
 
     @property
     def was_never_here(self) -> bool:
-        return self.reason == _NEVER_HERE
+        return self.reason in (_NEVER_HERE, _ANOTHERS)
 
 
 REDATED = Check("unchanged", "The same but for its date.")
@@ -143,26 +153,41 @@ class Checker:
         found = self._places.find(version.path)
         if found.is_folder != version.folder:
             return Check("changed", "It is now a folder." if found.is_folder else "It is now a file.")
+        if has_anothers_key(version.sha256):
+            return Check("unverified", _ANOTHERS)
+        if not found.is_folder and is_keyed(version.path, found):
+            is_same = self._digests.matches(version.path, found, version.sha256, self._watched)
+            return Check("unchanged" if is_same else "changed")
         if found.is_folder and is_partial(self._notebook, version.path, version.sha256):
             return self._compare_part(version)
+        return self._compare_whole(version, version.sha256, found)
+
+    def _compare_whole(self, version: Version, cited: str, found: Found) -> Check:
         files = members(self._places, version.path, self._in_time) if found.is_folder else []
         size = sum(member.found.stamp.size for member in files) if found.is_folder else found.stamp.size
         if version.size not in (None, size):
-            return self._without_dates(version.sha256, version.path, found, files)
+            return self._without_dates(cited, version.path, found, files)
         if found.is_folder:
             sha256 = sha256_of(manifest_of(version.path, files, self._digests, self._watched))
         elif not (sha256 := self._digests.known(version.path, found) or ""):
             self._in_time(size / _HASHED_BYTES_A_SECOND)
             sha256 = self._digests.take(version.path, found, self._watched)
-        if sha256 == version.sha256:
+        if sha256 == cited:
             return Check("unchanged")
-        return self._without_dates(version.sha256, version.path, found, files)
+        check = self._without_dates(cited, version.path, found, files)
+        if check.is_stale and any(is_keyed(member.name, member.found) for member in files):
+            listed = files_in(self._notebook, version.path, version.sha256)  # Its digest depends on who took it.
+            if listed is None or len(listed) == len(files):
+                return self._compare_part(version)
+        return check
 
     def _compare_part(self, version: Version) -> Check:
         if (files := files_in(self._notebook, version.path, version.sha256)) is None:
             return Check("unverified", "The list of the files that were read there is not in this notebook.")
         for name, size, sha256 in files:
             self._in_time()
+            if has_anothers_key(sha256):
+                continue
             try:
                 found = self._places.find(name)
             except NotFound:
@@ -170,7 +195,7 @@ class Checker:
             if (
                 found.is_folder
                 or found.stamp.size != size
-                or self._digests.current(name, found, self._watched) != sha256
+                or not self._digests.matches(name, found, sha256, self._watched)
             ):
                 return Check("changed", f"{name} has changed.")
         return Check("unchanged")

@@ -27,6 +27,7 @@ _SAYS = {
     "out-of-date": "{name} is out of date",
     "claim": "the claim {name} no longer stands as it did",
     "undefined": "{name} is not defined",
+    "in-maths": "{name} is inside maths",
 }
 """A reason goes wherever its record does, so it repeats no number and no prose."""
 

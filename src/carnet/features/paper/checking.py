@@ -24,20 +24,21 @@ from carnet.features.paper.matching import (
     Words,
     as_typed,
     digest,
+    is_within,
     likeness,
     numbers_in,
     paired,
     rounds_to,
     words_around,
 )
-from carnet.features.paper.printing import Rows
+from carnet.features.paper.printing import Rows, changed_cells
 from carnet.features.paper.reading import Form, form_of, read_manuscript
 from carnet.features.paper.reading.numbers import Typed
 from carnet.features.paper.reading.prose import Spot, SpotKind
 from carnet.features.paper.values_file import values_file
 from carnet.store.record import SUPERSEDES, Record
 
-ProblemKind = Literal["changed", "earlier-version", "needs-review", "out-of-date", "claim", "undefined"]
+ProblemKind = Literal["changed", "earlier-version", "needs-review", "out-of-date", "claim", "undefined", "in-maths"]
 _SAME_PLACE, _SAME_PROBLEM = 0.25, 0.5
 """How alike the words around two places must be."""
 
@@ -89,6 +90,7 @@ class Check(Model):
     places: list[Place] = Field(description="In reading order.")
     paragraphs: list[Paragraph]
     unread: list[str] = Field(description="Included files that are not in the project. They fail no check.")
+    lost: list[str] = Field(description="A sentence for each tie whose number is no longer found. They fail no check.")
 
     @property
     def untied(self) -> list[Place]:
@@ -129,6 +131,7 @@ class Manuscript:
         self.prose = read_manuscript(self.places, name, self.file.printed if self.file else {})
         self.spots = [spot for spot in self.prose.spots if not self._is_authors_own(spot)]
         self._histories: dict[str, list[dict[str, float]]] = {}
+        self._parts: dict[str, dict[str, str]] = {}
         self._files: dict[tuple[str, str | None], Finding] = {}
 
     def _is_authors_own(self, spot: Spot) -> bool:
@@ -167,13 +170,21 @@ class Manuscript:
             places=places,
             paragraphs=[Paragraph(text=one.text, heading=one.heading) for one in self.prose.paragraphs],
             unread=self.prose.unread,
+            lost=[
+                f"A number that was tied to {self._name_of(tie)} is no longer found. Tie it again or, if it is gone, "
+                f"run `carnet paper tie {self.name} --choose {key}=0`."
+                for key, tie in self.lost.items()
+            ],
         )
 
     def located(self, position: int) -> dict[str, object]:
         spot = self.spots[position]
         line, column = spot.span.source.line_and_column(spot.span.start)
         where = {"key": self.keys[position], "file": spot.span.source.name, "line": line, "column": column}
-        return where | {"sentence": self.prose.sentence_of(spot), "name": self.findings[position].name}
+        sentence = self.prose.sentence_of(spot)
+        if spot.kind == "value" and "\n" in (table := self.prose.printed.get(spot.name, "")):
+            sentence = sentence.replace(" ".join(table.split()), f"[{spot.name}]")
+        return where | {"sentence": sentence, "name": self.findings[position].name}
 
     @cached_property
     def keys(self) -> list[str]:
@@ -203,7 +214,11 @@ class Manuscript:
 
     def _finding(self, position: int, spot: Spot) -> Finding:
         if spot.kind == "value":
-            return self._value(spot.name)
+            found = self._value(spot.name)
+            if spot.in_maths and not found.fault and form_of(self.name) == "quarto":
+                text = f"{spot.name} is inside maths, where Quarto does not print it as it is"
+                return found._replace(fault=Fault("in-maths", text, "Close the maths before it."))
+            return found
         if spot.kind == "claim":
             return self._claim(spot.name)
         if not spot.number:
@@ -247,7 +262,7 @@ class Manuscript:
         if old is None:
             text = f"{name} is not in {self.file.name} yet"
         elif isinstance(version.value, Rows):
-            text = f"The table {name} has changed"
+            text = f"The table {name} has changed: {changed_cells(old, version.text)}".removesuffix(": ")
         else:
             text = f"{name} was {old}, and is now {version.text}"
         return Finding(name, [Node(value.id)], Fault("changed", text, remedy, old, version.text))
@@ -293,7 +308,10 @@ class Manuscript:
 
     @cached_property
     def anchored(self) -> dict[int, int]:
-        """A tie follows any version of its value into the closest sentence, or else stays in its own, if unedited."""
+        """A tie follows any version of its value into the closest sentence, or else stays in its own, if unedited.
+
+        A bound has no number to follow, so it goes by its words alone.
+        """
         if not self.anchors:
             return {}
         index = NumberIndex(
@@ -304,10 +322,14 @@ class Manuscript:
         by_words, candidates = defaultdict(list), []
         for anchor, tie in enumerate(self.anchors):
             by_words[tie.word_set].append(anchor)
+        bounds = [(anchor, tie.word_set) for anchor, tie in enumerate(self.anchors) if tie.is_bound]
         for position, typed in self.typed.items():
             words = self.words(position)
             is_telling = typed.significant_digits >= TELLING_DIGITS and not typed.may_be_year
-            candidates += [(0.9, position, anchor) for anchor in by_words.get(words, ()) if len(words) > 5]
+            if len(words) > 5 or self.spots[position].paragraph in self.prose.headers:
+                candidates += [(0.9, position, anchor) for anchor in by_words.get(words, ())]
+            for anchor, theirs in bounds if typed.relation else ():
+                candidates += [(score, position, anchor)] if (score := likeness(words, theirs)) >= _SAME_PLACE else []
             for anchor, scale in index.matches(typed, (1, 100)):
                 score = likeness(words, self.anchors[anchor].word_set)
                 if scale == self.anchors[anchor].scale and (is_telling or score >= _SAME_PLACE):
@@ -318,16 +340,35 @@ class Manuscript:
     def ties(self) -> dict[int, Tie]:
         return {position: tie for position, anchor in self.anchored.items() if (tie := self.anchors[anchor]).holds}
 
+    @cached_property
+    def lost(self) -> dict[str, Tie]:
+        """By a key, the ties that no number has now."""
+        found = set(self.anchored.values())
+        ties = (tie for anchor, tie in enumerate(self.anchors) if tie.holds and anchor not in found)
+        return {digest(tie.words, tie.value, tie.part): tie for tie in ties}
+
+    def _name_of(self, tie: Tie) -> str:
+        """With its cell, or its end of an interval."""
+        value = self.values.records[tie.value]
+        if tie.part and value.id not in self._parts:
+            version = self.values.now(value).version
+            self._parts[value.id] = {digest(part): part for part in (numbers_in(version.value) if version else ())}
+        return f"{value.title} {self._parts.get(value.id, {}).get(tie.part, '')}".strip()
+
     def _tied(self, typed: Typed, tie: Tie) -> Finding:
         value = self.values.records[tie.value]
         versions = self.versions_of(value)
         if (number := versions[-1].get(tie.part) if versions else None) is None:
             text, remedy = f"{typed.text} is tied to a part of {value.title} that is gone", "Tie it anew."
             return Finding(value.title, [Node(value.id)], Fault("changed", text, remedy, typed.text))
-        if rounds_to(number, typed, tie.scale):
+        is_bound = typed.relation and (tie.is_bound or typed.bounds_p)
+        if (is_within if is_bound else rounds_to)(number, typed, tie.scale):
             return self._as_evidence_stands(value, typed.text)
-        new = as_typed(number, typed, tie.scale)
-        text = f"{typed.text} is tied to {value.title}, which is now {new}"
+        if is_bound:
+            old, new = f"{typed.relation} {typed.text}", f"{number * tie.scale:.3g}{'%' * typed.is_percent}"
+        else:
+            old, new = typed.text, as_typed(number, typed, tie.scale)
+        text = f"{old} is tied to {self._name_of(tie)}, which is now {new}"
         return Finding(value.title, [Node(value.id)], Fault("changed", text, "Retype it.", typed.text, new))
 
     def _untied(self, typed: Typed) -> Finding:

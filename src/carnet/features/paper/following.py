@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from pydantic import Field, ValidationError
 
@@ -21,10 +22,13 @@ from carnet.features.paper.printing import Content, Figure, Format, Rows, conten
 from carnet.features.paper.sources import Source, Sources
 from carnet.store.record import PART_OF, SUPERSEDES, Record
 from carnet.store.selection import Selection
+from carnet.store.store import Store
 
 VALUE, VERSION, RETIREMENT = "value", "value-version", "retirement"
 TAKEN_FROM = "taken-from"
 UNREADABLE, REPRINTED = "unreadable", "value-changed"
+_names: WeakKeyDictionary[Store, dict[str, str]] = WeakKeyDictionary()
+"""Of each naming, by its id. It outlasts a read, so that naming one value does not read all the others again."""
 
 
 class Version(Model):
@@ -82,6 +86,7 @@ class Values:
     def __init__(self, standing: Standing) -> None:
         self._standing, self._index = standing, standing.index
         self.sources = Sources(standing.notebook)
+        self.rivals_of, self._versions = cache(self._rivals_of), cache(self._versions_of)
         self._now: dict[str, Now] = {}
         self._makers: dict[FileVersion, tuple[list[Node], bool]] = {}
 
@@ -91,27 +96,28 @@ class Values:
         return {record.id: record for record in self._index.select(Selection(kinds=[VALUE]), oldest_first=True)}
 
     @cached_property
-    def rivals(self) -> dict[str, list[Record]]:
-        """The current ones by name, oldest first. Two clones may each have used a name."""
-        replaced = {link.target for link in self._index.incoming(self.records, SUPERSEDES)}
-        named = defaultdict(list)
-        for record in self.records.values():
-            if record.id not in replaced and not record.redacted:
-                named[record.title].append(record)
-        return dict(sorted(named.items()))
+    def _current(self) -> dict[str, list[str]]:
+        """By name, the ids of those that nothing has replaced."""
+        ids = self._index.ids(Selection(kinds=[VALUE], current=True))
+        names, named = _names.setdefault(self._standing.notebook.store, {}), defaultdict(list)
+        names |= {id: record.title for id, record in self._index.records(set(ids) - names.keys()).items()}
+        for id in ids:
+            named[names.get(id, "")].append(id)
+        return named
+
+    def _rivals_of(self, name: str) -> list[Record]:
+        """The current ones of that name, oldest first. Two clones may each have used it."""
+        records = self._index.records(self._current.get(name, [])).values()
+        return sorted((record for record in records if not record.redacted), key=lambda record: record.order)
 
     @cached_property
     def named(self) -> dict[str, Record]:
-        return {name: records[-1] for name, records in self.rivals.items()}
+        return {name: records[-1] for name in sorted(self._current) if (records := self.rivals_of(name))}
 
-    @cached_property
-    def _versions(self) -> dict[str, list[Record]]:
-        links = [link for link in self._index.incoming(self.records, PART_OF) if link.kind == VERSION]
-        records = self._index.records([link.source for link in links])
-        versions: dict[str, list[Record]] = defaultdict(list)
-        for link in links:
-            versions[link.target] += filter(None, [records.get(link.source)])
-        return versions
+    def _versions_of(self, value: str) -> list[Record]:
+        ids = [link.source for link in self._index.incoming([value], PART_OF) if link.kind == VERSION]
+        records = self._index.records(ids) if ids else {}
+        return [records[id] for id in ids if id in records]
 
     @cached_property
     def _successors(self) -> dict[str, Record]:
@@ -125,7 +131,7 @@ class Values:
         return value
 
     def last_recorded(self, value: Record) -> Record:
-        return (self._versions.get(value.id) or [value])[-1]
+        return (self._versions(value.id) or [value])[-1]
 
     def last_version(self, value: Record) -> Version | None:
         return version_in(self.last_recorded(value))
@@ -155,7 +161,7 @@ class Values:
         for naming in namings:
             earlier = (self.records.get(link.to) for link in naming.links if link.rel == SUPERSEDES)
             namings += [one for one in earlier if one and one not in namings]
-        recorded = [one for naming in namings for one in (naming, *self._versions.get(naming.id, ()))]
+        recorded = [one for naming in namings for one in (naming, *self._versions(naming.id))]
         found = [(record.order, version) for record in recorded if (version := version_in(record))]
         with suppress(CarnetError):
             definition = Definition.of(value)
@@ -171,7 +177,7 @@ class Values:
 
     def grounds(self, value: Record) -> Iterator[Ground]:
         _, source, error = self.now(value)
-        if any(rival.data != value.data for rival in self.rivals.get(value.title, [])[:-1]):
+        if any(rival.data != value.data for rival in self.rivals_of(value.title)[:-1]):
             text = f"The value {value.title} was named twice, as in two clones. Name it once more, to replace both"
             yield Reason(cause=UNREADABLE, text=text, record=value.id)
         if source and source.file:
@@ -227,5 +233,5 @@ def version_in(record: Record) -> Version | None:
 def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
     """A part is an entry that uses the value, and so also rests on its printed text."""
     values = standing.shared(Values)
-    if (value := values.records.get(node.id)) and not value.redacted:
+    if (value := standing.index.records([node.id]).get(node.id)) and not value.redacted:
         yield from values.as_used(value, node.part) if node.part else values.grounds(value)

@@ -52,7 +52,7 @@ def _lines(call: Call, found: Check, lists_all: bool) -> Iterator[str]:
         yield f"{styled(file_and_line(call, problem) + ':', 'bold')} {said}"
         yield from [styled(f"    {problem.sentence}")] * bool(problem.sentence)
     yield from [""] * bool(found.problems)
-    yield from (styled(text, "yellow") for text in found.unread)
+    yield from (styled(text, "yellow") for text in (*found.unread, *found.lost))
     yield styled("No problems. " * found.ok, "green") + tally(found)
     # Only problems are in the form that editors jump to.
     most, untied = None if lists_all else _UNTIED_LISTED, found.untied
@@ -117,9 +117,11 @@ def tie(call: Call, manuscript: str, choose: tuple[str, ...], like: str | None, 
     if wrong := [typed for typed in choose if not typed.partition("=")[2].isdecimal()]:
         raise click.UsageError(f"--choose takes KEY=N, and {wrong[0]!r} is not that.")
     chosen = {key: int(choice) for key, _, choice in (typed.partition("=") for typed in choose)}
+    if not (choose or like) and (found := check_manuscript(call.notebook, manuscript)).tied == found.numbers:
+        return call.present(found, lambda _: styled(f"There is nothing left to tie. {tally(found)}", "green"))
     if call.can_ask and call.notebook.author.role == "person" and not (yes or choose or like or call.as_json):
         chosen = dict(_ask_about_unclear(call, manuscript))
-    carry_out(call, tie_numbers(call.notebook, manuscript, choose=chosen, like=like), yes)
+    return carry_out(call, tie_numbers(call.notebook, manuscript, choose=chosen, like=like), yes)
 
 
 def _ask_about_unclear(call: Call, manuscript: str) -> Iterator[tuple[str, int]]:

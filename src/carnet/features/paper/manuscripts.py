@@ -29,6 +29,7 @@ class Tie(Anchor):
     value: str = Field(description="The id of the value's record.")
     part: str = Field(description="The digest of which of its numbers is meant.")
     scale: Literal[1, 100] = 1
+    is_bound: bool = Field(False, description="Whether the value lies within the number, as in `p < 0.001`.")
     holds: bool = Field(True, description="If not, this is an equal number elsewhere, which must not take the tie.")
 
 

@@ -26,6 +26,7 @@ _STANDINGS: dict[str, tuple[str, Tone]] = {
     "changed": ("Changed", "bad"),
     "earlier-version": ("An earlier version", "bad"),
     "undefined": ("Not defined", "bad"),
+    "in-maths": ("Inside maths", "warn"),
     "out-of-date": ("Out of date", "warn"),
     "needs-review": ("Needs review", "warn"),
     "claim": ("Its claim has moved", "warn"),

@@ -1,6 +1,7 @@
 """Which recorded numbers a typed one can be, and how a place is found again once the prose around it is edited."""
 
 import hashlib
+import operator
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -19,6 +20,7 @@ TELLING_DIGITS = 3
 """With so many significant digits, two numbers are seldom equal by chance."""
 _WORD = re.compile(r"[^\W\d_]+")
 _NEAREST_WORDS, _REACH = 8, 160
+_RELATIONS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
 
 
 def numbers_in(content: Content) -> dict[str, float]:
@@ -49,6 +51,10 @@ def _bounds(typed: Typed, scale: int) -> tuple[float, float]:
 def rounds_to(number: float, typed: Typed, scale: int) -> bool:
     low, high = _bounds(typed, scale)
     return low <= number <= high
+
+
+def is_within(number: float, bound: Typed, scale: int) -> bool:
+    return bool(_RELATIONS[bound.relation](number, float(bound.amount / scale)))
 
 
 def as_typed(number: float, typed: Typed, scale: int) -> str:
@@ -86,11 +92,19 @@ def _short(word: str) -> str:
 
 
 def words_around(prose: Prose, spot: Spot, rank: int) -> Words:
-    """The nearest words of its sentence, its two neighbours, and which of the sentence's numbers it is."""
+    """The nearest words of its sentence, its two neighbours, and which of the sentence's numbers it is.
+
+    A table's cell has few words, so its row's label, its column and its table's header count too.
+    """
     text, (start, end) = prose.paragraphs[spot.paragraph].text, spot.sentence
     before = _WORD.findall(text[max(start, spot.at[0] - _REACH) : spot.at[0]].lower())[-_NEAREST_WORDS:]
     after = _WORD.findall(text[spot.at[1] : min(end, spot.at[1] + _REACH)].lower())[:_NEAREST_WORDS]
-    return frozenset(map(_short, [*before, *after, f"{before[-1:]}<", f">{after[:1]}", f"#{rank}"]))
+    words = [*before, *after, f"{before[-1:]}<", f">{after[:1]}", f"#{rank}"]
+    if header := prose.headers.get(spot.paragraph):
+        cells = text[: spot.at[0]].lstrip("| ").split("|")
+        label = cells[0].strip() if cells[1:] else ""
+        words += [f"row {label}", f"column {len(cells)}", f"table {_WORD.findall(header[:_REACH])}"]
+    return frozenset(map(_short, words))
 
 
 def likeness(ours: Words, theirs: Words) -> float:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from carnet.base.errors import BadInput, TooLarge
 from carnet.base.model import Model
 from carnet.base.tables import json_text
-from carnet.base.wording import clipped
+from carnet.base.wording import and_more, clipped
 from carnet.features.paper.picks import Document, Step, is_rows, spelt
 from carnet.views.blocks import Cell, Table, as_text
 
@@ -155,3 +155,20 @@ def _number(number: float, spec: str) -> str:
     if spec[-1] in ",+":
         return f"{number if isinstance(number, int) else float(as_text(number)):{spec}}".removesuffix(".0")
     return f"{float(number):{'+' * spec.startswith('+')}z{spec.removeprefix('+')}}"
+
+
+def changed_cells(old: str, new: str) -> str:
+    """Between two printings of a table. Empty unless both have the same columns and as many rows."""
+    before, after = (
+        [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in text.splitlines()]
+        for text in (old, new)
+    )
+    if before[:1] != after[:1] or list(map(len, before)) != list(map(len, after)):
+        return ""
+    cells = [
+        f"{row[0]}.{column} {was} → {now}"
+        for row, later in zip(before[2:], after[2:], strict=True)
+        for column, was, now in zip(before[0], row, later, strict=False)
+        if was != now
+    ]
+    return and_more(cells, 5) if cells else ""

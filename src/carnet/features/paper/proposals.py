@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from decimal import Decimal
+from functools import cache, partial
+from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -19,7 +21,7 @@ from carnet.core.operations import operation
 from carnet.features.paper.check import MainFile, opened
 from carnet.features.paper.checking import Located, Manuscript
 from carnet.features.paper.following import VALUE, Definition
-from carnet.features.paper.matching import TELLING_DIGITS, NumberIndex, numbers_in
+from carnet.features.paper.matching import TELLING_DIGITS, NumberIndex, is_within, numbers_in
 from carnet.features.paper.picks import Document, Place, spelt
 from carnet.features.paper.reading.numbers import Typed
 from carnet.store.selection import Selection
@@ -30,6 +32,10 @@ _MOST_NUMBERS = 5_000
 """A file with more is data, in which any number is found by chance."""
 _RESULT_FILES = (".json", ".csv", ".tsv")
 _WORD = re.compile(r"[^\W\d_]{2,}")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_P_VALUE = frozenset({"p", "pr", "pval", "pvalue", "pvalues", "padj"})
+_USUAL_LEVEL = Decimal("0.05")
+"""As a bound, it is as often the level that a study set as a result."""
 
 
 class Match(Model):
@@ -39,6 +45,7 @@ class Match(Model):
     pick: str = Field(description="In its source, or for a named interval or table, in the value.")
     number: float
     scale: Literal[1, 100] = Field(description="100 for a fraction that is typed as a percentage.")
+    is_bound: bool = Field(False, description="Whether the typed number is a bound on it, as in `p < 0.001`.")
 
     def __str__(self) -> str:
         where = self.name or (self.source if self.is_file else self.source[:8])
@@ -57,6 +64,17 @@ class _Recorded(NamedTuple):
     is_file: bool
     pick: str
     number: float
+    place: Place = ()
+    """Of a named value, in its source."""
+
+
+class _Rank(NamedTuple):
+    """The least is the likeliest."""
+
+    is_unnamed: bool
+    minus_shared_words: int
+    is_unlikely: bool
+    """It is on another scale, or outside the bound."""
 
 
 @operation("GET", "/manuscripts/proposals")
@@ -68,18 +86,29 @@ def propose_ties(notebook: Notebook, manuscript: MainFile) -> list[Proposal]:
 
 def proposals(paper: Manuscript) -> dict[int, Proposal]:
     untied = {position: typed for position, typed in paper.typed.items() if not paper.findings[position].nodes}
-    named = NumberIndex((one.number, one) for one in _named(paper))
-    unnamed = NumberIndex((one.number, one) for one in (_unnamed(paper) if untied else ()))
+    recorded = [list(_named(paper)), list(_unnamed(paper) if untied else ())]
+    indexes = [NumberIndex((one.number, one) for one in some) for some in recorded]
+    subjects = {typed.subject: typed for typed in untied.values() if typed.subject}
+    bounded = {subject: list(_called(typed, chain(*recorded))) for subject, typed in subjects.items()}
+    origin = cache(partial(_origin, paper))
     found = {}
     for position, typed in untied.items():
         where = paper.located(position)
         scales = (1, 100) if typed.is_percent or (typed.last_place < 0 and _is_telling(typed)) else (1,)
-        candidates = [one for index in (named, unnamed) for one in islice(index.matches(typed, scales), _LOOKED_AT)]
+        equal = [one for index in indexes for one in islice(index.matches(typed, scales), _LOOKED_AT)]
+        candidates = [] if typed.bounds_p else [(one, scale, False) for one, scale in equal]
+        for one in [] if candidates else bounded.get(typed.subject, [])[:_LOOKED_AT]:
+            candidates.append((one, 100 if typed.is_percent and abs(one.number) <= 1 else 1, True))
         words = set(_WORD.findall(str(where["sentence"]).lower()))
         ranked = sorted(((_rank(*one, typed, words), *one) for one in candidates), key=lambda one: one[0])
-        if ranked or not typed.may_be_year:
-            matches = [Match.model_validate(one._asdict() | {"scale": scale}) for _, one, scale in ranked[:_OFFERED]]
-            is_clear = _is_clear(typed, [(rank, one.number) for rank, one, _ in ranked])
+        kept: list[tuple[_Rank, _Recorded, Match]] = []
+        for rank, one, scale, is_bound in ranked:
+            if len(kept) < _OFFERED and not any(_is_same(one, other, origin) for _, other, _ in kept):
+                fields = {name: getattr(one, name) for name in one._fields if name != "place"}
+                kept.append((rank, one, Match.model_validate(fields | {"scale": scale, "is_bound": is_bound})))
+        if kept or not typed.may_be_year:
+            matches = [match for *_, match in kept]
+            is_clear = bool(kept) and _is_clear(typed, [rank for rank, *_ in kept], matches[0].is_bound)
             told = {"text": typed.text, "matches": matches, "is_clear": is_clear}
             found[position] = Proposal.model_validate(where | told)
     return found
@@ -89,16 +118,46 @@ def _is_telling(typed: Typed) -> bool:
     return typed.significant_digits >= TELLING_DIGITS
 
 
-def _rank(recorded: _Recorded, scale: int, typed: Typed, words: set[str]) -> tuple[bool, int, bool]:
-    shared = words.intersection(_WORD.findall(f"{recorded.name or ''} {recorded.pick}".lower()))
-    return not recorded.name, -len(shared), (scale == 100) != typed.is_percent
+def _called(bound: Typed, recorded: Iterable[_Recorded]) -> Iterator[_Recorded]:
+    """Half of all numbers lie within any bound, so only those count that are named as it names them."""
+    names = _P_VALUE if bound.bounds_p else {bound.subject}
+    for one in recorded:
+        if not names.isdisjoint(_LETTERS.findall(f"{one.name or ''} {one.pick} {one.place[-1:]}".lower())):
+            yield one
 
 
-def _is_clear(typed: Typed, ranked: list[tuple[tuple[bool, int, bool], float]]) -> bool:
-    """One match is better than all others. A short number must also share a word with it, or be a decimal."""
-    if not ranked or typed.may_be_year or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
+def _origin(paper: Manuscript, source: str, is_file: bool) -> str:
+    """The file that a card was saved from, or else the source itself."""
+    with suppress(CarnetError):
+        if not is_file and len(cited := paper.values.sources.current_card(source).citations) == 1:
+            return cited[0].path
+    return source
+
+
+def _is_same(one: _Recorded, other: _Recorded, origin: Callable[[str, bool], str]) -> bool:
+    """One cell may be a value, the estimate of an interval, and a part of a card."""
+    if one.number != other.number:
         return False
-    shares_a_word, is_only = bool(ranked[0][0][1]), len(ranked) == 1
+    if one.source != other.source:
+        return origin(one.source, one.is_file) == origin(other.source, other.is_file)
+    is_nested = all(ours == theirs for ours, theirs in zip(one.place, other.place, strict=False))
+    return bool(one.name and other.name) and is_nested and not (one.pick or other.pick)
+
+
+def _rank(recorded: _Recorded, scale: int, is_bound: bool, typed: Typed, words: set[str]) -> _Rank:
+    shared = words.intersection(_WORD.findall(f"{recorded.name or ''} {recorded.pick}".lower()))
+    is_unlikely = not is_within(recorded.number, typed, scale) if is_bound else (scale == 100) != typed.is_percent
+    return _Rank(not recorded.name, -len(shared), is_unlikely)
+
+
+def _is_clear(typed: Typed, ranks: list[_Rank], is_bound: bool) -> bool:
+    """One match is better than all others. A short number must also share a word with it, or be a decimal."""
+    best, *others = ranks
+    if typed.may_be_year or best in others:
+        return False
+    if is_bound:  # Any other than a p-value's may be a rule for who was included.
+        return typed.bounds_p and not best.is_unlikely and typed.amount != _USUAL_LEVEL
+    shares_a_word, is_only = bool(best.minus_shared_words), all(one.is_unnamed > best.is_unnamed for one in others)
     has_two_digits = typed.significant_digits > 1 and (typed.last_place < 0 or typed.is_percent)
     return _is_telling(typed) or (has_two_digits and is_only) or (shares_a_word and abs(typed.amount) not in range(10))
 
@@ -109,7 +168,7 @@ def _named(paper: Manuscript) -> Iterator[_Recorded]:
         if version and not error:
             definition = Definition.of(value)
             for part, number in numbers_in(version.value).items():
-                yield _Recorded(name, definition.source, definition.is_file, part, number)
+                yield _Recorded(name, definition.source, definition.is_file, part, number, definition.place)
 
 
 def _unnamed(paper: Manuscript) -> Iterator[_Recorded]:

@@ -22,7 +22,7 @@ from carnet.features.paper.check import MainFile, opened
 from carnet.features.paper.checking import Manuscript
 from carnet.features.paper.manuscripts import SYNC
 from carnet.features.paper.matching import digest
-from carnet.features.paper.printing import sort_of
+from carnet.features.paper.printing import changed_cells, sort_of
 from carnet.features.paper.values import record_versions
 from carnet.features.paper.values_file import Written
 from carnet.views.blocks import Note, Table
@@ -107,9 +107,7 @@ class SyncAction(Action):
         with opened(study.notebook, self._path(study)) as paper:
             plan = _Plan(paper)
         changes = plan.result().changes
-        rows = [
-            {"Value": one.name, "Old": _brief(one.old, "–"), "New": _brief(one.new, "taken out")} for one in changes
-        ]
+        rows = list(map(_row, changes))
         blocks: list[Block] = [Table.of({**row} for row in rows)] if rows else []
         blocks += [Note(text=f"This also writes {name}.") for name in plan.files if name != plan.file.name]
         asked = [(name, held) for name, held in plan.held.items() if name in plan.used]
@@ -133,6 +131,12 @@ class SyncAction(Action):
                 _write(paper.places.where(name), content, like=self._path(study))
             paper.kept.add(SYNC, data={"values": names, "approval": approval.model_dump()})
         return study.notebook.get(paper.kept.record().id)
+
+
+def _row(change: Change) -> dict[str, str]:
+    if cells := changed_cells(change.old or "", change.new or ""):
+        return {"Value": change.name, "Old": "a table", "New": cells}
+    return {"Value": change.name, "Old": _brief(change.old, "–"), "New": _brief(change.new, "taken out")}
 
 
 def _brief(text: str | None, otherwise: str) -> str:

@@ -60,6 +60,7 @@ class TieAction(Action):
         with opened(study.notebook, Places(study.notebook).where(self.manuscript)) as paper:
             offered, chosen, untied = self._plan(paper)
             carried = len(paper.ties) if self.like else 0
+            dropped = len(untied) + len(self.choose.keys() & paper.lost.keys())
         left = [one for position, one in offered.items() if position not in chosen]
         blocks: list[Block] = []
         if chosen:
@@ -68,11 +69,13 @@ class TieAction(Action):
             blocks += [Note(text="These are left as they are, unless you choose with --choose KEY=N:")]
             blocks += [Table.of(_row(one, "Could be", _numbered(one)) for one in unclear)]
         notes = {
-            f"{counted(len(untied), 'number')} will be untied.": untied,
+            f"{counted(dropped, 'number')} will be untied.": dropped,
             f"{counted(carried, 'tie')} will be taken over from {self.like}.": carried,
             f"No recorded result matches {counted(len(left) - len(unclear), 'number')}.": len(left) > len(unclear),
         }
-        if not (chosen or untied or carried or unclear):
+        if not (offered or dropped or carried):
+            raise Conflict(f"{self.manuscript} has no number that is not tied.")
+        if not (chosen or dropped or carried or unclear):
             raise Conflict(
                 f"No untied number in {self.manuscript} matches a recorded result.",
                 "Cite the file of results in an entry, save it as a card, or name a value with `carnet paper value`.",
@@ -88,7 +91,8 @@ class TieAction(Action):
             paper.kept.parts += [part for part in Kept(paper.standing.notebook, self.like).parts if part.kind == TIES]
         offered, chosen = proposals(paper), {}
         untied = {position for position in paper.ties if self.choose.get(paper.keys[position]) == 0}
-        if unknown := self.choose.keys() - {paper.keys[position] for position in (*offered, *untied)}:
+        given_up = {key for key in paper.lost if self.choose.get(key) == 0}
+        if unknown := self.choose.keys() - given_up - {paper.keys[position] for position in (*offered, *untied)}:
             raise NotFound(f"{paper.name} has no untied number {min(unknown)}.", "To untie one, choose 0.")
         for position, proposal in offered.items():
             if (choice := self.choose.get(proposal.key, int(proposal.is_clear))) > len(proposal.matches):
@@ -106,9 +110,10 @@ class TieAction(Action):
             numbers = {position: match.number for position, match in chosen.items()}
             numbers |= {at: float(paper.typed[at].amount) / tie.scale for at, tie in ties.items() if at not in chosen}
             placed = [_at(paper, position, tie) for position, tie in (_equals(paper, ties, numbers) | ties).items()]
-            # A sentence that is commented out for now keeps its tie.
-            in_use = set(paper.anchored.values())
-            waiting = [tie for anchor, tie in enumerate(paper.anchors) if tie.holds and anchor not in in_use]
+            # A sentence that is commented out for now keeps its tie, unless a new one takes its place.
+            anew = {(ties[position].value, ties[position].part) for position in chosen}
+            lost = (tie for key, tie in paper.lost.items() if key not in self.choose)
+            waiting = [tie for tie in lost if (tie.value, tie.part) not in anew]
             own = {record.id for record in paper.kept.records}
             earlier = [part for part in paper.kept.parts if part.kind == TIES and part.parent in own]
             data = {"places": [tie.model_dump() for tie in (*placed, *waiting)], "approval": approval.model_dump()}
@@ -135,13 +140,22 @@ def _at(paper: Manuscript, position: int, tie: Tie) -> Tie:
 
 
 def _equals(paper: Manuscript, ties: dict[int, Tie], numbers: dict[int, float]) -> dict[int, Tie]:
-    """The numbers that equal a tied one and are not tied. Without an anchor of its own, one could take that tie."""
+    """The numbers that equal a tied one and are not tied. Without an anchor of its own, one could take that tie.
+
+    So could any other bound take a bound's.
+    """
     index = NumberIndex((numbers[position], tie) for position, tie in ties.items())
-    return {
+    bounds = {
+        position: tie.model_copy(update={"holds": False})
+        for tie in [tie for tie in ties.values() if tie.is_bound][:1]
+        for position, typed in paper.typed.items()
+        if typed.relation
+    }
+    return bounds | {
         position: tie.model_copy(update={"holds": False})
         for position, typed in paper.typed.items()
         for tie, scale in index.matches(typed, (1, 100))
-        if position not in ties and scale == tie.scale
+        if position not in ties and scale == tie.scale and not tie.is_bound
     }
 
 
@@ -153,11 +167,11 @@ def _new_ties(study: Study, paper: Manuscript, chosen: dict[int, Match], watch: 
         if not (match.name or ids[match.source, match.pick]):
             taken.add(name := _free_name(match, taken))
             source = paper.places.where(match.source) if match.is_file else match.source
-            format = _format_of(paper.typed[position], match.scale)
+            format = ".3g" if match.is_bound else _format_of(paper.typed[position], match.scale)
             ids[match.source, match.pick] = name_value(study, name, source, pick=match.pick, format=format).id
         value = paper.values.named[match.name].id if match.name else ids[match.source, match.pick]
         part = digest(match.pick) if match.name and match.pick else ""
-        yield position, Tie(words="-", value=value, part=part, scale=match.scale)
+        yield position, Tie(words="-", value=value, part=part, scale=match.scale, is_bound=match.is_bound)
 
 
 def _free_name(match: Match, taken: set[str]) -> str:

@@ -127,7 +127,7 @@ def name_value(
         found = values.sources.now(where, is_file)
         place = found.holds.find(pick) if isinstance(found.holds, Document) else (pick,) * bool(pick)
         definition = Definition(source=where, is_file=is_file, place=place, format=format)
-        version, earlier = definition.taken_from(found), values.rivals.get(name, [])
+        version, earlier = definition.taken_from(found), values.rivals_of(name)
         with suppress(CarnetError):
             if len(earlier) == 1 and Definition.of(earlier[0]) == definition and not values.now(earlier[0]).error:
                 record_versions(standing, [name])
@@ -164,8 +164,8 @@ def record_versions(standing: Standing, names: Iterable[str] | None = None) -> N
     values, notebook = standing.shared(Values), standing.notebook
     new: defaultdict[str, list[Record]] = defaultdict(list)
     cited: dict[tuple[str, object], list[Citation]] = {}
-    for name in values.named if names is None else values.named.keys() & set(names):
-        version, source, _ = values.now(value := values.named[name])
+    for name in values.named if names is None else filter(values.rivals_of, set(names)):
+        version, source, _ = values.now(value := values.rivals_of(name)[-1])
         if version and source and not version.record:
             if (key := (value.study, source.file)) not in cited:
                 cited[key] = _cited(notebook.study(value.study), source.file)
@@ -201,7 +201,7 @@ def rename_value(notebook: Notebook, name: Name, new_name: Name) -> Value:
             raise Conflict(f"There is already a value {new_name}.", f"Free its name: `carnet paper retire {new_name}`.")
         last, study = values.last_recorded(old), notebook.study(old.study)
         links = [link for link in old.links if link.rel == TAKEN_FROM]
-        links += [Link(rel=SUPERSEDES, to=record.id) for record in values.rivals[name]]
+        links += [Link(rel=SUPERSEDES, to=record.id) for record in values.rivals_of(name)]
     content = {"data": old.data | last.data, "links": links, "citations": last.citations}
     [saved] = study.append(study.compose(VALUE, title=new_name, **content))
     return read_as(Value, notebook, saved)
@@ -212,8 +212,8 @@ def retire_value(notebook: Notebook, name: Name) -> Value:
     """Stop following a value. Its record stays, and its name is free again."""
     with reading(notebook) as standing:
         values = standing.shared(Values)
-        last = defined(values, name)
-    for value in values.rivals[name]:
+        last, rivals = defined(values, name), values.rivals_of(name)
+    for value in rivals:
         links = [Link(rel=rel, to=value.id) for rel in (PART_OF, SUPERSEDES)]
         study = notebook.study(value.study)
         study.append(study.compose(RETIREMENT, title=f"{name} was retired", links=links))

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from carnet.base.model import Model
 from carnet.base.progress import Watcher, unwatched
-from carnet.base.wording import counted
+from carnet.base.wording import and_more, counted
 from carnet.core import kinds
 from carnet.core.features import provided
 from carnet.core.files.freshness import Checker
@@ -162,8 +162,12 @@ def _as_cause(reason: Reason, path: str) -> Cause:
 def _groups(standing: Standing, claims: dict[str, list[Reason]]) -> list[Group]:
     told: dict[str, Reason] = {}
     reached: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    own: defaultdict[str, list[Reason]] = defaultdict(list)
     for claim, reasons in claims.items():
         for reason in reasons:
+            if reason.is_mark and reason.record == claim and kinds.kind_named(standing.head(claim).kind).settled_by:
+                own[claim].append(reason)
+                continue
             reached[reason.subject][claim] = None
             if reason.subject not in told or (reason.remedy and not told[reason.subject].remedy):
                 told[reason.subject] = reason
@@ -176,7 +180,8 @@ def _groups(standing: Standing, claims: dict[str, list[Reason]]) -> list[Group]:
     for subject in sorted(reached, key=lambda subject: -len(reached[subject])):
         reason, ids = told[subject], list(reached[subject])
         work = Counter(standing.head(id).kind.replace("-", " ") for id in jobs[subject])
-        counts = [*(counted(count, kind) for kind, count in work.items()), counted(len(ids), "claim")]
+        work.update(standing.head(id).kind if id in own else "claim" for id in ids)
+        counts = [counted(count, kind) for kind, count in work.items()]
         what = f"{reason.path} {reason.cause}" if reason.path and reason.is_mark else reason.text
         groups.append(
             Group(
@@ -186,12 +191,27 @@ def _groups(standing: Standing, claims: dict[str, list[Reason]]) -> list[Group]:
                 record=reason.record,
                 steps=list(jobs[subject]),
                 claims=ids,
-                listed=[id for id in ids if id not in listed],
+                listed=[id for id in ids if id not in listed and (id not in own or reason.path in next_steps)],
                 action=_action(standing, reason, next_steps),
             )
         )
-        listed.update(ids)
-    return groups
+        listed.update(groups[-1].listed)
+    return [*groups, *(_settled_apart(claim, reasons) for claim, reasons in own.items())]
+
+
+def _settled_apart(claim: str, reasons: list[Reason]) -> Group:
+    """One group for all the problems of a record that has its own command for them, as a manuscript has."""
+    texts = list(dict.fromkeys(reason.text for reason in reasons))
+    return Group(
+        cause=reasons[0].cause,
+        summary=and_more(texts, 3),
+        path=None,
+        record=claim,
+        steps=[],
+        claims=[claim],
+        listed=[claim],
+        action=f"Run `{reasons[0].remedy}`.",
+    )
 
 
 def _action(standing: Standing, reason: Reason, next_steps: dict[str, str]) -> str:

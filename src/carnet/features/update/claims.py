@@ -132,6 +132,8 @@ def _doubt(in_doubt: dict[str, list[str]]) -> str:
 
 def _obstacle(standing: Standing, item: Item) -> str:
     """New words must not be pinned to a card that still has the old results."""
+    if item.kind == kinds.CARD and not standing.head(item.id).parent:
+        return f"To bring it up to date, save it again: `carnet card FILE --supersedes {item.id[:8]}`."
     cards = item.results if isinstance(item, Entry) else []
     newer = newer_cards(standing.notebook, cards)
     for card in filter(standing.needs_review, (newer.get(card, card) for card in cards)):

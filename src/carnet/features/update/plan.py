@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
+from carnet.base.credentials import is_credential_name
 from carnet.base.errors import BadInput
 from carnet.base.wording import and_more
 from carnet.core import kinds
@@ -90,7 +91,7 @@ def plan_for(standing: Standing, ids: Sequence[str]) -> Plan:
     tasks = _tasks(recipes, [*_wanted(standing, recipes, doubted), *asked], chosen)
     if steps and not named:
         tasks, doubted = _around(tasks, chosen), []
-    _hold(standing.notebook, tasks, chosen)
+    _hold(standing.notebook, recipes, tasks, chosen)
     owners = (standing.head(node.id).parent or node.id for node in doubted)
     jobs = (id for id in owners if updaters(standing.head(id).kind))
     return Plan(list(tasks.values()), list(dict.fromkeys(jobs)), marked, recipes)
@@ -188,10 +189,24 @@ def _around(tasks: dict[Invocation, Task], chosen: Collection[Invocation]) -> di
     return {invocation: task for invocation, task in tasks.items() if invocation in kept}
 
 
-def _hold(notebook: Notebook, tasks: dict[Invocation, Task], chosen: Collection[Invocation]) -> None:
-    for task in tasks.values():
+def _lacking(recipes: Recipes, tasks: dict[Invocation, Task]) -> dict[Invocation, set[str]]:
+    """The files that this clone never had, which each needs itself or for an input that has to be made first."""
+    lacking: dict[Invocation, set[str]] = {invocation: set() for invocation in tasks}
+    for invocation, task in tasks.items():
+        for path, makers in (absent for target in task.targets for absent in recipes.absent_inputs(target)):
+            earlier = [lacking.get(Invocation.of(making.work), set()) for making in makers]
+            lacking[invocation] = lacking[invocation].union(*(earlier or [{path}]))
+    return lacking
+
+
+def _hold(notebook: Notebook, recipes: Recipes, tasks: dict[Invocation, Task], chosen: Collection[Invocation]) -> None:
+    for invocation, lacks in _lacking(recipes, tasks).items():
+        task = tasks[invocation]
+        needs = f"It needs {and_more(sorted(lacks), 3)}, which this clone has never had." if lacks else ""
         task.held = _obstacle(notebook, task.work)
-        task.caution = "" if task.held else _caution(notebook, task.work)
+        if not all(is_credential_name(path.rpartition("/")[2]) for path in lacks):  # A variable may stand in for one.
+            task.held = f"{needs} Ask {task.work.intent.by.name} for what was held back, or to run the update."
+        task.caution = "" if task.held else needs or _caution(notebook, task.work)
         if not (task.held or task.caution) and len(task.edited) == len(task.targets):
             task.caution = f"{and_more(list(task.edited), 3)} was edited by hand, and this step would write it anew."
         if task.caution and task.invocation not in chosen:

@@ -143,6 +143,13 @@ class Recipes:
     def is_missing(self, path: str) -> bool:
         return self._checker.is_missing(path)
 
+    def absent_inputs(self, target: "Target") -> Iterator[tuple[str, list[Making]]]:
+        """Each that is not here, with the steps that make it. One with none stayed with the step's author."""
+        for read, makers in self.sources(*target.key):
+            is_absent = read.role == INPUT and not self._checker.is_found(read.path)
+            if is_absent and (makers or self._checker.check_cited(read, target.work.outcome.study).was_never_here):
+                yield read.path, makers
+
     def is_edited(self, path: str) -> bool:
         """Whether it holds bytes that no step wrote there."""
         checks = (self._checker.check(cited).freshness for cited in reversed(self._writings(path)))

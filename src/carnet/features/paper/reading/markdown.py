@@ -22,10 +22,12 @@ _INLINE = re.compile(
     |(?P<link>\]\([^()\s]*(?:\s+"[^"]*")?\))|(?P<opening>\[(?=[^\[\]]*\][({]))
     |(?P<silent>\]?\{(?:[#.=][A-Za-z]|[\w-]+=)[^{}]*\}|\[\^[^\[\]]*\]:?|</?[A-Za-z][\w-]*(?:\s[^<>]*)?/?>|[*${}]
         |(?<!\w)_+|_+(?!\w)|^[\ \t]*(?::::+.*?$|(?:>|\#+\ |[-+]\ |\d+[.)]\ |\ )+))
-    |\\(?P<escaped>times|cdot|pm|\W)|(?P<entity>&\#?\w+;)|(?P<dash>(?<!-)---?(?!-))""",
+    |\\(?P<escaped>times|cdot|pm|[lg](?:eq?|t)(?![a-z])|\W)|(?P<entity>&\#?\w+;)|(?P<dash>(?<!-)---?(?!-))""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _PRINTS = {"times": "×", "cdot": "·", "pm": "±", ",": "\u2009", "--": "–", "---": "—"}
+_PRINTS |= {"lt": "<", "gt": ">", "le": "≤", "leq": "≤", "ge": "≥", "geq": "≥"}
+_MATHS = re.compile(r"\$\$[^$]+\$\$|\$(?!\s)(?:[^$\\]|\\.)++(?<!\s)\$(?!\d)", re.DOTALL)
 _PRINTED_METADATA = re.compile(
     r"^(title|subtitle|abstract|description):[ \t]*(?:[|>][-+]?)?[\"']?(.*(?:\n(?:[ \t].*)?$)*)", re.MULTILINE
 )
@@ -79,11 +81,16 @@ def _with_whole_comments(text: str, start: int, end: int) -> int:
 
 def _inline(prose: Prose, span: Span) -> None:
     source, at, end = span
+    maths_end = 0
     for found in _INLINE.finditer(source.text, at, end):
         prose.add(source.text[at : found.start()], Span(source, at, found.start()))
         here, at = Span(source, *found.span()), found.end()
         if found["comment"] is not None:
             prose.comment(found["comment"], here)
+        elif found[0] == "$" and here.start >= maths_end:
+            maths_end = maths.end() if (maths := _MATHS.match(source.text, here.start, end)) else 0
+        elif found["shortcode"] == "var":
+            prose.spot("value", found["argument"].strip("\"'"), here, in_maths=here.start < maths_end)
         elif found["shortcode"]:
             _shortcode(prose, found["shortcode"], found["argument"].strip("\"'"), here)
         elif found["caption"] is not None or found["tagged"]:
@@ -99,9 +106,7 @@ def _inline(prose: Prose, span: Span) -> None:
 
 
 def _shortcode(prose: Prose, shortcode: str, argument: str, span: Span) -> None:
-    if shortcode == "var":
-        prose.spot("value", argument, span)
-    elif shortcode != "include":
+    if shortcode != "include":
         prose.add(OPAQUE, span)
     elif name := _find(prose, argument, span):
         prose.spot("include", name, span)

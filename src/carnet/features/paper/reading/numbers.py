@@ -30,12 +30,14 @@ _NO_RESULTS = re.compile(
     |\b\d{{4}}-\d\d-\d\d\b|\b\d\d?/\d\d?/\d{{4}}\b|\b\d\d?:\d\d\b|\b(?:19|20)\d\d[-–/]\d\d\b
     |\b\d\d?\s(?-i:{_MONTHS})\b|\b(?-i:{_MONTHS})\s\d\d?\b(?!\.\d|\s?%)
     |\b\d\d(?:\.\d)?\s?%\s*(?:CI|CrI|HDI|confidence|credible|interval)
-    |\bp\s*[<≤]\s*0?\.0*[15]\b|[\^_]\d\b""",
+    |[*†]\s*p\s*[<≤]\s*0?\.0*[15]\b|[\^_]\d\b""",
     re.VERBOSE | re.IGNORECASE,
 )
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 _IS_COUNT = re.compile(r"(?:=|\$)\s*$")
 _NUMBERING = re.compile(r"\s*[A-Z]?[\d.]+\s")
+_BOUND = re.compile(r"(?:([^\W\d_]+)[\w²^]*(?:[- ]values?)?\s*)?(?<![-=])(<=|>=|[<>≤≥⩽⩾])\s*$")
+_RELATIONS = {"<=": "≤", "⩽": "≤", ">=": "≥", "⩾": "≥"}
 _MOST_DIGITS, _NEAR = 25, 50
 
 
@@ -47,6 +49,15 @@ class Typed(NamedTuple):
     """With as many places as were typed."""
     is_percent: bool
     may_be_year: bool
+    relation: str = ""
+    """Of a bound, such as `p < 0.001`: one of < ≤ > ≥."""
+    subject: str = ""
+    """The word before that, in lower case."""
+
+    @property
+    def bounds_p(self) -> bool:
+        """Its number is a convention, and never a result itself."""
+        return self.subject in ("p", "ps")
 
     @property
     def last_place(self) -> int:
@@ -67,7 +78,13 @@ def typed_numbers(text: str, *, is_heading: bool = False) -> Iterator[Typed]:
             digits, power = re.sub(r"[^\d.]", "", one["digits"]), (one["power"] or "0").translate(_SUPERSCRIPTS)
             amount = Decimal(f"{'-' * bool(one['sign'])}{digits}e{power}")
             is_year = _YEAR.fullmatch(one[0]) and not _IS_COUNT.search(text, max(one.start() - 3, 0), one.start())
-            yield Typed(*one.span(), one[0], amount, bool(one["percent"]), bool(is_year))
+            yield Typed(*one.span(), one[0], amount, bool(one["percent"]), bool(is_year), *_bound(text, one.start()))
+
+
+def _bound(text: str, at: int) -> tuple[str, str]:
+    start = max(at - _NEAR, 0)
+    found = text[start:at].rstrip().endswith(tuple("=<>≤≥⩽⩾")) and _BOUND.search(text, start, at)
+    return (_RELATIONS.get(found[2], found[2]), (found[1] or "").lower()) if found else ("", "")
 
 
 def _is_no_result(text: str, at: int) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from carnet.base import disk, limits
@@ -61,6 +62,7 @@ class Spot:
     number: Typed | None = None
     sha256: str | None = None
     """Of a picture that is embedded, and so has no file."""
+    in_maths: bool = False
 
 
 @dataclass
@@ -110,10 +112,12 @@ class Prose:
             self._draft.spans.append(span)
             self._draft.length += len(text)
 
-    def spot(self, kind: SpotKind, name: str, span: Span, sha256: str | None = None) -> None:
+    def spot(self, kind: SpotKind, name: str, span: Span, sha256: str | None = None, *, in_maths: bool = False) -> None:
         start = self._draft.length
         self.add((self.printed.get(name) or f"[{name}]") if kind == "value" else "", span)
-        self._draft.spots.append(Spot(kind, name, span, (start, self._draft.length), 0, sha256=sha256))
+        self._draft.spots.append(
+            Spot(kind, name, span, (start, self._draft.length), 0, sha256=sha256, in_maths=in_maths)
+        )
 
     def comment(self, text: str, span: Span) -> None:
         """One that says `carnet: ID` marks the sentence that it is in or follows."""
@@ -144,6 +148,15 @@ class Prose:
             spot.paragraph, spot.sentence = len(self.paragraphs), (bounds[which], bounds[which + 1])
             self.spots.append(spot)
         self.paragraphs.append(Passage(text, heading))
+
+    @cached_property
+    def headers(self) -> dict[int, str]:
+        """Once all is read: for each paragraph that is a table's row, that table's first row."""
+        headers: dict[int, str] = {}
+        for are_rows, group in groupby(enumerate(self.paragraphs), lambda one: "|" in one[1].text):
+            if are_rows and len(rows := list(group)) > 1:
+                headers |= {position: rows[0][1].text for position, _ in rows}
+        return headers
 
     def sentence_of(self, spot: Spot) -> str:
         """Of a very long one, the part around the spot."""
