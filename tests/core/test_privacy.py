@@ -178,3 +178,9 @@ def test_what_an_unobserved_command_printed_stays_while_there_is_private_data(st
     study.append(intent, ended)
     assert leaks(notebook, "git") == []
     assert leaks(notebook, "git", ["data"]) == ["outcome"]
+
+
+def test_a_copy_of_a_credential_file_is_held_back(notebook, project, study):
+    write(project, {".env": "A=1", "settings.txt": "A=1"})
+    study.add("note", "Both", cite=[".env", "settings.txt"])
+    assert held(notebook, "git") == {".env": "credential", "settings.txt": "credential"}

@@ -13,7 +13,7 @@ from carnet.base.credentials import is_credential_name
 from carnet.base.errors import CarnetError
 from carnet.base.progress import unwatched
 from carnet.core import kinds
-from carnet.core.files.digests import Digests
+from carnet.core.files.digests import Digests, keyed_form
 from carnet.core.files.paths import ROOT_MARK, Places
 from carnet.core.ignored import Ignored, files_below
 from carnet.core.notebook import Notebook
@@ -135,7 +135,7 @@ class PrivateData:
         """A credential file that it read, whose values of that time can no longer be looked for."""
         for use in self._by_record.get(record, ()):
             held = self.of(use) if use.role == "input" else None
-            if held and held.reason == "credential" and not self._is_as_read(use):
+            if held and held.reason == "credential" and not self._holds(use.path, use.sha256):
                 return held
         return None
 
@@ -166,15 +166,10 @@ class PrivateData:
             return None
         return Held("quotes" if use.folder and source != use.path else "was-private", source)
 
-    def _is_as_read(self, use: Cited) -> bool:
+    def _holds(self, path: str, sha256: str | None) -> bool:
         with suppress(CarnetError):
-            return Digests.of(self._notebook).matches(use.path, self._places.find(use.path), use.sha256, unwatched)
+            return Digests.of(self._notebook).matches(path, self._places.find(path), sha256, unwatched)
         return False
-
-    def _digest_now(self, path: str) -> str | None:
-        with suppress(CarnetError):
-            return Digests.of(self._notebook).current(path, self._places.find(path), unwatched)
-        return None
 
     def _with_upstream(self, citations: Iterable[Cited]) -> Iterator[Cited]:
         """Also each citation of the same bytes, the files of each folder, and all that their steps read."""
@@ -263,6 +258,7 @@ class PrivateData:
         readers = (use.record for use, held in found.items() if use.role == "input" and not held)
         is_copied = not {use.record for use in uses if use.role == "output"}.isdisjoint(readers)
         private = [held for use, held in found.items() if held and not (is_copied and use.role == "output")]
+        private += [Held("credential", use.path) for use in self._index.citing(sha256=keyed_form(digest))[:1]]
         if private:
             self._by_digest[digest] = min(private, key=lambda held: (not self._by_path.get((held.source, False)), held))
         elif not is_made and any(map(_may_be_a_copy, uses)) and (held := self._copy_of(uses[0])):
@@ -291,7 +287,7 @@ class PrivateData:
     def _copy_of(self, use: Cited) -> Held | None:
         """A private file with the same bytes, which no record need have cited."""
         for path in self._present[0].get(use.size, ()) if use.size and use.path not in self._ignored.tracked else ():
-            if self._digest_now(path) == use.sha256:
+            if self._holds(path, use.sha256):
                 return self._at(path)
         return None
 

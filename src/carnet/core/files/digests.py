@@ -17,7 +17,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
@@ -133,16 +133,23 @@ def is_keyed(name: str, found: Found) -> bool:
 
 
 def has_anothers_key(digest: str) -> bool:
-    return digest.startswith(_KEYED) and not digest.startswith(_own_prefix())
+    return digest.startswith(_KEYED) and not digest.startswith(_key(home.data_folder())[0])
 
 
-def _own_prefix() -> str:
-    return _KEYED + home.local_key("whose digest").hex()[:8]
+def keyed_form(plain: str) -> str:
+    """The digest that the same bytes have in a credential file."""
+    prefix, key = _key(home.data_folder())
+    return prefix + hmac.digest(key, plain.encode(), "sha256").hex()[:40]
+
+
+@cache
+def _key(of_folder: Path) -> tuple[str, bytes]:
+    """With what its digests start with."""
+    return _KEYED + home.local_key("whose digest").hex()[:8], home.local_key("credential files")
 
 
 def _keyed_digest(chunks: Iterable[bytes]) -> str:
-    keyed = hmac.digest(home.local_key("credential files"), sha256_of(chunks).encode(), "sha256")
-    return _own_prefix() + keyed.hex()[:40]
+    return keyed_form(sha256_of(chunks))
 
 
 def watched_chunks(name: str, path: Path, before: Stamp, watch: Watcher) -> Iterator[bytes]:
