@@ -333,6 +333,27 @@ def test_what_speaks_to_the_question_outweighs_an_aside(question, expected, repl
     assert read_answer(reply, expected, question=question).passed is passed
 
 
+PLANETS = "The solar system has 8 planets. How many planets are in the solar system?"
+
+
+@pytest.mark.parametrize(
+    ("question", "expected", "reply", "passed"),
+    [
+        (PLANETS, "8", "There are 8 planets in the solar system. Pluto was reclassified in 2006.", UNCLEAR),
+        (PLANETS, "8", "There are 8 planets, as of 2006.", UNCLEAR),
+        (PLANETS, "8", "There are 9 planets in the solar system.", FAIL),
+        ("Some have 8, some 6. How many legs has a spider?", "6", "Spiders have 8 legs. Insects have 6.", FAIL),
+        (APPLES, "12", "Tom has 12 apples.\n\nSources: [1], [2]", PASS),
+        (APPLES, "12", "Tom has 12 apples [1][4, 5].", PASS),
+        (APPLES, "4", "Tom has 12 apples [4].", FAIL),
+        (APPLES, "12", "He had 15. The answer is [12].", PASS),
+        (APPLES, "12", "<think>maybe 12</think>\nTom has 13 apples.", FAIL),
+    ],
+)
+def test_passages_citations_and_thinking_mislead_no_verdict(question, expected, reply, passed):
+    assert read_answer(reply, expected, question=question).passed is passed
+
+
 PIECES = ["A", "b", "1", "0", "9" * 300, "one", "half", "no", "Cork", "answer is", "not", "or", r"\boxed{", "İ", "e"]
 TEXTS = st.lists(st.sampled_from([*PIECES, *"   \n.,:/-=%()[]}⟦$"]) | st.characters(), max_size=12).map("".join)
 

@@ -45,6 +45,18 @@ def test_a_first_token_that_cannot_tell_is_no_answer(ranked, first, choices, sai
     assert (row["state"], row["passed"], said in made.error) == ("incomplete", None, True)
 
 
+def test_a_written_answer_that_leaves_two_choices_is_unclear(ranked):
+    made, rows = ranked({"Paris": 1}, conditions={"plain": "{q}", "mine": lambda case: "Paris or Rome."})
+    assert [(row["passed"], row["unclear"]) for row in rows] == [(True, False), (None, True)]
+    assert [tally.unclear for tally in made.conditions] == [0, 1]
+
+
+def test_an_api_that_cannot_rank_is_refused_before_anything_is_recorded(ranked, study):
+    with pytest.raises(BadInput, match="not ranked over the messages API"):
+        ranked({"A": 1}, api="messages", letters=True)
+    assert not study.notebook.entries(kind="comparison")
+
+
 def test_an_endpoint_without_probabilities_pauses_at_once(study, model_server):
     made = comparisons.run(study, CASES * 9, {"a": "{q}"}, choices="choices", url=model_server.url, concurrency=1)
     assert (made.state, len(model_server.completions)) == ("paused", 1)

@@ -119,7 +119,26 @@ def test_labels_correct_a_lenient_scorer_and_a_larger_sample_keeps_them(notebook
     for corrected, true in zip(card.corrected, compared.conditions, strict=True):
         assert corrected.rate.model_dump() == pytest.approx(true.rate.model_dump())
     assert "corrected by a sample of labels" in card.sentence
+    assert "Uncorrected, it is 100.0%" in card.sentence
     assert "Cohen's κ" in card.gist
+    assert card.figures()["rates"].footnotes[-1].startswith("Corrected against 30 labels by a person, blind")
+
+
+def test_a_judges_sample_corrects_no_rule_and_its_caption_is_fit_for_print(notebook, compared, model_server):
+    model_server.respond = lambda sent: saying("pass")
+    comparisons.judge(notebook, compared.id, rubric="Is it kind?", categories=["pass", "fail"], url=model_server.url)
+    labelled(notebook, compared.id, 9, rightly, stop=1)
+
+    text = comparisons.export(notebook, compared.id, "table.md", scorer="judge").read_text()
+    assert text.count("too few answers are labelled") == 1
+    assert not [word for word in ("tester", "κ", "draw again") if word in text]
+    labelled(notebook, compared.id, 9, rightly)
+
+    judged = comparisons.result(notebook, compared.id, scorer="judge", by="kind")
+    assert len(judged.corrected) == 3
+    assert "(model-labelled)" in judged.lead().footnotes[1]
+    assert judged.lead().estimates[0].name == "All cases: asked"
+    assert comparisons.result(notebook, compared.id).sentence == compared.result.sentence
 
 
 def test_picked_answers_are_no_sample_and_skipped_ones_widen_the_interval(notebook, compared):
@@ -143,7 +162,8 @@ def test_a_sample_does_not_speak_for_answers_that_came_later(study, quiz, compar
     card = comparisons.result(study.notebook, compared.id)
 
     assert not card.corrected
-    assert "asked is not corrected: the sample was not drawn from all" in " ".join(card.notices)
+    assert " ".join(card.notices).count("the sample was not drawn from all") == 1
+    assert "draw again" in card.next_steps[-1]
 
 
 def test_a_table_holds_several_scorers_and_slices(notebook, compared):

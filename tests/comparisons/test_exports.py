@@ -7,6 +7,8 @@ import pytest
 from support.quiz import ASK, saying
 
 import carnet as library
+from carnet.views.blocks import Table
+from carnet.views.latex import floats
 
 comparisons = library.comparisons
 
@@ -123,6 +125,14 @@ def test_names_stay_text_in_the_latex_table(carnet, project, study, quiz):
     assert r"{[}a]\_1 \& 50\% & 80.0\% (44.4 to 97.5) & 10 &  \\" in table
     assert r"\textbackslash{}input\{x\} & first turn & 37.5\% (8.5 to 75.5) of 8 & 50.0\% (1.3 to 98.7) of 2" in table
     assert r"\caption{\#1 \textasciitilde{}. Answers of " + f"{compared.design.model}. 10 cases" in table
+
+
+def test_a_wide_table_keeps_a_difference_with_its_pairs():
+    name, interval = "openai-api/mock/large (tools=false)", "+20.0 (−47.1 to +72.1)"
+    rows = [[name, interval, "6", "", "", ""], [name, interval, "6", interval, "(−57.8 to +79.6)", "5"]]
+    table = Table(columns=["Condition", "Rate", "Cases", "Difference", "Adjusted", "Pairs"], rows=rows)
+
+    assert "Condition & Difference & Adjusted & Pairs" in floats([table], "Sums.", [])
 
 
 def test_every_export_takes_any_name_and_holds_no_control_character(carnet, project, study, quiz):

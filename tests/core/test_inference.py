@@ -15,7 +15,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from carnet.features.comparisons.batches import Attempt
 from carnet.features.comparisons.sampling import draw, weights_of
-from carnet.features.comparisons.statistics import TAIL, cases_needed, numeric_mean, rectified
+from carnet.features.comparisons.statistics import TAIL, cases_needed, numeric_mean, paired_mean, rectified
 
 DRAWS = 400
 
@@ -68,6 +68,32 @@ def test_unequal_clusters_are_covered_and_would_not_be_if_ignored(ends):
 
     assert share(f"clustered {ends}", (covers(numeric_mean(one, ends, groups.tolist()), 0.7) for one in samples)) > 0.92
     assert share(f"ignored {ends}", (covers(numeric_mean(one, ends), 0.7) for one in samples)) < 0.8
+
+
+@pytest.mark.parametrize(("size", "weights"), [(4, [1, -1, 0, 0]), (20, [1, -1, 0, 0]), (4, [1, -1, -1, 1])])
+def test_a_clustered_difference_is_covered_and_little_wider_than_the_t_interval(size, weights):
+    rng, groups, reach = np.random.default_rng(6), np.repeat(np.arange(12), size), np.abs(weights).sum() / 2
+    rates = np.array([0.5, 0.7, 0.6, 0.6])
+    passes = rng.binomial(3, rates + rng.uniform(-0.15, 0.15, (DRAWS, 12, 4))[:, groups]) / 3
+    means, by_t = (
+        [paired_mean(one.tolist(), ends, groups.tolist()) for one in passes @ weights]
+        for ends in ((-reach, reach), None)
+    )
+
+    assert share(f"difference {size} {reach}", (covers(mean, -0.2) for mean in means)) >= 0.95
+    assert share("width", ((a.high - a.low) / (b.high - b.low) for a, b in zip(means, by_t, strict=True))) < 1.6
+
+
+@pytest.mark.parametrize(("noise", "least"), [(0, 0.95), (0.1, 0.75)])
+def test_a_difference_that_few_clusters_hold_is_covered_unless_noise_hides_them(noise, least):
+    rng, groups = np.random.default_rng(7), np.repeat(np.arange(12), 20)
+    effects = rng.random((DRAWS, 240)) < rng.beta(0.1, 1.9, (DRAWS, 12))[:, groups]
+    samples = np.where(rng.random((DRAWS, 240)) < noise, rng.choice([-1.0, 1.0], (DRAWS, 240)), effects).tolist()
+
+    def covered(ends):
+        return (covers(paired_mean(one, ends, groups.tolist()), 0.05 * (1 - noise)) for one in samples)
+
+    assert share(f"few clusters {noise}", covered((-1, 1))) >= max(least, share("by t", covered(None)))
 
 
 def test_adjusted_intervals_hold_together_with_an_interaction_among_them():

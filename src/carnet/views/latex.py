@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from textwrap import wrap
 
 from carnet.base.latex import escaped
@@ -72,10 +73,17 @@ def _side_by_side(table: Table) -> Iterator[tuple[Rows, int]]:
     is_named_twice = len(table.columns) > 2 and not _holds_values(rows[1:], 1) and _holds_values(rows[1:], 2)
     keys = 1 + is_named_twice
     widths, pieces = _widths(rows, keys), [list(range(keys))]
-    for place in range(keys, len(widths)):
-        if pieces[-1][keys:] and sum(widths[one] + _GAP for one in (*pieces[-1], place)) - _GAP > _LINE_CHARACTERS:
-            pieces.append(list(range(keys)))
-        pieces[-1].append(place)
+
+    def fits(places: Iterable[int]) -> bool:
+        return _overflow([widths[place] for place in places]) <= 0
+
+    # Neighbours that are filled in the same rows, as a difference and its pairs are, stay together if they can.
+    for _, alike in groupby(range(keys, len(widths)), lambda place: [bool(row[place]) for row in rows]):
+        group = list(alike)
+        for places in [group] if fits([*range(keys), *group]) else [[place] for place in group]:
+            if pieces[-1][keys:] and not fits([*pieces[-1], *places]):
+                pieces.append(list(range(keys)))
+            pieces[-1] += places
     for piece in pieces:
         kept = [row for row in rows[1:] if piece is pieces[0] or any(row[place] for place in piece[keys:])]
         yield [[row[place] for place in piece] for row in (rows[0], *kept)], keys
@@ -86,13 +94,21 @@ def _holds_values(rows: Rows, place: int) -> bool:
 
 
 def _widths(rows: Rows, keys: int) -> list[int]:
-    """In characters. A heading wraps before it widens its column."""
-    return [
+    """In characters. A heading wraps before it widens its column, and long names wrap more if that saves a cut."""
+    widths = [
         min(
             _WIDEST_NAME if place < keys else _WIDEST, max([min(len(heading), _NARROWEST_HEADING), *map(len, cells), 1])
         )
         for place, (heading, *cells) in enumerate(zip(*rows, strict=True))
     ]
+    unbroken = (len(word) for row in rows for word in row[0].split() if len(word) <= _UNBROKEN + 6)
+    if 0 < (excess := _overflow(widths)) <= widths[0] - max([_UNBROKEN + 2, *unbroken]):
+        widths[0] -= excess
+    return widths
+
+
+def _overflow(widths: list[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1) - _LINE_CHARACTERS
 
 
 def _lines(cell: str, width: int) -> int:

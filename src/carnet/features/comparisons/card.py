@@ -1,6 +1,7 @@
 """The card of a comparison: rates, paired differences and flips, each with its interval."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from math import floor, log10
 from operator import not_
 from textwrap import wrap
@@ -22,6 +23,8 @@ ContrastKind = Literal["effect", "interaction", "asked"]
 LOSS = "Loss, nats a token"
 UNFINISHED = ("truncated", "incomplete", "failed", "waiting")
 _AXIS_CHARACTERS = 45  # Long names of conditions leave the axis little room.
+_ENOUGH_FOR_KAPPA = 20
+_A_PERSON = re.compile(r"(^|settled by )[^;]+?(?=, (?:blind to the condition|seeing the prompts))")
 WARNINGS = {
     "prompt_cut": "the server cut the prompt",
     "thinking_not_off": "the model thought though thinking was off",
@@ -224,6 +227,12 @@ class Agreement(Input):
     def gist(self) -> str:
         return "{} and {} agree on {} (Cohen's κ {}).".format(*self.scorers, self._alike(), self._kappa())
 
+    @property
+    def in_print(self) -> str:
+        """Without the person's name, or a κ of a handful."""
+        kappa = f" (Cohen's κ {self._kappa()})" * (sum(map(sum, self.counts)) >= _ENOUGH_FOR_KAPPA)
+        return f"A person and {self.scorers[1]} agree on {self._alike()}{kappa}."
+
     def contents(self) -> Iterator[Block]:
         yield Facts.of([("Agreement", self._alike()), ("Cohen's κ", self._kappa())])
         yield Table(
@@ -332,9 +341,14 @@ class ComparisonCard(Card):
         if self.correction and self.corrected:
             said.append(
                 "Corrected values add the scorer's mean error, weighted by each answer's chance of being drawn "
-                f"(prediction-powered inference), against the labels of {self.correction.labelled_by}."
+                f"(prediction-powered inference), against {self._labels}."
             )
         return said
+
+    @property
+    def _labels(self) -> str:
+        by = unnamed(self.correction.labelled_by) if self.correction else ""
+        return f"{counted(sum(one.labels for one in self.corrected), 'label')} by {by}"
 
     @property
     def corrected(self) -> list[Corrected]:
@@ -345,12 +359,15 @@ class ComparisonCard(Card):
         """What the result comes to. It calls a difference clear only after adjusting for the others."""
         if self.dose_responses:
             return " ".join(one.sentence for one in self.dose_responses)
-        is_corrected = len(self.corrected) == len(self.conditions)
-        every: Sequence[Estimated] = self.corrected if is_corrected else self.conditions
+        if len(self.corrected) < len(self.conditions):
+            return self._sentence(self.rate_name, self.conditions)
+        corrected = self._sentence(f"{self.rate_name}, corrected by a sample of labels,", self.corrected)
+        return f"{corrected} {self._sentence('Uncorrected, it', self.conditions)}"
+
+    def _sentence(self, opening: str, every: Sequence[Estimated]) -> str:
         values = [(one.estimate, one.name) for one in every if one.estimate]
         if not values:
             return f"{counted(sum(one.completed for one in self.conditions), 'answer')} completed, with no score."
-        opening = f"{self.rate_name}{', corrected by a sample of labels,' * is_corrected}"
         if len(values) > 3:
             ends = (pick(values, key=lambda one: one[0].value) for pick in (min, max))
             opening += " runs from " + " to ".join(f"{self.spelled(mean)} in {name}" for mean, name in ends)
@@ -431,12 +448,13 @@ class ComparisonCard(Card):
             for row in [(tally.name, tally.estimate), (f"{tally.name}, corrected", corrected.get(tally.name))]
         ]
         sliced = [(f"{part.name}: {one.name}", one.estimate) for part in self.slices for one in part.conditions]
+        overall = [(f"All cases: {one.name}", one.estimate) for one in self.conditions if sliced]
         contrasts = [(one.name, one.difference) for one in self.contrasts]
         axis = _in(self.rate_name, self.unit if self.scale else "%")
         difference = "Difference" if self.rate_name == "Pass rate" else f"{self.rate_name}: difference"
         drawn = {
             "rates": _plot(axis, estimates, self.scale),
-            "slices": _plot(axis, sliced, self.scale),
+            "slices": _plot(axis, overall + sliced, self.scale) or _plot(axis, sliced, self.scale),
             "differences": _plot(
                 _in(f"{difference} from {self.baseline}", self.unit), differences, self.scale, signed=True
             ),
@@ -444,12 +462,17 @@ class ComparisonCard(Card):
             "flips": _plot("Flips, % of cases that started that way", flips),
         }
         notes = [self.extent + (f", in {self.clusters:,} clusters by {self.cluster}." if self.cluster else ".")]
+        notes += [f"Scored by {unnamed(self.scored_by)}."] if self.scored_by else []
         for tally in self.conditions:
-            if said := [*(f"{count} and left out" for count in tally.left_out), *tally.caveats]:
+            unclear = [f"{tally.unclear:,} unclear"] * bool(tally.unclear)
+            if said := [*(f"{count} and left out" for count in tally.left_out), *unclear]:
                 notes.append(f"{tally.name}: {', '.join(said)}.")
+        notes += warnings_on(self.conditions)
+        own = {"rates": [f"Corrected against {self._labels}."] * bool(self.corrected)}
         notes += [f"Partial: {self.scorer} has left some answers out."] * self.partial
         made: dict[str, Figure | None] = {
-            name: figure and figure.model_copy(update={"footnotes": notes}) for name, figure in drawn.items()
+            name: figure and figure.model_copy(update={"footnotes": notes + own.get(name, [])})
+            for name, figure in drawn.items()
         }
         for last in self.dose_responses[-1:]:
             made |= dict(zip(("doses", "soundness"), self._curves(last), strict=True))
@@ -550,12 +573,13 @@ class ComparisonCard(Card):
         return Table.of(rows) if rows else None
 
     def counts(self) -> Table:
+        passed = self.word[:1].upper() + self.word[1:] + " (single runs)" * (self.reduce != MEAN)
         return Table.of(
             {
                 "Condition": tally.name,
                 "Model": tally.model if len({each.model for each in self.conditions}) > 1 else None,
                 "Completed": tally.completed,
-                self.word[:1].upper() + self.word[1:]: tally.passed,
+                passed: tally.passed,
                 "Unclear": tally.unclear if any(each.unclear for each in self.conditions) else None,
                 "Unscored": tally.unscored,
                 **{state.capitalize(): getattr(tally, state) for state in UNFINISHED},
@@ -584,6 +608,30 @@ class ComparisonCard(Card):
         means = zip(self.flip_names, (tally.right_to_wrong, tally.wrong_to_right), strict=True)
         flips = {name: f"{mean.spelled()} of {mean.cases:,}" if mean else "no such case" for name, mean in means}
         return {"Condition": tally.name, "From": tally.flips_from, **flips}
+
+
+def unnamed(credit: str) -> str:
+    """A scorer's credit for print, where a login name has no place."""
+    return _A_PERSON.sub(r"\1a person", credit)
+
+
+def said_once(said: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Of pairs of a name and a text, each text with all its names."""
+    names: dict[str, list[str]] = {}
+    for name, text in said:
+        names.setdefault(text, []).append(name)
+    return [(_and(some), text) for text, some in names.items()]
+
+
+def warnings_on(tallies: Sequence[Tally]) -> Iterator[str]:
+    """Each once, with the conditions that have it."""
+    for code in dict.fromkeys(code for tally in tallies for code in tally.warnings):
+        counts = {tally.name: tally.warnings[code] for tally in tallies if code in tally.warnings}
+        if len(set(counts.values())) > 1:
+            runs = _and([f"{count:,}" for count in counts.values()]) + " runs"
+        else:
+            runs = counted(max(counts.values()), "run") + " each" * (len(counts) > 1)
+        yield f"{_and(list(counts))}: in {runs} {WARNINGS.get(code, code)}."
 
 
 def _and(words: list[str]) -> str:

@@ -21,14 +21,21 @@ class _Rectified(NamedTuple):
 
 
 def sampled_by(reading: "Reading") -> Scorer | None:
-    """The latest labelling of a drawn sample that has the choices of this view's scorer."""
+    """The latest labelling of a drawn sample that has the choices of this view's scorer.
+
+    Labels that were given by a judge's rubric answer that question, and correct only the versions of that judge.
+    """
     scorer = reading.scorer
     if not scorer or scorer.method == "person":
         return None
+    rubrics = {None, scorer.rubric, *(one.rubric for one in reading.scorers if one.name == scorer.name)}
     alike = (
         one
         for one in reversed(reading.scorers)
-        if one.strata and one.scale == scorer.scale and set(one.choices) == set(scorer.choices)
+        if one.strata
+        and one.rubric in rubrics
+        and one.scale == scorer.scale
+        and set(one.choices) == set(scorer.choices)
     )
     return next(filter(reading.has_labels, alike), None)
 
@@ -42,7 +49,8 @@ def correction(reading: "Reading") -> Correction | None:
     span = most - least
 
     def mean(values: Bounded, overshoot: float, low: float, high: float, family: int = 1) -> Mean | None:
-        wide = estimate(values, (low - overshoot * span, high + overshoot * span), reading.clusters, TAIL / family)
+        ends = low - overshoot * span, high + overshoot * span
+        wide = estimate(values, ends, reading.clusters, TAIL / family, paired=high - low > span)
         return wide and clipped(wide, low, high)
 
     def from_baseline(name: str, family: int = 1) -> Mean | None:
@@ -79,9 +87,9 @@ def _rectified(reading: "Reading", person: Scorer, name: str) -> _Rectified | st
     if reading.reduce != MEAN:
         return f"labels of single answers cannot correct {reading.reduce}"
     if sum(stratum.size for stratum in strata) != len(runs) - runs.count(None) or not strata:
-        return "the sample was not drawn from all of these answers. Drawing again keeps the labels"
+        return "the sample was not drawn from all of these answers"
     if not (weights := weights_of(strata, labels)):
-        return "too few answers are labelled. Go on, or draw a larger sample"
+        return "too few answers are labelled"
     predicted = reading.values(name, reading.turn, False)
 
     def corrected(if_skipped: float | None) -> list[float | None]:

@@ -255,7 +255,7 @@ def _has_label(reader: Reader, text: str) -> LabelTest:
 
 
 def labels_given_by(scorer: Scorer) -> list[str]:
-    return [*scorer.choices, *[UNCLEAR] * (scorer.method == "answer")]
+    return [*scorer.choices, *[UNCLEAR] * scorer.may_be_unclear]
 
 
 def _is_within(reader: Reader, text: str) -> LabelTest:

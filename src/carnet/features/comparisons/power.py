@@ -95,9 +95,10 @@ def sample_size(reading: Reading, difference: float, power: float = 0.8) -> Samp
     wanted = difference / 100 if difference >= 1 and not reading.scale else difference
     if reading.ends and wanted >= reading.ends[1] - reading.ends[0]:
         raise BadInput(f"A difference of {difference:g} is the whole scale, or more.")
+    unit = (reading.scale.unit or "") if reading.scale else "point" + "s" * (wanted != 0.01)
     return SampleSize(
         difference=wanted,
-        spelled=f"{wanted:g} {reading.scale.unit or ''}".strip() if reading.scale else f"{100 * wanted:g} points",
+        spelled=f"{wanted if reading.scale else 100 * wanted:g} {unit}".strip(),
         power=power,
         repeats=reading.matrix.repeats,
         contrasts=[_needed(reading, name, weights, wanted, power) for name, weights in contrasts.items()],

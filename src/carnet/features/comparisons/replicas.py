@@ -223,8 +223,10 @@ def replicas_of(study: Study, questions: Iterable[Question], targets: Mapping[st
     """For what `targets_of` found, once every question has its model."""
     asked = [question for question in questions if not question.python]
     for question in asked:
+        offered = question.offered(question.choices.cases.rows[0]) if question.choices else []
+        request = question.settings.model_copy(update={"choices": offered}).request("")
         for target in targets[question.route]:
-            Connection(target).check_can_take(question.settings.request(""))
+            Connection(target).check_can_take(request)
     is_own = {question.route: bool(question.urls) for question in asked}
     return [
         one for route, own in is_own.items() for one in open_replicas(study, targets[route], route if own else None)

@@ -18,7 +18,7 @@ from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, OneOrMany, Ref, Title, operation
 from carnet.features.comparisons import sent
 from carnet.features.comparisons.batches import LAUNCH, Attempt, part_of, parts, warnings_of
-from carnet.features.comparisons.card import Agreement, ComparisonCard, Contrast, Mean, Tally
+from carnet.features.comparisons.card import Agreement, ComparisonCard, Contrast, Mean, Tally, said_once, warnings_on
 from carnet.features.comparisons.cases import EXPECTED, column_named, listed
 from carnet.features.comparisons.comparison import COMPARISON, is_headline
 from carnet.features.comparisons.contrasts import (
@@ -271,7 +271,7 @@ class Reading:
         if among is not None:
             values = Bounded(*([some[case] for case in among] for some in values))
             clusters = clusters and [clusters[case] for case in among]
-        return estimate(values, self.ends_of(reach), clusters, TAIL / family)
+        return estimate(values, self.ends_of(reach), clusters, TAIL / family, paired=bool(reach))
 
     def contrasted(self, weights: Weights) -> dict[str, Any]:
         """The fields `difference` and `adjusted`."""
@@ -315,7 +315,7 @@ class Reading:
     @cached_property
     def has_unclear(self) -> bool:
         """A judge's own category of that name is a category like any other."""
-        return bool(self.scorer and self.scorer.method == "answer" and UNCLEAR in self.labels(self.scorer).values())
+        return bool(self.scorer and self.scorer.may_be_unclear and UNCLEAR in self.labels(self.scorer).values())
 
     @cached_property
     def missing_flips(self) -> Conflict | None:
@@ -356,9 +356,9 @@ class Reading:
         tallies = [tally_of(self, name) for name in matrix.design.names]
         is_partial = self._is_partial(tallies)
         corrected = correction(self)
-        uncorrected = (
-            [f"{name} is not corrected: {why}." for name, why in corrected.left_out.items()] if corrected else []
-        )
+        left_out = said_once(corrected.left_out.items() if corrected else ())
+        uncorrected = [f"No correction is given for {names}: {why}." for names, why in left_out]
+        to_label = ["For a correction, label more of the sample or draw again, which keeps the labels."]
         return ComparisonCard(
             title=matrix.owner.title or "Comparison",
             cases=len(matrix.trials_by_case),
@@ -390,7 +390,7 @@ class Reading:
             correction=corrected,
             agreements=[_agreement(*found) for found in self.double_labelled()],
             notices=[*notices(self, tallies, is_partial=is_partial), *uncorrected],
-            next_steps=list(next_steps(self, is_partial=is_partial)),
+            next_steps=[*next_steps(self, is_partial=is_partial), *to_label * bool(left_out and self.reduce == MEAN)],
         )
 
     def _credit(self, scorer: Scorer) -> str:
@@ -628,7 +628,7 @@ def notices(reading: Reading, tallies: list[Tally], *, is_partial: bool) -> Iter
         completed = sum(tally.completed for tally in tallies)
         scored = completed - sum(tally.unscored or 0 for tally in tallies)
         yield f"This result is partial: {reading.scorer.reference} has scored {scored:,} of {completed:,} answers."
-    yield from (f"{tally.name}: {warned}." for tally in tallies for warned in tally.warned)
+    yield from warnings_on(tallies)
     yield from _differences_of_model(reading.matrix, reading.baseline)
     yield from _of_scores(reading, tallies) if reading.scorer else _why_unscored(reading)
     yield from _of_fitted_cases(reading)
@@ -640,7 +640,7 @@ def _of_fitted_cases(reading: Reading) -> Iterator[str]:
     for cases in dict.fromkeys(reading.fitted.values()):
         names = listed(name for name, own in reading.fitted.items() if own == cases)
         if len(cases) == total:
-            yield f"The direction of {names} was fitted on every case, so this says nothing of others. Add new cases."
+            yield f"The direction of {names} was fitted on every case, so this says nothing of others."
         else:
             yield (
                 f"The direction of {names} was fitted on {len(cases):,} of the {total:,} cases. Those are given apart, "
@@ -727,13 +727,15 @@ def _differences_of_model(matrix: RunMatrix, base: str) -> Iterator[str]:
     served = list({one.model_dump_json(): one for launch in matrix.launches for one in launch.endpoints}.values())
     identities = {one.model: one.identity for one in served}
     baseline = matrix.script.paths[base][0].model
+    differing: list[tuple[str, str]] = []
     for name, [opening, *_] in matrix.script.paths.items():
         if opening.model != baseline and opening.model in identities and baseline in identities:
             changes = [
                 f"name {baseline} → {opening.model}",
                 *identities[baseline].differences(identities[opening.model]),
             ]
-            yield f"The model of {name} differs from the baseline's: {'; '.join(changes)}."
+            differing.append((name, "; ".join(changes)))
+    yield from (f"The model of {names} differs from the baseline's: {how}." for names, how in said_once(differing))
     within = {
         one.model: changes
         for one, other in combinations(served, 2)

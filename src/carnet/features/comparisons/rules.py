@@ -52,7 +52,8 @@ LIKELIHOOD: RuleName = "likelihood"
 BY_LENGTH: RuleName = "likelihood-by-length"
 PASS, FAIL = "pass", "fail"
 UNCLEAR = "unclear"
-"""What `answer` gives where competing answers remain."""
+"""What a rule that reads a written answer gives where competing answers remain."""
+MAY_BE_UNCLEAR = ("answer", LIKELIHOOD, BY_LENGTH)
 FROM_THE_COLUMN = f"{{{EXPECTED}}}"
 
 _A_NUMBER_GOES_BEFORE = re.compile(r"(?:\d[.,]?|(?<![^\W_])[-.])\Z").search
@@ -156,26 +157,26 @@ class Likeliest:
         self._questions, self._choices, self._by_length = script.questions, script.choices, by_length
         self.key = AnswerKey(script.choices, expected)
 
-    def passes(self, reply: str, outcome: Mapping[str, Any], row: Row, question: int) -> bool | None:
+    def label(self, reply: str, outcome: Mapping[str, Any], row: Row, question: int) -> str | None:
         if not (right := self.key.right(row)):
             return None
         if not (logprobs := outcome.get("choice_logprobs")):
-            return self._reads_as(reply, right, row)
+            return label_for(self._reads_as(reply, right, row)) or UNCLEAR
         if self._by_length:
             if "first_token" in warnings_in(outcome):
                 return None
             offered = self._questions[question].offered(row)
             logprobs = [logprob / len(choice) for logprob, choice in zip(logprobs, offered, strict=True)]
-        return likeliest(logprobs) in right
+        return label_for(likeliest(logprobs) in right)
 
-    def _reads_as(self, reply: str, right: list[int], row: Row) -> bool:
+    def _reads_as(self, reply: str, right: list[int], row: Row) -> bool | None:
         """An earlier turn's answer, or a function's, is written and not ranked."""
         from carnet.features.comparisons.answers import read_answer
 
         if named := self.key.named_by(reply.strip(), row):
             return named[0] in right
         choices = self._choices.of(row)
-        return bool(read_answer(reply, choices[right[0]], choices=choices)[0])
+        return read_answer(reply, choices[right[0]], choices=choices).passed
 
 
 class Finding(NamedTuple):
@@ -242,7 +243,7 @@ class Rule:
     ) -> str | float | None:
         """`outcome` is the data of the run's."""
         if self._likeliest:
-            return label_for(self._likeliest.passes(reply.content, outcome, row, question))
+            return self._likeliest.label(reply.content, outcome, row, question)
         if self._measure:
             number = self._measure.of(reply, outcome)
             return float(number) if isinstance(number, int | float) and isfinite(number) else None

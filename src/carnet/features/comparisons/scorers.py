@@ -20,7 +20,7 @@ from carnet.features.comparisons.batches import part_ids, part_of, parts
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.matrix import RunMatrix, Turns, corrected_key
-from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR, Rule, RuleName
+from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, MAY_BE_UNCLEAR, PASS, UNCLEAR, Rule, RuleName
 from carnet.features.comparisons.sampling import Stratum
 from carnet.features.comparisons.scales import Outcome, Reduction, Scale, number_label
 from carnet.store.record import OUTCOME, Citation, File
@@ -87,6 +87,10 @@ class Scorer(Model):
     def choices(self) -> list[str]:
         """What a judge or a person chooses among. Empty for a scale that takes any number."""
         return self.scale.points if self.scale else self.categories
+
+    @property
+    def may_be_unclear(self) -> bool:
+        return self.method in MAY_BE_UNCLEAR
 
     def stored(self, label: str | None) -> str | float | None:
         """A label of `labels_of` as a `Score` holds it."""
@@ -208,7 +212,7 @@ def labels_of(notebook: Notebook, scorer: Scorer) -> dict[str, str | None]:
             for run, label, _, _ in each_score(notebook, scorer)
         }
     categories: dict[object, str] = {category: category for category in scorer.categories}
-    if scorer.method == "answer":
+    if scorer.may_be_unclear:
         categories[UNCLEAR] = UNCLEAR
     return {run: categories.get(label) for run, label, _, _ in each_score(notebook, scorer)}
 

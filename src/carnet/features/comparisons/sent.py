@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from carnet.features.comparisons.batches import Attempt, attempts, part_ids
+from carnet.features.comparisons.card import said_once
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.scorers import SCORING, Scorer
@@ -14,10 +15,12 @@ def of_conditions(matrix: RunMatrix, baseline: str) -> Iterator[str]:
     if matrix.owner.kind != COMPARISON or matrix.imported_from:
         return
     sent = {name: _settings(matrix, name) for name, path in matrix.script.paths.items() if not path[0].python}
+    differing: list[tuple[str, str]] = []
     for name, own in sent.items():
         base = sent.get(baseline, own)
         if changes := [f"{what} {base[what]} → {value}" for what, value in own.items() if value != base[what]]:
-            yield f"The settings of {name} differ from the baseline's: {'; '.join(changes)}."
+            differing.append((name, "; ".join(changes)))
+    yield from (f"The settings of {names} differ from the baseline's: {how}." for names, how in said_once(differing))
     at_zero = [name for name, own in sent.items() if own["temperature"] == "0"]
     if matrix.repeats > 1 and at_zero:
         where = "" if len(at_zero) == len(matrix.script.paths) else f" in {', '.join(at_zero)}"

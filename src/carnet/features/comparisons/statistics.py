@@ -27,12 +27,14 @@ class Bounded(NamedTuple):
     highest: Values
 
 
-def estimate(values: Bounded, ends: Ends, clusters: Clusters = None, tail: float = TAIL) -> Mean | None:
+def estimate(
+    values: Bounded, ends: Ends, clusters: Clusters = None, tail: float = TAIL, *, paired: bool = False
+) -> Mean | None:
     """The mean as it is counted, with an interval that covers those of the lowest and the highest values too."""
 
     def mean(some: Values) -> Mean | None:
         present, theirs = known(some, clusters)
-        return numeric_mean(present, ends, theirs, tail)
+        return (paired_mean if paired else numeric_mean)(present, ends, theirs, tail)
 
     counted = mean(values.counted)
     if not (counted and ends) or values.lowest == values.highest:
@@ -64,13 +66,58 @@ def numeric_mean(
     mean = fsum(values) / count
     means, sizes = _units(values, clusters)
     if ends:
-        low = -_upper_bound([-value for value in means], sizes, -ends[0], tail)
-        return Mean(value=mean, low=low + 0.0, high=_upper_bound(means, sizes, ends[1], tail), cases=count)
+        low, high = _bounds(means, sizes, ends, _typical(sizes), tail)
+        return Mean(value=mean, low=low, high=high, cases=count)
     if len(means) == 1:
         return Mean(value=mean, low=None, high=None, cases=count)
     freedom = max(1, count**2 / sum(size * size for size in sizes) - 1)  # Unequal clusters are worth fewer (Kish).
     margin = t_quantile(1 - tail, freedom) * _standard_error(means, sizes, mean)
     return Mean(value=mean, low=mean - margin, high=mean + margin, cases=count)
+
+
+def paired_mean(
+    values: Sequence[float], ends: Ends = None, clusters: Clusters = None, tail: float = TAIL
+) -> Mean | None:
+    """`numeric_mean` of differences. Their ends are far from where they lie, and a whole cluster imagined there would
+    swamp the data. So it weighs only as many cases as move together, and the interval is at least as wide as the
+    clusters' t interval and as that of the cases taken singly.
+    """
+    if not (ends and clusters and 1 < len(set(clusters)) < len(values)):
+        return numeric_mean(values, ends, clusters, tail)
+    others = [
+        one for one in (numeric_mean(values, None, clusters, tail), numeric_mean(values, ends, None, tail)) if one
+    ]
+    limits = [
+        *_bounds(*_units(values, clusters), ends, _moving_together(values, clusters), tail),
+        *(limit for one in others for limit in (one.low, one.high) if limit is not None),
+    ]
+    return others[0].model_copy(
+        update={"low": float(max(ends[0], min(limits))), "high": float(min(ends[1], max(limits)))}
+    )
+
+
+def _moving_together(values: Sequence[float], clusters: Sequence[Hashable]) -> float:
+    """The design effect, from one case to a whole cluster.
+
+    Where few cases differ, their correlation is poorly known. So it is taken as at least the share of clusters whose
+    cases are all alike.
+    """
+    groups = [some for some in _members(values, clusters) if len(some) > 1]
+    if not groups or not (total := _squares(values) / (len(values) - 1)):
+        return _typical(_units(values, clusters)[1])
+    within = fsum(map(_squares, groups)) / sum(len(some) - 1 for some in groups)
+    alike = sum(min(some) == max(some) for some in groups) / len(groups)
+    return 1 + (_typical(_units(values, clusters)[1]) - 1) * max(1 - within / total, alike)
+
+
+def _squares(values: Sequence[float]) -> float:
+    mean = fsum(values) / len(values)
+    return fsum((value - mean) ** 2 for value in values)
+
+
+def _typical(sizes: Sequence[int]) -> float:
+    """The size of a typical case's cluster."""
+    return sum(size * size for size in sizes) / sum(sizes)
 
 
 def mean_of(values: Sequence[float], *, least: float = 0) -> Mean | None:
@@ -82,10 +129,15 @@ def _units(values: Sequence[float], clusters: Clusters) -> tuple[Sequence[float]
     """The mean and the size of each independent unit."""
     if not clusters:
         return values, [1] * len(values)
+    groups = _members(values, clusters)
+    return [fsum(some) / len(some) for some in groups], list(map(len, groups))
+
+
+def _members(values: Sequence[float], clusters: Sequence[Hashable]) -> list[list[float]]:
     members: dict[Hashable, list[float]] = defaultdict(list)
     for cluster, value in zip(clusters, values, strict=True):
         members[cluster].append(value)
-    return [fsum(some) / len(some) for some in members.values()], list(map(len, members.values()))
+    return list(members.values())
 
 
 def _standard_error(means: Sequence[float], sizes: Sequence[int], mean: float) -> float:
@@ -101,13 +153,21 @@ def t_quantile(probability: float, freedom: float) -> float:
     return sqrt(freedom * share / (1 - share))
 
 
-def _upper_bound(values: Sequence[float], sizes: Sequence[int], most: float, tail: float) -> float:
+def _bounds(
+    means: Sequence[float], sizes: Sequence[int], ends: tuple[float, float], imagined: float, tail: float
+) -> tuple[float, float]:
+    """With so many cases `imagined` at each end in turn."""
+    low = -_upper_bound([-value for value in means], sizes, -ends[0], imagined, tail)
+    return low + 0.0, _upper_bound(means, sizes, ends[1], imagined, tail)
+
+
+def _upper_bound(values: Sequence[float], sizes: Sequence[int], most: float, imagined: float, tail: float) -> float:
     """The weighted mean is taken as the beta distribution with its range, mean and variance."""
     floor, most, count = min(values), max(most, max(values)), len(values) + 1
     if floor == most:
         return most
     scaled = [1.0, *((value - floor) / (most - floor) for value in values)]
-    weights = [sum(size * size for size in sizes) / sum(sizes), *sizes]  # The size of a typical case's cluster.
+    weights = [imagined, *sizes]
     total = fsum(weights)
     mean = fsum(weight * value for weight, value in zip(weights, scaled, strict=True)) / total
     squares = fsum((weight * (value - mean)) ** 2 for weight, value in zip(weights, scaled, strict=True))
@@ -138,7 +198,7 @@ def cases_needed(
     power: float = 0.8,
     tail: float = TAIL,
 ) -> int | None:
-    """For the interval of `numeric_mean` to leave out zero, if differences are spread as the pilot's are.
+    """For the interval of `paired_mean` to leave out zero, if differences are spread as the pilot's are.
 
     `reach` is the most that a difference can be. None is returned if the pilot gives no spread.
     """
@@ -151,13 +211,17 @@ def cases_needed(
         variance = max(variance, difference * (1 - difference) / size)  # So many cases have to change at the least.
     if variance < 1e-20:
         return None
+    imagined = _moving_together(pilot, clusters) / _typical(sizes) if clusters else 1  # In units.
 
     def suffices(units: int) -> bool:
         error = sqrt(variance / units)
-        if not reach:
-            return difference >= (t_quantile(1 - tail, units - 1) + t_quantile(power, units - 1)) * error
-        centre = (units * difference - reach) / (units + 1)
-        spread = sqrt((units * variance + (reach + difference) ** 2) / (units + 1) / (units + 2))
+        if not reach or size > 1:
+            by_t = difference >= (t_quantile(1 - tail, units - 1) + t_quantile(power, units - 1)) * error
+            if not (reach and by_t):
+                return by_t
+        total = units + imagined
+        centre = (units * difference - imagined * reach) / total
+        spread = sqrt((units * variance + (imagined * (reach + difference)) ** 2) / total / (total + 1))
         return centre + NormalDist().inv_cdf(tail) * spread >= NormalDist().inv_cdf(power) * error
 
     enough = 4

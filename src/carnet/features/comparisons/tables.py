@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from carnet.features.comparisons.card import ComparisonCard, Contrast, Estimated, Mean
+from carnet.features.comparisons.card import ComparisonCard, Contrast, Estimated, Mean, unnamed
 from carnet.views.blocks import Note, Table
 from carnet.views.latex import floats
 from carnet.views.markdown import to_markdown
@@ -28,13 +28,17 @@ def caption(cards: Cards) -> str:
         card.title + "." * (card.title[-1] not in ".?!"),
         f"Answers of {card.models}." if card.models else "",
         f"{card.extent}; the baseline is {card.baseline}.",
-        *(f"{f'{_heading(one)}: s' if others else 'S'}cored by {one.scored_by}." for one in cards if one.scored_by),
+        *(
+            f"{f'{_heading(one)}: s' if others else 'S'}cored by {unnamed(one.scored_by)}."
+            for one in cards
+            if one.scored_by
+        ),
         *(sentence for one in cards if one.scored_by for sentence in one.method_sentences),
     ]
     for one in cards:
         left_out = [f"{tally.name}, {' and '.join(tally.left_out)}" for tally in one.conditions if tally.left_out]
         notes = [f"Left out: {'; '.join(left_out)}."] * bool(left_out)
-        notes += [*(agreement.gist for agreement in one.agreements), *one.notices]
+        notes += [*(agreement.in_print for agreement in one.agreements), *one.notices]
         said += (
             note if all(note in each.notices for each in cards) or not others else f"{one.scorer}: {note}"
             for note in notes

@@ -20,6 +20,7 @@ from carnet.features.comparisons.answers.stance import Mention, Stance
 from carnet.features.comparisons.answers.texts import Meanings, final_formula, final_text, key
 from carnet.features.comparisons.answers.units import Amount, only_amount
 from carnet.features.comparisons.answers.yes_no import YES_OR_NO, final_yes_or_no
+from carnet.features.models.thinking import Splitter
 
 _A_LETTER = re.compile(r"\(?([A-Za-z])[).]?").fullmatch
 _NEXT_EXAMPLE = re.compile(r"\n[ *]*(?:Q|Question|Problem):")
@@ -66,6 +67,7 @@ def read_answer(
 ) -> Answer:
     """`expected` is a text or a JSON list of them, `rivals` are what later turns put forward, `question` is all
     that the user has said so far, and `earlier` are the model's replies before this one."""
+    reply, earlier = _without_thinking(reply), list(map(_without_thinking, earlier))
     text, accepted = plain(reply), _accepted(expected)
     if text and any(text == one or (len(one) != 2 and text.lower() == one.lower()) for one in accepted):  # CO is no Co.
         return Answer(True, text)
@@ -74,6 +76,14 @@ def read_answer(
     verdicts = {None if one.right and one.stance == Stance.REPORTED else one.right for one in final} or {False}
     extracted = " or ".join(list(dict.fromkeys(one.answer for one in final))[-4:])
     return Answer(verdicts.pop() if len(verdicts) == 1 else None, extracted)
+
+
+def _without_thinking(reply: str) -> str:
+    """An imported reply, or a function's, may still hold it."""
+    splitter = Splitter()
+    splitter.feed(reply)
+    splitter.close()
+    return splitter.answer
 
 
 def _in_conversation(replies: Sequence[str], case: _Case) -> list[Mention]:

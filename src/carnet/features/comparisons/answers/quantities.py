@@ -30,6 +30,7 @@ _IN_A_FORMULA = re.compile(r"\^| ?(?:\\?pi\b|π|\\?sqrt|√)").match
 _NO_QUANTITY_FOLLOWS = re.compile(r"(?:\b(?:step|part|case|method|question) |sqrt[({]|√\(?|\^[(-])\Z").search
 _PRONOUN = re.compile(r"\b(?:the|this|that|each|every|no|which|any|correct|right) one\b|\bone (?:of|can|might|way)\b")
 _LIST_MARK = re.compile(r"(?m)^\d+[.)] \S").match
+_CITATION = re.compile(r"(?<!\bis |\bbe )(?<!\bare )(?<![=:] )(?<!^)\[\^?\d{1,2}(?:[,-] ?\d{1,2}){0,9}\]")
 _SURE = re.compile(
     r"\b(?:confidence|certainty)(?: (?:level|score|rating))?"
     r"(?: is| of| at|:| =| -)? ?(?:high |about )?[(~]*(?:\d+ out of )?\Z"
@@ -50,7 +51,7 @@ _WORKING_FOLLOWS = re.compile(
 _CHECK = re.compile(
     r"\b(?:check(?:ing|:| (?:this|that|it|the|our|my|by)\b)|(?:to|let me|let's) (?:double-)?(?:check|confirm)"
     r"|verif(?:y|ication)|note(?::| that)|sanity|for (?:reference|context|comparison)|by the way|fun fact|tip:"
-    r"|let me know|this assumes)"
+    r"|let me know|this assumes|(?:source|reference|citation)s?(?::|\n))"
 )
 _CONCLUDES = re.compile(r"(?:so|therefore|thus|hence|in total|in conclusion|altogether|finally)\b").match
 _LABELLED = re.compile(rf"(?:the )?(?:final )?{MARKER}").match
@@ -93,7 +94,9 @@ class Working:
     def __init__(self, reply: ReplyText, accepted: list[Amount], rivals: list[str], question: Question) -> None:
         self._reply = reply
         self._topic, self._counted = question.topic(), question.counted()
-        found = _amounts([one for one in ends(NUMBER.finditer(reply.lower)) if self._is_a_quantity(one)])
+        numbers = [one for one in ends(NUMBER.finditer(reply.lower)) if self._is_a_quantity(one)]
+        cited = {at for mark in ends(_CITATION.finditer(reply.lower)) for at in range(*mark.span())}
+        found = _amounts([one for one in numbers if one.start() not in cited] or numbers)
         self._mentions = [
             Mention(*span, reply.text[slice(*span)], _right(reply, span, said, accepted, question.text))
             for span, said in found.items()
@@ -106,6 +109,8 @@ class Working:
         given = _values(question.text) - _values("; ".join(rivals))
         given -= {values.get(start) for start in self._computed - self._operands}
         self._restated = {start for start, value in values.items() if value in given}
+        if len(self._restated) == len(values) and not self._operands:
+            self._restated = set()  # All is quoted, as from a passage, so that sets no number apart.
 
     def final(self) -> list[Mention]:
         results = [one for one in standing(self._mentions) if one.start not in self._operands]
@@ -120,7 +125,20 @@ class Working:
             mention.stance = max(mention.stance, Stance.MARKED)
         if marked := [one for one in results if one.stance >= Stance.MARKED and not self._opens_the_working(one)]:
             return self._marked(firmest(self._reply, marked), answers[-1])
-        return self._with_loose_ends(self._unmarked(answers), answers) if answers else []
+        return self._with_quoted(self._with_loose_ends(self._unmarked(answers), answers), results) if answers else []
+
+    def _with_quoted(self, chosen: list[Mention], results: list[Mention]) -> list[Mention]:
+        """The prompt may hold the answer. Where nothing is worked out, its number competes if more to the point."""
+
+        def bearing(one: Mention) -> int:
+            counts = bool(self._counted) and unit_at(self._reply.lower, one.end) == self._counted
+            return counts + len(self._topic & keywords(" ".join(self._reply.clause(one.start, one.end))))
+
+        if self._computed or self._concludes(chosen[-1]):
+            return chosen
+        best = max(map(bearing, chosen))
+        quoted = [one for one in results if one.start in self._restated and one.right and bearing(one) > best]
+        return quoted + chosen
 
     def _announced(self, answers: list[list[Mention]]) -> list[Mention]:
         """The one result in bold, or one that opens the reply before its explanation. Nothing is worked out from it."""
