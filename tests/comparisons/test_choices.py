@@ -51,9 +51,10 @@ def test_a_written_answer_that_leaves_two_choices_is_unclear(ranked):
     assert [tally.unclear for tally in made.conditions] == [0, 1]
 
 
-def test_an_api_that_cannot_rank_is_refused_before_anything_is_recorded(ranked, study):
+def test_an_api_that_cannot_rank_is_refused_before_anything_is_recorded(ranked, study, carnet, model_server):
+    carnet.json("endpoints add", "other", model_server.url, "--api", "messages")
     with pytest.raises(BadInput, match="not ranked over the messages API"):
-        ranked({"A": 1}, api="messages", letters=True)
+        ranked({"A": 1}, url="other", letters=True)
     assert not study.notebook.entries(kind="comparison")
 
 

@@ -84,8 +84,8 @@ def test_a_clustered_difference_is_covered_and_little_wider_than_the_t_interval(
     assert share("width", ((a.high - a.low) / (b.high - b.low) for a, b in zip(means, by_t, strict=True))) < 1.6
 
 
-@pytest.mark.parametrize(("noise", "least"), [(0, 0.95), (0.1, 0.75)])
-def test_a_difference_that_few_clusters_hold_is_covered_unless_noise_hides_them(noise, least):
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_difference_that_few_clusters_hold_is_covered_where_the_t_interval_fails(noise):
     rng, groups = np.random.default_rng(7), np.repeat(np.arange(12), 20)
     effects = rng.random((DRAWS, 240)) < rng.beta(0.1, 1.9, (DRAWS, 12))[:, groups]
     samples = np.where(rng.random((DRAWS, 240)) < noise, rng.choice([-1.0, 1.0], (DRAWS, 240)), effects).tolist()
@@ -93,7 +93,7 @@ def test_a_difference_that_few_clusters_hold_is_covered_unless_noise_hides_them(
     def covered(ends):
         return (covers(paired_mean(one, ends, groups.tolist()), 0.05 * (1 - noise)) for one in samples)
 
-    assert share(f"few clusters {noise}", covered((-1, 1))) >= max(least, share("by t", covered(None)))
+    assert share(f"few clusters {noise}", covered((-1, 1))) >= 0.95 > share("by t", covered(None))
 
 
 def test_adjusted_intervals_hold_together_with_an_interaction_among_them():
