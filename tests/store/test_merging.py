@@ -53,7 +53,7 @@ def test_equal_lines_count_once(study, notebook):
     shutil.copy(journal, journal.with_name("laptop (conflicted copy).jsonl"))
 
     assert len(study.entries()) == 2
-    assert len(notebook.search("flipped")) == 1
+    assert len(notebook.search("flipped", exact=True)) == 1
     assert study.hypothesis.counts.supports == 1
     assert notebook.verify().ok
 
