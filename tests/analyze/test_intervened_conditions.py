@@ -232,6 +232,7 @@ def test_a_sweep_from_the_command_line_counts_replies_that_never_end(study, serv
     for dose in [curve.untouched, *curve.doses, *curve.controls]:
         assert (dose.finished, dose.soundness.cases) == (completed[dose.conditions[0]] / 4, 4)
     assert min(completed.values()) < 4
+    assert "Finished" in carnet("comparisons", "show", made.id).stdout
 
 
 def test_analyze_intervene_changes_heads_as_a_condition_does():

@@ -36,7 +36,7 @@ class SiteChange:
 
     def size(self, last: Tensor) -> Tensor:
         """What a steering strength is a share of, from the activation at the prompt's last token."""
-        return (last.float() * self.part).norm(dim=-1)
+        return torch.as_tensor((last.float() * self.part).norm(dim=-1))
 
     def controls(self, count: int, seed: int) -> Tensor:
         random = torch.randn(count, len(self.part), generator=torch.Generator().manual_seed(seed))

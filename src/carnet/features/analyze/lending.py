@@ -13,7 +13,7 @@ from carnet.features.models.interventions import Direction
 
 def lend(study: Study, id: str, layer: int | None, feature: int | None) -> Direction:
     """A result that is in no study is saved to this one, as runs are about to rest on it."""
-    request = Intervention.model_construct(direction=id, layer=layer, feature=feature)
+    request = Intervention.model_construct(model="", target="", direction=id, layer=layer, feature=feature)
     saved = saved_direction(study, request, unwatched)["saved"]
     result = find_result(study.notebook, id)
     record = result.id if result.study else result.saved_as or library.save_to_study(study, result.id).id

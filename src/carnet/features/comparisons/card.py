@@ -195,8 +195,8 @@ class DoseResponse(Input):
                 return True
             if not (one.soundness and usual.soundness):
                 return False
-            above, below = (one, usual) if self.soundness == LOSS else (usual, one)
-            low, high = above.soundness and above.soundness.low, below.soundness and below.soundness.high
+            own, its = one.soundness, usual.soundness
+            low, high = (own.low, its.high) if self.soundness == LOSS else (its.low, own.high)
             return low is not None and high is not None and low > high
 
         return ", ".join(f"{one.strength:g}" for one in self.doses if is_worse(one))
@@ -496,10 +496,10 @@ class ComparisonCard(Card):
                     "Model": kind,
                     "Strength": one.strength,
                     self.rate_name: self.spelled(one.estimate) if one.estimate else "none scored",
-                    _in("Difference", self.unit): one.difference and self.spelled(one.difference, signed=True),
-                    "Beyond random, adjusted": one.beyond and self.spelled(one.beyond, signed=True),
+                    _in("Difference", self.unit): self.spelled(one.difference, signed=True) if one.difference else None,
+                    "Beyond random, adjusted": self.spelled(one.beyond, signed=True) if one.beyond else None,
                     "Finished": None if one.finished is None else f"{one.finished:.0%}",
-                    sweep.soundness: one.soundness and one.soundness.spelled(numeric=True),
+                    sweep.soundness: one.soundness.spelled(numeric=True) if one.soundness else None,
                 }
                 for kind, doses in kinds.items()
                 for one in doses

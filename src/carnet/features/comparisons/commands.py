@@ -250,7 +250,8 @@ def card_text(card: ComparisonCard) -> str:
 
 def _blocks(card: ComparisonCard) -> Iterator[str]:
     yield styled(card.sentence, "bold")
-    yield from map(_plot, filter(None, [card.lead()]))
+    if isinstance(lead := card.lead(), Percentages):  # A dose–response curve is given by its table.
+        yield _plot(lead)
     for block in card.details():
         if isinstance(block, Facts):
             yield table([[styled(name, "dim"), styled(str(value))] for name, value in block.facts])
