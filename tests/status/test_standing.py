@@ -50,7 +50,8 @@ def test_raw_data_two_steps_up_marks_the_claim_in_every_view_until_it_is_accepte
     listed = carnet("status").stdout
     assert ("raw.csv changed: 2 steps, 2 claims" in listed, listed.count(claim.id[:8])) == (True, 1)
     [section] = [one for one in library.briefing(notebook).sections if one.title == "Needs review"]
-    assert [line.id for line in section.lines] == [study.hypothesis.id, claim.id]
+    cause, own = section.lines
+    assert ([detail.id for detail in cause.details], own.id) == ([study.hypothesis.id], claim.id)
     assert library.diff(notebook, claim.id, "raw.csv").form == "table"
 
     accept(notebook, study.hypothesis.id, "Group d is not analysed")
@@ -209,7 +210,7 @@ def test_what_is_open_is_listed_with_its_next_step_and_fails_no_check(notebook, 
 
 def test_the_diff_of_a_citation_without_a_copy_says_why(served, study, project):
     write(project, {"a.csv": "22"})
-    [entry] = study.append(study.compose("note", title="In", citations=[Citation(path="a.csv", sha256="0" * 64)]))
+    [entry] = study.append(study.compose("note", title="In", citations=[Citation(path="a.csv", sha256="a" * 64)]))
 
     shown = served.api.get(f"/records/{entry.id}/cited", params={"path": "a.csv"})
 

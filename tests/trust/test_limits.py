@@ -32,6 +32,7 @@ ELSEWHERE = {
     "SEARCHED_PAGES": "core/test_related.py::test_a_long_pdf_is_read_up_to_its_limit",
     "SEARCH_CATCH_UP_SECONDS": "core/test_related.py::test_files_that_are_not_yet_read_are_told_of",
     "SEARCH_DOWNLOAD_SECONDS": "meaning/test_embedding.py::test_a_slow_download_does_not_hold_a_search",
+    "SLICES": "comparisons/test_contrasts.py::test_a_column_with_too_many_values_gives_no_slices",
     "RUN_SECONDS": "runs/test_stopping.py::test_a_keepalive_is_not_silence",
     **dict.fromkeys(
         ["LINEAGE_STEPS", "PACKAGE_RUNS", "PACKAGE_FOLDER_FILES"],

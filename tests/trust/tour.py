@@ -6,9 +6,12 @@ The mock repeats the key that it was given wherever it can, and the scripts prin
 import hashlib
 import json
 import math
+import os
 import shutil
 import sys
 from contextlib import suppress
+from pathlib import Path
+from unittest import mock
 
 from support.cards import CARDS, write_card_files
 from support.chat import calls, configure, says
@@ -76,8 +79,10 @@ class Tour:
         write(self.project, {"raw.csv": "2\n1\n"})
         self.step = carnet.execute(self.study, ["sh", "-c", f"sort raw.csv > cases.csv; {PRINT_KEYS}"])
         carnet.rerun(self.notebook, self.step.id, yes=True)
-        inside = "import sys, carnet; carnet.open().study(sys.argv[1]).add('note', 'Written by a script')"
-        carnet.execute(self.study, [sys.executable, "-c", inside, self.study.id])
+        # Untraced and by name, so that the record holds no path of this machine.
+        with mock.patch.dict(os.environ, PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}"):
+            inside = f"env -u PYTHONPATH carnet add note 'Written by a script' --study {self.study.id}"
+            carnet.execute(self.study, ["sh", "-c", inside], trace=False)
 
     def entries(self):
         add, claim = self.study.add, self.claim

@@ -57,7 +57,8 @@ def end_tree(leader: int, *, patience_seconds: float = 5, is_over: Callable[[], 
             return member.status() != psutil.STATUS_ZOMBIE
         return False
 
-    for member in members:
+    # The leader hears first, or it would take the end of a child for a failure.
+    for member in sorted(members, key=lambda member: member.pid != leader):
         with suppress(psutil.Error):
             member.terminate()
     deadline = time.monotonic() + patience_seconds

@@ -19,7 +19,7 @@ from carnet.features.analyze.requests import Patch
 from carnet.features.analyze.spacing import forgotten_space
 from carnet.features.analyze.sweeps import Pair
 from carnet.features.comparisons.statistics import TAIL, t_quantile
-from carnet.views.blocks import Note, Table
+from carnet.views.blocks import Cell, Note, Scalar, Table
 from carnet.views.charts import GRID_CELLS, Grid, Line, Lines
 from carnet.views.plots import Block
 
@@ -228,7 +228,7 @@ def _grid(title: str, drawn: Array, notes: list[list[str]], positions: list[str]
 def _about_sweeps(
     sweeps: dict[Stream, _Sweep], labels: list[str], pairs: list[Aligned], measured: _Measured
 ) -> Iterator[Block]:
-    strongest = [
+    strongest: list[dict[str, Scalar | Cell]] = [
         {
             "Patched": _PLACES[stream],
             "Layer": layer,

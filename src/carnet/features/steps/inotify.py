@@ -55,7 +55,8 @@ def drained(descriptor: int) -> bytes:
 
 def files_read(events: bytes, folders: list[str], unchanged_since_ns: int) -> list[Place]:
     """Hidden files are left out, since git and editors read them all the time."""
-    places, at = {}, 0
+    places: dict[Place, None] = {}
+    at = 0
     while at + _EVENT.size <= len(events):
         number, mask, _, length = _EVENT.unpack_from(events, at)
         at += _EVENT.size + length
