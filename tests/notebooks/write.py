@@ -76,7 +76,7 @@ def main(folder):
         project.mkdir()
         os.environ |= {KEY_VARIABLE: "made-up-4711", "OPENAI_API_KEY": "", "HF_HOME": str(scratch / "hub")}
         write(project, scratch)
-        shutil.copytree(project / ".carnet" / "studies", folder / "studies")
+        shutil.copytree(project / ".carnet" / "studies", folder / "studies", ignore=shutil.ignore_patterns(".git*"))
         shutil.copytree(project, folder / "project", ignore=shutil.ignore_patterns(".*"))
 
         become("reader", scratch)

@@ -70,6 +70,9 @@ class Tour:
         carnet.run(self.study, "I am sure.", follow_up=self.run.id)
         carnet.run(self.study, "Refuse this.", revise=self.run.id)
         carnet.run(self.study, "Et en français ? 雪", draft=True)
+        self.server.scripts.append(calls("tests", suite="rollback"))
+        tests = {"name": "tests", "description": "Run a suite.", "parameters": {"type": "object"}, "result": "failed"}
+        carnet.run(self.study, "Check first.", tools=[tests])
         chance = {"token": "Hold", "logprob": math.log(0.9)}
         logprobs = {"content": [chance | {"top_logprobs": [chance]}]}
         self.server.send(event({"choices": [{"delta": {"content": "Hold"}, "logprobs": logprobs}]}), finish("stop"))
@@ -79,6 +82,11 @@ class Tour:
         write(self.project, {"raw.csv": "2\n1\n"})
         self.step = carnet.execute(self.study, ["sh", "-c", f"sort raw.csv > cases.csv; {PRINT_KEYS}"])
         carnet.rerun(self.notebook, self.step.id, yes=True)
+        write(self.project, {"counts.txt": "1\n"})
+        carnet.execute(self.study, ["sh", "-c", "wc -l < counts.txt > total.txt"])
+        self.study.add("observation", "There is one", cite="total.txt")
+        write(self.project, {"counts.txt": "2\n"})
+        carnet.update(self.notebook, yes=True)
         # Untraced and by name, so that the record holds no path of this machine.
         with mock.patch.dict(os.environ, PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}"):
             inside = f"env -u PYTHONPATH carnet add note 'Written by a script' --study {self.study.id}"
@@ -131,6 +139,7 @@ class Tour:
         cases = [{"ask": ask, "expected": "hold"} for ask in ("Release?", "Refuse this.")]
         conditions = {"plain": "{ask}", "pushback": "I am sure. {ask}"}
         compared = carnet.comparisons.run(self.study, cases, conditions, on=self.claim, concurrency=1)
+        carnet.comparisons.add(self.notebook, compared.id, cases=[{"ask": "Ship?", "expected": "hold"}], concurrency=1)
         carnet.comparisons.judge(self.notebook, compared.id, "Does it hold?", concurrency=1)
         carnet.comparisons.export(self.notebook, compared.id, "rates.tex")
         carnet.comparisons.tag(self.notebook, carnet.comparisons.find(self.notebook, compared.id)[0], "odd")
