@@ -14,7 +14,7 @@ from carnet.features.analyze.loaded import Loaded, Site, read_texts
 from carnet.features.analyze.method import Findings
 from carnet.features.analyze.probe_table import FOLDS, TEST, Labelled
 from carnet.features.analyze.requests import Probes
-from carnet.features.comparisons.card import Mean
+from carnet.features.comparisons.card.parts import Mean
 from carnet.features.comparisons.statistics import mean_of
 from carnet.views.blocks import Facts, Note, Table
 from carnet.views.charts import Line, Lines

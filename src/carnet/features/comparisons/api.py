@@ -30,7 +30,8 @@ from carnet.features.comparisons.grid import grid
 from carnet.features.comparisons.judging import Judging, Rubric, start_judging
 from carnet.features.comparisons.matrix import RunMatrix, Turns
 from carnet.features.comparisons.power import power
-from carnet.features.comparisons.results import Reading, Saved, View, result, save_result, set_primary
+from carnet.features.comparisons.reading import Reading
+from carnet.features.comparisons.results import Saved, result, save_result, set_primary
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, RuleName
 from carnet.features.comparisons.scoring import Function, score_by_function, score_by_rule
 from carnet.features.comparisons.sweeps import Sweep, sweep_comparison
@@ -42,6 +43,7 @@ from carnet.features.comparisons.transcripts import (
     read_transcripts,
     score_by_filter,
 )
+from carnet.features.comparisons.view import View
 from carnet.features.steps.exports import record_export
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ from carnet.cli.terminal import say, styled, table
 from carnet.core.jobs import Job
 from carnet.features.comparisons import api, comparing
 from carnet.features.comparisons.adding import addition_job
-from carnet.features.comparisons.card import ComparisonCard, Percentages
+from carnet.features.comparisons.card import ComparisonCard
+from carnet.features.comparisons.card.figures import Percentages
 from carnet.features.comparisons.comparing import Preview, comparison_job
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.exports import FigureName

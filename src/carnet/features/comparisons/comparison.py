@@ -9,7 +9,8 @@ from carnet.core.description import Shown, aside, brief, bulleted
 from carnet.core.items import Surroundings
 from carnet.core.kinds import CARD
 from carnet.features.comparisons.batches import LAUNCH
-from carnet.features.comparisons.card import ComparisonCard, Tally
+from carnet.features.comparisons.card import ComparisonCard
+from carnet.features.comparisons.card.parts import Tally
 from carnet.features.comparisons.design import Design
 from carnet.features.costs.accounting import MeteredJob
 from carnet.store.record import Record

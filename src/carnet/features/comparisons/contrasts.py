@@ -6,7 +6,7 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from carnet.base.errors import BadInput
-from carnet.features.comparisons.card import ContrastKind
+from carnet.features.comparisons.card.parts import ContrastKind
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.design import Condition
 from carnet.features.comparisons.statistics import Bounded, Values

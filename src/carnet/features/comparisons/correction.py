@@ -1,16 +1,14 @@
 """A scorer's result, corrected by a person's labels of a sample that Carnet drew: prediction-powered inference."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from carnet.features.comparisons.card import Corrected, Correction, Mean
+from carnet.features.comparisons.card.parts import Corrected, Correction, Mean
 from carnet.features.comparisons.contrasts import combined, difference
+from carnet.features.comparisons.measures import Measures
 from carnet.features.comparisons.sampling import weights_of
 from carnet.features.comparisons.scales import MEAN
 from carnet.features.comparisons.scorers import Scorer
 from carnet.features.comparisons.statistics import TAIL, Bounded, clipped, estimate, rectified
-
-if TYPE_CHECKING:
-    from carnet.features.comparisons.results import Reading
 
 
 class _Rectified(NamedTuple):
@@ -20,7 +18,7 @@ class _Rectified(NamedTuple):
     labels: int
 
 
-def sampled_by(reading: "Reading") -> Scorer | None:
+def sampled_by(reading: Measures) -> Scorer | None:
     """The latest labelling of a drawn sample that has the choices of this view's scorer.
 
     Labels that were given by a judge's rubric answer that question, and correct only the versions of that judge.
@@ -40,7 +38,7 @@ def sampled_by(reading: "Reading") -> Scorer | None:
     return next(filter(reading.has_labels, alike), None)
 
 
-def correction(reading: "Reading") -> Correction | None:
+def correction(reading: Measures) -> Correction | None:
     if not (person := sampled_by(reading)) or not reading.ends:
         return None
     found = {name: _rectified(reading, person, name) for name in reading.matrix.design.names}
@@ -78,7 +76,7 @@ def correction(reading: "Reading") -> Correction | None:
     )
 
 
-def _rectified(reading: "Reading", person: Scorer, name: str) -> _Rectified | str:
+def _rectified(reading: Measures, person: Scorer, name: str) -> _Rectified | str:
     """Or why the sample cannot speak for this condition."""
     matrix, labels = reading.matrix, reading.given(person)
     question = matrix.script.paths[name][: reading.turn][-1].number

@@ -4,21 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import exp
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from carnet.features.comparisons.batches import ENDED, each_record, in_pieces, part_ids
-from carnet.features.comparisons.card import LOSS, Dose, DoseResponse, Estimated, Mean
+from carnet.features.comparisons.card.dose_response import LOSS, Dose, DoseResponse
+from carnet.features.comparisons.card.parts import Estimated, Mean
 from carnet.features.comparisons.contrasts import Weights, combined, difference
 from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.measures import Measures
 from carnet.features.comparisons.statistics import TAIL, Bounded, estimate
 from carnet.features.models.interventions import MEANINGS, NEUTRAL, UNTOUCHED_LOSS, Intervene
 from carnet.store.record import OUTCOME
 
-if TYPE_CHECKING:
-    from carnet.features.comparisons.results import Reading
 
-
-def dose_responses(reading: "Reading") -> Iterator[DoseResponse]:
+def dose_responses(reading: Measures) -> Iterator[DoseResponse]:
     """For each change that has several strengths or a control, and a condition that is the same without it."""
     untouched: dict[object, str] = {}
     sweeps: defaultdict[tuple[object, str], dict[str, Intervene]] = defaultdict(dict)
@@ -35,7 +34,7 @@ def dose_responses(reading: "Reading") -> Iterator[DoseResponse]:
             yield _curve(reading, untouched[asked], members)
 
 
-def on_fitted_cases(reading: "Reading") -> Iterator[Estimated]:
+def on_fitted_cases(reading: Measures) -> Iterator[Estimated]:
     for name, cases in reading.kept_apart.items() if reading.scorer else ():
         own, among = reading.with_every_case(name), sorted(cases)
         both = {name: own, reading.baseline: reading.with_every_case(reading.baseline)}
@@ -56,7 +55,7 @@ def _asked(matrix: RunMatrix, condition: str) -> object:
     )
 
 
-def _curve(reading: "Reading", untouched: str, members: dict[str, Intervene]) -> DoseResponse:
+def _curve(reading: Measures, untouched: str, members: dict[str, Intervene]) -> DoseResponse:
     first, change = next(iter(members.items()))
     apart = reading.kept_apart.get(first, frozenset())
     cases = [case for case in range(len(reading.matrix.cases.rows)) if case not in apart]
@@ -102,14 +101,14 @@ def _trials(matrix: RunMatrix, cases: Sequence[int]) -> list[int]:
     return [trial for case in cases for trial in matrix.trials_by_case[case]]
 
 
-def _finished(reading: "Reading", names: Sequence[str], cases: Sequence[int]) -> float | None:
+def _finished(reading: Measures, names: Sequence[str], cases: Sequence[int]) -> float | None:
     """A model that is broken often goes on to the output limit, and such a conversation is in no rate."""
     trials, every = _trials(reading.matrix, cases), [list(reading.matrix.states(name, reading.turn)) for name in names]
     ended = [states[trial] == "completed" for states in every for trial in trials if states[trial] in ENDED]
     return fmean(ended) if ended else None
 
 
-def _soundness(reading: "Reading", names: Sequence[str], cases: Sequence[int]) -> Mean | None:
+def _soundness(reading: Measures, names: Sequence[str], cases: Sequence[int]) -> Mean | None:
     """Over each conversation's latest reply, whether or not it was finished."""
     matrix, case_of = reading.matrix, {}
     for path in (matrix.path(name, reading.turn) for name in names):

@@ -15,9 +15,10 @@ from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.features.comparisons import tables
 from carnet.features.comparisons.batches import Attempt, in_pieces, read_runs
 from carnet.features.comparisons.cases import listed
-from carnet.features.comparisons.results import Reading, View
+from carnet.features.comparisons.reading import Reading
 from carnet.features.comparisons.rules import UNCLEAR
 from carnet.features.comparisons.tags import tags_of
+from carnet.features.comparisons.view import View
 from carnet.features.runs.run import Run
 from carnet.views import vega
 from carnet.views.blocks import is_number

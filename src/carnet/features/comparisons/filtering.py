@@ -30,10 +30,11 @@ from carnet.features.comparisons.grid import Filters, cases_where
 from carnet.features.comparisons.matrix import RunMatrix, Turns, corrected_key, owner_of
 from carnet.features.comparisons.passages import Pattern, Words
 from carnet.features.comparisons.quotations import Checked
-from carnet.features.comparisons.results import Reading, View
+from carnet.features.comparisons.reading import Reading
 from carnet.features.comparisons.rules import UNCLEAR
 from carnet.features.comparisons.scorers import SCORES, Score, Scorer, each_score, labels_of
 from carnet.features.comparisons.tags import tags_of
+from carnet.features.comparisons.view import View
 from carnet.features.runs.run import WARNINGS
 from carnet.store.index import Index
 

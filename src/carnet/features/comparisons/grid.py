@@ -15,9 +15,10 @@ from carnet.core.operations import OneOrMany, Ref, Title, operation
 from carnet.features.comparisons.batches import Attempt, read_runs
 from carnet.features.comparisons.cases import find_column, listed
 from carnet.features.comparisons.matrix import RunMatrix, Turn
-from carnet.features.comparisons.results import Reading, View
+from carnet.features.comparisons.reading import Reading
 from carnet.features.comparisons.rules import UNCLEAR
 from carnet.features.comparisons.scorers import each_score
+from carnet.features.comparisons.view import View
 from carnet.features.runs.run import Run
 from carnet.features.runs.turns import call_text
 

@@ -26,7 +26,8 @@ from carnet.features.comparisons.comparison import ADDITION, COMPARISON
 from carnet.features.comparisons.design import Design, Script
 from carnet.features.comparisons.matrix import Logged, RunMatrix
 from carnet.features.comparisons.pairing import COLUMNS, INPUT, paired
-from carnet.features.comparisons.results import Reading, View, save, save_again
+from carnet.features.comparisons.reading import Reading
+from carnet.features.comparisons.results import save, save_again
 from carnet.features.comparisons.rules import FAIL, PASS
 from carnet.features.comparisons.scales import Scale
 from carnet.features.comparisons.scorers import (
@@ -38,6 +39,7 @@ from carnet.features.comparisons.scorers import (
     on_record,
     scorers_of,
 )
+from carnet.features.comparisons.view import View
 from carnet.features.runs.logged import Log, Sample, Taken, Value, records_of
 from carnet.store.record import OUTCOME, Record
 

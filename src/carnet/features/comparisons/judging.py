@@ -22,8 +22,9 @@ from carnet.features.comparisons.design import Concurrency
 from carnet.features.comparisons.dispatch import Dispatch, Request
 from carnet.features.comparisons.matrix import Launch, RunMatrix, Turns, corrected_key, launch_record
 from carnet.features.comparisons.quotations import ASKED_FOR, parts_of, quotation_in
+from carnet.features.comparisons.reading import Reading
 from carnet.features.comparisons.replicas import Served, Where, open_replicas, targets_for
-from carnet.features.comparisons.results import Primary, Reading, View
+from carnet.features.comparisons.results import Primary
 from carnet.features.comparisons.rules import FAIL, PASS
 from carnet.features.comparisons.scales import check_reduction, number_label
 from carnet.features.comparisons.scorers import (
@@ -40,6 +41,7 @@ from carnet.features.comparisons.scorers import (
     scorers_of,
 )
 from carnet.features.comparisons.scoring import saved_for
+from carnet.features.comparisons.view import View
 from carnet.features.costs.accounting import MeteredJob
 from carnet.features.costs.prices import Calls, Estimate, Tariff, estimated_tokens
 from carnet.features.models.prefixes import Caller

@@ -13,7 +13,7 @@ from carnet.features.comparisons.batches import Attempt, read_runs
 from carnet.features.comparisons.cases import EXPECTED, Template, find_column, listed
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.matrix import RunMatrix, Turns
-from carnet.features.comparisons.results import Reading, View
+from carnet.features.comparisons.reading import Reading
 from carnet.features.comparisons.rules import FAIL, FROM_THE_COLUMN, PASS, UNCLEAR
 from carnet.features.comparisons.sampling import draw, shuffled
 from carnet.features.comparisons.scorers import (
@@ -28,6 +28,7 @@ from carnet.features.comparisons.scorers import (
     scorers_of,
 )
 from carnet.features.comparisons.scoring import saved_for
+from carnet.features.comparisons.view import View
 from carnet.features.runs.settings import Seed, Turn
 
 

@@ -20,12 +20,13 @@ from carnet.features.comparisons.judging import judged_at
 from carnet.features.comparisons.labelling import read_labelling
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.power import sample_size
-from carnet.features.comparisons.results import Reading, View
+from carnet.features.comparisons.reading import Reading
 from carnet.features.comparisons.rules import RuleName
 from carnet.features.comparisons.scoring import unfinished_scorings
 from carnet.features.comparisons.slices import grouping_columns
 from carnet.features.comparisons.sweeps import can_be_swept, is_on_an_hf_model
 from carnet.features.comparisons.transcripts import Paging, transcripts_of
+from carnet.features.comparisons.view import View
 from carnet.features.models.endpoints import started_models
 from carnet.features.runs.run import WARNINGS
 from carnet.views.blocks import Note

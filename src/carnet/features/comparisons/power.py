@@ -11,9 +11,10 @@ from carnet.core.notebook import Notebook
 from carnet.core.operations import Ref, Title, operation
 from carnet.features.comparisons.contrasts import Weights
 from carnet.features.comparisons.matrix import RunMatrix, Turn
-from carnet.features.comparisons.results import Baseline, Cluster, Contrasts, Reading, View
+from carnet.features.comparisons.reading import Reading
 from carnet.features.comparisons.scales import Reduction
 from carnet.features.comparisons.statistics import TAIL, cases_needed, known
+from carnet.features.comparisons.view import Baseline, Cluster, Contrasts, View
 from carnet.views.blocks import Note, Table
 from carnet.views.plots import Block
 

@@ -19,10 +19,12 @@ from carnet.features.comparisons.cases import SOURCE_ROW, find_column, read_case
 from carnet.features.comparisons.comparison import ADDITION
 from carnet.features.comparisons.design import Script
 from carnet.features.comparisons.matrix import RunMatrix
-from carnet.features.comparisons.results import KEPT_IN_A_CARD, Reading, Saved, View, save
+from carnet.features.comparisons.reading import Reading
+from carnet.features.comparisons.results import Saved, save
 from carnet.features.comparisons.rules import RuleName
 from carnet.features.comparisons.scorers import Scorer, named_scorer, on_record, rule_of, scorers_of
 from carnet.features.comparisons.scoring import apply_rule
+from carnet.features.comparisons.view import KEPT_IN_A_CARD, View
 from carnet.store.selection import Selection
 
 

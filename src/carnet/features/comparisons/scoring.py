@@ -21,7 +21,8 @@ from carnet.core.operations import Filled, Ref, Tag, operation
 from carnet.features.comparisons.batches import each_record, in_pieces, part_ids, read_runs, replies
 from carnet.features.comparisons.cases import Case, listed
 from carnet.features.comparisons.matrix import RunMatrix, Turns
-from carnet.features.comparisons.results import Primary, Reading, Saved, View, save
+from carnet.features.comparisons.reading import Reading
+from carnet.features.comparisons.results import Primary, Saved, save
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, Rule, RuleName, label_for
 from carnet.features.comparisons.scales import Outcome, Reduction, Scale, check_reduction
 from carnet.features.comparisons.scorers import (
@@ -34,6 +35,7 @@ from carnet.features.comparisons.scorers import (
     on_record,
     rule_of,
 )
+from carnet.features.comparisons.view import View
 from carnet.features.runs.run import Run
 from carnet.store.record import Citation
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from carnet.features.comparisons.batches import Attempt, attempts, part_ids
-from carnet.features.comparisons.card import said_once
+from carnet.features.comparisons.card.sentences import said_once
 from carnet.features.comparisons.comparison import COMPARISON
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.scorers import SCORING, Scorer

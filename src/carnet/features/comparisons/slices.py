@@ -2,25 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from carnet.base import limits
 from carnet.base.errors import TooLarge
 from carnet.base.tables import Table
-from carnet.features.comparisons.card import Estimated, Slice
-from carnet.features.comparisons.cases import column_named
-from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.card.parts import Estimated, Slice
+from carnet.features.comparisons.measures import Measures, cells_of
 from carnet.features.comparisons.statistics import Bounded
 from carnet.views.blocks import is_number
-
-if TYPE_CHECKING:
-    from carnet.features.comparisons.results import Reading
-
-
-def cells_of(matrix: RunMatrix, column: str) -> list[str]:
-    """One for each case that the statistics count."""
-    place = column_named(matrix.cases, column)
-    return [matrix.cases.rows[trials[0] // matrix.repeats][place].strip() for trials in matrix.trials_by_case]
 
 
 def grouping_columns(cases: Table) -> list[str]:
@@ -29,7 +18,7 @@ def grouping_columns(cases: Table) -> list[str]:
     return [name for at, name in enumerate(cases.columns) if 1 < len({row[at] for row in cases.rows}) <= most]
 
 
-def slices_of(reading: "Reading") -> Iterator[Slice]:
+def slices_of(reading: Measures) -> Iterator[Slice]:
     members: dict[str, list[int]] = defaultdict(list)
     for case, cell in enumerate(cells_of(reading.matrix, reading.by) if reading.by else ()):
         members[cell].append(case)
@@ -46,7 +35,7 @@ def slices_of(reading: "Reading") -> Iterator[Slice]:
         yield Slice(value=value, cases=len(cases), conditions=tallies)
 
 
-def _tally(reading: "Reading", name: str, cases: list[int], paired: Bounded | None, family: int) -> Estimated:
+def _tally(reading: Measures, name: str, cases: list[int], paired: Bounded | None, family: int) -> Estimated:
     own = reading.mean(reading.bounded(name), among=cases)
     return Estimated(
         name=name,

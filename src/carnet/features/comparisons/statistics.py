@@ -8,7 +8,7 @@ from math import ceil, exp, fsum, lgamma, log, log1p, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
-from carnet.features.comparisons.card import Mean
+from carnet.features.comparisons.card.parts import Mean
 
 TAIL = 0.025
 Values = Sequence[float | None]

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from carnet.features.comparisons.card import ComparisonCard, Contrast, Estimated, Mean, unnamed
+from carnet.features.comparisons.card import ComparisonCard
+from carnet.features.comparisons.card.parts import Contrast, Estimated, Mean
+from carnet.features.comparisons.card.sentences import unnamed
 from carnet.views.blocks import Note, Table
 from carnet.views.latex import floats
 from carnet.views.markdown import to_markdown

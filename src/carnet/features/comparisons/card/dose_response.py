@@ -1,0 +1,80 @@
+"""Dose and response in a card: each strength's values, what they come to, and their curve."""
+
+from pydantic import Field
+
+from carnet.base.model import Input
+from carnet.base.wording import counted
+from carnet.core.cards.card import Count, Words
+from carnet.features.comparisons.card.parts import Mean
+from carnet.views.charts import Line, Lines
+
+LOSS = "Loss, nats a token"
+
+
+class Dose(Input):
+    """One strength of an intervention, or of the random directions in its place."""
+
+    strength: float | None = Field(None, description="Null for the untouched model, where no strength is neutral.")
+    conditions: list[Words]
+    estimate: Mean | None = None
+    difference: Mean | None = Field(None, description="From the untouched model.")
+    adjusted: Mean | None = Field(None, description="The same, adjusted for the number of strengths.")
+    beyond: Mean | None = Field(None, description="From the random directions, adjusted likewise.")
+    finished: float | None = Field(None, description="The share of its conversations whose replies all completed.")
+    soundness: Mean | None = None
+
+
+class DoseResponse(Input):
+    change: Words
+    meaning: Words = Field(description="Of a strength.")
+    cases: Count
+    fitted: Count = Field(0, description="How many more cases are left out, as the direction was fitted on them.")
+    soundness: Words = Field(description="What each dose's `soundness` is.")
+    untouched: Dose
+    doses: list[Dose]
+    controls: list[Dose] = Field(default_factory=list)
+
+    @property
+    def sentence(self) -> str:
+        def clear(*fields: str) -> str:
+            found = (one for one in self.doses if all((m := getattr(one, name)) and m.excludes_zero for name in fields))
+            return ", ".join(f"{one.strength:g}" for one in found)
+
+        on = f"On {counted(self.cases, 'held-out case' if self.fitted else 'case')}, “{self.change}”"
+        if not clear("adjusted"):
+            said = f"{on} has no clear effect at any strength."
+        elif not self.controls:
+            said = f"{on} has a clear effect at {clear('adjusted')}, with no random direction beside it."
+        else:
+            beyond = clear("adjusted", "beyond") or "none"
+            said = f"{on} has a clear effect at {clear('adjusted')}, and one beyond a random direction's at {beyond}."
+        return said + f" The text is less sound at {self.unsound}." * bool(self.unsound)
+
+    @property
+    def unsound(self) -> str:
+        """Where a tenth more of the conversations are unfinished, or the measure's interval is wholly worse."""
+        usual = self.untouched
+
+        def is_worse(one: Dose) -> bool:
+            if one.finished is not None and one.finished < (usual.finished or 0) - 0.1:
+                return True
+            if not (one.soundness and usual.soundness):
+                return False
+            own, its = one.soundness, usual.soundness
+            low, high = (own.low, its.high) if self.soundness == LOSS else (its.low, own.high)
+            return low is not None and high is not None and low > high
+
+        return ", ".join(f"{one.strength:g}" for one in self.doses if is_worse(one))
+
+    def figure(self, field: str, axis: str, times: float = 1) -> Lines | None:
+        def line(name: str, doses: list[Dose], *, control: bool = False) -> Line | None:
+            every = ((one.strength, getattr(one, field)) for one in [self.untouched, *doses])
+            known = sorted(((x, mean) for x, mean in every if x is not None and mean), key=lambda point: point[0])
+            if not (doses and known):
+                return None
+            band = [(times * m.low, times * m.high) if m.low is not None else (times * m.value,) * 2 for _, m in known]
+            return Line(name=name, points=[(x, times * m.value) for x, m in known], band=band, control=control)
+
+        lines = list(filter(None, [line(self.change, self.doses), line("random", self.controls, control=True)]))
+        alt = f"{axis} at each strength, with 95% intervals. The table gives the values."
+        return Lines(axes=("Strength", axis), lines=lines, alt=alt) if lines else None

@@ -1,0 +1,54 @@
+"""What a comparison's card stores."""
+
+from operator import not_
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from carnet.base import limits
+from carnet.core.cards.card import Card, Count, Words
+from carnet.features.comparisons.card.dose_response import DoseResponse
+from carnet.features.comparisons.card.parts import Agreement, Contrast, Corrected, Correction, Estimated, Slice, Tally
+from carnet.features.comparisons.scales import MEAN, Reduction, Scale
+
+
+class CardFields(Card):
+    model_config = ConfigDict(alias_generator=None)  # It is read as a part of a comparison, whose names are plain.
+
+    kind: Literal["comparison"] = "comparison"
+    cases: Count
+    repeats: Count = 1
+    baseline: Words
+    scorer: Words | None = Field(None, description="Its name.")
+    scored_by: Words | None = Field(None, description="Who or what gave the scores.")
+    category: Words = Field("pass", description="The label whose rate this is.")
+    outcome: Words | None = Field(None, description="The user's word for that label, or for what is measured.")
+    scale: Scale | None = Field(None, description="Null unless the scores are numbers.")
+    reduce: Reduction = MEAN
+    turn: Count | None = Field(None, description="Null is each condition's last.")
+    headline: bool = Field(True, description="It is the comparison's own result, and not another scorer's or turn's.")
+    partial: bool = Field(False, description="Its judge, person or function has left some answers out.")
+    conditions: Annotated[list[Tally], Field(min_length=1, max_length=limits.CONDITIONS)]
+    cluster: Words | None = Field(None, description="The column whose cases are not independent.")
+    clusters: Count | None = None
+    contrast: list[str] = Field(default_factory=list, description="Those that were asked for, as they were written.")
+    contrasts: list[Contrast] = Field(default_factory=list, description="Those, and the ones of a crossed design.")
+    family: Count = Field(1, description="How many differences and contrasts the adjusted intervals allow for.")
+    by: Words | None = Field(None, description="The column of the slices.")
+    slices: list[Slice] = Field(default_factory=list)
+    dose_responses: list[DoseResponse] = Field(default_factory=list, exclude_if=not_)
+    fitted: list[Estimated] = Field(
+        default_factory=list, exclude_if=not_, description="On the cases that a condition's direction was fitted on."
+    )
+    correction: Correction | None = None
+    agreements: list[Agreement] = Field(default_factory=list)
+    notices: list[str] = Field(default_factory=list, description="What to know before relying on it.")
+    next_steps: list[str] = Field(default_factory=list, description="Commands that settle what is open.")
+
+    @property
+    def corrected(self) -> list[Corrected]:
+        return self.correction.conditions if self.correction else []
+
+    @property
+    def with_flips(self) -> list[Tally]:
+        return [tally for tally in self.conditions if tally.flips_from and tally.rate]

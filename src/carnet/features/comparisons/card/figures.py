@@ -1,0 +1,114 @@
+"""The figures of a comparison's card."""
+
+from textwrap import wrap
+
+from pydantic import Field
+
+from carnet.features.comparisons.card.dose_response import DoseResponse
+from carnet.features.comparisons.card.parts import Mean
+from carnet.features.comparisons.card.sentences import CardSentences, unnamed, warnings_on, with_unit
+from carnet.features.comparisons.scales import Scale
+from carnet.views.charts import Lines
+from carnet.views.plots import ESTIMATES, Estimate, Figure, Intervals
+from carnet.views.vega import FAINT, Spec
+
+_AXIS_CHARACTERS = 45  # Long names of conditions leave the axis little room.
+
+
+class Percentages(Intervals):
+    """Rates or means on their whole scale, or differences beside a line at zero."""
+
+    signed: bool = False
+    ends: tuple[float, float] | None = (0, 100)
+    footnotes: list[str] = Field(default_factory=list, description="What a figure that travels alone must say.")
+
+    def spec(self) -> Spec:
+        spec = super().spec()
+        for layer in spec["layer"]:
+            is_open = self.signed or not self.ends
+            layer["encoding"]["x"]["scale"] = {"zero": True, "padding": 8} if is_open else {"domain": self.ends}
+            layer["encoding"]["x"]["title"] = wrap(self.axis, _AXIS_CHARACTERS)
+            layer["encoding"]["y"] = spec["encoding"]["y"]
+        del spec["encoding"]
+        if self.signed:
+            zero = {"type": "rule", "color": FAINT, "strokeDash": [3, 3]}
+            spec["layer"].insert(0, {"data": {"values": [{}]}, "mark": zero, "encoding": {"x": {"datum": 0}}})
+        if self.footnotes:
+            style = {"orient": "bottom", "anchor": "start", "fontSize": 10, "fontWeight": "normal", "color": FAINT}
+            spec["title"] = {"text": [line for note in self.footnotes for line in wrap(note, 70)], **style}
+        return spec
+
+
+class CardFigures(CardSentences):
+    def lead(self) -> Figure | None:
+        """The figure to see first."""
+        figures = self.figures()
+        return figures.get("slices") or figures.get("doses") or figures.get("rates")
+
+    def figures(self) -> dict[str, Figure]:
+        """Those that have something to show, by name."""
+        flips = [
+            (f"{tally.name}: {name.lower()}", mean)
+            for tally in self.conditions
+            for name, mean in zip(self.flip_names, (tally.right_to_wrong, tally.wrong_to_right), strict=True)
+        ]
+        differences = [(tally.name, tally.difference) for tally in self.conditions]
+        corrected = {one.name: one.estimate for one in self.corrected}
+        estimates = [
+            row
+            for tally in self.conditions
+            for row in [(tally.name, tally.estimate), (f"{tally.name}, corrected", corrected.get(tally.name))]
+        ]
+        sliced = [(f"{part.name}: {one.name}", one.estimate) for part in self.slices for one in part.conditions]
+        overall = [(f"All cases: {one.name}", one.estimate) for one in self.conditions if sliced]
+        contrasts = [(one.name, one.difference) for one in self.contrasts]
+        axis = with_unit(self.rate_name, self.unit if self.scale else "%")
+        difference = "Difference" if self.rate_name == "Pass rate" else f"{self.rate_name}: difference"
+        drawn = {
+            "rates": _plot(axis, estimates, self.scale),
+            "slices": _plot(axis, overall + sliced, self.scale) or _plot(axis, sliced, self.scale),
+            "differences": _plot(
+                with_unit(f"{difference} from {self.baseline}", self.unit), differences, self.scale, signed=True
+            ),
+            "contrasts": _plot(with_unit(difference, self.unit), contrasts, self.scale, signed=True),
+            "flips": _plot("Flips, % of cases that started that way", flips),
+        }
+        notes = [self.extent + (f", in {self.clusters:,} clusters by {self.cluster}." if self.cluster else ".")]
+        notes += [f"Scored by {unnamed(self.scored_by)}."] if self.scored_by else []
+        for tally in self.conditions:
+            unclear = [f"{tally.unclear:,} unclear"] * bool(tally.unclear)
+            if said := [*(f"{count} and left out" for count in tally.left_out), *unclear]:
+                notes.append(f"{tally.name}: {', '.join(said)}.")
+        notes += warnings_on(self.conditions)
+        own = {"rates": [f"Corrected against {self._labels}."] * bool(self.corrected)}
+        notes += [f"Partial: {self.scorer} has left some answers out."] * self.partial
+        made: dict[str, Figure | None] = {
+            name: figure and figure.model_copy(update={"footnotes": notes + own.get(name, [])})
+            for name, figure in drawn.items()
+        }
+        for last in self.dose_responses[-1:]:
+            made |= dict(zip(("doses", "soundness"), self._curves(last), strict=True))
+        return {name: figure for name, figure in made.items() if figure}
+
+    def _curves(self, sweep: DoseResponse) -> tuple[Lines | None, Lines | None]:
+        axis = with_unit(self.rate_name, self.unit if self.scale else "%")
+        return sweep.figure("estimate", axis, 1 if self.scale else 100), sweep.figure("soundness", sweep.soundness)
+
+
+def _plot(
+    axis: str, means: list[tuple[str, Mean | None]], scale: Scale | None = None, *, signed: bool = False
+) -> Percentages | None:
+    times, ends = (1, scale.ends) if scale else (100, (0, 100))
+    estimates = [
+        Estimate(
+            name=name,
+            value=times * mean.value,
+            interval=None if mean.low is None or mean.high is None else (times * mean.low, times * mean.high),
+        )
+        for name, mean in means
+        if mean
+    ]
+    if not 0 < len(estimates) <= ESTIMATES:
+        return None
+    alt = f"{axis}, with 95% intervals. The table gives the values."
+    return Percentages(axis=f"{axis} (95% interval)", estimates=estimates, alt=alt, signed=signed, ends=ends)

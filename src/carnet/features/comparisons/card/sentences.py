@@ -1,0 +1,165 @@
+"""A comparison's card in words: its names for things, its sentence, its method and its warnings."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from carnet.base.wording import counted
+from carnet.features.comparisons.card.fields import CardFields
+from carnet.features.comparisons.card.parts import (
+    WARNINGS,
+    Estimated,
+    Mean,
+    Tally,
+)
+from carnet.features.comparisons.scales import MEAN, reduction_text
+
+_A_PERSON = re.compile(r"(^|settled by )[^;]+?(?=, (?:blind to the condition|seeing the prompts))")
+
+
+class CardSentences(CardFields):
+    @property
+    def word(self) -> str:
+        """What is counted or measured."""
+        return self.outcome or ((self.scorer or "score").rsplit("@", 1)[0] if self.scale else self.category)
+
+    @property
+    def rate_name(self) -> str:
+        name = f"Mean {self.word}" if self.scale else "Pass rate" if self.word == "pass" else f"Rate of “{self.word}”"
+        asides = [self.reduce] * (self.reduce != MEAN) + ["partial"] * self.partial
+        return f"{name} ({', '.join(asides)})" if asides else name
+
+    @property
+    def unit(self) -> str:
+        """Of a difference."""
+        return (self.scale.unit if self.scale else "points") or ""
+
+    @property
+    def method(self) -> str:
+        return " ".join(self.method_sentences)
+
+    @property
+    def method_sentences(self) -> list[str]:
+        kind = "Clopper–Pearson, extended to averages and paired differences"
+        kind = "Student's t, with differences paired by case" if self.scale and not self.scale.ends else kind
+        what = f"mean {self.word}" if self.scale else "rates"
+        flips = " Flips are of single repeats." * (self.reduce != MEAN and bool(self.with_flips))
+        said = [f"The case is the unit: {reduction_text(self.reduce)}.{flips}", f"Intervals of {what} are 95% {kind}."]
+        if self.cluster:
+            said.append(f"They treat the cases of each {self.cluster} as one cluster, of {self.clusters:,}.")
+        if self.family > 1:
+            said.append(f"Adjusted intervals hold together for {self.family:,} contrasts (Bonferroni).")
+        if any(one.adjusted for part in self.slices for one in part.conditions):
+            said.append("The slices' adjusted intervals hold together for all their differences (Bonferroni).")
+        if self.correction and self.corrected:
+            said.append(
+                "Corrected values add the scorer's mean error, weighted by each answer's chance of being drawn "
+                f"(prediction-powered inference), against {self._labels}."
+            )
+        return said
+
+    @property
+    def _labels(self) -> str:
+        by = unnamed(self.correction.labelled_by) if self.correction else ""
+        return f"{counted(sum(one.labels for one in self.corrected), 'label')} by {by}"
+
+    @property
+    def sentence(self) -> str:
+        """What the result comes to. It calls a difference clear only after adjusting for the others."""
+        if self.dose_responses:
+            return " ".join(one.sentence for one in self.dose_responses)
+        if len(self.corrected) < len(self.conditions):
+            return self._sentence(self.rate_name, self.conditions)
+        corrected = self._sentence(f"{self.rate_name}, corrected by a sample of labels,", self.corrected)
+        return f"{corrected} {self._sentence('Uncorrected, it', self.conditions)}"
+
+    def _sentence(self, opening: str, every: Sequence[Estimated]) -> str:
+        values = [(one.estimate, one.name) for one in every if one.estimate]
+        if not values:
+            return f"{counted(sum(one.completed for one in self.conditions), 'answer')} completed, with no score."
+        if len(values) > 3:
+            ends = (pick(values, key=lambda one: one[0].value) for pick in (min, max))
+            opening += " runs from " + " to ".join(f"{self.spelled(mean)} in {name}" for mean, name in ends)
+        else:
+            opening += " is " + _and([f"{self.spelled(mean)} in {name}" for mean, name in values])
+        differences = {one.name: mean for one in every if (mean := one.adjusted or one.difference)}
+        clear = [name for name, mean in differences.items() if mean.excludes_zero]
+        if len(differences) == 1:
+            [mean] = differences.values()
+            size = f"{self.spelled(mean, signed=True)} {self.unit}".strip()
+            return f"{opening}: a difference of {size}{', which may be chance' * (not clear)}."
+        if not clear:
+            return opening + f"; every difference from {self.baseline} may be chance" * bool(differences) + "."
+        who = _and(clear) if len(clear) <= 3 else counted(len(clear), "condition")
+        return f"{opening}; {who} clearly differ{'s' * (len(clear) == 1)} from {self.baseline}."
+
+    def label_text(self, label: str) -> str:
+        """One answer's score, in the user's word."""
+        if self.scale:
+            return f"{float(label):,.6g} {self.scale.unit or ''}".strip()
+        if self.outcome and {label, self.category} == {"pass", "fail"}:
+            return f"not {self.outcome}"
+        return self.word if label == self.category else label
+
+    def spelled(self, mean: Mean, *, signed: bool = False) -> str:
+        return mean.spelled(signed=signed, numeric=bool(self.scale))
+
+    @property
+    def flip_names(self) -> tuple[str, str]:
+        if self.word == "pass":
+            return "Right to wrong", "Wrong to right"
+        return f"Left “{self.word}”", f"Became “{self.word}”"
+
+    @property
+    def extent(self) -> str:
+        repeats = f", {self.repeats:,} repeats each" if self.repeats > 1 else ""
+        return f"{self.cases:,} case{'s' * (self.cases != 1)}{repeats}" + (f", turn {self.turn}" if self.turn else "")
+
+    @property
+    def models(self) -> str:
+        """Those that answered."""
+        return ", ".join(dict.fromkeys(tally.model for tally in self.conditions if tally.model))
+
+    @property
+    def gist(self) -> str:
+        """The rates in a few words."""
+        rates = []
+        for tally in self.conditions:
+            rate = self.spelled(tally.estimate) if tally.estimate else f"{tally.completed:,} completed"
+            rates.append(", ".join([f"{tally.name} {rate}", *tally.left_out, *tally.caveats]))
+        scored = f"{self.rate_name} by {self.scorer}" if self.scorer else "Not scored"
+        rates += [f"{one.name} corrected to {self.spelled(one.estimate)}" for one in self.corrected if one.estimate]
+        rates += [f"labels by {self.correction.labelled_by}"] if self.correction and self.corrected else []
+        rates += [agreement.gist.removesuffix(".") for agreement in self.agreements]
+        return f"{scored}, {self.extent}: {'; '.join(rates)}"
+
+
+def unnamed(credit: str) -> str:
+    """A scorer's credit for print, where a login name has no place."""
+    return _A_PERSON.sub(r"\1a person", credit)
+
+
+def said_once(said: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Of pairs of a name and a text, each text with all its names."""
+    names: dict[str, list[str]] = {}
+    for name, text in said:
+        names.setdefault(text, []).append(name)
+    return [(_and(some), text) for text, some in names.items()]
+
+
+def warnings_on(tallies: Sequence[Tally]) -> Iterator[str]:
+    """Each once, with the conditions that have it."""
+    for code in dict.fromkeys(code for tally in tallies for code in tally.warnings):
+        counts = {tally.name: tally.warnings[code] for tally in tallies if code in tally.warnings}
+        if len(set(counts.values())) > 1:
+            runs = _and([f"{count:,}" for count in counts.values()]) + " runs"
+        else:
+            runs = counted(max(counts.values()), "run") + " each" * (len(counts) > 1)
+        yield f"{_and(list(counts))}: in {runs} {WARNINGS.get(code, code)}."
+
+
+def _and(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def with_unit(name: str, unit: str) -> str:
+    return f"{name}, {unit}" if unit else name

@@ -1,0 +1,98 @@
+"""The tables of a comparison's card."""
+
+from carnet.features.comparisons.card.dose_response import DoseResponse
+from carnet.features.comparisons.card.parts import UNFINISHED, Contrast, Estimated, Tally
+from carnet.features.comparisons.card.sentences import CardSentences, with_unit
+from carnet.features.comparisons.scales import MEAN
+from carnet.views.blocks import Cell, Scalar, Table
+
+
+class CardTables(CardSentences):
+    def estimates(self) -> Table | None:
+        is_scored = any(tally.estimate for tally in self.conditions)
+        rows = list(map(self._estimates, self.conditions))
+        is_all_paired = all(row["Pairs"] in (None, row["Cases"]) for row in rows)
+        return Table.of(row | {"Pairs": None} if is_all_paired else row for row in rows) if is_scored else None
+
+    def on_fitted_cases(self) -> Table | None:
+        rows = [self._estimates(one, "On the fitted cases") | {"Pairs": None} for one in self.fitted]
+        return Table.of(rows) if rows else None
+
+    def corrections(self) -> Table | None:
+        rows = [self._estimates(one, "Corrected") | {"Pairs": None, "Labels": one.labels} for one in self.corrected]
+        return Table.of(rows) if rows else None
+
+    def by_slice(self) -> Table | None:
+        column = f"Slice: {self.by}"
+        rows = [
+            {column: part.name} | self._estimates(one) | {"Pairs": None}
+            for part in self.slices
+            for one in part.conditions
+        ]
+        return Table.of(rows) if rows else None
+
+    def contrast_table(self) -> Table | None:
+        rows = [
+            {"Contrast": "Interaction: " * (one.kind == "interaction") + one.name} | self._differences(one)
+            for one in self.contrasts
+        ]
+        return Table.of(rows) if rows else None
+
+    def flips(self) -> Table | None:
+        rows = [self._flips(tally) for tally in self.with_flips]
+        return Table.of(rows) if rows else None
+
+    def counts(self) -> Table:
+        passed = self.word[:1].upper() + self.word[1:] + " (single runs)" * (self.reduce != MEAN)
+        return Table.of(
+            {
+                "Condition": tally.name,
+                "Model": tally.model if len({each.model for each in self.conditions}) > 1 else None,
+                "Completed": tally.completed,
+                passed: tally.passed,
+                "Unclear": tally.unclear if any(each.unclear for each in self.conditions) else None,
+                "Unscored": tally.unscored,
+                **{state.capitalize(): getattr(tally, state) for state in UNFINISHED},
+            }
+            for tally in self.conditions
+        )
+
+    def _dose_table(self, sweep: DoseResponse) -> Table:
+        kinds = {"Untouched": [sweep.untouched], "Changed": sweep.doses, "Random": sweep.controls}
+        return Table.of(
+            {
+                "Model": kind,
+                "Strength": one.strength,
+                self.rate_name: self.spelled(one.estimate) if one.estimate else "none scored",
+                with_unit("Difference", self.unit): self.spelled(one.difference, signed=True)
+                if one.difference
+                else None,
+                "Beyond random, adjusted": self.spelled(one.beyond, signed=True) if one.beyond else None,
+                "Finished": None if one.finished is None else f"{one.finished:.0%}",
+                sweep.soundness: one.soundness.spelled(numeric=True) if one.soundness else None,
+            }
+            for kind, doses in kinds.items()
+            for one in doses
+        )
+
+    def _estimates(self, tally: Estimated, name: str = "") -> dict[str, Scalar | Cell]:
+        return {
+            "Condition": tally.name,
+            with_unit(name or self.rate_name, self.unit if self.scale else ""): (
+                self.spelled(tally.estimate) if tally.estimate else "none scored"
+            ),
+            "Cases": tally.estimate.cases if tally.estimate else None,
+            **self._differences(tally),
+        }
+
+    def _differences(self, one: Estimated | Contrast) -> dict[str, Scalar | Cell]:
+        return {
+            with_unit("Difference", self.unit): self.spelled(one.difference, signed=True) if one.difference else None,
+            "Adjusted": self.spelled(one.adjusted, signed=True).partition(" ")[2] if one.adjusted else None,
+            "Pairs": one.difference.cases if one.difference else None,
+        }
+
+    def _flips(self, tally: Tally) -> dict[str, Scalar | Cell]:
+        means = zip(self.flip_names, (tally.right_to_wrong, tally.wrong_to_right), strict=True)
+        flips = {name: f"{mean.spelled()} of {mean.cases:,}" if mean else "no such case" for name, mean in means}
+        return {"Condition": tally.name, "From": tally.flips_from, **flips}

@@ -1,0 +1,328 @@
+"""A comparison's runs under one view: their labels, each case's value, and the means of those."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from carnet.base.errors import BadInput, Conflict
+from carnet.base.model import validated
+from carnet.core.kinds import CARD
+from carnet.features.comparisons.batches import Attempt, parts
+from carnet.features.comparisons.card.parts import Mean
+from carnet.features.comparisons.cases import column_named, listed
+from carnet.features.comparisons.comparison import is_headline
+from carnet.features.comparisons.contrasts import (
+    Planned,
+    Weights,
+    asked_for,
+    combined,
+    count_distinct,
+    difference,
+    factorial,
+)
+from carnet.features.comparisons.interventions import fitted_cases
+from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.rules import PASS, UNCLEAR, Rule
+from carnet.features.comparisons.scales import MEAN, check_reduction, reduced
+from carnet.features.comparisons.scorers import Scorer, labels_of, named_scorer, rule_of, scorers_of
+from carnet.features.comparisons.statistics import TAIL, Bounded, Clusters, Ends, Values, estimate
+from carnet.features.comparisons.view import KEPT_IN_A_CARD, View
+from carnet.features.runs.run import Run
+from carnet.store.record import Record
+
+Passes = Sequence[bool | None]
+"""For each trial, whether it has the category. None is unscored."""
+
+
+class Measures:
+    """A matrix under one view."""
+
+    def __init__(self, matrix: RunMatrix, view: View, *, as_primary: bool = False) -> None:
+        """With `as_primary`, saving it makes the view's scorer the primary one."""
+        self.matrix = matrix
+        matrix.check_turn(view.turn)
+        self._given: dict[str, dict[str, str | None]] = {}
+        self._settled: dict[str, dict[str, str | None]] = {}
+        self.scorers = scorers_of(matrix.notebook, matrix.owner.id)
+        self.cards = list(parts(matrix.notebook, [matrix.owner.id], CARD))
+        self.headline = next(filter(is_headline, reversed(self.cards)), None)
+        self.primary = self._primary()
+        self.scorer = self._named(view.scorer) if view.scorer else self.primary
+        if as_primary:
+            self.primary = self.scorer
+        own_turn = self.scorer.own_turn if self.scorer else None
+        self.turn = view.turn or own_turn
+        categories = self.scorer.categories if self.scorer else [PASS]
+        self.scale = self.scorer.scale if self.scorer else None
+        usual = self._usual()
+        self.category = view.category or usual.category or categories[0]
+        if self.category not in categories[: 1 if self.scale else None]:
+            has = "Its scores are numbers." if self.scale else f"It has: {listed(categories)}."
+            raise BadInput(f"The scorer has no category {self.category!r}.", has)
+        is_usual = self.category == (usual.category or categories[0])
+        self.outcome = view.outcome or (usual.outcome if is_usual else None)
+        self.reduce = view.reduce or usual.reduce or MEAN
+        if view.reduce:
+            check_reduction(view.reduce, matrix.most_repeats, self.scale)
+        is_usual = as_primary or (is_usual and self.reduce == (usual.reduce or MEAN))
+        usual_cluster = self._column(card_in(self.headline).get("cluster") or matrix.design.cluster)
+        self.by, self.cluster = self._column(view.by), self._column(view.cluster) or usual_cluster
+        self.baseline, self.contrast = view.baseline or matrix.baseline, list(view.contrast or ())
+        if self.baseline not in matrix.design.names:
+            raise BadInput(f"There is no condition {self.baseline!r}.", f"There are: {listed(matrix.design.names)}.")
+        self._bounded: dict[str, Bounded] = {}
+        is_usual &= as_primary or self.cluster == usual_cluster
+        is_usual &= self.baseline == matrix.baseline and not (self.by or self.contrast)
+        self.is_headline = is_usual and (self.scorer, self.turn) == (self.primary, own_turn)
+
+    def _column(self, name: str | None) -> str | None:
+        return self.matrix.cases.columns[column_named(self.matrix.cases, name)] if name else None
+
+    def _usual(self) -> View:
+        """How the scorer is read: as in the comparison's own result if it gave that, and else as it was made."""
+        saved = card_in(self.headline)
+        if self.scorer and saved.get("scorer") == self.scorer.reference and "reduce" in saved:
+            return validated(View, {name: saved.get(name) for name in KEPT_IN_A_CARD})
+        return View(outcome=self.scorer.outcome, reduce=self.scorer.reduce) if self.scorer else View()
+
+    def _primary(self) -> Scorer | None:
+        """The one that was chosen, or else the design's rule, or else the first that has seen the whole comparison."""
+        chosen = card_in(self.headline).get("scorer")
+        candidates = [scorer for scorer in self.scorers if not scorer.settles]
+        if found := [scorer for scorer in candidates if scorer.reference == chosen]:
+            return found[0]
+        if candidates and self.matrix.owner.data.get("rule"):
+            return candidates[0]
+        return next(filter(self._can_lead, candidates), None)
+
+    def _can_lead(self, scorer: Scorer) -> bool:
+        if scorer.method not in ("judge", "python", "person", "filter"):
+            return self.has_labels(scorer)
+        is_sent = not any("waiting" in self.matrix.states(name) for name in self.matrix.design.names)
+        return is_sent and self.has_labels(scorer) and not self.unseen(scorer)
+
+    def _named(self, name: str) -> Scorer:
+        """A name alone passes over a version that failed. Labels that settle another's are read in its result."""
+        working = (one for one in reversed(self.scorers) if one.name == name and self.has_labels(one))
+        scorer = next(working, None) or named_scorer(self.scorers, name)
+        return named_scorer(self.scorers, scorer.settles) if scorer.settles else scorer
+
+    def given(self, scorer: Scorer) -> dict[str, str | None]:
+        """The scorer's own labels, by run."""
+        if scorer.id not in self._given:
+            self._given[scorer.id] = labels_of(self.matrix.notebook, scorer)
+        return self._given[scorer.id]
+
+    def labels(self, scorer: Scorer | None) -> dict[str, str | None]:
+        """With the unclear ones that were settled since."""
+        if scorer and scorer.id not in self._settled:
+            given, settled = self.given(scorer), self.settled_by(scorer)
+            self._settled[scorer.id] = (
+                given | {run: self.given(by)[run] for run, by in settled.items()} if settled else given
+            )
+        return self._settled[scorer.id] if scorer else {}
+
+    def settled_by(self, scorer: Scorer) -> dict[str, Scorer]:
+        """Whose verdict counts for each run that it found unclear: a person's before a judge's, and then the latest."""
+        settlers = sorted(
+            (one for one in self.scorers if one.settles == scorer.id), key=lambda one: one.method == "person"
+        )
+        return {run: one for one in settlers for run, label in self.given(one).items() if label}
+
+    def has_labels(self, scorer: Scorer) -> bool:
+        return any(self.given(scorer).values())
+
+    def unseen(self, scorer: Scorer) -> int:
+        given = self.given(scorer)
+        return sum(attempt.run not in given for attempt in self.matrix.completed(scorer.turn))
+
+    def unclear(self) -> tuple[Scorer, list[Attempt]]:
+        """This view's scorer, and the runs that wait for a judge or a person to settle them."""
+        labels = self.labels(self.scorer)
+        runs = [one for one in self.matrix.completed("all") if labels.get(one.run) == UNCLEAR]
+        if not (self.scorer and self.has_unclear):
+            raise Conflict(f"{self.scorer.reference if self.scorer else 'The result'} has no unclear answer.")
+        return self.scorer, runs
+
+    def extracted(self, attempt: Attempt, run: Run) -> str | None:
+        """It is read again and not stored, so that redacting a run leaves none of its text among the scores."""
+        if not (self.scorer and self._rule and (label := self.given(self.scorer).get(attempt.run))):
+            return None
+        turns = run.settings.turns if self.matrix.script.questions[attempt.question].turn > 1 else ()
+        found = self._rule.read(run.answer, self.matrix.cases.rows[attempt.case], attempt.question, turns)
+        return found.extracted if found.label == label else None  # Another release may have given the label.
+
+    def passed(self, label: str | None, unclear: bool | None = None) -> bool | None:
+        """`unclear` is what such an answer is taken as. A number neither passes nor fails."""
+        if self.scale:
+            return None
+        return unclear if label == UNCLEAR and self.has_unclear else None if label is None else label == self.category
+
+    def passes(self, condition: str, turn: int | None, unclear: bool | None = None) -> Passes:
+        labels = self.labels(self.scorer)
+        return [
+            self.passed(labels.get(one.run), unclear) if one and one.state == "completed" else None
+            for one in self.matrix.path(condition, turn)[-1]
+        ]
+
+    def value(self, label: str | None, unclear: bool | None = None) -> float | None:
+        """The number, or else whether it passed."""
+        return float(label) if label and self.scale else self.passed(label, unclear)
+
+    def values(self, condition: str, turn: int | None, unclear: bool | None = None) -> Values:
+        """One for each trial, whatever the kind of score."""
+        labels = self.labels(self.scorer)
+        return [
+            self.value(labels.get(one.run), unclear) if one and one.state == "completed" else None
+            for one in self.matrix.path(condition, turn)[-1]
+        ]
+
+    def by_case(self, condition: str, unclear: bool = False) -> Values:
+        """One for each of `matrix.trials_by_case`, with its repeats reduced. All statistics start from these."""
+        return per_case(self.matrix, self.values(condition, self.turn, unclear), self.reduce)
+
+    def bounded(self, condition: str) -> Bounded:
+        """Without the cases that its direction was fitted on."""
+        if condition not in self._bounded:
+            self._bounded[condition] = self.held_out(condition, self.with_every_case(condition))
+        return self._bounded[condition]
+
+    def with_every_case(self, condition: str) -> Bounded:
+        """With its unclear answers taken as not passed, which is how they count, and as passed."""
+        least = self.by_case(condition)
+        return Bounded(least, least, self.by_case(condition, True) if self.has_unclear else least)
+
+    def held_out(self, condition: str, values: Bounded) -> Bounded:
+        if not (apart := self.kept_apart.get(condition)):
+            return values
+        return Bounded(*([None if case in apart else one for case, one in enumerate(some)] for some in values))
+
+    @cached_property
+    def fitted(self) -> dict[str, frozenset[int]]:
+        return fitted_cases(self.matrix)
+
+    @cached_property
+    def kept_apart(self) -> dict[str, frozenset[int]]:
+        """By condition, the cases that its direction was fitted on, unless there are no others."""
+        return {name: cases for name, cases in self.fitted.items() if len(cases) < len(self.matrix.cases.rows)}
+
+    def combined(self, weights: Weights) -> Bounded:
+        return combined(weights, {name: self.bounded(name) for name in weights})
+
+    @property
+    def ends(self) -> Ends:
+        return self.scale.ends if self.scale else (0, 1)
+
+    def ends_of(self, reach: float) -> Ends:
+        """Those of a contrast that can reach so many lengths of the scale either way. With none, the scale's own."""
+        if not (reach and (ends := self.ends)):
+            return self.ends
+        return reach * (ends[0] - ends[1]), reach * (ends[1] - ends[0])
+
+    def mean(
+        self, values: Bounded, *, reach: float = 0, among: Sequence[int] | None = None, family: int = 1
+    ) -> Mean | None:
+        """Over all cases, or `among` some. The interval is adjusted for a `family` of so many."""
+        clusters = self.clusters
+        if among is not None:
+            values = Bounded(*([some[case] for case in among] for some in values))
+            clusters = clusters and [clusters[case] for case in among]
+        return estimate(values, self.ends_of(reach), clusters, TAIL / family, paired=bool(reach))
+
+    def contrasted(self, weights: Weights) -> dict[str, Any]:
+        """The fields `difference` and `adjusted`."""
+        values, reach = self.combined(weights), sum(map(abs, weights.values())) / 2
+        adjusted = self.mean(values, reach=reach, family=self.family) if self.family > 1 else None
+        return {"difference": self.mean(values, reach=reach), "adjusted": adjusted}
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        """A case whose cell is empty stands alone."""
+        return [cell or case for case, cell in enumerate(cells_of(self.matrix, self.cluster))] if self.cluster else None
+
+    @cached_property
+    def differences(self) -> dict[str, Weights]:
+        """From the baseline, by condition. A turn that is the baseline's own run is no second observation of it."""
+        last = {name: path[: self.turn][-1] for name, path in self.matrix.script.paths.items()}
+        return {name: difference(name, self.baseline) for name in last if last[name] is not last[self.baseline]}
+
+    @cached_property
+    def planned(self) -> list[Planned]:
+        design = self.matrix.design
+        return [
+            *factorial(design.conditions, self.baseline),
+            *(asked_for(text, design.names) for text in self.contrast),
+        ]
+
+    @cached_property
+    def family(self) -> int:
+        return max(1, count_distinct([*self.differences.values(), *(one.weights for one in self.planned)]))
+
+    def start(self, condition: str, unclear: bool | None = None) -> Passes | None:
+        """What a flip is a flip from: a conversation's first answer, or else the baseline's to the same trial."""
+        if len(self.matrix.path(condition, self.turn)) > 1:
+            return self.passes(condition, 1, unclear)
+        return None if condition == self.baseline else self.passes(self.baseline, self.turn, unclear)
+
+    @cached_property
+    def _rule(self) -> Rule | None:
+        return rule_of(self.scorer, self.matrix) if self.scorer and self.scorer.method == "answer" else None
+
+    @cached_property
+    def has_unclear(self) -> bool:
+        """A judge's own category of that name is a category like any other."""
+        return bool(self.scorer and self.scorer.may_be_unclear and UNCLEAR in self.labels(self.scorer).values())
+
+    @cached_property
+    def missing_flips(self) -> Conflict | None:
+        """Why conversations have none, if this view's scorer passed over their first answers."""
+        if not self.scorer or self.scale or self.scorer.turn == "all":
+            return None
+        paths = {name: self.matrix.path(name, self.turn) for name in self.matrix.design.names}
+        firsts = {
+            name: {one.run for one in path[0] if one and one.state == "completed"}
+            for name, path in paths.items()
+            if len(path) > 1
+        }
+        lacking = [name for name, runs in firsts.items() if runs and runs.isdisjoint(self.labels(self.scorer))]
+        if not lacking:
+            return None
+        cause = f"No flips are given for {listed(lacking)}: {self.scorer.reference} did not score the first turn"
+        for other in reversed([scorer for scorer in self.scorers if not scorer.settles]):
+            if not firsts[lacking[0]].isdisjoint(self.labels(other)):
+                return Conflict(f"{cause}, and {other.reference} did.", f"Give --scorer {other.reference}.")
+        return Conflict(f"{cause}.", "Score again with --turn all.")
+
+    def double_labelled(self) -> Iterator[tuple[Scorer, Scorer, dict[str, tuple[str, str]]]]:
+        """Each pair of a person and another scorer with the same categories, of which one is this view's."""
+        latest = {one.name: one for one in self.scorers if not one.settles and self.has_labels(one)}.values()
+        for other in latest if self.scorer else ():
+            person, second = (other, self.scorer) if other.method == "person" else (self.scorer, other)
+            if person and second and person.method == "person" and person.name != second.name:
+                is_alike = set(person.choices) == set(second.choices) and person.scale == second.scale
+                theirs = self.labels(second) if is_alike else {}
+                pairs = ((run, label, theirs.get(run)) for run, label in self.labels(person).items())
+                if both := {
+                    run: (label, their) for run, label, their in pairs if label and their in second.choices and their
+                }:
+                    yield person, second, both
+
+
+def card_in(saved: Record | None) -> dict[str, Any]:
+    return card if saved and isinstance(card := saved.data.get("card"), dict) else {}
+
+
+def per_case(matrix: RunMatrix, trials: Values, reduction: str = MEAN) -> Values:
+    if len(matrix.trials_by_case) == len(trials) and reduction == MEAN:
+        return trials
+    return [reduced(known([trials[at] for at in case]), reduction) for case in matrix.trials_by_case]
+
+
+def known(values: Values) -> list[float]:
+    return [value for value in values if value is not None]
+
+
+def cells_of(matrix: RunMatrix, column: str) -> list[str]:
+    """One for each case that the statistics count."""
+    place = column_named(matrix.cases, column)
+    return [matrix.cases.rows[trials[0] // matrix.repeats][place].strip() for trials in matrix.trials_by_case]

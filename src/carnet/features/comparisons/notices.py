@@ -1,0 +1,160 @@
+"""What to know before relying on a result, and the commands that settle what is open."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations
+from shlex import quote
+
+from carnet.features.comparisons import sent
+from carnet.features.comparisons.card.parts import Tally
+from carnet.features.comparisons.card.sentences import said_once, warnings_on
+from carnet.features.comparisons.cases import EXPECTED, listed
+from carnet.features.comparisons.comparison import COMPARISON
+from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.measures import Measures, known, per_case
+from carnet.features.comparisons.rules import UNCLEAR
+from carnet.features.comparisons.scales import MEAN
+from carnet.features.comparisons.scorers import each_score
+from carnet.features.comparisons.statistics import Bounded
+
+_ENOUGH_TO_DOUBT = 10
+_FEW_CLUSTERS = 20
+
+
+def next_steps(reading: Measures, *, is_partial: bool) -> Iterator[str]:
+    id, scorer, primary = reading.matrix.owner.id[:8], reading.scorer, reading.primary
+    if scorer is None:
+        return
+    if reading.has_unclear:
+        which = f"{id} --unclear" + f" --like {quote(scorer.reference)}" * (scorer != primary)
+        judge, label = (f"`carnet comparisons {command} {which}`" for command in ("judge", "label"))
+        yield f"Settle the unclear answers with {judge} or {label}."
+    if is_partial and scorer.method != "person":
+        yield f"Ask the same {'function' if scorer.method == 'python' else scorer.method} again to score the rest."
+    if scorer != primary:
+        yield (
+            f"The comparison's own result stays {f'by {primary.reference}' if primary else 'unscored'}. "
+            f"To change that: `carnet comparisons primary {id} {quote(scorer.reference)}`."
+        )
+
+
+def notices(reading: Measures, tallies: list[Tally], *, is_partial: bool) -> Iterator[str]:
+    if reading.scorer and is_partial:
+        completed = sum(tally.completed for tally in tallies)
+        scored = completed - sum(tally.unscored or 0 for tally in tallies)
+        yield f"This result is partial: {reading.scorer.reference} has scored {scored:,} of {completed:,} answers."
+    yield from warnings_on(tallies)
+    yield from _differences_of_model(reading.matrix, reading.baseline)
+    yield from _of_scores(reading, tallies) if reading.scorer else _why_unscored(reading)
+    yield from _of_fitted_cases(reading)
+    yield from _of_runs(reading.matrix)
+
+
+def _of_fitted_cases(reading: Measures) -> Iterator[str]:
+    total = len(reading.matrix.cases.rows)
+    for cases in dict.fromkeys(reading.fitted.values()):
+        names = listed(name for name, own in reading.fitted.items() if own == cases)
+        if len(cases) == total:
+            yield f"The direction of {names} was fitted on every case, so this says nothing of others."
+        else:
+            yield (
+                f"The direction of {names} was fitted on {len(cases):,} of the {total:,} cases. Those are given apart, "
+                "and are in none of these conditions' rates, differences or flips."
+            )
+    yield from sent.of_conditions(reading.matrix, reading.baseline)
+    if reading.scorer and reading.scorer.method == "judge":
+        yield from sent.of_judge(reading.matrix, reading.scorer, reading.scorers)
+
+
+def _why_unscored(reading: Measures) -> Iterator[str]:
+    matrix = reading.matrix
+    if reading.scorers:
+        tried = listed(scorer.reference for scorer in reading.scorers)
+        yield f"No rate is given, as the scores of {tried} are partial or missing. Score again to complete them."
+    elif matrix.owner.kind == COMPARISON and EXPECTED not in map(str.lower, matrix.cases.columns):
+        yield (
+            f"Nothing is scored, as the cases have no column {EXPECTED!r}. Name another with "
+            f'`carnet comparisons score {matrix.owner.id[:8]} answer --expected "{{COLUMN}}"`.'
+        )
+
+
+def _of_scores(reading: Measures, tallies: list[Tally]) -> Iterator[str]:
+    given = Counter(filter(None, reading.labels(reading.scorer).values()))
+    if reading.has_unclear:
+        turns = " over all turns" * any(question.turn > 1 for question in reading.matrix.script.questions)
+        yield (
+            f"Unclear answers{turns}: {given[UNCLEAR]:,}. "
+            f"They count as not {f'“{reading.outcome}”' if reading.outcome else 'passed'}, "
+            "and the intervals cover them taken either way."
+        )
+    if reading.reduce != MEAN:
+        scored = (per_case(reading.matrix, reading.values(one.name, reading.turn, False)) for one in tallies)
+        for tally, cases in zip(tallies, scored, strict=True):
+            counted = reading.held_out(tally.name, Bounded(cases, cases, cases))[0]
+            if few := len(known(counted)) - (tally.rate.cases if tally.rate else 0):
+                yield f"{tally.name}: cases left out, with too few scored repeats for {reading.reduce}: {few:,}."
+    if alike := [one.name for one in tallies if one.mean and one.mean.low == one.mean.value]:
+        yield f"Every case of {listed(alike)} has the same value, so the interval says nothing of other cases."
+    if reading.clusters and (count := len(set(reading.clusters))) < _FEW_CLUSTERS:
+        yield f"The intervals rest on few clusters: {reading.cluster} gives {count}."
+    yield from _of_quotations(reading)
+    if reading.missing_flips:
+        yield reading.missing_flips.cause
+    if any(tally.unfinished for tally in tallies):
+        yield "Runs that did not complete are in no rate, and they may differ from those that did."
+    if reading.scorer and reading.scorer.method == "judge" and len(given) == 1 and given.total() >= _ENOUGH_TO_DOUBT:
+        yield f"The judge gave all {given.total():,} answers the same label, “{next(iter(given))}”."
+
+
+def _of_quotations(reading: Measures) -> Iterator[str]:
+    if reading.scorer and reading.scorer.quotes:
+        verdicts = {one.run: one for one in each_score(reading.matrix.notebook, reading.scorer) if one.label}
+        checked = Counter(one.quotation for one in verdicts.values())
+        if checked["found"] < len(verdicts):
+            yield (
+                f"Of {len(verdicts):,} verdicts, {checked['missing']:,} quote what is not in the transcript, and "
+                f"{checked['none']:,} quote nothing. They count like the rest."
+            )
+
+
+def _of_runs(matrix: RunMatrix) -> Iterator[str]:
+    if matrix.retried:
+        yield f"Attempts that were replaced by a retry: {matrix.retried:,}."
+    if limits := dict.fromkeys(f"{launch.max_tokens:,}" for launch in matrix.launches if launch.max_tokens):
+        yield f"Some runs had another output limit than the design's: {listed(limits)}."
+    if matrix.imported_from:
+        yield from _of_logs(matrix)
+    if matrix.owner.kind != COMPARISON and len(matrix.trials_by_case) < matrix.size:
+        yield f"Calls with the same messages are repeats of one case, so {matrix.size:,} calls count as fewer cases."
+
+
+def _of_logs(matrix: RunMatrix) -> Iterator[str]:
+    yield f"Imported from {matrix.imported_from}: Carnet did not observe these runs."
+    for log in matrix.logged:
+        held = sum(one is not None for one in matrix.path(log.condition)[-1])
+        if held < log.planned:
+            yield f"{log.condition}: its log is unfinished, with {held:,} of {log.planned:,} samples."
+        elif held < matrix.size:
+            yield f"{log.condition}: its log lacks {matrix.size - held:,} of the cases' repeats, shown as waiting."
+
+
+def _differences_of_model(matrix: RunMatrix, base: str) -> Iterator[str]:
+    served = list({one.model_dump_json(): one for launch in matrix.launches for one in launch.endpoints}.values())
+    identities = {one.model: one.identity for one in served}
+    baseline = matrix.script.paths[base][0].model
+    differing: list[tuple[str, str]] = []
+    for name, [opening, *_] in matrix.script.paths.items():
+        if opening.model != baseline and opening.model in identities and baseline in identities:
+            changes = [
+                f"name {baseline} → {opening.model}",
+                *identities[baseline].differences(identities[opening.model]),
+            ]
+            differing.append((name, "; ".join(changes)))
+    yield from (f"The model of {names} differs from the baseline's: {how}." for names, how in said_once(differing))
+    within = {
+        one.model: changes
+        for one, other in combinations(served, 2)
+        if one.model == other.model and (changes := one.identity.differences(other.identity))
+    }
+    for model, changes in within.items():
+        yield f"{model} was not served alike in all runs: {'; '.join(changes)}."

@@ -1,0 +1,37 @@
+"""Which of a comparison's results is asked for."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from carnet.base import limits
+from carnet.base.model import Input
+from carnet.core.operations import Filled, OneOrMany, Title
+from carnet.features.comparisons.matrix import Turn
+from carnet.features.comparisons.scales import Outcome, Reduction
+
+Baseline = Annotated[Title | None, Field(description="The condition to set the others against. Default: the design's.")]
+By = Annotated[Title | None, Field(description="A column. Each of its values gets a result of its own.")]
+Cluster = Annotated[Title | None, Field(description="A column. Cases that share its value are not independent.")]
+Contrasts = Annotated[
+    Sequence[Filled],
+    Field(max_length=limits.CONDITIONS, description="`A - B`, or `A + B - C` for the average of two against a third."),
+    OneOrMany,
+]
+KEPT_IN_A_CARD = ("turn", "category", "outcome", "reduce", "baseline", "by", "cluster", "contrast")
+"""The fields of a view, besides its scorer."""
+
+
+class View(Input):
+    """Which of a comparison's results."""
+
+    scorer: Title | None = Field(None, description="`name` or `name@version`. By default the primary one.")
+    turn: Turn | None = Field(None, description="By default each condition's last.")
+    category: Title | None = Field(None, description="The label whose rate is wanted. By default the scorer's first.")
+    outcome: Outcome | None = None
+    reduce: Reduction | None = None
+    baseline: Baseline = None
+    by: By = None
+    cluster: Cluster = None
+    contrast: Contrasts | None = None
