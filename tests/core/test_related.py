@@ -48,6 +48,59 @@ def test_nonsense_and_a_stray_word_find_nothing(study, typed):
     assert found(study, typed) == []
 
 
+ON_RECORD = [
+    "The freezer failed on Tuesday",
+    "Outliers were winsorized at the 99th percentile",
+    "No effect of sex on the score",
+    "Children responded faster than adults",
+    "Mice in cage 4 lost weight",
+    "Nobody could know what happened in C++ to an other 12",
+]
+
+
+@pytest.mark.parametrize(
+    ("typed", "places"),
+    [
+        ("what happened to the freezer", [0]),
+        ("did the freezer break", [0]),
+        ("freezer broken?", [0]),
+        ("what do we know about outliers", [1]),
+        ("is there a sex difference", [2]),
+        ("freezer failure", [0]),
+        ("child", [3]),
+        ("mouse losing", [4]),
+        ("what happened to the zxqv blorp", []),
+        ("is C# slow", []),
+        ("another", []),
+        ("1-2", []),
+    ],
+)
+def test_a_question_finds_its_telling_word_and_an_irregular_form_its_kin(study, typed, places):
+    study.append(*(study.compose("observation", title=title) for title in ON_RECORD))
+
+    assert found(study, typed) == found(study.notebook, typed) == [(ON_RECORD[one], "related") for one in places]
+    assert found(study, typed, exact=True) == found(study, typed, kind="note") == []
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["IL6", "IL-6", "IL 6"],
+        ["followup", "follow-up", "follow up"],
+        ["dropouts", "drop-out", "drop out"],
+        ["SARSCoV2", "SARS-CoV-2"],
+        ["gpt4.1", "gpt-4.1"],
+        ["xray", "X-ray"],
+    ],
+)
+def test_joined_hyphenated_and_spaced_forms_meet(study, spellings):
+    titles = sorted(f"Noted {one} today" for one in spellings)
+    study.append(*(study.compose("note", title=title) for title in [*titles, "Noted IL-8 and gpt-4.5 today"]))
+
+    for typed in spellings:
+        assert sorted(hit.title for hit in study.search(typed)) == titles
+
+
 def test_exact_hits_come_first_and_the_rest_are_marked_in_every_face(study, carnet, client):
     study.add("note", "An outlier")
     study.add("note", "Aside", body="Of the outliers, later.")

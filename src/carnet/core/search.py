@@ -29,7 +29,7 @@ from carnet.core.timeline import Label, Writer, check_kind
 from carnet.store.attached import RECORD_OF_ROW, read_attached, unread
 from carnet.store.index import Index
 from carnet.store.record import STUDY, Author
-from carnet.store.related import Related
+from carnet.store.related import Related, Topics
 from carnet.store.search import Match, matches, matches_at, with_most_words
 from carnet.store.selection import Selection
 from carnet.store.words import Query, fold
@@ -179,6 +179,8 @@ def _by_words(index: Index, typed: str, selection: Selection | None, batch: int,
     if model := load_settings().search_model:
         rankings += (nearest(index, model, typed) for nearest in provided("search_by_meaning"))
     yield from (_Found(one, related.words, False) for one in matches_at(index, _fused(rankings), selection, batch))
+    if (topics := Topics(index, typed)).match:
+        yield from (_Found(one, topics.words, False) for one in matches(index, topics, selection, batch, ranked=True))
 
 
 def _fused(rankings: Sequence[Sequence[int]]) -> list[int]:
