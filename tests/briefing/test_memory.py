@@ -206,3 +206,13 @@ def test_what_is_archived_is_neither_briefed_nor_counted_as_left_out(study, note
 
     assert [line.id for line in recent.lines] == [entry.id for entry in written[-2:-22:-1]]
     assert recent.left_out == 8
+
+
+def test_a_redacted_entry_takes_no_line_among_the_recent_ones(carnet, notebook, study):
+    study.add("observation", "Kestrels hover")
+    notebook.redact(study.add("observation", "A secret").id)
+
+    told = carnet("briefing").stdout
+
+    assert "Kestrels hover" in told
+    assert "Redacted observation" not in told

@@ -57,3 +57,22 @@ def test_a_next_step_is_marked_done_and_reopened(carnet, client, notebook, study
     assert not client.delete(f"/api/records/{step.id}/done").json()["done"]
     with pytest.raises(library.CarnetError, match="not a next step"):
         library.mark_done(notebook, study.hypothesis.id)
+
+
+def test_what_is_new_is_cleared_from_the_command_line(study, carnet):
+    carnet("add", "note", "Theirs", "--study", study.id, env={"CARNET_AGENT": "Ben"})
+    assert [item["title"] for item in carnet.json("log", "--all", "--new")] == ["Theirs"]
+
+    assert list(carnet.json("seen", "--all")) == [study.id]
+
+    assert carnet.json("log", "--all", "--new") == []
+    assert carnet("seen").stdout == "Nothing is new.\n"
+
+
+def test_a_filter_that_fits_nothing_is_named_as_the_cause(study, carnet):
+    author = study.add("note", "Kestrel").by.name
+
+    for words in (["log", "--all"], ["search", "kestrel"]):
+        told = carnet(*words, "--author", "nobody").stderr
+        assert "those filters" in told
+        assert f"Nothing here is by nobody. The authors are {author}." in told

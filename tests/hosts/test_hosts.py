@@ -106,3 +106,10 @@ def test_a_link_is_not_followed_out_of_the_project(notebook, project, tmp_path):
     with pytest.raises(NotAllowed):
         library.connect(notebook, "gemini")
     assert not (tmp_path / "settings.json").exists()
+
+
+@pytest.mark.parametrize(("program", "warns"), [("carnet", False), ("/project/.venv/bin/carnet", True)])
+def test_connecting_warns_of_a_path_that_only_this_machine_has(notebook, monkeypatch, program, warns):
+    monkeypatch.setattr("carnet.features.hosts.setup._program", lambda: program)
+
+    assert ("do not commit" in library.connect(notebook, "claude").summary) == warns

@@ -314,3 +314,18 @@ def test_a_corrected_entry_is_no_gap_in_a_package(carnet, notebook, project, stu
     with zipfile.ZipFile(project / "out.zip") as package:
         [gaps] = [package.read(name) for name in package.namelist() if name.endswith("missing-information.md")]
     assert b"needs review" not in gaps
+
+
+def test_a_key_outlasts_a_sync_and_why_and_update_name_what_to_look_at(carnet, notebook, project, results):
+    (project / "paper.tex").write_text("The slope is \\val{slope} here, where Engel had -0.984.\n")
+    carnet.json("paper sync", "paper.tex", "--yes")
+    results(slope=-0.761)
+    _, typed = paper.check(notebook, "paper.tex").problems
+    carnet.json("paper sync", "paper.tex", "--yes")
+
+    claims = [(claim["kind"], claim["title"]) for claim in carnet.json("why", "fit.json")["claims"]]
+    assert claims == [("value", "slope")]
+    advice = carnet("update", "--yes").stderr
+    assert "Settle paper.tex with `carnet paper check paper.tex`." in advice
+    assert "withdraw" not in advice
+    assert paper.dismiss(notebook, "paper.tex", typed.key, reason="His own figure").ok

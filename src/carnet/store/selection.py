@@ -66,6 +66,7 @@ class Selection:
     parts: bool = False
     """Also records that are a part of another."""
     drafts: bool = True
+    redacted: bool = True
     before: str | None = None
     """Only records older than the one with this id."""
 
@@ -119,6 +120,8 @@ class Selection:
             clauses.append(f"NOT {is_superseded('r')}")
         if not self.drafts:
             clauses.append("r.outcome IS NOT 'draft'")
+        if not self.redacted:
+            clauses.append("r.n NOT IN (SELECT gone.n FROM redacted CROSS JOIN records gone USING (id))")
         if not self.parts:
             clauses.append("r.parent IS NULL")
         return " AND ".join(clauses), parameters

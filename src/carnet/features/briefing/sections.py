@@ -294,7 +294,8 @@ def _corrections(reader: Reader) -> Found:
 
 
 def _recent(reader: Reader) -> Found:
-    return reader.newest(reader.selection(*_PLAIN_ENTRIES, "run", "attachment", current=True), _entry(reader), _RECENT)
+    selection = reader.selection(*_PLAIN_ENTRIES, "run", "attachment", current=True, redacted=False)
+    return reader.newest(selection, _entry(reader), _RECENT)
 
 
 def _environment(reader: Reader) -> Found:

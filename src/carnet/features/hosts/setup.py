@@ -68,6 +68,8 @@ def plan(notebook: Notebook, host: str, *, undo: bool = False) -> Plan:
         if after != before:
             changes.append(Change(path=name, difference=scrubbed(unified(before, after)), before=before, after=after))
     summary = f"{about.title} is not connected." if undo else f"{about.title} is connected. {about.then}"
+    if not undo and (program := _program()) != "carnet":
+        summary += f"\nThe settings name {program}, a path on this machine, so do not commit them."
     return Plan(host=host, undo=undo, changes=changes, pre_approved=[] if undo else _harmless_tools(), summary=summary)
 
 

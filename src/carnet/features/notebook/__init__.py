@@ -74,6 +74,7 @@ FEATURE = Feature(
             "log": ".commands.entries:log",
             "show": ".commands.entries:show",
             "search": ".commands.entries:search",
+            "seen": ".commands.entries:seen",
             "cat": ".commands.entries:cat",
             "working-copies": ".commands.studies:working_copies",
         },

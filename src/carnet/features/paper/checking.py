@@ -188,11 +188,22 @@ class Manuscript:
 
     @cached_property
     def keys(self) -> list[str]:
+        """By what the author wrote, so that a sync, which reprints values, changes none."""
+        sentences = defaultdict(list)
+        for spot in self.spots:
+            sentences[spot.paragraph, spot.sentence].append(spot)
+        written = {place: digest(self._without_values(spots)) for place, spots in sentences.items()}
         seen, keys = Counter[tuple[str, str]](), []
         for spot in self.spots:
-            seen[what := (self.prose.sentence_of(spot), spot.name)] += 1
+            seen[what := (written[spot.paragraph, spot.sentence], spot.name)] += 1
             keys.append(digest(what, seen[what]))
         return keys
+
+    def _without_values(self, spots: Sequence[Spot]) -> list[str]:
+        """The words of the sentence that has these spots."""
+        text, (start, end) = self.prose.paragraphs[spots[0].paragraph].text, spots[0].sentence
+        edges = [start, *(edge for spot in spots if spot.kind == "value" for edge in spot.at), end]
+        return [word for first, last in zip(edges[::2], edges[1::2], strict=True) for word in text[first:last].split()]
 
     def words(self, position: int) -> Words:
         return words_around(self.prose, self.spots[position], self._ranks[position])

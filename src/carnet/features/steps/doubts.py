@@ -60,6 +60,11 @@ def doubts_of(standing: Standing, claims: Iterable[str]) -> list[Doubt]:
     return sorted(doubts, key=lambda doubt: doubt.kind != "hypothesis")
 
 
+def claim_of(kind: str, id: str, parent: str | None) -> str:
+    """A part that follows its source, as a value's version does, claims nothing apart from its whole."""
+    return parent if parent and kinds.kind_named(kind).follows else id
+
+
 def claims_through(standing: Standing, ids: Iterable[str]) -> Iterator[tuple[Record, str]]:
     """These records and those that rest on them, each with the one that it rests on. None is superseded."""
     reached = standing.reach(list(ids))
@@ -67,7 +72,8 @@ def claims_through(standing: Standing, ids: Iterable[str]) -> Iterator[tuple[Rec
     claims = standing.index.records(
         [head.id for head in heads if kinds.can_need_review(head.kind) and not head.superseded]
     )
-    return ((claims[id], through) for id, through in reached.items() if id in claims)
+    wholes = {id for id, one in claims.items() if claim_of(one.kind, id, one.parent) == id}
+    return ((claims[id], through) for id, through in reached.items() if id in wholes)
 
 
 def claims_after(standing: Standing, path: str) -> set[str]:

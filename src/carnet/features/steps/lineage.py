@@ -25,7 +25,7 @@ from carnet.core.notebook import Notebook
 from carnet.core.operations import Prose, Ref, operation
 from carnet.core.standing import Standing
 from carnet.features.steps.ancestry import Ancestry, Making, Work, how
-from carnet.features.steps.doubts import Doubt, claims_after, claims_through, doubts_of
+from carnet.features.steps.doubts import Doubt, claim_of, claims_after, claims_through, doubts_of
 from carnet.features.steps.footprint import stamp_of
 from carnet.features.steps.listings import with_folders
 from carnet.features.steps.scripts import Script, scripts_of
@@ -270,7 +270,7 @@ class _Walk:
 
     def claims(self, standing: Standing, keys: list[str]) -> list[Claim]:
         citing = {
-            cited.record: key
+            claim_of(cited.kind, cited.record, cited.parent): key
             for key in reversed(keys)
             for cited in self._citing(self._versions[key])
             if kinds.can_need_review(cited.kind)

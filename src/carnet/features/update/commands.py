@@ -11,6 +11,7 @@ from carnet.cli.command import Call, command, yes_option
 from carnet.cli.present import short
 from carnet.cli.terminal import say, styled, table
 from carnet.core.items import Item, expect
+from carnet.core.kinds import kind_named
 
 if TYPE_CHECKING:
     from carnet.core.reviews import Review
@@ -55,7 +56,13 @@ def _end(call: Call, done: "Report | Update", *, asks: bool) -> None:
 
         ask_about(call, [claim.id for claim in done.claims])
     elif done.claims and not any(step.state == "failed" for step in done.steps):
-        say("\nKeep, correct or withdraw them with `carnet update` on a terminal, or under Update on the page.", "dim")
+        commands = [kind_named(claim.kind).settled_by.format(title=claim.title) for claim in done.claims]
+        advice = [f"Settle {one.title} with `{own}`." for one, own in zip(done.claims, commands, strict=True) if own]
+        if not all(commands):
+            which = "the others" if advice else "them"
+            where = "with `carnet update` on a terminal, or under Update on the page"
+            advice.append(f"Keep, correct or withdraw {which} {where}.")
+        say("\n".join(["", *advice]), "dim")
 
 
 def _paragraphs(call: Call, done: "Report | Update") -> Iterator[str]:

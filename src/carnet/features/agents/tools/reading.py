@@ -56,6 +56,7 @@ def search(
         reply["note"] = "No record fits. Give words, or other filters."
     elif not hits:
         reply["note"] = "Nothing was found, which does not show that it was never tried. Try fewer words, or others."
+        reply["note"] += " Only records that fit the filters were searched." * bool(study or any(filters.values()))
     if query.strip() and (notices := search_notices(conversation.notebook, exact=filters.get("exact", False))):
         reply["incomplete"] = " ".join(notices)
     return reply | _damage(conversation, scope.study_id)

@@ -2,11 +2,12 @@
 
 import shutil
 import sys
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from carnet.base.errors import NotFound
+from carnet.base.wording import and_more
 from carnet.cli.command import Call, Word, command, given
 from carnet.cli.present import byline, flags, in_full, listing, short
 from carnet.cli.terminal import say, styled
@@ -15,9 +16,13 @@ from carnet.core.features import provided
 from carnet.core.files.opening import file_as_recorded
 from carnet.core.hypotheses import Status
 from carnet.core.items import Item
+from carnet.core.news import mark_seen, news
 from carnet.core.search import Hit, Turnout
 from carnet.core.timeline import pages
 from carnet.views.labels import label
+
+if TYPE_CHECKING:
+    from carnet.core.notebook import Scope
 
 _LOG_LIMIT = 50
 
@@ -47,7 +52,7 @@ def show(call: Call, id: str) -> None:
 @click.option("--text", help="Only items that have these words.")
 @click.option("--chat", help="Only this chat.")
 @click.option("--author", metavar="NAME", help="Only what this person or agent wrote.")
-@click.option("--new", is_flag=True, help="Only what others wrote since you last looked at the page.")
+@click.option("--new", is_flag=True, help="Only what others wrote since you last looked. See `carnet seen`.")
 @click.option("--linked-to", metavar="ID", help="Only items that link to this record.")
 @click.option("--pinned", is_flag=True, help="Only pinned items.")
 @click.option("--archived", is_flag=True, help="Include archived items.")
@@ -57,7 +62,9 @@ def log(call: Call, /, everywhere: bool, limit: int | None, **filters: Any) -> N
     """List entries and runs, newest first."""
 
     def as_text(items: list[Item]) -> str:
-        if not items:
+        if not items and any(value for name, value in filters.items() if name != "archived"):
+            say(f"Nothing fits those filters.{_unknown_author(scope, filters['author'])}")
+        elif not items:
             say('Nothing to list. Write a note with `carnet add note "A title"`, or see every study with --all.')
         elif not limit and len(items) > _LOG_LIMIT:
             items = items[:_LOG_LIMIT]
@@ -101,7 +108,25 @@ def search(call: Call, /, text: tuple[str, ...], within: str | None, limit: int,
         )
     elif not hits:
         others = "" if exact else ", and none is related"
-        say(f"No record has all of those words{others}." if text else "No record fits.")
+        which = " that fits those filters" if within or any(filters.values()) else ""
+        told = f"No record{which} has all of those words{others}." if text else "No record fits."
+        say(told + _unknown_author(call.notebook, filters["author"]))
+
+
+def _unknown_author(scope: "Scope", author: str | None) -> str:
+    names = sorted({name for _, name in scope.index.authors(scope.study_id)})
+    if not (author and names) or author in names:
+        return ""
+    return f" Nothing here is by {author}. The authors are {and_more(names, 10)}."
+
+
+@command()
+@click.option("--all", "everywhere", is_flag=True, help="Every study, not only the current one.")
+def seen(call: Call, everywhere: bool) -> None:
+    """Mark what others wrote as seen, so that `log --new` leaves it out."""
+    studies = sorted({one.study for one in news(call.notebook if everywhere else call.scope)})
+    marks = {study: mark_seen(call.notebook.study(study)) for study in studies}
+    call.present(marks, lambda _: "Marked as seen." if marks else "Nothing is new.")
 
 
 def _as_text(hit: Hit) -> str:
