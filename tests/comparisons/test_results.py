@@ -202,7 +202,7 @@ def test_a_judge_without_a_verdict_fails_and_the_earlier_result_stands(study, qu
 
 def test_a_judge_takes_cases_in_turn_and_gives_no_headline_until_it_has_seen_all(study, quiz, judge):
     compared = quiz.run(study, {"asked": ASK, "again": ASK + " Again?"}, score="none")
-    judge.respond = lambda sent: saying("Verdict: pass") if len(judge.completions) <= 8 else Script([b"{}"], 429)
+    judge.respond = lambda sent: saying("Verdict: pass") if len(judge.completions) <= 8 else Script([b"{}"], 401)
 
     with pytest.raises(library.CarnetError, match="12 of 20 answers were not judged"):
         comparisons.judge(study.notebook, compared.id, "Right?", url=judge.url, concurrency=1, primary=True)

@@ -42,7 +42,7 @@ def test_a_click_names_the_cell_under_the_pointer_and_not_its_twin(visit, study)
     page.mouse.click(box["x"] + 4, box["y"] + 6)
     dialog = page.locator("#name-value")
     expect(dialog.get_by_label("Pick")).to_have_value("group=old.n")
-    dialog.get_by_label("Name", exact=True).fill("n_old")
+    dialog.get_by_label("Value’s name").fill("n_old")
     dialog.get_by_role("button", name="Name it").click()
     expect(page.locator("#values")).to_contain_text("group=old.n")
     assert [(value.name, value.text) for value in carnet.paper.values(study.notebook)] == [("n_old", "40")]

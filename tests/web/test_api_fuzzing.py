@@ -18,10 +18,10 @@ import carnet
 from carnet.core.jobs import cancel_own_jobs
 
 FUZZED = {"studies", "entries", "timeline", "search", "marks", "jobs", "integrity", "working_copies", "files"}
-FUZZED |= {"submit", "wire", "changes", "destinations", "saving", "library", "redaction"}
-READ_ONLY = {"preferences", "attention", "reviews", "deviations", "freezing", "lineage", "comparing"}
+FUZZED |= {"submit", "wire", "changes", "saving", "library", "redaction"}
+READ_ONLY = {"preferences", "reviews", "deviations", "freezing", "lineage", "comparing"}
 READ_ONLY |= {"status", "results", "grid", "revisions"}
-SENDING = {"submit", "destinations"}
+SENDING = {"submit"}
 NAME_FILES = {"path", "paths", "cite", "artifact", "file", "datasets"}
 
 
