@@ -148,6 +148,7 @@ def test_a_run_is_read_with_its_conversation_and_both_caveats(study, tiny_model,
         ({"repo": "lab/tiny", "revision": "abc", "quantisation": "Q8_0"}, "differ from those that served it, which"),
         ({"repo": "lab/tiny", "revision": "def"}, "may differ from those that served it: lab/tiny at def"),
         ({"repo": "lab/tiny", "revision": "abc", "quantisation": "BF16"}, "These are the weights that served it"),
+        ({"revision": "abc", "quantisation": "none (float32)"}, "These are the weights that served it"),
     ],
 )
 def test_the_weights_are_called_the_same_only_when_that_is_known(study, served, said):

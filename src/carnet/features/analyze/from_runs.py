@@ -16,7 +16,7 @@ from carnet.features.runs.run import Run
 from carnet.views.blocks import Note
 
 RECOMPUTED = "A run captures no activations, so these are recomputed from its text."
-_UNQUANTISED = ("f32", "f16", "bf16", "float32", "float16", "bfloat16")
+_UNQUANTISED = ("none", "f32", "f16", "bf16", "float32", "float16", "bfloat16")
 
 
 def model_of(run: Run) -> str:
@@ -93,7 +93,7 @@ def earlier_turns(run: Run) -> dict[str, Any]:
 
 def caveats(run: Run, report: Report) -> list[Note]:
     served = run.identity
-    if served.quantisation and served.quantisation.lower() not in _UNQUANTISED:
+    if served.quantisation and served.quantisation.lower().partition(" ")[0] not in _UNQUANTISED:
         weights = f"These weights differ from those that served it, which were quantised to {served.quantisation}."
     elif (served.weights_sha256 and served.weights_sha256 == report.weights_sha256) or (
         served.revision and served.revision == report.revision

@@ -23,6 +23,7 @@ from carnet.features.analyze.method import Method, OnWeights, Request, controls
 from carnet.features.analyze.methods import METHODS, method_named
 from carnet.features.analyze.results import Analysis
 from carnet.features.analyze.service import Order, Report, packed
+from carnet.features.comparisons.interventions import doubts_about
 from carnet.features.files import library
 from carnet.features.models.prefixes import Caller
 from carnet.features.runs.run import Run
@@ -61,12 +62,13 @@ def _begin(study: Study, method: Method, request: Request) -> Job[Analysis]:
         earlier = from_runs.earlier_turns(run) if run and method.takes_run else {}
         report, arrays = _carry_out(study, method, located, prepared, earlier, job.tell)
         notes = [*from_runs.caveats(run, report), *from_runs.departures(request, run, method)] if run else []
+        used = prepared.get("saved", {}).get("record")
+        notes += [Note(text=doubt, warns=True) for doubt in doubts_about(notebook, [used] if used else [])]
         card = _card(method, stated, report, notes)
         if method.keep:
             record = resolve_name(method.keep)(study, job.intent, report, card, arrays, **prepared)
             return Result("completed", {"data": {"result": record}})
         upload = Upload(f"{method.name}.safetensors", [arrays])
-        used = prepared.get("saved", {}).get("record")
         grounds = [Link(rel=COMPUTED_WITH, to=used)] if used else []
         kept = library.keep_result(notebook, card, upload, job.intent.citations, run.id if run else None, grounds)
         return Result("completed", {"data": {"result": kept.id}})

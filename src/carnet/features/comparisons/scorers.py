@@ -6,7 +6,7 @@ under the same name is its next version. Its scores are parts of it, many to a r
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
@@ -171,9 +171,16 @@ def named_scorer(scorers: list[Scorer], name: str) -> Scorer:
 
 
 def on_record(
-    study: Study, owner: str, wanted: Scorer, citations: Sequence[Citation] = (), files: Sequence[File] = ()
+    study: Study,
+    owner: str,
+    wanted: Scorer,
+    citations: Sequence[Citation] = (),
+    files: Sequence[File] = (),
+    scores: Mapping[str, str | float | None] | None = None,
 ) -> Scorer:
-    """The scorer that is already on record as this, or else a new version. A function or filter may rest on anything.
+    """The scorer that is already on record as this, or else a new version.
+
+    A function or filter may rest on anything, so it is the same only if its `scores` of today bear out those on record.
 
     `citations` are the files that it scores by, which each of its cards cites too. `files` is a corrected table
     of cases, which later scorers go by as well.
@@ -183,11 +190,16 @@ def on_record(
     namesakes = [scorer for scorer in namesakes if not _has_failed(study.notebook, scorer)]
     key = None if files else corrected_key(study.notebook, owner)
     for last in namesakes[-1:]:
+        before = study.notebook.record(last.id)
         if (
-            wanted.method not in ("python", "filter")
-            and not citations
-            and not (key and study.notebook.record(last.id).order < key.order)
+            not files
+            and {(one.path, one.sha256) for one in citations} <= {(one.path, one.sha256) for one in before.citations}
+            and not (key and before.order < key.order)
             and last == wanted.model_copy(update={"id": last.id, "version": last.version})
+            and (
+                scores is None
+                or all(scores.get(one.run, one.label) == one.label for one in each_score(study.notebook, last))
+            )
         ):
             return last
     scorer = wanted.model_copy(update={"version": max((one.version for one in namesakes), default=0) + 1})
@@ -195,6 +207,19 @@ def on_record(
     content = {"citations": [*citations, *(key.citations if key else ())], "files": files, "data": data}
     [record] = study.append(study.compose(SCORER, title=f"Scored by {scorer.credit}", links=part_of(owner), **content))
     return scorer.model_copy(update={"id": record.id})
+
+
+def record_scores(
+    study: Study, owner: str, wanted: Scorer, scores: Mapping[str, str | float | None], citations: Sequence[Citation] = ()
+) -> Scorer:
+    """Those of a function or a filter, by run. One that is unchanged keeps its version, and gains only the new ones."""
+    scorer = on_record(study, owner, wanted, citations, scores=scores)
+    seen = labels_of(study.notebook, scorer)
+    with ScoreWriter(study, scorer) as writer:
+        for run, score in scores.items():
+            if run not in seen:
+                writer.add(Score(run, score))
+    return scorer
 
 
 def each_score(notebook: Notebook, scorer: Scorer) -> Iterator[Score]:

@@ -100,4 +100,4 @@ def _flaw(reply: Reply) -> str | None:
         return None
     if reply.thinking:
         return "The model emitted thinking, and then no answer."
-    return "The answer is empty. One possible cause is that the prompt overflowed the model's context."
+    return "The answer is empty. The model stopped at once, or the prompt overflowed the model's context."
