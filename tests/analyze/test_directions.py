@@ -212,5 +212,8 @@ def test_a_direction_is_found_in_a_comparisons_flips_and_kept(
     (project / "cases.jsonl").write_text("{}\n")
     for resting in (result.id, card.id):
         assert {reason.cause for reason in study.notebook.get(resting).reasons} == {"changed", "superseded"}
+    late = analyses.shade(study, direction=result.id, prompt="Paris is")
+    doubt = f"Direction {result.id[:8]} needs review"
+    assert [doubt in one.card.model_dump_json() for one in (shaded, late)] == [False, True]
     redact(study.notebook, direction.runs[0])
     assert study.notebook.get(result.id).redacted

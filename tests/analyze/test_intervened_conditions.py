@@ -235,6 +235,55 @@ def test_a_sweep_from_the_command_line_counts_replies_that_never_end(study, serv
     assert "Finished" in carnet("comparisons", "show", made.id).stdout
 
 
+@pytest.mark.slow
+def test_a_sweep_is_submitted_on_the_page(study, served, page, carnet):
+    from playwright.sync_api import expect
+    from support.browser import Served
+
+    where, server = served[1], Served(carnet)
+    cases = [case | {"choices": ["yes", "no"]} for case in CASES]
+    made = comparisons.run(study, cases, {"plain": "{question}"}, choices="choices", **where)
+    with server.api:
+        page.goto(server.url(f"/comparisons/sweep?comparison={made.id}"))
+        page.get_by_label("Action").select_option("scale")
+        page.get_by_label("Strengths").fill("-2 3")
+        page.get_by_label("Or heads").fill("1.0 2.1")
+        page.get_by_text("Endpoints").first.click()
+        page.get_by_label("Endpoints, with").fill(where["url"])
+        page.get_by_label("Key's variable").fill(where["key_env"])
+        page.get_by_role("button", name="Run the sweep").click()
+        expect(page.locator("#sentence")).to_contain_text("On 4 cases, “scale", timeout=20_000)
+
+
+@pytest.mark.parametrize("kind", ["probe", "feature"])
+def test_a_condition_steers_along_a_probe_or_a_feature_as_a_plain_hook_does(
+    study, project, tiny_model, shared_worker, served, kind, monkeypatch
+):
+    (model, where), words = served, ["John", "Mary", "cat", "dog"]
+    lines = [f"{one} and {other} {label},{label}" for one in words for other in words for label in ("good", "bad")]
+    (project / "texts.csv").write_text("\n".join(["text,label", *lines]))
+    if kind == "probe":
+        found = analyses.probe(study, model=str(tiny_model), table="texts.csv")
+        own, vector = {"layer": 2}, found.arrays()["weights"][2]
+    else:
+        found = analyses.sae(
+            study, model=str(tiny_model), texts="texts.csv", layer=2, stream="residual", features=16, steps=5
+        )
+        own, vector = {"feature": 7}, found.arrays()["W_dec"][7]
+    monkeypatch.setitem(globals(), "VECTOR", torch.tensor(vector).float())
+    steered = {"prompt": "{question}", "intervene": {"direction": found.id, "strength": 0.7, **own}}
+    cases = [case | {"choices": ["yes", "no"]} for case in CASES]
+
+    made = comparisons.run(study, cases, {"steered": steered}, choices="choices", **where)
+
+    runs = [study.notebook.get(row["run"]) for row in comparisons.rows(study.notebook, made.id)]
+    assert len(runs) == 4
+    for run in runs:
+        expected = next_logprobs(model, CHANGES[1], model.encode(run.prompt), [])[model.encode("yes no")]
+        assert list(run.choice_logprobs) == pytest.approx(expected.tolist(), abs=2e-4)
+        assert run.settings.intervene.direction == analyses.find_result(study.notebook, found.id).saved_as
+
+
 def test_analyze_intervene_changes_heads_as_a_condition_does():
     model, prompt = tiny_models.tiny(), "The cat sat on the"
     options = CHANGES[7] | {"strengths": [1], "new_tokens": 0}

@@ -1,10 +1,10 @@
 """Conditions that intervene: what is settled and checked before any is sent, and the directions that they rest on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from carnet.base.errors import BadInput, CarnetError
-from carnet.core.notebook import Study
+from carnet.base.errors import BadInput, CarnetError, NotFound
+from carnet.core.notebook import Notebook, Study
 from carnet.features.comparisons.design import Condition, Question
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.models.endpoints import Target
@@ -25,6 +25,14 @@ def located(study: Study, conditions: Sequence[Condition]) -> list[Condition]:
 def links_to_directions(conditions: Sequence[Condition]) -> list[Link]:
     ids = dict.fromkeys(one.intervene.direction for one in conditions if one.intervene)
     return [Link(rel=COMPUTED_WITH, to=id) for id in ids if id]
+
+
+def doubts_about(notebook: Notebook, directions: Iterable[str]) -> Iterator[str]:
+    """For a result that uses them. It is stored, and so leaves out the reasons, which may name what is held back."""
+    for id in directions:
+        with suppress(NotFound):
+            if notebook.get(id).needs_review:
+                yield f"Direction {id[:8]} needs review, as of this result. `carnet show {id[:8]}` says why."
 
 
 def check_interventions(study: Study, questions: Iterable[Question], targets: Mapping[str, Sequence[Target]]) -> None:
