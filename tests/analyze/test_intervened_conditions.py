@@ -11,6 +11,7 @@ from support import tiny_models
 from carnet import analyses, comparisons, wire
 from carnet.base.errors import BadInput, Conflict
 from carnet.base.progress import unwatched
+from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
 
@@ -145,7 +146,8 @@ def direction(study, monkeypatch):
     """A record that lends VECTOR, as fitted on the first case."""
     from carnet.features.models import interventions
 
-    id = study.add("observation", "A direction").id
+    (table := study.notebook.project / "pairs.csv").write_text("positive,negative")
+    id = study.add("observation", "A direction", cite=[table]).id
     lent = interventions.Direction(
         id, VECTOR.tolist(), "residual", 2, lambda _, asked: "John" in asked, lambda *_: None
     )
@@ -218,6 +220,57 @@ def test_a_sweep_has_its_controls_and_keeps_the_fitted_case_apart(study, served,
     assert direction in client.get(f"/comparisons/sweep?comparison={made.id}&direction={direction}").text
     with pytest.raises(Conflict, match="has that sweep already"):
         comparisons.sweep(study.notebook, made.id, direction=direction, strengths=[3], **where)
+
+
+def test_a_strength_that_is_not_scored_is_no_null_result(study, served, direction, carnet):
+    notebook, where = study.notebook, served[1]
+    cases = [case | {"choices": ["yes", "no"]} for case in CASES]
+    id = comparisons.run(study, cases, {"plain": "{question}"}, choices="choices", **where).id
+
+    def sweep(strength):
+        return comparisons.sweep(notebook, id, direction=direction, strengths=[strength], **where).result
+
+    def agrees(run, case):
+        return True
+
+    comparisons.score(notebook, id, agrees, primary=True)
+    assert "is not scored, so nothing is known of its effect." in sweep(1).sentence
+    scored = comparisons.score(notebook, id, agrees).result
+    assert "has no clear effect at any strength." in scored.sentence
+    assert next(one for one in scored.notices if "fitted" in one).startswith(
+        f"Direction {direction[:8]} was fitted on 1 "
+    )
+    assert "has no clear effect at 1. Too few answers are scored to tell at 2." in sweep(2).sentence
+    assert "On 3 held-out cases" in carnet("comparisons", "score", id, "contains").stdout
+
+
+def test_fitted_cases_are_in_no_corrected_rate_and_the_sentence_counts_its_cases(study, served, direction):
+    notebook, cases = study.notebook, [case | {"choices": ["yes", "no"]} for case in CASES]
+    steered = {"prompt": "{question}", "intervene": {"direction": direction, "strength": 1}}
+    made = comparisons.run(study, cases, {"plain": "{question}", "steered": steered}, choices="choices", **served[1])
+    assert made.result.sentence.endswith("same cases: 4 in plain, 3 in steered and 3 pairs in the difference.")
+
+    desk = begin_labelling(notebook, made.id, Labelling(sample=8))
+    while shown := desk.next:
+        desk = give_label(notebook, desk.id, shown.run, "pass" if shown.case["question"] == "John" else "fail")
+
+    corrected = comparisons.result(notebook, made.id).corrected
+    assert [(one.rate.value, one.rate.cases, one.labels) for one in corrected] == [(0.25, 4, 4), (0, 3, 3)]
+    assert (corrected[1].difference.value, corrected[1].difference.cases) == (0, 3)
+
+
+def test_a_stale_direction_is_said_where_it_is_used(study, project, served, direction, client):
+    cases = [case | {"choices": ["yes", "no"]} for case in CASES]
+    steered = {"steered": {"prompt": "{question}", "intervene": {"direction": direction, "strength": 1}}}
+    before = comparisons.run(study, cases, steered, choices="choices", **served[1])
+    assert "needs review" not in client.get(f"/comparisons/{before.id}").text
+
+    (project / "pairs.csv").write_text("changed")
+
+    after = comparisons.run(study, cases, steered, choices="choices", **served[1])
+    for card in (after.result, comparisons.result(study.notebook, before.id)):
+        assert card.notices[0].startswith(f"Direction {direction[:8]} needs review")
+    assert "needs review: pairs.csv is changed" in client.get(f"/comparisons/{before.id}").text
 
 
 def test_a_sweep_from_the_command_line_counts_replies_that_never_end(study, served, carnet):

@@ -13,6 +13,7 @@ from carnet.base.tables import Table
 from carnet.features.comparisons.judging import read_verdict
 from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label, read_labelling
 from carnet.features.comparisons.rules import Rule
+from carnet.features.comparisons.scorers import each_score, scorers_of
 from carnet.store.record import Author
 
 comparisons = library.comparisons
@@ -91,6 +92,30 @@ def test_a_python_function_scores_and_one_that_fails_leaves_nothing(study, quiz)
         with pytest.raises(library.CarnetError, match=cause):
             comparisons.score(study.notebook, compared.id, function)
     assert "score.lambda@1" not in comparisons.rows(study.notebook, compared.id)[0]
+
+
+def test_a_function_keeps_its_version_for_as_long_as_it_scores_alike(carnet, project, study, quiz):
+    (project / "mine.py").write_text("def long(run, case): return len(run.answer) > int(open('least').read())\n")
+    (project / "least").write_text("0")
+    id = quiz.run(study, {"asked": ASK}).id
+
+    def scored(*more):
+        return carnet.json("comparisons score", id, "mine.py:long", *more)["result"]
+
+    scored("--primary")
+    grown = comparisons.add(study.notebook, id, conditions={"again": ASK + "?"}, url=quiz.server.url).result
+    assert grown.sentence.endswith("Nothing is scored in again.")
+    assert f"`carnet comparisons score {id[:8]} mine.py:long`" in grown.next_steps[0]
+
+    assert [(one["scorer"], one["partial"]) for one in (scored(), scored())] == [("long@1", False)] * 2
+    notebook = study.notebook
+    assert len(list(each_score(notebook, scorers_of(notebook, id)[-1]))) == 20
+    (project / "least").write_text("999")
+    assert scored()["scorer"] == "long@2"
+    (project / "mine.py").write_text((project / "mine.py").read_text() + "# Another file\n")
+    assert scored()["scorer"] == "long@3"
+    by_filter = [comparisons.score_filter(notebook, id, "some", words=words) for words in ("101", "101", "102")]
+    assert [one.result.scorer for one in by_filter] == ["some@1", "some@1", "some@2"]
 
 
 def test_a_recorded_function_is_never_run_again_unasked(carnet, project, study, quiz):

@@ -303,6 +303,9 @@ def scored_text(saved: Saved) -> str:
         *([styled(str(cell)) for cell in row] for row in shown.rows),
     ]
     lines = [styled(f"Scored by {card.scored_by}."), table(rows), *(styled(one.gist) for one in card.agreements)]
+    if card.dose_responses:
+        table_is = f"The table's differences are from {card.baseline}. The sweep's are from its own untouched model:"
+        lines += [styled(table_is, "dim"), styled(card.sentence, "bold")]
     lines += [
         *(styled(notice, "yellow") for notice in card.notices),
         *(styled(step, "dim") for step in card.next_steps),

@@ -88,6 +88,11 @@ def _rectified(reading: Measures, person: Scorer, name: str) -> _Rectified | str
         return "the sample was not drawn from all of these answers"
     if not (weights := weights_of(strata, labels)):
         return "too few answers are labelled"
+    apart = reading.kept_apart.get(name, frozenset())
+    fitted = {runs[trial] for case in apart for trial in matrix.trials_by_case[case]}
+    count = sum(bool(labels[run]) for run in weights if run not in fitted)
+    if apart and not count:
+        return "no answer to a held-out case is labelled"
     predicted = reading.values(name, reading.turn, False)
 
     def corrected(if_skipped: float | None) -> list[float | None]:
@@ -102,5 +107,5 @@ def _rectified(reading: Measures, person: Scorer, name: str) -> _Rectified | str
         return rectified(predicted, errors, matrix.trials_by_case)
 
     repeats = len(runs) / len(matrix.trials_by_case)
-    values = Bounded(corrected(None), *map(corrected, reading.ends or ()))
-    return _Rectified(values, (max(weights.values()) - 1) / repeats, sum(bool(labels[run]) for run in weights))
+    values = reading.held_out(name, Bounded(corrected(None), *map(corrected, reading.ends or ())))
+    return _Rectified(values, (max(weights.values()) - 1) / repeats, count)

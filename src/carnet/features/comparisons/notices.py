@@ -10,11 +10,12 @@ from carnet.features.comparisons.card.parts import Tally
 from carnet.features.comparisons.card.sentences import said_once, warnings_on
 from carnet.features.comparisons.cases import EXPECTED, listed
 from carnet.features.comparisons.comparison import COMPARISON
+from carnet.features.comparisons.interventions import doubts_about, links_to_directions
 from carnet.features.comparisons.matrix import RunMatrix
 from carnet.features.comparisons.measures import Measures, known, per_case
 from carnet.features.comparisons.rules import UNCLEAR
 from carnet.features.comparisons.scales import MEAN
-from carnet.features.comparisons.scorers import each_score
+from carnet.features.comparisons.scorers import Scorer, each_score
 from carnet.features.comparisons.statistics import Bounded
 
 _ENOUGH_TO_DOUBT = 10
@@ -30,7 +31,7 @@ def next_steps(reading: Measures, *, is_partial: bool) -> Iterator[str]:
         judge, label = (f"`carnet comparisons {command} {which}`" for command in ("judge", "label"))
         yield f"Settle the unclear answers with {judge} or {label}."
     if is_partial and scorer.method != "person":
-        yield f"Ask the same {'function' if scorer.method == 'python' else scorer.method} again to score the rest."
+        yield _to_score_the_rest(reading.matrix, scorer)
     if scorer != primary:
         yield (
             f"The comparison's own result stays {f'by {primary.reference}' if primary else 'unscored'}. "
@@ -38,11 +39,24 @@ def next_steps(reading: Measures, *, is_partial: bool) -> Iterator[str]:
         )
 
 
+def _to_score_the_rest(matrix: RunMatrix, scorer: Scorer) -> str:
+    if scorer.method != "python":
+        return f"Ask the same {scorer.method} again to score the rest."
+    files = (one.path for one in matrix.notebook.record(scorer.id).citations if one.path.endswith(".py"))
+    function = quote(f"{next(files, 'FILE.py')}:{scorer.source}")
+    return (
+        "Ask the same function again to score the rest, with the options that it had: "
+        f"`carnet comparisons score {matrix.owner.id[:8]} {function}`."
+    )
+
+
 def notices(reading: Measures, tallies: list[Tally], *, is_partial: bool) -> Iterator[str]:
     if reading.scorer and is_partial:
         completed = sum(tally.completed for tally in tallies)
         scored = completed - sum(tally.unscored or 0 for tally in tallies)
         yield f"This result is partial: {reading.scorer.reference} has scored {scored:,} of {completed:,} answers."
+    directions = links_to_directions(reading.matrix.design.conditions)
+    yield from doubts_about(reading.matrix.notebook, (link.to for link in directions))
     yield from warnings_on(tallies)
     yield from _differences_of_model(reading.matrix, reading.baseline)
     yield from _of_scores(reading, tallies) if reading.scorer else _why_unscored(reading)
@@ -52,14 +66,14 @@ def notices(reading: Measures, tallies: list[Tally], *, is_partial: bool) -> Ite
 
 def _of_fitted_cases(reading: Measures) -> Iterator[str]:
     total = len(reading.matrix.cases.rows)
-    for cases in dict.fromkeys(reading.fitted.values()):
-        names = listed(name for name, own in reading.fitted.items() if own == cases)
+    used = {one.name: one.intervene.direction for one in reading.matrix.design.conditions if one.intervene}
+    for id, cases in {str(used[name]): cases for name, cases in reading.fitted.items()}.items():
         if len(cases) == total:
-            yield f"The direction of {names} was fitted on every case, so this says nothing of others."
+            yield f"Direction {id[:8]} was fitted on every case, so this says nothing of others."
         else:
             yield (
-                f"The direction of {names} was fitted on {len(cases):,} of the {total:,} cases. Those are given apart, "
-                "and are in none of these conditions' rates, differences or flips."
+                f"Direction {id[:8]} was fitted on {len(cases):,} of the {total:,} cases. Those are given apart, "
+                "and are in no rate, difference or flip of a condition that uses it, or a random one in its place."
             )
     yield from sent.of_conditions(reading.matrix, reading.baseline)
     if reading.scorer and reading.scorer.method == "judge":

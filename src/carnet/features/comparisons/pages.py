@@ -9,7 +9,9 @@ from pydantic import BaseModel, Field
 
 from carnet.base.errors import BadInput, CarnetError, Conflict, NotFound, TooLarge
 from carnet.base.model import validated
+from carnet.core.files.freshness import Checker
 from carnet.core.items import expect
+from carnet.core.standing import Standing
 from carnet.core.studies import read_study
 from carnet.features.comparisons.comparing import list_comparisons
 from carnet.features.comparisons.comparison import Comparison
@@ -119,6 +121,7 @@ def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Cho
         study=read_study(matrix.study),
         reading=reading,
         card=card,
+        doubts=_doubts(matrix),
         drawn=drawn,
         columns=grouping_columns(matrix.cases),
         can_sweep=is_on_an_hf_model(matrix.design),
@@ -131,6 +134,13 @@ def one_comparison(request: Request, notebook: TheNotebook, id: str, chosen: Cho
         judged_at=partial(judged_at, matrix),
         models=started_models(),
     )
+
+
+def _doubts(matrix: RunMatrix) -> list[str]:
+    """Why a claim on it would need review today."""
+    with Checker(matrix.notebook) as checker:
+        reasons = Standing(matrix.notebook, checker).reasons(matrix.owner.id)
+    return list({one.subject: one.text for one in reasons if one.is_mark}.values())
 
 
 def _needed(reading: Reading, difference: float | None) -> list[Block]:

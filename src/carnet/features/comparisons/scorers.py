@@ -210,7 +210,11 @@ def on_record(
 
 
 def record_scores(
-    study: Study, owner: str, wanted: Scorer, scores: Mapping[str, str | float | None], citations: Sequence[Citation] = ()
+    study: Study,
+    owner: str,
+    wanted: Scorer,
+    scores: Mapping[str, str | float | None],
+    citations: Sequence[Citation] = (),
 ) -> Scorer:
     """Those of a function or a filter, by run. One that is unchanged keeps its version, and gains only the new ones."""
     scorer = on_record(study, owner, wanted, citations, scores=scores)

@@ -33,6 +33,7 @@ from carnet.features.comparisons.scorers import (
     ScoreWriter,
     labels_of,
     on_record,
+    record_scores,
     rule_of,
 )
 from carnet.features.comparisons.view import View
@@ -134,10 +135,8 @@ def score_by_function(
                 given[run.id] = _called(function, own_name, run, matrix.case(attempt.case))
     wanted_scorer = validated(Scorer, fields | _kind_of_scores(wanted_scorer, given))
     check_reduction(wanted_scorer.reduce, matrix.most_repeats, wanted_scorer.scale)
-    scorer = on_record(matrix.study, matrix.owner.id, wanted_scorer, citations)
-    with ScoreWriter(matrix.study, scorer) as writer:
-        for run_id, score in given.items():
-            writer.add(Score(run_id, label_for(score) if isinstance(score, bool) else score))
+    scores = {run: label_for(score) if isinstance(score, bool) else score for run, score in given.items()}
+    scorer = record_scores(matrix.study, matrix.owner.id, wanted_scorer, scores, citations)
     return saved_for(matrix, scorer, primary=primary)
 
 

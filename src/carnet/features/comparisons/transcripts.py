@@ -21,7 +21,7 @@ from carnet.features.comparisons.quotations import Checked, Part, parts_of, quot
 from carnet.features.comparisons.results import Primary, Saved
 from carnet.features.comparisons.rules import label_for
 from carnet.features.comparisons.scales import check_reduction
-from carnet.features.comparisons.scorers import Score, Scorer, ScoreWriter, Summary, on_record
+from carnet.features.comparisons.scorers import Score, Scorer, Summary, record_scores
 from carnet.features.comparisons.scoring import saved_for
 from carnet.features.runs.run import Run
 
@@ -222,9 +222,7 @@ def score_by_filter(notebook: Notebook, id: Ref, request: FilterScoring) -> Save
         filter=request.model_dump(include=set(Filter.model_fields), exclude_defaults=True, mode="json"),
         **request.model_dump(include={"name", "turn", *Summary.model_fields}),
     )
-    scorer = on_record(matrix.study, matrix.owner.id, wanted)
-    with ScoreWriter(matrix.study, scorer) as writer:
-        for one in reader.runs(request.turn):
-            if one.state == "completed":
-                writer.add(Score(one.run, label_for(one.run in fit if one.run in known else None)))
+    completed = (one.run for one in reader.runs(request.turn) if one.state == "completed")
+    scores = {run: label_for(run in fit if run in known else None) for run in completed}
+    scorer = record_scores(matrix.study, matrix.owner.id, wanted, scores)
     return saved_for(matrix, scorer, primary=request.primary)

@@ -1,5 +1,7 @@
 """Dose and response in a card: each strength's values, what they come to, and their curve."""
 
+from collections.abc import Sequence
+
 from pydantic import Field
 
 from carnet.base.model import Input
@@ -9,6 +11,15 @@ from carnet.features.comparisons.card.parts import Mean
 from carnet.views.charts import Line, Lines
 
 LOSS = "Loss, nats a token"
+
+
+def how_many(counts: Sequence[int], noun: str) -> str:
+    """As in "7 cases", or "6 to 7 cases"."""
+    return f"{min(counts):,} to " * (min(counts) < max(counts)) + counted(max(counts), noun)
+
+
+def _has_interval(mean: Mean | None) -> bool:
+    return bool(mean and mean.low is not None)
 
 
 class Dose(Input):
@@ -36,18 +47,32 @@ class DoseResponse(Input):
 
     @property
     def sentence(self) -> str:
-        def clear(*fields: str) -> str:
-            found = (one for one in self.doses if all((m := getattr(one, name)) and m.excludes_zero for name in fields))
-            return ", ".join(f"{one.strength:g}" for one in found)
+        """Of a strength that was not measured, it says only that."""
 
-        on = f"On {counted(self.cases, 'held-out case' if self.fitted else 'case')}, “{self.change}”"
-        if not clear("adjusted"):
-            said = f"{on} has no clear effect at any strength."
-        elif not self.controls:
-            said = f"{on} has a clear effect at {clear('adjusted')}, with no random direction beside it."
+        def at(doses: list[Dose]) -> str:
+            return ", ".join(f"{one.strength:g}" for one in doses)
+
+        measured = [one for one in self.doses if _has_interval(one.adjusted)]
+        clear = [one for one in measured if one.adjusted and one.adjusted.excludes_zero]
+        beside = [one for one in clear if _has_interval(one.beyond)]
+        beyond = [one for one in beside if one.beyond and one.beyond.excludes_zero]
+        counts = [one.adjusted.cases for one in measured if one.adjusted]
+        on = f"On {how_many(counts or [self.cases], 'held-out case' if self.fitted else 'case')}, “{self.change}”"
+        if not measured:
+            state = "has too few scored answers" if any(one.estimate for one in self.doses) else "is not scored"
+            said = f"“{self.change}” {state}, so nothing is known of its effect."
+        elif not clear:
+            said = f"{on} has no clear effect at {'any strength' if measured == self.doses else at(measured)}."
+        elif not beside:
+            lack = "no random direction" + " scored" * bool(self.controls)
+            said = f"{on} has a clear effect at {at(clear)}, with {lack} beside it."
         else:
-            beyond = clear("adjusted", "beyond") or "none"
-            said = f"{on} has a clear effect at {clear('adjusted')}, and one beyond a random direction's at {beyond}."
+            own = at(beyond) or "none"
+            said = f"{on} has a clear effect at {at(clear)}, and one beyond a random direction's at {own}."
+            if alone := [one for one in clear if one not in beside]:
+                said += f" No random direction is scored at {at(alone)}."
+        if measured and (unknown := [one for one in self.doses if one not in measured]):
+            said += f" Too few answers are scored to tell at {at(unknown)}."
         return said + f" The text is less sound at {self.unsound}." * bool(self.unsound)
 
     @property

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from carnet.base.wording import counted
+from carnet.features.comparisons.card.dose_response import how_many
 from carnet.features.comparisons.card.fields import CardFields
 from carnet.features.comparisons.card.parts import (
     WARNINGS,
@@ -73,6 +74,9 @@ class CardSentences(CardFields):
         return f"{corrected} {self._sentence('Uncorrected, it', self.conditions)}"
 
     def _sentence(self, opening: str, every: Sequence[Estimated]) -> str:
+        return " ".join([self._figures(opening, every), *_extent_of(every)])
+
+    def _figures(self, opening: str, every: Sequence[Estimated]) -> str:
         values = [(one.estimate, one.name) for one in every if one.estimate]
         if not values:
             return f"{counted(sum(one.completed for one in self.conditions), 'answer')} completed, with no score."
@@ -131,6 +135,19 @@ class CardSentences(CardFields):
         rates += [f"labels by {self.correction.labelled_by}"] if self.correction and self.corrected else []
         rates += [agreement.gist.removesuffix(".") for agreement in self.agreements]
         return f"{scored}, {self.extent}: {'; '.join(rates)}"
+
+
+def _extent_of(every: Sequence[Estimated]) -> Iterator[str]:
+    """Where a sentence's figures are not all of the same cases, or leave a condition out."""
+    own = {one.name: one.estimate.cases for one in every if one.estimate}
+    paired = [one.difference.cases for one in every if one.difference]
+    if len({*own.values(), *paired}) > 1:
+        each = [f"{count:,} in {name}" for name, count in own.items()]
+        each = each if len(each) <= 3 else [f"{how_many(list(own.values()), 'case')} in a condition"]
+        each += [f"{how_many(paired, 'pair')} in {'a' if paired[1:] else 'the'} difference"] if paired else []
+        yield f"These are not of the same cases: {_and(each)}."
+    if own and (unscored := [one.name for one in every if not one.estimate]):
+        yield f"Nothing is scored in {_and(unscored) if len(unscored) <= 3 else counted(len(unscored), 'condition')}."
 
 
 def unnamed(credit: str) -> str:
