@@ -11,6 +11,7 @@ from support import tiny_models
 from carnet import analyses, comparisons, wire
 from carnet.base.errors import BadInput, Conflict
 from carnet.base.progress import unwatched
+from carnet.features.comparisons.commands import scored_text
 from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label
 
 torch = pytest.importorskip("torch", reason="needs the analyze extra")
@@ -222,7 +223,7 @@ def test_a_sweep_has_its_controls_and_keeps_the_fitted_case_apart(study, served,
         comparisons.sweep(study.notebook, made.id, direction=direction, strengths=[3], **where)
 
 
-def test_a_strength_that_is_not_scored_is_no_null_result(study, served, direction, carnet):
+def test_a_strength_that_is_not_scored_is_no_null_result(study, served, direction):
     notebook, where = study.notebook, served[1]
     cases = [case | {"choices": ["yes", "no"]} for case in CASES]
     id = comparisons.run(study, cases, {"plain": "{question}"}, choices="choices", **where).id
@@ -241,7 +242,7 @@ def test_a_strength_that_is_not_scored_is_no_null_result(study, served, directio
         f"Direction {direction[:8]} was fitted on 1 "
     )
     assert "has no clear effect at 1. Too few answers are scored to tell at 2." in sweep(2).sentence
-    assert "On 3 held-out cases" in carnet("comparisons", "score", id, "contains").stdout
+    assert "On 3 held-out cases" in scored_text(comparisons.score(notebook, id, agrees))
 
 
 def test_fitted_cases_are_in_no_corrected_rate_and_the_sentence_counts_its_cases(study, served, direction):
