@@ -40,14 +40,12 @@ def next_steps(reading: Measures, *, is_partial: bool) -> Iterator[str]:
 
 
 def _to_score_the_rest(matrix: RunMatrix, scorer: Scorer) -> str:
-    if scorer.method != "python":
-        return f"Ask the same {scorer.method} again to score the rest."
-    files = (one.path for one in matrix.notebook.record(scorer.id).citations if one.path.endswith(".py"))
-    function = quote(f"{next(files, 'FILE.py')}:{scorer.source}")
-    return (
-        "Ask the same function again to score the rest, with the options that it had: "
-        f"`carnet comparisons score {matrix.owner.id[:8]} {function}`."
-    )
+    ask = f"Ask the same {'function' if scorer.method == 'python' else scorer.method} again to score the rest"
+    files = [one.path for one in matrix.notebook.record(scorer.id).citations if one.path.endswith(".py")]
+    if not (files and scorer.source.isidentifier()):
+        return f"{ask}."
+    function = quote(f"{files[0]}:{scorer.source}")
+    return f"{ask}, with the options that it had: `carnet comparisons score {matrix.owner.id[:8]} {function}`."
 
 
 def notices(reading: Measures, tallies: list[Tally], *, is_partial: bool) -> Iterator[str]:
