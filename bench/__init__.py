@@ -3,5 +3,5 @@
 import sys
 from pathlib import Path
 
-# The tests' helpers, under the name that pytest gives them. A reference library installs a `tests` package of its own.
+# The tests' helpers, under the name that pytest gives them.
 sys.path.append(str(Path(__file__).parent.parent / "tests"))

@@ -153,16 +153,15 @@ def answers(rng, cases, misses, false_passes, repeats=1):
 
 
 def test_a_corrected_rate_is_that_of_ppi_python():
-    from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
+    """Its 0.2.3 gave these for the same sample: `ppi_mean_pointestimate` and `ppi_mean_ci`, with lam=1 and our weights.
 
+    It is not installed, since its numba holds NumPy back.
+    """
     truth, judged = answers(np.random.default_rng(4), 20_000, 0.05, 0.3)
-    mean, weights = corrected(truth, judged, 1_000, 0)
+    mean, _ = corrected(truth, judged, 1_000, 0)
 
-    drawn, everything = list(map(int, weights)), np.array(judged)
-    given = (np.array(truth)[drawn], everything[drawn], everything)
-    options = {"lam": 1, "w": np.array(list(weights.values()))}
-    assert mean.value == pytest.approx(float(np.squeeze(ppi_mean_pointestimate(*given, **options))))
-    assert [mean.low, mean.high] == pytest.approx(np.ravel(ppi_mean_ci(*given, alpha=0.05, **options)), abs=0.002)
+    assert mean.value == pytest.approx(0.61458583)
+    assert [mean.low, mean.high] == pytest.approx([0.58933, 0.63984], abs=0.002)
 
 
 @pytest.mark.parametrize(
