@@ -164,3 +164,14 @@ def test_the_page_lists_what_stays_and_takes_a_tick(study, client):
     assert "is private" in client.get("/exchange/listing?format=folder").text
     listing = client.get("/api/export/listing?format=zip&include=data/p.csv").json()
     assert ([file["path"] for file in listing["goes"]], listing["held_back"]) == (["data/p.csv"], [])
+
+
+def test_a_table_that_its_step_also_printed_is_still_made_from_private_data(study, project, tmp_path):
+    library.execute(study, ["sh", "-c", "sort -r data/p.csv | sed 1p | tee sorted.csv"])
+    library.execute(study, ["sh", "-c", "wc -l < sorted.csv > count.txt; cat sorted.csv"])
+    entry = study.add("observation", "Counted", cite="count.txt")
+
+    assert CANARY in (project / "sorted.csv").read_text()
+    library.package(study.notebook, entry.id, output=tmp_path / "out.zip", yes=True)
+    assert leaks(tmp_path / "out.zip") == []
+    assert leaks(Path(library.export(study, output=tmp_path / "out.eln").path)) == []

@@ -316,7 +316,7 @@ class PrivateData:
         while records:
             if not (held := self.read_by(record := records.pop())):
                 continue
-            read = {use.sha256 for use in self._by_record[record] if use.role not in _WRITTEN}
+            read = {use.sha256 for use in self._by_record[record] if use.role not in (*_WRITTEN, OWN)}
             for made in (use for use in self._by_record[record] if use.role in _WRITTEN):
                 if not (digest := made.sha256) or not made.size or digest in read or digest in self._by_digest:
                     continue
