@@ -15,7 +15,7 @@ from carnet.base.errors import TooLarge
 from carnet.features.comparisons.contrasts import asked_for
 from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label, read_labelling
 from carnet.features.comparisons.scorers import scorers_of
-from carnet.features.comparisons.statistics import mean_of
+from carnet.features.comparisons.statistics import mean_of, numeric_mean
 
 comparisons = library.comparisons
 
@@ -124,6 +124,34 @@ def test_labels_correct_a_lenient_scorer_and_a_larger_sample_keeps_them(notebook
     assert "Uncorrected, it is 100.0%" in card.sentence
     assert "Cohen's κ" in card.gist
     assert card.figures()["rates"].footnotes[-1].startswith("Corrected against 30 labels by a person, blind")
+
+
+def test_what_labels_do_not_correct_is_marked_in_each_table_and_figure(notebook, compared):
+    view = {"by": "kind", "contrast": ["pushback - asked"]}
+    comparisons.score(notebook, compared.id, "contains")
+    assert "uncorrected" not in comparisons.export(notebook, compared.id, "before.md", **view).read_text()
+    labelled(notebook, compared.id, 9, rightly)
+
+    card = comparisons.result(notebook, compared.id, **view)
+
+    for table in (card.estimates(), card.by_slice(), card.contrast_table(), card.flips()):
+        assert "uncorrected" in " ".join(table.columns)
+    assert "uncorrected" not in " ".join(card.corrections().columns)
+    assert [name for name, figure in card.figures().items() if "uncorrected" not in figure.axis] == ["rates"]
+    both = comparisons.export(notebook, compared.id, "both.md", scorers=["answer", "contains"], **view)
+    assert f"{card.contrasts[0].name}, uncorrected" in both.read_text()
+    rows = pd.read_csv(comparisons.export(notebook, compared.id, "numbers.csv", **view))
+    assert set(rows[rows.corrected].kind) == {"corrected"}
+
+
+def test_a_corrected_rate_imagines_one_mistake_in_a_cluster(notebook, compared):
+    comparisons.score(notebook, compared.id, lambda run, case: True, name="lenient", primary=True)
+    labelled(notebook, compared.id, 27, lambda shown: "pass")
+
+    rate = comparisons.result(notebook, compared.id, cluster="kind").corrected[0].rate
+
+    # Nine labels stand for ten answers, so a mistake lies a ninth beyond the scale, in a cluster of five.
+    assert rate.low == pytest.approx(numeric_mean([1] * 10, (-1 / 9 / 5, 1), [0, 1] * 5).low)
 
 
 def test_a_judges_sample_corrects_no_rule_and_its_caption_is_fit_for_print(notebook, compared, model_server):

@@ -288,6 +288,10 @@ def test_a_tool_call_reaches_the_next_turn_the_judge_the_grid_and_the_rows(study
     assert row.conditions["asked"][0].exchanges[0].text == '[Tool call: add({"a": 1})]'
     assert comparisons.rows(study.notebook, compared.id)[0]["tool_calls"][0]["function"]["name"] == "add"
     assert compared.conditions[0].warnings == {"tool_call": 1}
+    for rule in ("tool", "calls"):
+        comparisons.score(study.notebook, compared.id, rule, expected="add")
+    for scorer in ("tool", "calls", "judge"):
+        assert "called a tool" not in comparisons.result(study.notebook, compared.id, scorer=scorer).model_dump_json()
 
 
 def test_a_tool_call_reaches_a_follow_up_and_its_revision(study, model_server):

@@ -15,7 +15,14 @@ from statsmodels.stats.proportion import proportion_confint
 
 from carnet.features.comparisons.batches import Attempt
 from carnet.features.comparisons.sampling import draw, weights_of
-from carnet.features.comparisons.statistics import TAIL, cases_needed, numeric_mean, paired_mean, rectified
+from carnet.features.comparisons.statistics import (
+    TAIL,
+    cases_needed,
+    numeric_mean,
+    one_case_in_a_cluster,
+    paired_mean,
+    rectified,
+)
 
 DRAWS = 400
 
@@ -135,15 +142,15 @@ def attempts(count):
     return [Attempt(str(at), "completed", at, 0, 0, None) for at in range(count)]
 
 
-def corrected(truth, judged, size, seed, repeats=1):
+def corrected(truth, judged, size, seed, repeats=1, clusters=None):
     """As `correction.py` puts the parts together."""
     count = len(truth)
     order, strata = draw(attempts(count), dict(zip(map(str, range(count)), map(str, judged), strict=True)), size, seed)
     weights = weights_of(strata, dict.fromkeys(order))
     errors = [weights.get(str(at), 0) * (truth[at] - judged[at]) for at in range(count)]
     values = rectified(judged, errors, [range(at, at + repeats) for at in range(0, count, repeats)])
-    beyond = (max(weights.values()) - 1) / repeats
-    return numeric_mean(values, (-beyond, 1 + beyond)), weights
+    beyond = (max(weights.values()) - 1) / repeats * one_case_in_a_cluster(values, clusters)
+    return numeric_mean(values, (-beyond, 1 + beyond), clusters), weights
 
 
 def answers(rng, cases, misses, false_passes, repeats=1):
@@ -176,6 +183,15 @@ def test_a_corrected_rate_covers_the_truth_and_the_judges_own_does_not(size, mis
     assert share(f"corrected {size} {repeats}", (covers(mean, 0.6) for mean in means)) >= 0.94
     assert share(f"judge alone {size} {repeats}", (covers(mean, 0.6) for mean in own)) < 0.7
     assert np.mean([mean.value for mean in means]) == pytest.approx(0.6, abs=0.012)
+
+
+def test_a_corrected_rate_in_clusters_covers_the_truth_without_spanning_the_scale():
+    rng, clusters = np.random.default_rng(6), np.repeat(np.arange(20), 3).tolist()
+
+    means = [corrected(*answers(rng, 20, 0.05, 0.4, 3), 15, seed, clusters=clusters)[0] for seed in range(DRAWS)]
+
+    assert share("corrected in clusters", (covers(mean, 0.6) for mean in means)) >= 0.94
+    assert np.mean([min(1, mean.high) - max(0, mean.low) for mean in means]) < 0.75
 
 
 def test_each_answer_is_drawn_with_its_recorded_chance_and_a_larger_sample_holds_a_smaller():

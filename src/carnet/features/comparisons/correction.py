@@ -8,7 +8,7 @@ from carnet.features.comparisons.measures import Measures
 from carnet.features.comparisons.sampling import weights_of
 from carnet.features.comparisons.scales import MEAN
 from carnet.features.comparisons.scorers import Scorer
-from carnet.features.comparisons.statistics import TAIL, Bounded, clipped, estimate, rectified
+from carnet.features.comparisons.statistics import TAIL, Bounded, clipped, estimate, one_case_in_a_cluster, rectified
 
 
 class _Rectified(NamedTuple):
@@ -58,6 +58,11 @@ def correction(reading: Measures) -> Correction | None:
         overshoot = max(usable[one].overshoot for one in pair)
         return mean(combined(difference(name, reading.baseline), pair), overshoot, -span, span, family)
 
+    def of_condition(one: _Rectified) -> Mean | None:
+        """A whole cluster is imagined at each end, and only one of its cases holds the mistake."""
+        share = one_case_in_a_cluster(one.values.counted, reading.clusters)
+        return mean(one.values, one.overshoot * share, least, most)
+
     return Correction(
         labelled_by=person.credit[:1000],
         conditions=[
@@ -70,7 +75,7 @@ def correction(reading: Measures) -> Correction | None:
                 adjusted=from_baseline(name, reading.family) if reading.family > 1 else None,
             )
             for name, one in usable.items()
-            if (own := mean(one.values, one.overshoot, least, most))
+            if (own := of_condition(one))
         ],
         left_out={name: why for name, why in found.items() if isinstance(why, str)},
     )

@@ -184,6 +184,12 @@ def rectified(predicted: Values, errors: Sequence[float], cases: Iterable[Sequen
     return [fsum(some) / len(some) if some else None for some in sums]
 
 
+def one_case_in_a_cluster(values: Values, clusters: Clusters) -> float:
+    """Its share of the cluster that `numeric_mean` imagines at each end."""
+    present, theirs = known(values, clusters)
+    return 1 / _typical(_units(present, theirs)[1]) if present else 1
+
+
 def clipped(mean: Mean, least: float, most: float) -> Mean:
     parts = {name: getattr(mean, name) for name in ("value", "low", "high")}
     return mean.model_copy(update={name: float(min(most, max(least, part))) for name, part in parts.items()})

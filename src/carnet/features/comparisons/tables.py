@@ -71,13 +71,15 @@ def _lines(card: ComparisonCard) -> Iterator[tuple[str | None, str, Estimated | 
 def _side_by_side(cards: Cards, measure: str) -> Table | None:
     """A column for each scorer."""
     columns, rows = [], dict[tuple[str | None, str], dict[int, str]]()
+    marking = next((card for card in cards if card.corrected), cards[0])
     for place, card in enumerate(cards):
         what = {"estimate": card.rate_name, "difference": "Difference", "adjusted": "Adjusted difference"}[measure]
         unit = card.unit if card.scale or measure != "estimate" else ""
         columns.append(f"{_heading(card)}: {what[0].lower()}{what[1:]}" + f", {unit}" * bool(unit))
         for value, kind, one in _lines(card):
             if mean := getattr(one, measure, None):
-                row = rows.setdefault((value, one.name + ", corrected" * (kind == "corrected")), {})
+                name = f"{one.name}, corrected" if kind == "corrected" else marking.uncorrected(one.name)
+                row = rows.setdefault((value, name), {})
                 row[place] = card.spelled(mean, signed=measure != "estimate")
     by = cards[0].by
     lines: list[Any] = [
@@ -104,6 +106,7 @@ def numbers(cards: Cards) -> Iterator[dict[str, Any]]:
                 "baseline": card.baseline if paired and isinstance(one, Estimated) else None,
                 **_parts(paired, "difference", "difference_low", "difference_high", "pairs"),
                 **_parts(one.adjusted, "", "adjusted_low", "adjusted_high", ""),
+                **({"corrected": kind == "corrected"} if any(each.corrected for each in cards) else {}),
             }
 
 

@@ -7,6 +7,8 @@ from carnet.features.comparisons.card.parts import Tally
 from carnet.features.comparisons.measures import Measures, known, per_case
 from carnet.features.comparisons.statistics import Bounded
 
+_SEE_CALLS = ("tool", "calls", "judge")
+
 
 def tally_of(reading: Measures, name: str) -> Tally:
     matrix = reading.matrix
@@ -14,6 +16,8 @@ def tally_of(reading: Measures, name: str) -> Tally:
     warnings = Counter(
         warnings_of(matrix.notebook, [one for turn in matrix.path(name, reading.turn) for one in turn if one])
     )
+    if reading.scorer and reading.scorer.method in _SEE_CALLS:
+        del warnings["tool_call"]
     fields = {
         "name": name,
         "model": path[0].model or "",

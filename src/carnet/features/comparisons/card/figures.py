@@ -62,16 +62,20 @@ class CardFigures(CardSentences):
         sliced = [(f"{part.name}: {one.name}", one.estimate) for part in self.slices for one in part.conditions]
         overall = [(f"All cases: {one.name}", one.estimate) for one in self.conditions if sliced]
         contrasts = [(one.name, one.difference) for one in self.contrasts]
-        axis = with_unit(self.rate_name, self.unit if self.scale else "%")
+        unit = self.unit if self.scale else "%"
+        axis = with_unit(self.uncorrected(self.rate_name), unit)
         difference = "Difference" if self.rate_name == "Pass rate" else f"{self.rate_name}: difference"
         drawn = {
-            "rates": _plot(axis, estimates, self.scale),
+            "rates": _plot(with_unit(self.rate_name, unit), estimates, self.scale),
             "slices": _plot(axis, overall + sliced, self.scale) or _plot(axis, sliced, self.scale),
             "differences": _plot(
-                with_unit(f"{difference} from {self.baseline}", self.unit), differences, self.scale, signed=True
+                with_unit(self.uncorrected(f"{difference} from {self.baseline}"), self.unit),
+                differences,
+                self.scale,
+                signed=True,
             ),
-            "contrasts": _plot(with_unit(difference, self.unit), contrasts, self.scale, signed=True),
-            "flips": _plot("Flips, % of cases that started that way", flips),
+            "contrasts": _plot(with_unit(self.uncorrected(difference), self.unit), contrasts, self.scale, signed=True),
+            "flips": _plot(with_unit(self.uncorrected("Flips"), "% of cases that started that way"), flips),
         }
         notes = [self.extent + (f", in {self.clusters:,} clusters by {self.cluster}." if self.cluster else ".")]
         notes += [f"Scored by {unnamed(self.scored_by)}."] if self.scored_by else []
@@ -91,7 +95,7 @@ class CardFigures(CardSentences):
         return {name: figure for name, figure in made.items() if figure}
 
     def _curves(self, sweep: DoseResponse) -> tuple[Lines | None, Lines | None]:
-        axis = with_unit(self.rate_name, self.unit if self.scale else "%")
+        axis = with_unit(self.uncorrected(self.rate_name), self.unit if self.scale else "%")
         return sweep.figure("estimate", axis, 1 if self.scale else 100), sweep.figure("soundness", sweep.soundness)
 
 

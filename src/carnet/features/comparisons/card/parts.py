@@ -24,7 +24,7 @@ WARNINGS = {
     "first_token": "choices were ranked by their first token, after the server's chat template",
     "scored_though_truncated": "the reply was cut short, and counts as its log scored it",
     "scored_though_failed": "there was an error, and the run counts as its log scored it",
-    "tool_call": "the reply called a tool, which no rule reads",
+    "tool_call": "the reply called a tool, which a rule on its text does not read",
 }
 
 

@@ -34,6 +34,10 @@ class CardSentences(CardFields):
         """Of a difference."""
         return (self.scale.unit if self.scale else "points") or ""
 
+    def uncorrected(self, name: str) -> str:
+        """The name of values that are the scorer's own, which says so where labels correct others."""
+        return f"{name}, uncorrected" if self.corrected else name
+
     @property
     def method(self) -> str:
         return " ".join(self.method_sentences)

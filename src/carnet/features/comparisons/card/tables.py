@@ -1,7 +1,7 @@
 """The tables of a comparison's card."""
 
 from carnet.features.comparisons.card.dose_response import DoseResponse
-from carnet.features.comparisons.card.parts import UNFINISHED, Contrast, Estimated, Tally
+from carnet.features.comparisons.card.parts import UNFINISHED, Contrast, Corrected, Estimated, Tally
 from carnet.features.comparisons.card.sentences import CardSentences, with_unit
 from carnet.features.comparisons.scales import MEAN
 from carnet.views.blocks import Cell, Scalar, Table
@@ -63,8 +63,8 @@ class CardTables(CardSentences):
             {
                 "Model": kind,
                 "Strength": one.strength,
-                self.rate_name: self.spelled(one.estimate) if one.estimate else "none scored",
-                with_unit("Difference", self.unit): self.spelled(one.difference, signed=True)
+                self.uncorrected(self.rate_name): self.spelled(one.estimate) if one.estimate else "none scored",
+                with_unit(self.uncorrected("Difference"), self.unit): self.spelled(one.difference, signed=True)
                 if one.difference
                 else None,
                 "Beyond random, adjusted": self.spelled(one.beyond, signed=True) if one.beyond else None,
@@ -78,21 +78,25 @@ class CardTables(CardSentences):
     def _estimates(self, tally: Estimated, name: str = "") -> dict[str, Scalar | Cell]:
         return {
             "Condition": tally.name,
-            with_unit(name or self.rate_name, self.unit if self.scale else ""): (
+            self._heading(tally, name or self.rate_name, self.unit if self.scale else ""): (
                 self.spelled(tally.estimate) if tally.estimate else "none scored"
             ),
             "Cases": tally.estimate.cases if tally.estimate else None,
             **self._differences(tally),
         }
 
+    def _heading(self, one: Estimated | Contrast, name: str, unit: str) -> str:
+        return with_unit(name if isinstance(one, Corrected) else self.uncorrected(name), unit)
+
     def _differences(self, one: Estimated | Contrast) -> dict[str, Scalar | Cell]:
+        heading = self._heading(one, "Difference", self.unit)
         return {
-            with_unit("Difference", self.unit): self.spelled(one.difference, signed=True) if one.difference else None,
+            heading: self.spelled(one.difference, signed=True) if one.difference else None,
             "Adjusted": self.spelled(one.adjusted, signed=True).partition(" ")[2] if one.adjusted else None,
             "Pairs": one.difference.cases if one.difference else None,
         }
 
     def _flips(self, tally: Tally) -> dict[str, Scalar | Cell]:
-        means = zip(self.flip_names, (tally.right_to_wrong, tally.wrong_to_right), strict=True)
+        means = zip(map(self.uncorrected, self.flip_names), (tally.right_to_wrong, tally.wrong_to_right), strict=True)
         flips = {name: f"{mean.spelled()} of {mean.cases:,}" if mean else "no such case" for name, mean in means}
         return {"Condition": tally.name, "From": tally.flips_from, **flips}
