@@ -11,6 +11,7 @@ from support import tiny_models
 from carnet import analyses, comparisons, wire
 from carnet.base.errors import BadInput, Conflict
 from carnet.base.progress import unwatched
+from carnet.features.comparisons.card.parts import Mean
 from carnet.features.comparisons.commands import scored_text
 from carnet.features.comparisons.labelling import Labelling, begin_labelling, give_label
 
@@ -221,6 +222,41 @@ def test_a_sweep_has_its_controls_and_keeps_the_fitted_case_apart(study, served,
     assert direction in client.get(f"/comparisons/sweep?comparison={made.id}&direction={direction}").text
     with pytest.raises(Conflict, match="has that sweep already"):
         comparisons.sweep(study.notebook, made.id, direction=direction, strengths=[3], **where)
+
+
+def test_several_sweeps_say_what_is_drawn_and_what_each_difference_is_from(study, served, direction, caplog):
+    notebook, where = study.notebook, served[1]
+    cases = [case | {"choices": ["yes", "no"]} for case in CASES]
+    id = comparisons.run(study, cases, {"plain": "{question}"}, choices="choices", **where).id
+    for layer in (1, 2):
+        card = comparisons.sweep(notebook, id, action="scale", layer=layer, strengths=[2, 3], **where).result
+
+    comparisons.export(notebook, id, "doses.svg", figure="doses")
+
+    assert f"only the last of 2 sweeps, “{card.dose_responses[1].change}”" in caplog.text
+    headers = {name for block in card.details() for name in getattr(block, "columns", ()) if "Difference" in name}
+    assert headers == {"Difference from untouched, points", "Difference from plain, points"}
+
+
+def test_a_tiny_mean_has_an_exponent():
+    mean = Mean(value=7.3e-10, low=3.7e-10, high=1.08e-9, cases=6)
+    assert mean.spelled(numeric=True) == "7.30e−10 (3.70e−10 to 1.08e−09)"
+
+
+def test_a_direction_rests_only_on_the_directions_that_steered_its_runs(
+    study, project, served, direction, tiny_model, shared_worker
+):
+    notebook, where, words = study.notebook, served[1], tiny_models.WORDS.split()[4:20]
+    cases = [{"question": f"{word} is", "choices": ["yes", "no"], "expected": "yes"} for word in words]
+    steered = {"prompt": "{question} cat", "intervene": {"direction": direction, "strength": 1}}
+    conditions = {"good": "{question} good", "bad": "{question} bad", "steered": steered}
+    id = comparisons.run(study, cases, conditions, choices="choices", **where).id
+    sets = {"comparison": id, "model": f"hf:{tiny_model}", "negative": "condition=bad"}
+    found = [analyses.direction(study, positive=f"condition={name}", **sets).id for name in ("good", "steered")]
+
+    (project / "pairs.csv").write_text("changed")
+
+    assert [[reason.path for reason in notebook.get(one).reasons] for one in found] == [[], ["pairs.csv"]]
 
 
 def test_a_strength_that_is_not_scored_is_no_null_result(study, served, direction):

@@ -18,7 +18,7 @@ from carnet.core.notebook import Notebook, Study
 from carnet.features.analyze import from_runs
 from carnet.features.analyze.card import AnalysisCard
 from carnet.features.analyze.conversations import Conversation, conversation_of
-from carnet.features.analyze.directions import FILE, FOUND_IN, KIND, READ, fingerprint
+from carnet.features.analyze.directions import COMPUTED_WITH, FILE, FOUND_IN, KIND, READ, fingerprint
 from carnet.features.analyze.examples import sentiment_table
 from carnet.features.analyze.probe_table import FEWEST, TEST, filled, folds_of, readable_file, shortfall
 from carnet.features.analyze.requests import Contrast
@@ -51,6 +51,8 @@ class Sets(TypedDict):
     """Of the cases that are not held out."""
     scorers: list[str]
     """Those whose labels chose the runs."""
+    directions: list[str]
+    """Those that steered the runs."""
 
 
 class _Member(NamedTuple):
@@ -61,6 +63,7 @@ class _Member(NamedTuple):
     group: str | None
     condition: int = 0
     run: str | None = None
+    direction: str | None = None
 
 
 class _Chosen(NamedTuple):
@@ -114,12 +117,13 @@ def gather(study: Study, request: Contrast, watch: Watcher) -> dict[str, Any]:
         names=names,
         fingerprints=_fingerprints(members, units, folds),
         scorers=scorers,
+        directions=sorted({one.direction for one in members if one.direction}),
     )
     return {"sets": sets}
 
 
 def keep(study: Study, analysis: Record, report: Report, card: AnalysisCard, arrays: bytes, sets: Sets) -> str:
-    """It rests on the comparison's result, whose scores chose the runs, or on the table that the analysis cites."""
+    """It rests on its runs and on what chose them, or on the table that the analysis cites."""
     from safetensors.numpy import load, save
 
     notebook, request, runs = study.notebook, analysis.data["request"], list(filter(None, sets["runs"]))
@@ -131,6 +135,7 @@ def keep(study: Study, analysis: Record, report: Report, card: AnalysisCard, arr
         "held_out_cases": sorted(case for case, fold in cases if fold == TEST),
     }
     links = [Link(rel=READ, to=run) for run in runs]
+    links += [Link(rel=COMPUTED_WITH, to=id) for id in sets["directions"]]
     if runs:
         owner = notebook.get(owner_of(notebook, request["comparison"]).id)
         data |= {"comparison": owner.id, "scorers": sets["scorers"]}
@@ -200,7 +205,8 @@ def _runs(chosen: _Chosen, watch: Watcher) -> list[_Member]:
             if isinstance(run, Run) and not run.redacted:
                 label, one = attempts[run.id]
                 cells, group = reader.matrix.cases.rows[one.case], repr(clusters[one.case]) if clusters else None
-                members.append(_Member(conversation_of(run), label, one.case + 1, cells, group, one.question, run.id))
+                origin = one.question, run.id, run.settings.intervene.direction if run.settings.intervene else None
+                members.append(_Member(conversation_of(run), label, one.case + 1, cells, group, *origin))
     return members
 
 

@@ -21,6 +21,8 @@ from carnet.core.standing import SUPERSEDED, Ground, Node, Reason, Standing
 from carnet.features.analyze.probe_table import plain
 from carnet.features.analyze.requests import Intervention, Output, Place, Shading
 from carnet.features.analyze.results import find_result
+from carnet.features.comparisons.comparison import COMPARISON
+from carnet.features.comparisons.resting import scored_runs
 from carnet.features.comparisons.scorers import scorers_of
 from carnet.store.record import Record
 from carnet.store.selection import Selection
@@ -72,11 +74,12 @@ class Direction(CardItem):
 
 
 def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
-    """The comparison's result as it was then, and the scorers that chose the runs. Later runs change neither."""
+    """The files behind its runs, and the scorers that chose them. It links to the directions that steered them."""
     if not (record := standing.index.records([node.id]).get(node.id)) or not (found := record.linked(FOUND_IN)):
         return
-    yield Node(found)
-    scorers = scorers_of(standing.notebook, str(record.data.get("comparison")))
+    owner = standing.head(str(record.data.get("comparison")))
+    yield from scored_runs(standing, owner.id, found) if owner.kind == COMPARISON else [Node(found)]
+    scorers = scorers_of(standing.notebook, owner.id)
     latest = {one.name: one for one in scorers}
     for used in (one for one in scorers if one.id in record.data.get("scorers", ())):
         if (newer := latest[used.name]) is not used:

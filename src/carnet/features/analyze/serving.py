@@ -21,7 +21,7 @@ def start(typed: str, base: Path, watch: Watcher, permit: Permit) -> Service:
         ask(Order(source=source, device="auto", dtype="auto"), watch)
 
     extras.require("analyze", "An hf: model")
-    source = sources.locate(typed.removeprefix("hf:"), base, watch, check, may_download=permit == "download")
+    source = sources.locate(typed, base, watch, check, may_download=permit == "download")
     # A folder whose files have changed is another model, and so is another folder of the same name.
     version = source.revision or hashlib.sha256(repr((source.folder, source.stamps())).encode()).hexdigest()
     name = f"hf:{source.name}@{version[:8]}"

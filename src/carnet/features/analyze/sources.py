@@ -39,6 +39,7 @@ def locate(
     may_download: bool = True,
 ) -> Source:
     """`check` may refuse a model from its description, before its weights are downloaded."""
+    typed = typed.removeprefix("hf:")
     folder = base / os.path.expanduser(typed)  # noqa: PTH111 - Path.expanduser raises on an unknown user
     if os.path.exists(folder):  # noqa: PTH110 - Path.exists raises on a name that is too long
         return _in_folder(folder.resolve())

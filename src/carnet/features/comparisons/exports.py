@@ -59,12 +59,16 @@ def _figure_name(reading: Reading, figure: FigureName | None) -> FigureName:
 
 
 def _figure(reading: Reading, figure: FigureName) -> vega.Spec:
-    drawn = reading.card().figures()
+    card = reading.card()
+    drawn = card.figures()
     why = reading.missing_flips if figure == "flips" else None
     if figure not in drawn:
         raise why or Conflict(f"This result has no figure of {figure}.", f"It has: {listed(drawn)}.")
     if why:
         log.warning("%s", why)
+    if figure in ("doses", "soundness") and (count := len(card.dose_responses)) > 1:
+        said = "This draws only the last of %d sweeps, “%s”. The comparison's page draws them all."
+        log.warning(said, count, card.dose_responses[-1].change)
     return drawn[figure].spec()
 
 

@@ -2,9 +2,20 @@
 
 from collections.abc import Iterator
 
+from carnet.core.files.freshness import Version
 from carnet.core.kinds import CARD
 from carnet.core.standing import Ground, Node, Standing
 from carnet.store.selection import Selection
+
+_RUNS = "runs:"
+
+
+def scored_runs(standing: Standing, comparison: str, card: str) -> Iterator[Ground]:
+    """The files behind a result, without the directions of its conditions: for what read only some of its runs."""
+    yield Node(comparison, _RUNS + card)
+    for cited in standing.index.citations([card] if card != comparison else []):
+        yield from filter(None, [standing.moved(cited)])
+        yield from standing.makers(Version.of(cited))
 
 
 def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
@@ -12,14 +23,15 @@ def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
 
     A card that was scored on a later version of a file cites that itself, in its place.
     """
-    index = standing.index
-    cards = (
-        [node.part] if node.part else index.ids(Selection(kinds=[CARD], linked_to=node.id, parts=True, current=True))
-    )
+    index, card = standing.index, node.part.removeprefix(_RUNS)
+    current = Selection(kinds=[CARD], linked_to=node.id, parts=True, current=True)
+    cards = index.ids(current) if card in ("", node.id) else [card]
     own = {cited.path for cited in index.citations(cards)}
     for cited in index.citations([node.id]):
         if cited.path not in own and (reason := standing.moved(cited)):
             yield reason.model_copy(update={"remedy": "carnet update"}) if reason.cause == "changed" else reason
+    if node.part.startswith(_RUNS):
+        return
     additions = index.ids(Selection(kinds=["addition"], linked_to=node.id, parts=True))
     for link in index.links_from([node.id, *additions], "computed-with"):
         yield from standing.current(node.id, standing.head(link.target))

@@ -42,7 +42,10 @@ class Mean(Input):
             return f"{self.value:{'+z' * signed},.6g} (no interval)".replace("-", "−")
         if numeric:
             width = self.high - self.low or abs(self.value) / 10 or 10
-            style = f"{'+' * signed}z,.{min(12, max(0, 1 - floor(log10(width / 2))))}f"
+            places, largest = 1 - floor(log10(width / 2)), max(abs(self.low), abs(self.high))
+            style = f"{'+' * signed}z,.{min(12, max(0, places))}f"
+            if 0 < largest < 1e-4:
+                style = f"{'+' * signed}z.{min(6, max(1, places + floor(log10(largest))))}e"
             return f"{self.value:{style}} ({self.low:{style}} to {self.high:{style}})".replace("-", "−")
         digits = max(1, len(str(self.cases)) - 2)  # Enough for a single case to show.
         style = f"{'+z' if signed else ''}.{digits}f"

@@ -59,14 +59,13 @@ class CardTables(CardSentences):
 
     def _dose_table(self, sweep: DoseResponse) -> Table:
         kinds = {"Untouched": [sweep.untouched], "Changed": sweep.doses, "Random": sweep.controls}
+        against = with_unit(self.uncorrected("Difference from untouched"), self.unit)
         return Table.of(
             {
                 "Model": kind,
                 "Strength": one.strength,
                 self.uncorrected(self.rate_name): self.spelled(one.estimate) if one.estimate else "none scored",
-                with_unit(self.uncorrected("Difference"), self.unit): self.spelled(one.difference, signed=True)
-                if one.difference
-                else None,
+                against: self.spelled(one.difference, signed=True) if one.difference else None,
                 "Beyond random, adjusted": self.spelled(one.beyond, signed=True) if one.beyond else None,
                 "Finished": None if one.finished is None else f"{one.finished:.0%}",
                 sweep.soundness: one.soundness.spelled(numeric=True) if one.soundness else None,
@@ -89,7 +88,8 @@ class CardTables(CardSentences):
         return with_unit(name if isinstance(one, Corrected) else self.uncorrected(name), unit)
 
     def _differences(self, one: Estimated | Contrast) -> dict[str, Scalar | Cell]:
-        heading = self._heading(one, "Difference", self.unit)
+        is_beside_a_sweep = bool(self.dose_responses) and isinstance(one, Estimated)
+        heading = self._heading(one, "Difference" + f" from {self.baseline}" * is_beside_a_sweep, self.unit)
         return {
             heading: self.spelled(one.difference, signed=True) if one.difference else None,
             "Adjusted": self.spelled(one.adjusted, signed=True).partition(" ")[2] if one.adjusted else None,
