@@ -51,7 +51,7 @@ def test_killing_any_one_of_its_processes_ends_them_all(victim):
     everything[victim].kill()
 
     assert eventually(lambda: all(map(is_gone, everything)))
-    assert not service.is_alive()
+    assert eventually(lambda: not service.is_alive())  # A zombie's other threads may hold its lock a moment longer.
     assert "killed" in service.why_ended()
 
 
