@@ -165,6 +165,7 @@ class Tour:
             "cases": [1],
             "folds": [0],
             "scorers": [],
+            "directions": [],
         }
         kept = direction_sets.keep(
             self.study,
