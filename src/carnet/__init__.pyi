@@ -28,11 +28,12 @@ from carnet.features.chat.reading import TurnView
 from carnet.features.chat.talking import Update
 from carnet.features.chat.transcript import Event
 from carnet.features.comparisons.card import ComparisonCard
-from carnet.features.comparisons.comparing import Preview, Uploaded
+from carnet.features.comparisons.comparing import Uploaded
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.design import Scripted
 from carnet.features.comparisons.grid import Grid
 from carnet.features.comparisons.power import SampleSize
+from carnet.features.comparisons.preview import Preview
 from carnet.features.comparisons.results import Saved
 from carnet.features.comparisons.scales import Scale
 from carnet.features.comparisons.tags import Tagged

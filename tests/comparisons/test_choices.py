@@ -11,7 +11,8 @@ from support.quiz import listing
 
 from carnet import comparisons
 from carnet.base.errors import BadInput, NotFound
-from carnet.features.comparisons.comparing import Cases, check_cases
+from carnet.features.comparisons.comparing import Cases
+from carnet.features.comparisons.preview import check_cases
 from carnet.features.comparisons.rescoring import rescore, rescoring_of
 
 CASES = [{"q": "France?", "choices": ["Rome", "Paris", "Oslo"], "expected": "Paris"}]

@@ -115,6 +115,7 @@ FEATURE = Feature(
     },
     operations=[
         ".comparing",
+        ".preview",
         ".adding",
         ".sweeps",
         ".scoring",

@@ -16,11 +16,9 @@ from carnet.features.comparisons.adding import Addition, addition_job
 from carnet.features.comparisons.comparing import (
     ComparisonRequest,
     Continuation,
-    Preview,
     Retry,
     comparison_job,
     local_request,
-    preview_comparison,
     resume_comparison,
     retry_comparison,
 )
@@ -30,6 +28,7 @@ from carnet.features.comparisons.grid import grid
 from carnet.features.comparisons.judging import Judging, Rubric, start_judging
 from carnet.features.comparisons.matrix import RunMatrix, Turns
 from carnet.features.comparisons.power import power
+from carnet.features.comparisons.preview import Preview, preview_comparison
 from carnet.features.comparisons.reading import Reading
 from carnet.features.comparisons.results import Saved, result, save_result, set_primary
 from carnet.features.comparisons.rules import FROM_THE_COLUMN, RuleName

@@ -17,7 +17,7 @@ from carnet.features.comparisons import api, comparing
 from carnet.features.comparisons.adding import addition_job
 from carnet.features.comparisons.card import ComparisonCard
 from carnet.features.comparisons.card.figures import Percentages
-from carnet.features.comparisons.comparing import Preview, comparison_job
+from carnet.features.comparisons.comparing import comparison_job
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.exports import FigureName
 from carnet.features.comparisons.grid import Grid, Transcript, grid
@@ -30,6 +30,7 @@ from carnet.features.comparisons.labelling import (
     read_labelling,
 )
 from carnet.features.comparisons.power import SampleSize
+from carnet.features.comparisons.preview import Preview
 from carnet.features.comparisons.results import Saved
 from carnet.features.comparisons.rules import RuleName
 from carnet.features.runs.commands import conversation_options, tools_option

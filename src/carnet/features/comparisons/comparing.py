@@ -1,4 +1,4 @@
-"""Previewing a comparison, starting it, resuming it, and retrying what did not complete."""
+"""Starting a comparison, resuming it, and retrying what did not complete."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +11,7 @@ from pydantic.json_schema import SkipJsonSchema
 from carnet.base import limits
 from carnet.base.documents import read_document
 from carnet.base.errors import BadInput, Conflict, NotAllowed, NotFound
-from carnet.base.model import Input, Model, given, validated
+from carnet.base.model import Input, given, validated
 from carnet.base.progress import Watcher, unwatched
 from carnet.base.tables import Table
 from carnet.core.files.attachments import About, Tags, links_about
@@ -25,7 +25,6 @@ from carnet.features.comparisons.batches import LAUNCH, part_ids
 from carnet.features.comparisons.cases import (
     EXAMPLES_FILE,
     EXPECTED,
-    Template,
     cases_from_rows,
     find_column,
     frame_rows,
@@ -43,7 +42,6 @@ from carnet.features.comparisons.design import (
     Contender,
     Design,
     Script,
-    Scripted,
     crossed,
     route_of,
 )
@@ -52,12 +50,12 @@ from carnet.features.comparisons.interventions import check_interventions, links
 from carnet.features.comparisons.matrix import RunMatrix, launch_record
 from carnet.features.comparisons.pipelines import Pipeline, sources_of
 from carnet.features.comparisons.replicas import Where, refuse_a_strangers, replicas_of, targets_of
-from carnet.features.comparisons.rules import BY_LENGTH, FROM_THE_COLUMN, LIKELIHOOD, MEASURES, Rule, RuleName
+from carnet.features.comparisons.rules import BY_LENGTH, FROM_THE_COLUMN, LIKELIHOOD, Rule, RuleName
 from carnet.features.comparisons.scales import check_reduction
 from carnet.features.comparisons.scorers import Scorer, Summary, on_record
 from carnet.features.comparisons.sending import Sender
 from carnet.features.comparisons.settings import Supplies
-from carnet.features.costs.prices import Estimate, Tariff
+from carnet.features.costs.prices import Tariff
 from carnet.features.models.endpoints import Target
 from carnet.features.models.prefixes import Caller
 from carnet.features.runs.settings import MaxTokens
@@ -208,10 +206,10 @@ def begun(
     design = Design.model_construct(**{name: getattr(request, name) for name in Design.model_fields})
     design = design.model_copy(update={"seed_is_chosen": "seed" in request.model_fields_set})
     design = design.model_copy(update={"conditions": located(study, design.conditions)})
-    examples_file, examples = _examples(study.notebook, request, files)
+    examples_file, examples = requested_examples(study.notebook, request, files)
     script = Script(design, cases, examples)
     script.check_prompts(cases)
-    method, expected = _rule_for(request, cases), request.expected or FROM_THE_COLUMN
+    method, expected = rule_for(request, cases), request.expected or FROM_THE_COLUMN
     rule: dict[str, Any] | None = None
     if method != "none":
         (made := Rule(method, expected, cases, script)).check_new()
@@ -369,7 +367,7 @@ def _record_rule(study: Study, comparison: Record) -> None:
             on_record(study, comparison.id, validated(Scorer, fields | {"name": method, "method": method}))
 
 
-def _rule_for(request: ComparisonRequest, cases: Table) -> RuleName | Literal["none"]:
+def rule_for(request: ComparisonRequest, cases: Table) -> RuleName | Literal["none"]:
     expects = request.expected or find_column(cases, EXPECTED) is not None
     return request.score or ("none" if not expects else LIKELIHOOD if request.choices else "answer")
 
@@ -379,7 +377,7 @@ def requested_cases(notebook: Notebook, request: Cases, files: Sequence[Path]) -
     return file, sampled(cases, request.sample, request.sample_seed) if request.sample else cases
 
 
-def _examples(
+def requested_examples(
     notebook: Notebook, request: ComparisonRequest, files: Sequence[Path]
 ) -> tuple[ProjectFile | None, Table | None]:
     """With one more than can be shown, which tells that there are too many to show them all."""
@@ -438,79 +436,3 @@ def _in_the_project(notebook: Notebook, file: ProjectFile | None) -> list[Path]:
         if file and not file.path.is_relative_to(notebook.folder) and Places(notebook).name_of(file.path):
             return [file.path]
     return []
-
-
-class CasesRead(Model):
-    cases: int
-    columns: list[str]
-    notes: list[str] = Field(description="What was left out, and which cells are empty.")
-
-
-class Prompts(Model):
-    case: int = Field(description="Counted from 1.")
-    condition: str
-    system: str
-    turns: list[str] = Field(description="The user's. Each is sent after the model's answer to the one before.")
-    expected: str | None
-    earlier: list[Scripted] = Field(default_factory=list)
-    images: list[str] = Field(default_factory=list)
-    prefill: str = ""
-    choices: list[str] = Field(default_factory=list)
-
-
-class Preview(CasesRead):
-    requests: int
-    estimate: Estimate
-    prompts: list[Prompts] = Field(description="Of the first cases, in each condition.")
-
-
-@operation("POST", "/comparisons/cases")
-def check_cases(notebook: Notebook, request: Cases, *, files: Sequence[Path] = ()) -> CasesRead:
-    """Read a table of cases as a comparison would."""
-    _, cases = requested_cases(notebook, request, files)
-    return CasesRead(cases=len(cases.rows), columns=cases.columns, notes=cases.notes)
-
-
-@operation("POST", "/comparisons/preview")
-def preview_comparison(notebook: Notebook, request: ComparisonRequest, *, files: Sequence[Path] = ()) -> Preview:
-    """Check every case against the templates, and fill in the first few. No endpoint is contacted."""
-    _, cases = requested_cases(notebook, request, files)
-    script = Script(request, cases, _examples(notebook, request, files)[1])
-    script.check_prompts(cases)
-    expected = _expected(request, cases, script)
-    return Preview(
-        cases=len(cases.rows),
-        columns=cases.columns,
-        notes=[*cases.notes, *script.gaps(cases)],
-        requests=script.requests,
-        estimate=estimate(
-            script, cases, lambda one: Tariff.for_name(one.model, next(iter(one.urls or request.url), None))
-        ),
-        prompts=[
-            Prompts(
-                case=number,
-                condition=condition,
-                system=path[0].system.fill(row),
-                turns=[question.prompt.fill(row) for question in path],
-                expected=expected.fill(row) if expected else None,
-                earlier=[
-                    validated(Scripted, {"role": role, "content": text.fill(row)}) for role, text in path[0].earlier
-                ],
-                images=path[0].image_paths(row),
-                prefill=path[-1].prefill.fill(row),
-                choices=path[-1].offered(row),
-            )
-            for number, row in enumerate(cases.rows[:PREVIEWED_CASES], 1)
-            for condition, path in script.paths.items()
-        ],
-    )
-
-
-def _expected(request: ComparisonRequest, cases: Table, script: Script) -> Template | None:
-    # A pattern is no text to show.
-    if (method := _rule_for(request, cases)) == "none" or method in ("regex", "schema", *MEASURES):
-        return None
-    if not request.expected and find_column(cases, EXPECTED) is None:
-        return None
-    Rule(method, request.expected or FROM_THE_COLUMN, cases, script).check_new()
-    return Template(request.expected or FROM_THE_COLUMN, cases, "The expected text")

@@ -13,9 +13,10 @@ from carnet.core.files.paths import Places
 from carnet.core.jobs import Job
 from carnet.core.notebook import Study
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
-from carnet.features.comparisons.comparing import ComparisonRequest, begun, preview_comparison, requested_cases
+from carnet.features.comparisons.comparing import ComparisonRequest, begun, requested_cases
 from carnet.features.comparisons.comparison import Comparison
 from carnet.features.comparisons.data_sets import is_data_set
+from carnet.features.comparisons.preview import preview_comparison
 from carnet.features.models.endpoints import named_endpoint
 from carnet.features.models.hosted import provider_of
 from carnet.features.models.http import is_loopback
