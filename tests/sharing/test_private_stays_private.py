@@ -73,6 +73,8 @@ class Person:
         self.project, self.home, self.root = (world.folder / f"{name}{end}" for end in ("", "-home", "-root"))
         self.written, self.cited, self.ignored_later, self.in_git_already = set(), [], [], set()
         git(world.folder, "clone", "origin.git", name)
+        if name == "b":  # Carnet can then install no hook.
+            git(self.project, "config", "core.hooksPath", "team-hooks")
         for folder in (self.home, self.root):
             folder.mkdir()
         (self.home / "settings.toml").write_text(f'name = "{name}"\nscan_ports = []\n')

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from support.on_disk import commit, files_holding, git, journal_of, reopened, share, titles
@@ -290,16 +291,64 @@ def test_any_command_notices_that_a_file_was_ignored_since(shared, project):
     assert not staged(project, PATIENT)
 
 
-def test_another_hook_is_left_alone_and_a_copy_then_waits_for_a_review(study, project):
-    hook = project / ".git" / "hooks" / "pre-commit"
-    hook.parent.mkdir(exist_ok=True)
-    hook.write_text("#!/bin/sh\n")
+def own_hook(project, path, text="exit 0"):
+    (project / path).parent.mkdir(exist_ok=True, parents=True)
+    (project / path).write_text(f"#!/bin/sh\n{text}\n")
+    (project / path).chmod(0o755)
+
+
+def test_beside_a_persons_own_hook_a_commit_is_stopped_and_the_remedy_works(study, project):
+    own_hook(project, ".git/hooks/pre-commit")
     share(study.notebook)
     cite_data(study, project, ignored=False)
+    ignore_data(project)
 
-    assert hook.read_text() == "#!/bin/sh\n"
-    assert not [path for path in tracked(project) if "/files/" in path]
+    with pytest.raises(AssertionError, match="held back since") as stopped:
+        commit(project)
+    subprocess.run(str(stopped.value).split("`")[1], shell=True, check=True, cwd=project)
+    git(project, "commit", "-m", "Again")
+
+    assert (committed(project, "Counted"), committed(project, PATIENT)) == (True, False)
+    assert (project / ".git/hooks/pre-commit").read_text() == "#!/bin/sh\nexit 0\n"
+
+
+@pytest.mark.parametrize("hooks", [".git/hooks", "team-hooks"])
+def test_a_record_that_quotes_what_is_ignored_later_is_not_committed(study, project, model_server, hooks):
+    own_hook(project, f"{hooks}/pre-commit")
+    git(project, "config", "core.hooksPath", hooks)
     share(study.notebook)
+    (project / "data").mkdir()
+    (project / "data/cases.csv").write_text(f"question,expected\n{PATIENT}\n")
+    library.comparisons.run(study, "data/cases.csv", {"asked": "{question}"}, url=model_server.url)
+    ignore_data(project)
+
+    with suppress(AssertionError):
+        commit(project)
+
+    assert not committed(project, "4471")
+
+
+def test_where_no_hook_can_be_had_a_copy_waits_until_git_tracks_its_file(study, project):
+    git(project, "config", "core.hooksPath", "team-hooks")
+    share(study.notebook)
+    cite_data(study, project, ignored=False)
+    assert not [path for path in tracked(project) if "/files/" in path]
+
+    git(project, "add", "data")
+    share(study.notebook)
+
+    assert [path for path in tracked(project) if "/files/" in path]
+    assert not (project / "team-hooks").exists()
+
+
+def test_a_hook_under_husky_that_runs_the_check_is_relied_on(study, project):
+    git(project, "config", "core.hooksPath", ".husky/_")
+    (project / ".husky/_").mkdir(parents=True)
+    (project / ".husky/pre-commit").write_text("carnet share --check\n")
+    share(study.notebook)
+
+    cite_data(study, project, ignored=False)
+
     assert [path for path in tracked(project) if "/files/" in path]
 
 

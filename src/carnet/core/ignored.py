@@ -22,8 +22,10 @@ def is_in_git(folder: Path) -> bool:
 class Ignored:
     """Git's answers as of now, so make one for each piece of work. Where git fails, all counts as ignored."""
 
+    _LISTED: tuple[str, ...] = ("--others", "--directory", "--ignored", "--exclude-standard")
+
     def __init__(self, project: Path) -> None:
-        self.has_failed = False
+        self.is_certain = True
         self._project = project
         self._is_in_git = is_in_git(project)
         self._checker: processes.Process | None = None
@@ -58,7 +60,7 @@ class Ignored:
         # With its index, git takes time for each name in proportion to all the files that it tracks.
         matched = self._git("check-ignore", "--no-index", "--stdin", "-z", given=(f"./{name}" for name in names))
         if matched is None:
-            self.has_failed = True
+            self.is_certain = False
             return set(names)
         return {name for path in matched if (name := path[2:]) not in self.tracked}
 
@@ -68,10 +70,9 @@ class Ignored:
 
     def listed(self) -> list[str]:
         """The ignored files that are there, with a folder in place of all that it holds."""
-        options = ("--others", "--ignored", "--exclude-standard", "--directory")
-        names = self._git("ls-files", "-z", *options) if self._is_in_git else []
+        names = self._git("ls-files", "-z", *self._LISTED) if self._is_in_git else []
         if names is None:
-            self.has_failed, names = True, [path.name for path in self._project.iterdir()]
+            self.is_certain, names = False, [path.name for path in self._project.iterdir()]
         return [name for name in names if LEFT_OUT.isdisjoint(name.split("/"))]
 
     def _start(self, *words: str, flush: bool = False) -> processes.Process:
@@ -86,6 +87,20 @@ class Ignored:
             return None
         printed, _ = git.communicate(b"".join(name.encode(errors="replace") + b"\0" for name in given))
         return os.fsdecode(printed).split("\0")[:-1] if git.returncode in (0, 1) else None  # 1: none is ignored.
+
+
+class Untracked(Ignored):
+    """What git could come to ignore: all that it does not track."""
+
+    _LISTED = ("--others", "--directory")
+
+    def __init__(self, project: Path) -> None:
+        super().__init__(project)
+        self.is_certain = False
+
+    def among(self, names: Collection[str]) -> set[str]:
+        """A folder is judged by its files."""
+        return {name for name in names if name not in self.tracked and not (name.endswith("/") or f"{name}/" in names)}
 
 
 def is_ignored_where_it_lies(file: Path) -> bool:

@@ -22,6 +22,7 @@ from carnet.base.model import strings_in
 from carnet.base.secrets import UNSEARCHABLE, Secret, known_keys, scanner, unmistakable
 from carnet.core.features import Quotes
 from carnet.core.files.paths import Places
+from carnet.core.ignored import Ignored
 from carnet.core.kinds import ENTRY_KINDS, RESULT, UNSEEN, kind_named, quotes_of
 from carnet.core.notebook import Notebook
 from carnet.core.private_data import OWN, Derived, Evidence, Held, PrivateData, Reason, is_picture, is_under
@@ -42,6 +43,7 @@ _WHY: dict[Reason, str] = {
     "ignored": "Git ignores it.",
     "data-root": "It lies in a data root.",
     "was-private": "Git once ignored it, or it lay in a data root.",
+    "untracked": "Git does not track {source}, and no hook would notice if you ignored it.",
     "private-study": "It is in another study, which is private: {source}.",
     "credential": "It is a credential file.",
     "secret": "It holds a likely secret: {detail}.",
@@ -139,6 +141,7 @@ class Privacy:
         studies: Collection[str] | None = None,
         records: Collection[str] | None = None,
         printed: Collection[str] = (),
+        ignored: type[Ignored] = Ignored,
     ) -> None:
         """`include` holds recorded paths of files or folders, and `records/ID` for a record's line and own files.
 
@@ -149,7 +152,8 @@ class Privacy:
         self.notebook, self.destination, self.include = notebook, destination, frozenset(include)
         self._index = notebook.refreshed()
         leaves = partial(_leaves, records, self._open_studies, self.include)
-        self._data = PrivateData(notebook, self.include, None if destination == "git" else Evidence(leaves, printed))
+        evidence = None if destination == "git" else Evidence(leaves, printed)
+        self._data = PrivateData(notebook, self.include, evidence, ignored)
         self.guessable: dict[str, str] = {}
         """The plain digests of credential files among what it has judged, each with that file's path."""
         self._known: dict[str, _Work] = {}

@@ -31,6 +31,7 @@ Reason = Literal[
     "ignored",
     "data-root",
     "was-private",
+    "untracked",
     "credential",
     "secret",
     "made-from",
@@ -86,10 +87,16 @@ def is_picture(name: str) -> bool:
 class PrivateData:
     """It learns only what lies upstream of the citations that it is given, so one record costs little."""
 
-    def __init__(self, notebook: Notebook, include: Collection[str], evidence: Evidence | None = None) -> None:
+    def __init__(
+        self,
+        notebook: Notebook,
+        include: Collection[str],
+        evidence: Evidence | None = None,
+        ignored: type[Ignored] = Ignored,
+    ) -> None:
         self._notebook, self._include, self._evidence = notebook, include, evidence
         self._index, self._layout = notebook.store.index, notebook.store.layout
-        self._places, self._ignored = Places(notebook), Ignored(notebook.project)
+        self._places, self._ignored = Places(notebook), ignored(notebook.project)
         self._by_path: dict[tuple[str, bool], Held | None] = {}
         self._by_digest: dict[str, Held] = {}
         self._data_of_results: dict[str, str] = {}
@@ -234,9 +241,9 @@ class PrivateData:
         return {use for use in uses if (held := self._by_path[use.path, use.folder]) and held.reason != "credential"}
 
     def _keep_in_mind(self, uses: Iterable[Cited]) -> None:
-        """A notebook that is read-only is still judged. What git failed to answer is not kept."""
+        """A notebook that is read-only is still judged. What git did not say for certain is not kept."""
         names = defaultdict(set)
-        for use in () if self._ignored.has_failed else uses:
+        for use in uses if self._ignored.is_certain else ():
             if not (use.private or use.path.startswith(ROOT_MARK) or self._is_listed(use)):
                 names[use.study].add(once_private.name_of(use.path, use.sha256))
         for study in names.keys() & self._layout.studies() if names else ():

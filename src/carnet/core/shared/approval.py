@@ -14,7 +14,7 @@ from carnet.core.notebook import Study
 from carnet.core.privacy import Privacy
 from carnet.core.reviews import Action, Approval, Preview, prepare
 from carnet.core.shared.decision import Decision
-from carnet.core.shared.writing import append_acknowledged, ensure_hook
+from carnet.core.shared.writing import append_acknowledged
 from carnet.core.working_copies import discard_working_copy, list_working_copies, save_working_copy
 from carnet.store.record import Record
 from carnet.views.blocks import Code, Note
@@ -45,8 +45,7 @@ class WriteAction(Action):
     def carry_out(self, study: Study, preview: Preview, approval: Approval, watch: Watcher) -> Item:
         records = [Record.model_validate(fields) for fields in self.records]
         decision = Decision(study, records, Privacy(study.notebook, "git"))
-        is_hooked = ensure_hook(study.notebook)
-        first, *_ = append_acknowledged(decision, records, is_hooked=is_hooked, approval=approval.model_dump())
+        first, *_ = append_acknowledged(decision, records, approval=approval.model_dump())
         self.discard(study)
         return study.notebook.get(first.parent or first.id)
 

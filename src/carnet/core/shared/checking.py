@@ -12,8 +12,9 @@ from carnet.core.kinds import kind_named
 from carnet.core.notebook import Notebook, Study
 from carnet.core.privacy import Held, Privacy, why
 from carnet.core.shared import watching
+from carnet.core.shared.commit_hook import CommitHook
 from carnet.core.shared.decision import Decision, concern
-from carnet.core.shared.writing import admissible, ensure_hook
+from carnet.core.shared.writing import ensure_hook
 from carnet.store import held_back
 from carnet.store.layout import JournalName, Layout
 from carnet.store.reading import every_record, lines_of
@@ -35,14 +36,15 @@ def decide_again(notebook: Notebook) -> list[Decision]:
     studies = {path.rpartition("studies/")[2].partition("/")[0] for path in changed or ()} & layout.tracking.shared()
     decisions = []
     if studies:
-        privacy, is_hooked = Privacy(notebook, "git"), ensure_hook(notebook)
+        ensure_hook(notebook)
+        privacy = Privacy(notebook, "git")
         for study in sorted(studies.intersection(layout.studies())):
-            decisions.append(_decide_uncommitted(notebook.study(study), privacy, is_hooked=is_hooked))
+            decisions.append(_decide_uncommitted(notebook.study(study), privacy))
     watching.decided(layout, state)
     return decisions
 
 
-def _decide_uncommitted(study: Study, privacy: Privacy, *, is_hooked: bool) -> Decision:
+def _decide_uncommitted(study: Study, privacy: Privacy) -> Decision:
     layout = study.notebook.store.layout
     files, lines, allowed = committed_files(study), _committed_ids(study), layout.tracking.allowed(study.id)
     leaving = {name.removeprefix("files/") for name in allowed} - files
@@ -51,7 +53,7 @@ def _decide_uncommitted(study: Study, privacy: Privacy, *, is_hooked: bool) -> D
     decision = Decision(study, (r for r in records if r.id not in lines or r.stored_files & leaving), privacy)
     decision.flagged = {id: flagged for id, flagged in decision.flagged.items() if id not in lines}
     held_before = _held_before(layout, study.id) - leaving - files
-    decision.apply(admissible(decision, is_hooked=is_hooked) - held_before, committed=files)
+    decision.apply(decision.goes.keys() - held_before, committed=files)
     layout.tracking.spares.keep(map(layout.journal, journals))
     for name in files.difference(decision.held):
         if f"files/{name}" in allowed:
@@ -66,14 +68,17 @@ def check_commit(notebook: Notebook) -> list[str]:
         return []
     with disk.explained("check what is staged"):
         decisions = decide_again(notebook)
+    is_late = CommitHook(layout.folder.parent).is_late
     for decision in decisions:
         study = decision.study.id
         staged = {f"studies/{study}/files/{name}": file for name, file in decision.held.items()}
         staged = {path: staged[path] for path in staged.keys() & _tracked(layout, study)}
-        for path in sorted(staged.keys() - ever_committed(layout.folder, f"studies/{study}")) if staged else ():
-            if git(layout.folder, "rm", "--cached", "--force", "--quiet", "--", path) is None:
-                raise Conflict(f"The copy of {staged[path].name} is held back, and staged.", _untrack(notebook, path))
-            unstaged.append(staged[path].name)
+        if paths := staged and sorted(staged.keys() - ever_committed(layout.folder, f"studies/{study}")):
+            unstaged += [staged[path].name for path in paths]
+            if is_late or any(git(layout.folder, "rm", "--cached", "-fq", "--", path) is None for path in paths):
+                folder = _as_typed(notebook, f"studies/{study}")
+                again = f"Stage the study afresh, with `git reset -q {folder} && git add {folder}`, and commit again."
+                raise Conflict(f"Staged, and held back since: the copy of {and_more(unstaged)}.", again)
         if staged:  # The list that tells a colleague's `verify` why they are absent.
             git(layout.folder, "add", "--", f"studies/{study}/{held_back.FOLDER}")
         in_index = _ids_in(decision.study, "--cached") if decision.flagged else set()
@@ -107,7 +112,8 @@ def _exposures(notebook: Notebook, study: str | None, *, secrets: bool) -> list[
     studies = layout.tracking.shared().intersection([study] if study else layout.studies())
     privacy = Privacy(notebook, "git")
     decisions = (
-        Decision(notebook.study(id), every_record(layout, [id]), privacy, secrets=secrets) for id in sorted(studies)
+        Decision(notebook.study(id), every_record(layout, [id]), privacy, secrets=secrets, ahead=False)
+        for id in sorted(studies)
     )
     return [text for decision in decisions for text in (*exposed_files(decision), *_exposed_records(decision))]
 
@@ -116,7 +122,7 @@ def exposed_files(decision: Decision) -> Iterator[str]:
     notebook, study = decision.study.notebook, decision.study.id
     tracked = _tracked(notebook.store.layout, study) if decision.held else set()
     for name, file in sorted(decision.held.items(), key=lambda pair: pair[1].name):
-        if file.held and (path := f"studies/{study}/files/{name}") in tracked:
+        if file.held and file.held.reason != "untracked" and (path := f"studies/{study}/files/{name}") in tracked:
             yield f"Git tracks a copy of {file.name}. {why(file.held, file.name)} {_untrack(notebook, path)}"
 
 
@@ -175,10 +181,14 @@ def committed_files(study: Study) -> set[str]:
 
 
 def _untrack(notebook: Notebook, path: str) -> str:
-    named = shlex.quote(os.path.relpath(notebook.folder / path, notebook.opened_from))
+    named = _as_typed(notebook, path)
     return (
         f"Take it out with `git rm --cached {named}`. Earlier commits keep it, until `git filter-repo` rewrites them."
     )
+
+
+def _as_typed(notebook: Notebook, path: str) -> str:
+    return shlex.quote(os.path.relpath(notebook.folder / path, notebook.opened_from))
 
 
 def _held_before(layout: Layout, study: str) -> set[str]:

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterable
 from functools import cached_property, partial
 
+from carnet.core.ignored import Untracked
 from carnet.core.kinds import asks_first
 from carnet.core.notebook import Study
 from carnet.core.privacy import Held, Judged, JudgedFile, Privacy, own_name, why
 from carnet.core.privacy_listing import Listing
 from carnet.core.private_data import is_under
+from carnet.core.shared.commit_hook import CommitHook
 from carnet.core.shared.kept_out import SHARING, is_aggregate
 from carnet.core.shared.watching import watch_rules_for
 from carnet.core.typed_rows import pasted_rows
@@ -18,13 +20,27 @@ from carnet.store.selection import Selection
 
 class Decision:
     def __init__(
-        self, study: Study, records: Iterable[Record], privacy: Privacy, *, secrets: bool = True, afresh: bool = False
+        self,
+        study: Study,
+        records: Iterable[Record],
+        privacy: Privacy,
+        *,
+        secrets: bool = True,
+        afresh: bool = False,
+        ahead: bool = True,
     ) -> None:
-        """With `afresh`, no record counts as acknowledged: that may have been for another repository."""
+        """With `afresh`, no record counts as acknowledged: that may have been for another repository.
+
+        With `ahead` it is for a commit to come. If no hook can ask again then, what git could ignore by then stays.
+        """
         self.study, self._afresh = study, afresh
         self._is_aggregate = partial(is_aggregate, study.notebook, privacy=privacy)
         self._layout = study.notebook.store.layout
-        self.judged = [self._less_what_was_let_go(one, privacy) for one in privacy.judge(records, secrets=secrets)]
+        self.judged = self._judge(records, privacy, secrets=secrets)
+        if ahead and not CommitHook(study.notebook.folder.parent).is_possible:
+            wary = Privacy(study.notebook, "git", privacy.include, ignored=Untracked)
+            at_worst = self._judge((one.record for one in self.judged), wary, secrets=False)
+            self.judged = list(map(_stricter, self.judged, at_worst))
         self.flagged = {one.record.id: (one.record, one.line) for one in self.judged if one.line}
         """The records that need an acknowledgement."""
         copies = [file for one in self.judged for file in one.files if file.copy]
@@ -81,6 +97,9 @@ class Decision:
         lists = (record.data.get(field) for record in records for field in fields)
         return {str(name) for names in lists if isinstance(names, list) for name in names}
 
+    def _judge(self, records: Iterable[Record], privacy: Privacy, *, secrets: bool) -> list[Judged]:
+        return [self._less_what_was_let_go(one, privacy) for one in privacy.judge(records, secrets=secrets)]
+
     def _less_what_was_let_go(self, judged: Judged, privacy: Privacy) -> Judged:
         record, line, files = judged
         if asks_first(record.kind) and own_name(record) not in privacy.include:
@@ -117,6 +136,14 @@ class Decision:
 def concern(record: Record, held: Held, *, is_aggregate: bool = False) -> str:
     said = f"It is an aggregate of {held.source}, which is held back." if is_aggregate else why(held)
     return f"{own_name(record).removeprefix('records/')} ({record.kind}): {said}"
+
+
+def _stricter(now: Judged, at_worst: Judged) -> Judged:
+    files = [
+        file._replace(held=Held("untracked", later.held.source)) if later.held and not file.held else file
+        for file, later in zip(now.files, at_worst.files, strict=True)
+    ]
+    return Judged(now.record, now.line or at_worst.line, files)
 
 
 def _is_local(file: JudgedFile) -> bool:

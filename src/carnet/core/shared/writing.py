@@ -10,12 +10,11 @@ from weakref import WeakKeyDictionary
 from carnet.base import disk
 from carnet.core import kinds
 from carnet.core.notebook import Notebook, Study
-from carnet.core.privacy import Privacy
+from carnet.core.privacy import Privacy, why
 from carnet.core.shared.commit_hook import CommitHook
 from carnet.core.shared.decision import Decision
 from carnet.core.shared.kept_out import SHARING, is_aggregate, traces_of
-from carnet.store.record import Citation, Record, new_id
-from carnet.store.repository import git_paths
+from carnet.store.record import Record, new_id
 from carnet.store.store import Store
 from carnet.store.tracking import HELD_JOURNAL
 
@@ -27,7 +26,6 @@ _TYPED = (*kinds.ENTRY_KINDS, kinds.COMMENT, kinds.RENAME)
 class _Writer:
     """What this process has learnt of one notebook."""
 
-    is_hooked: bool
     held_journals: dict[tuple[str, bool], str] = field(default_factory=dict)
     """By study, and by whether it is for aggregates. A journal goes whole, and those may be shared alone."""
     held_records: set[str] = field(default_factory=set)
@@ -39,14 +37,15 @@ _writers: "WeakKeyDictionary[Store, _Writer]" = WeakKeyDictionary()
 def write(study: Study, records: Sequence[Record]) -> list[Record]:
     """What someone typed is refused, with a review to approve. Other work goes on, in a journal that git ignores."""
     notebook, first = study.notebook, records[0]
-    writer = _writers.get(notebook.store) or _writers.setdefault(notebook.store, _Writer(ensure_hook(notebook)))
+    writer = _writers.get(notebook.store) or _writers.setdefault(notebook.store, _Writer())
+    ensure_hook(notebook)
     if not notebook.store.layout.inside("studies", study.id, ".gitignore").exists():
         notebook.store.prepare()  # A long-lived process must not start afresh the rules that `git clean` took.
     if first.parent in writer.held_records:
         return _hold(study, writer, records)
     decision = Decision(study, records, Privacy(notebook, "git"))
     if not decision.flagged:
-        return append(decision, records, is_hooked=writer.is_hooked)
+        return append(decision, records)
     concerns = decision.concerns()
     is_marked = kinds.UNSEEN in first.data or kinds.PASTED in first.data
     is_given = is_marked and not any(held.detail for _, held in decision.flagged.values())
@@ -54,7 +53,7 @@ def write(study: Study, records: Sequence[Record]) -> list[Record]:
     may_ask = notebook.author.role == "person" and threading.current_thread() is threading.main_thread()
     if notebook.ask and may_ask and (is_typed or (kinds.asks_first(first.kind) and not first.parent)):
         if notebook.ask("\n".join(["This study is shared through git.", *concerns, "Let git have it?"])):
-            return append_acknowledged(decision, records, is_hooked=writer.is_hooked)
+            return append_acknowledged(decision, records)
     elif is_typed:
         from carnet.core.shared.approval import refusal
 
@@ -64,41 +63,24 @@ def write(study: Study, records: Sequence[Record]) -> list[Record]:
     return written
 
 
-def append_acknowledged(decision: Decision, records: Sequence[Record], *, is_hooked: bool, **data: Any) -> list[Record]:
+def append_acknowledged(decision: Decision, records: Sequence[Record], **data: Any) -> list[Record]:
     data["acknowledged"] = list(decision.flagged)
     mark = decision.study.compose(SHARING, title="Let git have a record that was held back", data=data)
-    return append(decision, [*records, mark], is_hooked=is_hooked)[:-1]
+    return append(decision, [*records, mark])[:-1]
 
 
-def append(decision: Decision, records: Sequence[Record], *, is_hooked: bool) -> list[Record]:
-    store = decision.study.notebook.store
-    admitted = admissible(decision, is_hooked=is_hooked)
-    if waiting := decision.goes.keys() - admitted:
-        log.warning("Git gets the copy of %s once `carnet share` has listed it.", decision.goes[min(waiting)].name)
+def append(decision: Decision, records: Sequence[Record]) -> list[Record]:
+    if waiting := [file.held for file in decision.held.values() if file.held and file.held.reason == "untracked"]:
+        log.warning("%s Its copy is kept out of git until you `git add` it and run `carnet share`.", why(waiting[0]))
     with disk.explained("tell git what may go"):
         if decision.goes or decision.held:
-            decision.apply(admitted)
-    return store.append(records)
+            decision.apply(decision.goes)
+    return decision.study.notebook.store.append(records)
 
 
-def admissible(decision: Decision, *, is_hooked: bool) -> set[str]:
-    """With no hook to ask again, a file could be ignored between now and the commit. One that git tracks cannot."""
-    notebook = decision.study.notebook
-    cited = {name: file.name for name, file in decision.goes.items() if isinstance(file.file, Citation)}
-    if is_hooked or not cited:
-        return set(decision.goes)
-    allowed = notebook.store.layout.tracking.allowed(decision.study.id)
-    tracked = git_paths(notebook.project, "ls-files") or set()
-    return decision.goes.keys() - {
-        name for name, path in cited.items() if path not in tracked and f"files/{name}" not in allowed
-    }
-
-
-def ensure_hook(notebook: Notebook) -> bool:
-    hook = CommitHook(notebook.folder.parent)
-    if not hook.is_installed and hook.install():
-        log.info("Installed %s, which keeps what is held back out of a commit.", hook.path)
-    return hook.is_installed
+def ensure_hook(notebook: Notebook) -> None:
+    if path := CommitHook(notebook.folder.parent).install():
+        log.info("Installed %s, which keeps what is held back out of a commit.", path)
 
 
 def _hold(study: Study, writer: _Writer, records: Sequence[Record]) -> list[Record]:

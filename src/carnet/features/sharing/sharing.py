@@ -173,7 +173,7 @@ class ShareAction(Action):
             *_records_that_go(decisions),
             *_records_that_stay(outcomes),
             *listing.model_copy(update={"held_back_records": []}).blocks(),
-            *_made_from_private_data(listing),
+            *_made_from_private_data(notebook, listing),
             Table.of(
                 {"Study": one.title, "Id": one.id[:8], "Will be": "shared" if one.id in shared else "private"}
                 for one in studies[:_LISTED]
@@ -323,8 +323,9 @@ def _listing(decisions: list[Decision]) -> Listing:
     return Listing.of_files(files.values(), (record for one in each for record in one.held_back_records))
 
 
-def _made_from_private_data(listing: Listing) -> list[Block]:
-    made = sorted({file.path for file in listing.held_back if file.reason == "made-from"})
+def _made_from_private_data(notebook: Notebook, listing: Listing) -> list[Block]:
+    paths = {file.path for file in listing.held_back if file.reason == "made-from"}
+    made = sorted(path for path in paths if (notebook.project / path).exists())
     text = (
         f"Made from held-back data: {first_few(made, 5)}. Carnet's copies stay unless you include them, but git does "
         "not ignore the files themselves, so `git add` would take them."
@@ -349,10 +350,10 @@ def _acknowledgements(decisions: list[Decision], secrets: int) -> dict[str, str]
 
 
 def _about_the_hook(hook: CommitHook) -> Note:
-    if hook.is_installed or hook.can_install:
-        return Note(text="Carnet's pre-commit hook, which sharing installs, keeps out what you ignore later.")
+    if hook.is_possible:
+        return Note(text="Carnet's git hook, which sharing installs, keeps out what you ignore later.")
     return Note(
-        text=f"This repository has hooks of its own. Add `{COMMAND}` to its pre-commit hook: until then, a later copy "
-        "of a file that git does not track waits for the next `carnet share`.",
+        text="Carnet cannot install its git hook here, so a file that git does not track counts as private. To end "
+        f"that, add `{COMMAND}` to your own pre-commit hook.",
         warns=True,
     )
