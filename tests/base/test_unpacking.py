@@ -13,6 +13,7 @@ import openpyxl
 import polars
 import pypdf
 import pytest
+import scipy.io
 import zstandard
 from matplotlib.figure import Figure
 from openpyxl.cell.rich_text import CellRichText, TextBlock
@@ -120,6 +121,9 @@ WRITERS = {
     "feather": table(str, polars.DataFrame.write_ipc),
     "npz": npz,
     "rds": rds,
+    "mat": lambda path, text: scipy.io.savemat(
+        path, {"x": range(9_999), "notes": text * 3}, False, do_compression=True
+    ),
     "zstd": lambda path, text: path.write_bytes(
         zstandard.compress(b"one") + zstandard.compress(b" " + text.encode() * 3)
     ),

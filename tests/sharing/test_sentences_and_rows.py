@@ -58,6 +58,9 @@ def test_sentences_go_and_rows_and_passages_stay(study, project, body, is_search
         ([{"age": 37.0, "bp": 117.5, "residual": 80.4321}], True, False),
         ([{"age": 37, "n": 117.5}, {"age": 38, "n": 118.5}], True, False),
         ([{"age": 37, "bp": 80.4321}], False, False),
+        ([{"dose": n, "response": 80.4321} for n in range(6)], True, True),
+        ([{"residual": 80.4321} for _ in range(38)], True, False),
+        ([{"patient": n, "slope": 80.4321} for n in range(6)], True, False),
     ],
 )
 def test_an_aggregate_goes_once_it_is_cited_and_git_asks(study, project, rows, is_searchable, is_aggregate):

@@ -1,9 +1,13 @@
 """Rows of a private table that are pasted into what someone writes."""
 
 import copy
+import sqlite3
 import subprocess
 import zipfile
+from contextlib import closing
 
+import openpyxl
+import polars
 import pytest
 from pydantic import TypeAdapter, ValidationError
 from support.cards import CARDS, write_card_files
@@ -12,7 +16,7 @@ from support.private import git, private  # noqa: F401
 from support.steps import PYTHON, write
 
 import carnet as library
-from carnet.core import repeats
+from carnet.core import repeats, searched_data
 from carnet.core.cards.saving import AnyCard
 from carnet.store.record import Author
 
@@ -36,10 +40,46 @@ def exported(study, **options):
     return path.read_text()
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
+def as_a_workbook(rows, path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("Nests")
+    sheet.sheet_state = "hidden"
+    for row in (rows.columns, *rows.rows()):
+        sheet.append(row)
+    book.save(path)
+
+
+def as_a_database(rows, path):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(f"create table nests ({HEADER})")
+        database.executemany("insert into nests values (?, ?, ?, ?, ?, ?)", rows.rows())
+
+
+SAVED_AS = {
+    "csv": polars.DataFrame.write_csv,
+    "xlsx": as_a_workbook,
+    "parquet": polars.DataFrame.write_parquet,
+    "feather": polars.DataFrame.write_ipc,
+    "sqlite": as_a_database,
+    "tsv": lambda rows, path: path.write_text("a\tb\n" * 3_000 + rows.write_csv(separator="\t")),
+}
+
+
+@pytest.fixture(params=SAVED_AS)
+def in_each_format(request, project, monkeypatch):
+    """The rows of the `tsv` lie past what is searched."""
+    monkeypatch.setattr(searched_data, "_SEARCHED_BYTES", 20_000)
+    rows = polars.read_csv(project / "data/nests.csv")
+    (project / "data/nests.csv").unlink()
+    SAVED_AS[request.param](rows, project / f"data/nests.{request.param}")
+
+
+@pytest.mark.usefixtures("in_each_format")
+def test_a_pasted_row_stays_however_it_is_laid_out(study):
+    layouts = [
         f"{OTHER}\n{ROW}",
+        f"It is `{ROW}`",
         f"The bad row was {ROW}. I dropped it.",
         f"It read “{ROW}”, which cannot be.",
         ROW.replace(",", "\t"),
@@ -47,12 +87,23 @@ def exported(study, **options):
         "| NST7030 | 52.774828 | Max Zqmarkdson | Wood | 316 | 1 |",
         "30 NST7030 52.774828 Max Zqmarkdson    Wood  316.00       1",
         str(dict(zip(HEADER.split(","), ROW.split(","), strict=True))),
-    ],
-)
-def test_a_pasted_row_stays_however_it_is_laid_out(study, text):
-    note = study.add("note", "A data error", body=text)
-    assert "Zqmarkdson" not in exported(study)
-    assert "Zqmarkdson" in exported(study, include=[note.id])
+    ]
+    notes = [study.add("note", "A data error", body=text) for text in layouts]
+    assert not leaks({"json": exported(study)})
+    assert "Zqmarkdson" in exported(study, include=[notes[0].id])
+
+
+@pytest.mark.usefixtures("in_each_format")
+def test_results_go_whatever_format_the_data_has(study):
+    results = [
+        "habitat,n,mean\nWood,316,0.61\nScrub,211,0.40",
+        "| habitat | edge_m |\n| --- | --- |\n| Wood | 316.0 |",
+        "In 2024 300 nests failed: F(1,38) = 4.5, 95% CI [0.31,0.53], of 1,204,500 visits.",
+        'We sent {"temperature": 0.7, "seed": 1}',
+    ]
+    for text in results:
+        study.add("note", "Counts", body=text)
+    assert "may repeat" not in exported(study)
 
 
 def test_git_gets_no_pasted_row_from_a_command_an_agent_or_a_pipe(study, project):

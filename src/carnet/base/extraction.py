@@ -2,9 +2,10 @@
 
 import codecs
 import logging
+import mmap
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _PARQUET_ROWS = 100_000
 _BATCH_ROWS = 10_000
+_ZLIB_HEADER, _ZLIB_STEP = re.compile(rb"\x78[\x01\x5e\x9c\xda]"), 4096
 _BREAK = re.compile(r"</(?:\w+:)?(?:p|h|si|c|comment)>|<(?:\w+:)?(?:br|cr|tab|s|line-break)(?: [^<>]*)?/>")
 
 
@@ -37,6 +39,10 @@ def text_of(path: Path, name: str) -> str:
             if (length := length + len(piece)) >= limits.TEXT_CHARACTERS:
                 break
     return "\n".join(pieces)[: limits.TEXT_CHARACTERS].encode(errors="replace").decode()
+
+
+def lines(pieces: Iterable[str | bytes]) -> Iterator[bytes]:
+    return ((piece.encode(errors="replace") if isinstance(piece, str) else piece) + b"\n" for piece in pieces)
 
 
 def _plain(path: Path, name: str) -> Iterator[str]:
@@ -81,7 +87,7 @@ def table_text(file: IO[bytes], form: str = "parquet", shown_rows: int | None = 
     try:
         table = (polars.scan_parquet if form == "parquet" else polars.scan_ipc)(file, n_rows=shown_rows)
         schema = table.collect_schema()
-        yield " ".join(schema)
+        yield "\t".join(schema)
         kinds = {str(place): kind for place, kind in enumerate(schema.dtypes())}  # A name may read as a pattern.
         deep = [name for name, kind in kinds.items() if re.search(r"^Binary|\(.*(String|Binary|Cat|Enum)", str(kind))]
         flat = [
@@ -93,7 +99,7 @@ def table_text(file: IO[bytes], form: str = "parquet", shown_rows: int | None = 
         wanted = [polars.nth(int(name)).alias(name) for name in {*flat, *deep}]
         for batch in table.select(wanted).collect_batches(chunk_size=_BATCH_ROWS) if wanted else ():
             if flat:
-                row = polars.concat_str(polars.col(flat).cast(polars.String), separator=" ", ignore_nulls=True)
+                row = polars.concat_str(polars.col(flat).cast(polars.String), separator="\t", ignore_nulls=True)
                 yield batch.select(row.str.join("\n")).item()
             yield from (piece for name in deep for piece in _leaves(batch[name]))
     except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
@@ -177,6 +183,24 @@ def png_texts(file: IO[bytes]) -> Iterator[bytes]:
                 raise Unsearchable("a text in it is too long")
             yield name + b": " + (text if kind == b"iTXt" else text.decode("latin-1").encode())
         file.seek(end)
+
+
+def zlib_streams(file: IO[bytes]) -> Iterator[bytes]:
+    """What HDF5 and MATLAB keep compressed. Each stream is found by its header, so no other structure is read."""
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        after = 0
+        while (start := _next_zlib_header(data, after)) is not None:
+            stream, at, after = zlib.decompressobj(), start, start + 1
+            with suppress(zlib.error):  # Two bytes that only look like a header.
+                while at < len(data) and not stream.eof:
+                    piece = data[at : at + _ZLIB_STEP]
+                    yield stream.decompress(piece)
+                    at += len(piece)
+            after = max(after, at - len(stream.unused_data)) if stream.eof else after
+
+
+def _next_zlib_header(data: mmap.mmap, after: int) -> int | None:
+    return found.start() if (found := _ZLIB_HEADER.search(data, after)) else None
 
 
 def office_text(xml: IO[bytes]) -> Iterator[bytes]:

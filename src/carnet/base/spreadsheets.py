@@ -28,6 +28,17 @@ def sheet_names(path: Path, name: str) -> list[str]:
         return [sheet.name for sheet in _filled_sheets(workbook, merges=False)]
 
 
+def all_rows(path: Path, name: str) -> Iterator[list[str]]:
+    """Of every sheet, the hidden ones too, with all the digits that are stored."""
+    from python_calamine import SheetTypeEnum
+
+    with _workbook(path, name) as workbook:
+        for about in workbook.sheets_metadata:
+            if about.typ == SheetTypeEnum.WorkSheet:
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
+                yield from (list(map(_text, cells)) for cells in _cells(sheet, name))
+
+
 def sheet_cells(
     path: Path, name: str, chosen: str | None, notes: list[str], *, as_shown: bool, calculated: bool
 ) -> tuple[int, list[list[str]]]:
@@ -40,9 +51,7 @@ def sheet_cells(
         sheet = _choose(sheets, name, chosen)
         if len(sheets) > 1 and chosen is None:
             notes.append(f"Read from the sheet “{sheet.name}”, the only one with several columns.")
-        if sheet.height * sheet.width > limits.TABLE_CELLS:
-            raise TooLarge(f"{name} has a sheet of more than {limits.TABLE_CELLS:,} cells.", "Split it.")
-        rows = [list(map(_text, cells)) for cells in sheet.to_python(preserve_errors=True)]
+        rows = [list(map(_text, cells)) for cells in _cells(sheet, name)]
         top, left = sheet.start or (0, 0)
         hidden = _show(path, name, sheet.name, rows, top, left) if as_shown else []
         if calculated and not as_shown:
@@ -58,6 +67,12 @@ def sheet_cells(
         numbers = first_few([top + place + 1 for place in hidden])
         notes.append(f"Left out: {counted(len(hidden), 'hidden row')} ({numbers}).")
     return top + 1, rows
+
+
+def _cells(sheet: "CalamineSheet", name: str) -> list[list[Any]]:
+    if sheet.height * sheet.width > limits.TABLE_CELLS:
+        raise TooLarge(f"{name} has a sheet of more than {limits.TABLE_CELLS:,} cells.", "Split it.")
+    return sheet.to_python(preserve_errors=True)
 
 
 def _show(path: Path, name: str, sheet: str, rows: list[list[str]], top: int, left: int) -> list[int]:

@@ -29,9 +29,10 @@ _SIGNATURE = re.compile(
     rb"(?s)(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh\d1AY&SY)|(?P<lzma>\xfd7zXZ\0)"
     rb"|(?P<zstandard>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<zip>PK\x03\x04)|(?P<tar>.{257}ustar[\0 ][0 ])"
     rb"|(?P<pdf>\s*%PDF-\d)|(?P<parquet>PAR[1E].{,3}[\0\x15])|(?P<arrow>ARROW1\0\0)|(?P<png>\x89PNG\r\n\x1a\n)"
+    rb"|(?P<arrays>\x89HDF\r\n\x1a\n|MATLAB \d\.\d MAT-file)"
     rb"|(?P<ole>\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1)|(?P<other>7z\xbc\xaf\x27\x1c|Rar!\x1a\x07|\x04\x22\x4d\x18|\x1f\x9d\x90)"
 )
-_DOCUMENTS = ("pdf", "parquet", "arrow", "png", "ole", "other")
+_DOCUMENTS = ("pdf", "parquet", "arrow", "png", "arrays", "ole", "other")
 _ZSTANDARD = 93
 _PASSWORD_PROTECTED = "EncryptedPackage".encode("utf-16-le")  # The stream that Office keeps such a file in.
 
@@ -144,20 +145,18 @@ class _Unpacker:
 def _parts(form: str, file: IO[bytes]) -> Members:
     """What a document's own bytes do not show."""
     if form == "pdf":
-        yield "its text", _lines(extraction.pdf_pages(file))
+        yield "its text", extraction.lines(extraction.pdf_pages(file))
         yield from ((name, iter([part])) for name, part in extraction.pdf_parts(file))
     elif form == "png":
-        yield "its metadata", _lines(extraction.png_texts(file))
+        yield "its metadata", extraction.lines(extraction.png_texts(file))
     elif form in ("parquet", "arrow"):
-        yield "its rows", _lines(extraction.table_text(file, form))
+        yield "its rows", extraction.lines(extraction.table_text(file, form))
+    elif form == "arrays":
+        yield "its arrays", extraction.zlib_streams(file)
     elif form == "other":
         raise Unsearchable("Carnet does not read 7z, RAR, LZ4 or compress")
     elif any(_PASSWORD_PROTECTED in chunk for chunk in disk.chunks_of(file)):
         raise Unsearchable("it is encrypted")
-
-
-def _lines(pieces: Iterable[str | bytes]) -> Iterator[bytes]:
-    return ((piece.encode(errors="replace") if isinstance(piece, str) else piece) + b"\n" for piece in pieces)
 
 
 @contextmanager

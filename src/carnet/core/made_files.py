@@ -3,7 +3,7 @@
 import codecs
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,10 +12,8 @@ from carnet.base.spreadsheets import SPREADSHEETS
 from carnet.base.tables import JSON_LINES, TABLES, read_table
 from carnet.core import repeats
 from carnet.core.repeats import Table
+from carnet.core.searched_data import Data
 from carnet.views.media import medium_of
-
-Data = Iterable[tuple[str, Path | None]]
-"""Private files by name, each with its place if it can be reached."""
 
 _TEXTS = (
     *(".csv", ".tsv", ".tab", ".json", *JSON_LINES, ".yaml", ".yml", ".toml", ".txt", ".log", ".out", ".rout"),
@@ -65,12 +63,16 @@ class RowSearch:
 
 
 def is_aggregate(name: str, place: Path, data: Data) -> bool:
-    """Whether it is a small table that repeats no private rows. One of many rows may have a row for each person."""
+    """Whether it is a small table of groups or of statistics, which repeats no private rows."""
     if place.stat().st_size > _SMALL_BYTES or name.lower().endswith(SPREADSHEETS):  # Those may have further sheets.
         return False
     text, tables = _content(name, place)
-    longer = (table for table in tables if len(table.rows) > _FEW_ROWS or sum(map(bool, table.columns)) > _FEW_COLUMNS)
-    return bool(tables) and all(map(repeats.looks_aggregated, longer)) and not any(repeats.judge(text, tables, data))
+    return bool(tables) and all(map(_is_summary, tables)) and not any(repeats.judge(text, tables, data))
+
+
+def _is_summary(table: Table) -> bool:
+    is_small = len(table.rows) <= _FEW_ROWS and sum(map(bool, table.columns)) <= _FEW_COLUMNS
+    return repeats.looks_aggregated(table) or (is_small and (len(table.rows) == 1 or repeats.names_its_rows(table)))
 
 
 def _start_of(place: Path) -> str | None:
@@ -109,7 +111,8 @@ def _json_tables(document: object) -> list[Table]:
         tables += [Table(["name", *unnamed, *map(_column, single)], [["", *labels, *single.values()]])]
     if columns := dict.fromkeys(keys for row in rows.values() for keys in row):
         first = list(rows.values())[: repeats.AGGREGATE_ROWS + 1]
-        tables += [Table(list(map(_column, columns)), [[row.get(keys, "") for keys in columns] for row in first])]
+        cells = [["", *(row.get(keys, "") for keys in columns)] for row in first]
+        tables += [Table(["", *map(_column, columns)], cells)]
     return tables
 
 

@@ -4,28 +4,25 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
-from carnet.base.unpacking import Unsearchable, contents
+from carnet.core.searched_data import Data, Searched, searched
 from carnet.core.typed_rows import SHORTEST_ROW, Key
-from carnet.views.media import medium_of
 
-_SEARCHED_BYTES, _SEARCHED_FILES = 16 << 20, 2_000
 _FEW = 5
 """A value in fewer rows than this points to individuals, and one in more to a group."""
 AGGREGATE_ROWS = 200
 _SHORTEST_PASSAGE, _PIECE, _PIECES = 16, 48, 200
-_NO_DATA = (".py", ".r", ".rmd", ".qmd", ".ipynb", ".sh", ".jl", ".do", ".rhistory")
-"""A script holds the sentences that it writes."""
+_LONGEST_LINE = 2_000
 _INDEX = ("", "index")
-_TABLES = (".csv", ".tsv", ".tab", ".dat", ".json", ".jsonl", ".ndjson")
 
 _MARKS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _BETWEEN_WORDS = _MARKS.translate(None, b".\n")
 _SPACED = bytes.maketrans(_BETWEEN_WORDS, b" " * len(_BETWEEN_WORDS))
 _LAST_ZEROS = re.compile(rb"\.0*(?=\s|\Z)|(\.\d*[1-9])0+\b")
 _ASIDE = re.compile(r"`[^`]{0,200}`|[(\[][-−\d.,; %]{1,60}[)\]]|(?<=\d),(?=\d{3}\b)")
+_BESIDE_VALUES = re.compile(r"""['"][\w .-]{1,60}['"] ?:|[“”‘’«»—…]""")
+"""A record's keys, and typographic marks, which are not ASCII and so would stick to the first and last values."""
 _TIGHT_DELIMITER = re.compile(r"[,;|](?=\S)")
 _is_record = re.compile(
     r"""['"][\w .-]{1,60}['"] ?: ?\S|\S\t+\S|^[\[(]+['"\d][^,]*, ?['"\d]|^\[?[A-Z]\w*\(\w+="""
@@ -36,8 +33,12 @@ _is_markup = re.compile(r"#+ |```|[-=*_|: ]*$").match
 _is_statistic = re.compile(
     r"(.* )?(n|count|freq|mean|median|sd|std|se|sem|stderr|error|estimate|coef|coefficient|beta|statistic|t|z|p|pr"
     r"|pval|pvalue|ci|conf|lower|upper|min|max|or|hr|percent|pct|prop|rate|accuracy|auc|slope|intercept|r2)( .*)?"
-    r"|0 025|0 975"
+    r"|0 025|0 975|interval|iqr|range"
 ).fullmatch
+_is_of_a_person = re.compile(r"(subj|subject|participant|patient|respondent|person|user)( ?(id|no))?|p?id").fullmatch
+_DELIMITED_FIELDS = re.compile(
+    r"(?<![^\s,;])[^\s,;]*+(?:[,;\t](?:[^\s,;]++(?: [^\s,;]++){0,3})?(?=[,;\t]))+[,;\t][^\s,;]+"
+)
 
 
 class Table(NamedTuple):
@@ -52,8 +53,7 @@ class Verdict(NamedTuple):
     """Whether it may repeat any."""
 
 
-def judge(text: str, tables: Sequence[Table], files: Iterable[tuple[str, Path | None]]) -> Verdict:
-    """`files` are the private ones by name, each with its place if it can be reached."""
+def judge(text: str, tables: Sequence[Table], files: Data) -> Verdict:
     lines = [line.strip() for line in text.splitlines()]
     tables = [*tables, *_markdown_tables(lines)]
     if any(len(table.rows) > AGGREGATE_ROWS for table in tables):
@@ -64,26 +64,32 @@ def judge(text: str, tables: Sequence[Table], files: Iterable[tuple[str, Path | 
     pieces = list(dict.fromkeys(piece for line in (*lines, *cells) for piece in _pieces(line)))
     pieces = pieces[:: len(pieces) // _PIECES + 1]
     values = [*fragments, *(word for line in fragments for word in line.split() if _is_identifier(word))]
-    search = _Search(files)
-    for name, data in search:
-        letters = data.translate(None, _MARKS)
-        if any(piece in letters for piece in pieces) or ((tables or values) and _has_rows(name, data, tables, values)):
-            return Verdict(name)
-    if _looks_like_rows(lines):
+    are_whole, lengths = [], []
+    for file in searched(files):
+        letters = file.data.translate(None, _MARKS)
+        if any(piece in letters for piece in pieces) or ((tables or values) and _has_rows(file, tables, values)):
+            return Verdict(file.name)
+        are_whole.append(file.is_whole)
+        lengths += [_in_lines(file)[0].strip().count(b"\n")] if tables and file.is_named_as_a_table else []
+    if _looks_like_rows(lines) or any(_is_by_person(table, lengths) for table in tables):
         return Verdict(is_doubtful=True)
     is_plain = (len(fragments) < len(lines) or not lines) and all(map(looks_aggregated, tables))
-    return Verdict(is_doubtful=not (search.is_whole or is_plain))
+    return Verdict(is_doubtful=not (is_plain or (are_whole and all(are_whole))))
 
 
-def sources_of_rows(texts: Mapping[Key, str], files: Iterable[tuple[str, Path | None]]) -> dict[Key, str]:
-    """For each text that has a whole row of a private table, however it is delimited, the name of that table."""
-    # Typographic marks are not ASCII, so they would stick to the first and last values.
-    spelt = {key: f"{text}\n{re.sub('[“”‘’«»—…]', ' ', text)}".replace("−", "-") for key, text in texts.items()}
+def sources_of_rows(texts: Mapping[Key, str], files: Data) -> dict[Key, str]:
+    """For each text that has a whole row of a private table, however it is delimited, the name of that table.
+
+    If a table's rows cannot all be read, a text that may have one is taken to.
+    """
+    spelt = {key: f"{text}\n{_BESIDE_VALUES.sub(' ', text)}".replace("−", "-") for key, text in texts.items()}
     left = {key: _spaced(text.encode(errors="replace").lower()).split() for key, text in spelt.items()}
     stems = {word.rstrip(b"0.") for words in left.values() for word in words}
-    found = {}
-    for name, data in _Search(files):
-        data, first, is_table = _in_lines(name, data)
+    found, suspected = {}, dict[Key, str]()
+    for file in searched(files):
+        if file.is_named_as_a_table and not file.is_whole:
+            suspected |= {key: file.name for key in left.keys() - suspected if _may_have_a_row(texts[key], file)}
+        data, first, is_table = _in_lines(file)
         if not is_table or not (rows := list(_rows_made_of(stems, data))):
             continue
         header = frozenset(word for word in _header(first) if not word[:1].isdigit())
@@ -91,11 +97,23 @@ def sources_of_rows(texts: Mapping[Key, str], files: Iterable[tuple[str, Path | 
         telling = [row for row in values if len(row.translate(None, _MARKS)) >= SHORTEST_ROW]
         for key, words in list(left.items()):
             if any(map(_joined(words, header).__contains__, telling)):
-                found[key] = name
+                found[key] = file.name
                 del left[key]
         if not left:
             break
-    return found
+    return suspected | found
+
+
+def _may_have_a_row(text: str, unread: Searched) -> bool:
+    """Fields with only a delimiter between them, or an identifier among values, unless they are headed as results."""
+    lines = [line.strip(" |`") for line in text.replace("`", " ").splitlines()]
+    if _is_of_statistics(re.split(r" *[,;|\t] *| {2,}", lines[0])):
+        lines = [line for line in lines[1:] if _is_identifier(re.split(r"[,;|\s]", line)[0])]
+    runs = (run for line in lines for run in _DELIMITED_FIELDS.findall(_ASIDE.sub("", line)[:_LONGEST_LINE]))
+    if any(re.search(r"\d", run) and sum(map(str.isalnum, run)) >= SHORTEST_ROW for run in runs):
+        return True
+    words = (word for line in lines if not _is_sentence(line) for word in re.findall(r"[\w.-]+", line))
+    return any(unread.is_cut or word.lower().encode() in unread.data for word in filter(_is_identifier, words))
 
 
 def _rows_made_of(stems: set[bytes], data: bytes) -> Iterator[list[bytes]]:
@@ -109,42 +127,6 @@ def _rows_made_of(stems: set[bytes], data: bytes) -> Iterator[list[bytes]]:
 def _joined(words: Iterable[bytes], header: frozenset[bytes]) -> bytes:
     """Without the names of columns, which a record puts between its values."""
     return b" %b " % b" ".join(word for word in words if word not in header)
-
-
-class _Search:
-    """The private files' bytes in lower case, as far as the budget goes."""
-
-    def __init__(self, files: Iterable[tuple[str, Path | None]]) -> None:
-        self._files = (one for one in files if not one[0].lower().endswith(_NO_DATA) and medium_of(one[0]) != "image")
-        self.is_whole = False
-        """Whether there was data, and all of it was read as text. Known at the end."""
-
-    def __iter__(self) -> Iterator[tuple[str, bytes]]:
-        left, texts = _SEARCHED_BYTES, list[bool]()
-        for name, path in self._files:
-            if len(texts) == _SEARCHED_FILES:
-                return
-            share = max(left // 2, 4096)  # So that one large file hides no other.
-            data = _start_of(path, share)
-            left -= len(data or b"")
-            is_text = data is not None and len(data) < share and not re.match(rb"%PDF|<\?xml", data)
-            texts.append(is_text and b"\0" not in (data or b""))
-            yield name, (data or b"").replace(b"\0", b"").lower()
-        self.is_whole = bool(texts) and all(texts)
-
-
-def _start_of(path: Path | None, size: int) -> bytes | None:
-    if path is None:
-        return None
-    data = bytearray()
-    try:
-        for chunk in (chunk for _, chunks in contents(path, documents=False) for chunk in chunks):
-            data += chunk
-            if len(data) >= size:
-                break
-    except (OSError, Unsearchable):
-        return None
-    return bytes(data[:size])
 
 
 def _pieces(line: str) -> list[bytes]:
@@ -162,20 +144,20 @@ def _words(*cells: str) -> frozenset[bytes]:
     return frozenset(_spaced(" ".join(cells).encode(errors="replace").lower()).split())
 
 
-def _in_lines(name: str, data: bytes) -> tuple[bytes, str, bool]:
+def _in_lines(file: Searched) -> tuple[bytes, str, bool]:
     """A file with a line for each record, its first line, and whether it is a table."""
-    data = data.replace(b"},", b"\n").replace(b"\r", b"\n")
+    data = file.data.replace(b"},", b"\n").replace(b"\r", b"\n")
     first = data.partition(b"\n")[0][:10_000].decode(errors="replace")
-    return data, first, name.lower().removesuffix(".gz").endswith(_TABLES) or _looks_like_rows([first])
+    return data, first, (file.is_text and file.is_named_as_a_table) or _looks_like_rows([first])
 
 
 def _header(first: str) -> frozenset[bytes]:
     return frozenset() if first.startswith(("{", "[")) else _words(first)
 
 
-def _has_rows(name: str, data: bytes, tables: Sequence[Table], values: Sequence[str]) -> bool:
+def _has_rows(file: Searched, tables: Sequence[Table], values: Sequence[str]) -> bool:
     """Whether the file has all rows of a table, or has one of these names, identifiers or rows in few of its own."""
-    data, first, is_table = _in_lines(name, data)
+    data, first, is_table = _in_lines(file)
     header = _header(first) if is_table else frozenset()
     has_names = is_table and not _is_of_statistics(re.split("[,;\t]", first))  # A table of results has terms.
     cells = {*values, *(cell for table in tables for row in table.rows for cell in row)}
@@ -212,7 +194,11 @@ def _is_name(cell: str) -> bool:
 
 
 def _names_a_statistic(name: str) -> bool:
-    return bool(_is_statistic(" ".join(re.findall("[a-z0-9]+", name[:60].lower()))))
+    return bool(_is_statistic(_plain(name)))
+
+
+def _plain(name: str) -> str:
+    return " ".join(re.findall("[a-z0-9]+", name[:60].lower()))
 
 
 def _is_of_statistics(columns: Sequence[str]) -> bool:
@@ -223,6 +209,20 @@ def _is_of_statistics(columns: Sequence[str]) -> bool:
 
 def looks_aggregated(table: Table) -> bool:
     return _is_of_statistics(table.columns) and not any(_is_identifier(row[0]) for row in table.rows)
+
+
+def names_its_rows(table: Table) -> bool:
+    """Whether each has words of its own, as a group or a term has."""
+    labels = {tuple(cell for cell in row if re.search(r"[^\W\d]{2}", cell)) for row in table.rows}
+    return () not in labels and len(labels) == len(table.rows)
+
+
+def _is_by_person(table: Table, lengths: Sequence[int]) -> bool:
+    """A column says so, or its rows have no names and are about as many as a private table's."""
+    if len(table.rows) > 1 and any(_is_of_a_person(_plain(column)) for column in table.columns):
+        return not (names_its_rows(table) and looks_aggregated(table))  # An exam has subjects too.
+    is_as_long = any(0.8 * length <= len(table.rows) <= length + 1 for length in lengths)
+    return is_as_long and len(table.rows) >= _FEW and not names_its_rows(table)
 
 
 def _looks_like_rows(lines: Sequence[str]) -> bool:
