@@ -13,7 +13,7 @@ from support.steps import write
 import carnet as library
 from carnet.core.privacy import Privacy
 from carnet.core.privacy_listing import Listing, listed
-from carnet.core.private_data import Held
+from carnet.core.private_paths import Held
 from carnet.store.reading import every_record
 from carnet.store.record import Link
 

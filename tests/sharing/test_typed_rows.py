@@ -11,12 +11,13 @@ import polars
 import pytest
 from pydantic import TypeAdapter, ValidationError
 from support.cards import CARDS, write_card_files
+from support.on_disk import commit
 from support.plans import PLAN
 from support.private import git, private  # noqa: F401
 from support.steps import PYTHON, write
 
 import carnet as library
-from carnet.core import repeats, searched_data
+from carnet.core import row_search, searched_data
 from carnet.core.cards.saving import AnyCard
 from carnet.store.record import Author
 
@@ -80,6 +81,7 @@ def test_a_pasted_row_stays_however_it_is_laid_out(study):
     layouts = [
         f"{OTHER}\n{ROW}",
         f"It is `{ROW}`",
+        "1  NST7030  52.77483  Max Zqmarkdson  ...  1",
         f"The bad row was {ROW}. I dropped it.",
         f"It read “{ROW}”, which cannot be.",
         ROW.replace(",", "\t"),
@@ -211,6 +213,33 @@ def test_an_export_names_the_records_that_it_holds_back(study, carnet, tmp_path)
     assert all(note.id[:8] in done.stdout + done.stderr for note in notes)
 
 
+@pytest.mark.parametrize(
+    ("row", "typed"),
+    [
+        ("Zqmarkdson,1953-07-23,27.59875359854124", "0  Zqmarkdson 1953-07-23 00:00:00  27.598754"),
+        ("Zqmarkdson1001,555-0101", "Zqmarkdson1001,555-0101"),
+        ("Zqmarkdson12,4,Wood,316,0,far", "Odd: 2 Zqmarkdson12 Wood  316, so ask her"),
+    ],
+)
+def test_a_row_stays_as_a_program_prints_it(study, project, row, typed):
+    write(project, {"data/more.csv": f"who,what,how\n{row}\n"})
+    study.add("note", "Seen", body=typed)
+    assert "Zqmarkdson" not in exported(study)
+
+
+def test_a_row_stays_whose_file_is_ignored_later(study, project):
+    library.approve(study.notebook, library.share(study.notebook))
+    write(project, {"late/list.csv": "id,name\nCT1001,Ann Zqmarkdson\n"})
+    note = study.add("note", "Early", body="CT1001,Ann Zqmarkdson")
+
+    write(project, {"late/.gitignore": "*.csv\n"})
+
+    with pytest.raises(AssertionError, match=note.id[:8]):
+        commit(project)
+    assert "Zqmarkdson" not in exported(study)
+    assert "Zqmarkdson" in exported(study, include=["late"])
+
+
 def test_a_row_in_a_prompt_stays(study, model_server):
     library.run(study, f"What is wrong with {ROW}?", title="Asked", url=model_server.url)
     assert "Zqmarkdson" not in exported(study)
@@ -238,7 +267,7 @@ def test_a_table_that_repeats_no_row_goes(study, text):
 
 
 def test_prose_costs_no_search(study, monkeypatch):
-    monkeypatch.delattr(repeats, "sources_of_rows")
+    monkeypatch.delattr(row_search, "sources_of_rows")
     body = 'Of 1,204 nests, 61% fledged (b = 0.31, 95% CI [0.12, 0.50]; p = 0.02).  "Odd," said Ana.\n\n  - See 2024.'
     assert study.add("note", "Prose", body=body).body == body
 

@@ -25,8 +25,9 @@ from carnet.core.files.paths import Places
 from carnet.core.ignored import Ignored
 from carnet.core.kinds import ENTRY_KINDS, RESULT, UNSEEN, kind_named, quotes_of
 from carnet.core.notebook import Notebook
-from carnet.core.private_data import OWN, Derived, Evidence, Held, PrivateData, Reason, is_picture, is_under
-from carnet.core.typed_rows import pasted_rows, with_notices
+from carnet.core.private_data import OWN, Derived, Evidence, PrivateData, is_picture
+from carnet.core.private_paths import Held, Reason, is_under
+from carnet.core.typed_rows import pasted_rows, rows_in, with_notices
 from carnet.store.index import Cited
 from carnet.store.journal import Stamp
 from carnet.store.packed import legible
@@ -157,6 +158,8 @@ class Privacy:
         self.guessable: dict[str, str] = {}
         """The plain digests of credential files among what it has judged, each with that file's path."""
         self._known: dict[str, _Work] = {}
+        self._rows: dict[str, dict[str, str]] = {}
+        self._is_wary = ignored is not Ignored
         self._read: dict[str, Held | None] = {}
         self._scanned = _scanned.setdefault(notebook.store, {})
 
@@ -171,6 +174,10 @@ class Privacy:
         remaining = iter(records)
         while batch := list(islice(remaining, _BATCH)):
             self._learn(batch)
+            # What is being written has just been searched, and a file may have been ignored since anything else was.
+            self._rows |= rows_in(
+                self.notebook, (one for one in batch if one.digest or self._is_wary), self._data.paths
+            )
             typed = self._learn_typed_keys(batch) if secrets else {}
             lines = (legible(record).model_dump_json().encode() + b"\n" for record in batch)
             found = typed | {secret.line - 1: secret.kind for secret in self.scan(lines)} if secrets else {}
@@ -184,16 +191,16 @@ class Privacy:
                     self._file(record, file, secret, scan=secrets and scanned(record, file))
                     for file in _files_of(record)
                 ]
-                repeats = self._quoted(record) or next(iter(self._pasted(record).values()), self._digest_in(record))
+                repeats = self._quoted(record) or next(iter(self.pasted(record).values()), self._digest_in(record))
                 line = repeats._replace(detail=secret.detail) if repeats and secret else repeats or secret
                 yield Judged(record, line, files)
 
     def _quoted(self, record: Record) -> Held | None:
         return self.read_by(record) if self.quoted_fields(record) and own_name(record) not in self.include else None
 
-    def _pasted(self, record: Record) -> dict[str, Held]:
+    def pasted(self, record: Record) -> dict[str, Held]:
         """By place, its texts that stay for a row in them."""
-        places = {} if own_name(record) in self.include else pasted_rows(record)
+        places = {} if own_name(record) in self.include else self._rows.get(record.id, {}) | pasted_rows(record)
         return {place: Held("quotes", table) for place, table in places.items() if not is_under(table, self.include)}
 
     def _digest_in(self, record: Record) -> Held | None:
@@ -234,7 +241,7 @@ class Privacy:
 
     def without_quotes(self, record: Record, notice: str) -> Record:
         """A judged record with the notice in place of each such text, and without such data."""
-        record = with_notices(record, dict.fromkeys(self._pasted(record), notice))
+        record = with_notices(record, dict.fromkeys(self.pasted(record), notice))
         if not self._quoted(record):
             return record
         quotes, fields = self._known[record.id].quotes, set(self.quoted_fields(record))
@@ -334,7 +341,7 @@ class Privacy:
         if quotes and quotes.files and not is_picture(file.name):
             return self.read_by(record)
         is_untraced = record.kind == "attachment" and name.startswith("records/")
-        return self._data.named_like(file.name) if is_untraced else None
+        return self._data.paths.named_like(file.name) if is_untraced else None
 
     def _learn(self, records: Sequence[Record]) -> None:
         """These, and the records whose reading counts as theirs."""
@@ -379,11 +386,15 @@ class Privacy:
             return Held("quotes", source)
         if UNSEEN in record.data and not self._was_observed(_unseen(record, "step")):
             then = _unseen(record, "private")
-            if held := Held("quotes", then) if then and not is_under(then, self.include) else self._data.any_present:
+            if (
+                held := Held("quotes", then)
+                if then and not is_under(then, self.include)
+                else self._data.paths.any_present
+            ):
                 return held
         if not record.citations and isinstance(name := record.data.get(quotes.source or ""), str):
-            return self._data.named_like(name)
-        return self._data.any_present if quotes.unseen(record) else None
+            return self._data.paths.named_like(name)
+        return self._data.paths.any_present if quotes.unseen(record) else None
 
     def _was_observed(self, step: str | None) -> bool:
         """Whether it has ended, and cites all that it read."""

@@ -10,7 +10,8 @@ from pydantic import Field
 from carnet.base.model import Model
 from carnet.base.wording import counted
 from carnet.core.privacy import Judged, caution, own_name, why
-from carnet.core.private_data import Derived, Held, Reason
+from carnet.core.private_data import Derived
+from carnet.core.private_paths import Held, Reason
 from carnet.store.record import Citation, File, Record
 from carnet.views.blocks import Cell, Note, Scalar, Table
 

@@ -1,60 +1,35 @@
 """Which bytes are private data: by their path now or earlier, as a copy of private data, or as derived from it."""
 
 import json
-import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from carnet.base.credentials import credential_files, is_credential_name
+from carnet.base.credentials import credential_files
 from carnet.base.errors import CarnetError
 from carnet.base.own_work import own_work
 from carnet.base.progress import unwatched
 from carnet.core import kinds
 from carnet.core.files.digests import Digests, is_plain, keyed_form
-from carnet.core.files.paths import ROOT_MARK, Places
-from carnet.core.ignored import Ignored, files_below
+from carnet.core.files.paths import ROOT_MARK
+from carnet.core.ignored import Ignored
 from carnet.core.notebook import Notebook
+from carnet.core.private_paths import Held, PrivatePaths, Reason, folders_of, is_credential, is_under
 from carnet.store import once_private
 from carnet.store.index import Cited
-from carnet.store.layout import NOTEBOOK_FOLDER
 from carnet.store.record import stored_name
 from carnet.views.media import medium_of
 
 if TYPE_CHECKING:
     from carnet.core.made_files import RowSearch
 
-Reason = Literal[
-    "ignored",
-    "data-root",
-    "was-private",
-    "untracked",
-    "credential",
-    "secret",
-    "made-from",
-    "saved-object",
-    "old-keys",
-    "quotes",
-    "digest",
-    "private-study",
-]
 _READ = (None, "input")
 _WRITTEN = ("output", "remade")
 OWN = "own"
 """The role of a record's own file."""
-
-
-class Held(NamedTuple):
-    """Why something is held back."""
-
-    reason: Reason
-    source: str
-    """The path that a person would include to let it go."""
-    detail: str = ""
-    """What a secret in it looks like, and where."""
 
 
 class Derived(NamedTuple):
@@ -76,10 +51,6 @@ class Evidence(NamedTuple):
     """The paths of the files whose values a manuscript that goes there prints."""
 
 
-def is_under(path: str, chosen: Collection[str]) -> bool:
-    return bool(chosen) and any(name in chosen for name in (path, *_folders_of(path), "."))
-
-
 def is_picture(name: str) -> bool:
     return medium_of(name) in ("image", "pdf")
 
@@ -96,8 +67,8 @@ class PrivateData:
     ) -> None:
         self._notebook, self._include, self._evidence = notebook, include, evidence
         self._index, self._layout = notebook.store.index, notebook.store.layout
-        self._places, self._ignored = Places(notebook), ignored(notebook.project)
-        self._by_path: dict[tuple[str, bool], Held | None] = {}
+        self.paths = paths = PrivatePaths(notebook, include, ignored)
+        self._places, self._ignored, self._by_path = paths.places, paths.ignored, paths.judged
         self._by_digest: dict[str, Held] = {}
         self._data_of_results: dict[str, str] = {}
         """By digest, what was made from private data and is not held back for that, with that data's path."""
@@ -112,7 +83,6 @@ class PrivateData:
         self._first_cited: dict[str | None, list[str]] = {}
         self._seen: set[Cited] = set()
         self._asked: set[str] = set()
-        self._links: dict[str, bool] = {}
         self._local: dict[str, set[str]] = {}
         self._listed: dict[str, frozenset[str]] = {}
         self.read_uncited: dict[str, Held] = {}
@@ -206,26 +176,6 @@ class PrivateData:
             self._with_keys[id] = {cited.sha256 for cited in record.citations if cited.holds_key}
         return any(use.sha256 in self._with_keys.get(id, ()) for id in first)
 
-    def named_like(self, name: str) -> Held | None:
-        """For a file of which only its last name is on record."""
-        return next(filter(None, map(self._at, self._present[1].get(name, ()))), None)
-
-    @cached_property
-    @own_work()
-    def any_present(self) -> Held | None:
-        """For work whose reading nobody saw: some private data that it could have read."""
-        paths = (path for path, _ in self._private_files() if not _is_credential(path))
-        return next(filter(None, map(self._at, paths)), None)
-
-    def present_files(self) -> Iterator[tuple[str, Path | None]]:
-        """Each by name, smallest first, with its place unless that is out of reach."""
-        for name in (name for _, names in sorted(self._present[0].items()) for name in names):
-            place = None
-            if not _is_credential(name):
-                with suppress(CarnetError):
-                    place = self._places.where(name)
-                yield name, place
-
     def changed_credentials(self, record: str) -> Held | None:
         """A credential file that it read, whose values of that time can no longer be looked for."""
         for use in self._by_record.get(record, ()):
@@ -237,7 +187,7 @@ class PrivateData:
     def _in_private_places(self, uses: Collection[Cited]) -> set[Cited]:
         """A credential file is not among them: its name says what it is."""
         self._by_path |= {(use.path, False): None for use in uses if _has_no_place(use)}
-        self._judge_paths({(use.path, use.folder) for use in uses})
+        self.paths.judge({(use.path, use.folder) for use in uses})
         return {use for use in uses if (held := self._by_path[use.path, use.folder]) and held.reason != "credential"}
 
     def _keep_in_mind(self, uses: Iterable[Cited]) -> None:
@@ -257,7 +207,7 @@ class PrivateData:
 
     def _marked(self, use: Cited) -> Held | None:
         source = use.private or (use.path if self._is_listed(use) else None)
-        if source is None or any(is_under(name, self._include) for name in (source, self._names_of(source)[-1])):
+        if source is None or any(is_under(name, self._include) for name in (source, self.paths.names_of(source)[-1])):
             return None
         return Held("quotes" if use.folder and source != use.path else "was-private", source)
 
@@ -284,7 +234,7 @@ class PrivateData:
                 waiting += self._index.citations([use.record])
             if use.folder:
                 waiting += self._members.setdefault(use, self._listed_in(use))
-            for folder in () if _has_no_place(use) else _folders_of(use.path):
+            for folder in () if _has_no_place(use) else folders_of(use.path):
                 waiting += self._index.citing(path=folder) if self._is_new(f"{folder}/") else ()
 
     def _is_new(self, question: str) -> bool:
@@ -304,44 +254,6 @@ class PrivateData:
         was_private = folder.private == path or (folder.private == folder.path and path not in self._ignored.tracked)
         mark = path if was_private else None
         return folder._replace(path=path, size=row["size"], sha256=row["sha256"], folder=False, private=mark)
-
-    def _judge_paths(self, paths: set[tuple[str, bool]]) -> None:
-        for_git: dict[tuple[str, bool], set[str]] = {}
-        for path, is_folder in paths - self._by_path.keys():
-            names = self._names_of(path)
-            reason: Reason | None = None
-            if not is_folder and any(map(_is_credential, (path, *names))):
-                reason = "credential"
-            elif is_under(names[-1], self._include):
-                pass
-            elif path.startswith("../"):  # Of what comes from outside, only what is ignored there has a path on record.
-                reason = "ignored"
-            elif any(name.startswith((ROOT_MARK, "../", "/")) for name in names):
-                reason = "data-root"
-            elif any(part in (".git", NOTEBOOK_FOLDER) for name in names for part in name.split("/")):
-                reason = "ignored"
-            elif path != ".":
-                for_git[path, is_folder] = set(map(os.path.normpath, names))
-                for_git[path, is_folder] |= {f"{os.path.normpath(names[-1])}/"} if is_folder else set()
-            self._by_path[path, is_folder] = Held(reason, path) if reason else None
-        ignored = self._ignored.among(set[str]().union(*for_git.values()))
-        self._by_path |= {key: Held("ignored", key[0]) for key, names in for_git.items() if names & ignored}
-
-    def _names_of(self, path: str) -> list[str]:
-        """Git sees a path up to its first link. The last name is that of the place where the bytes are."""
-        if path.startswith(ROOT_MARK) or "\0" in path:
-            return [ROOT_MARK]
-        place = os.path.normpath(f"{self._notebook.project}/{path}")
-        links = (name for name in (*_folders_of(path), path) if self._is_link(name))
-        if not (link := next(links, None)) and ".." not in path.split("/"):
-            return [path]
-        real = os.path.relpath(os.path.realpath(place), self._notebook.project)
-        return [link, real] if link else [real]
-
-    def _is_link(self, name: str) -> bool:
-        if name not in self._links:
-            self._links[name] = os.path.islink(f"{self._notebook.project}/{name}")  # noqa: PTH114
-        return self._links[name]
 
     def _judge_bytes(self, digest: str) -> None:
         uses = self._uses[digest]
@@ -370,7 +282,7 @@ class PrivateData:
         """A credential file that has these bytes, or had them when it was cited or copied."""
         uses = self._uses[digest]
         named = (name for use in uses if not use.folder for name in (use.path, use.private or ""))
-        if source := next(filter(_is_credential, named), None):
+        if source := next(filter(is_credential, named), None):
             return source
         if keyed := self._index.citing(sha256=keyed_form(digest)):
             return keyed[0].path
@@ -455,7 +367,7 @@ class PrivateData:
                             yield use.path, self._place_of(use)
                 steps.add(step)
         if not steps.isdisjoint(self.read_uncited):
-            yield from self.present_files()
+            yield from self.paths.present_files()
 
     def _was_local(self, use: Cited) -> Held | None:
         """A citation is local, with or without a copy, if git ignored the file then, as on another branch."""
@@ -473,33 +385,14 @@ class PrivateData:
 
         One that cannot be read, such as behind a link out of the project, counts if its size and ending are the same.
         """
-        for path in self._present[0].get(use.size, ()) if use.size and use.path not in self._ignored.tracked else ():
+        for path in self.paths.of_size(use.size) if use.size and use.path not in self._ignored.tracked else ():
             is_same = self._holds(path, use.sha256)
             if is_same or (is_same is None and PurePosixPath(path).suffix == PurePosixPath(use.path).suffix):
-                return self._at(path)
+                return self.paths.at(path)
         return None
 
     def _was_made(self, use: Cited) -> bool:
         return bool(self._index.citing(sha256=use.sha256, role="output"))
-
-    def _at(self, path: str) -> Held | None:
-        reason: Reason = "data-root" if path.startswith(ROOT_MARK) else "ignored"
-        return None if is_under(path, self._include) else Held(reason, path)
-
-    @cached_property
-    @own_work()
-    def _present(self) -> tuple[dict[int, list[str]], dict[str, list[str]]]:
-        """The private files that are there now, by size and by last name."""
-        by_size, by_name = defaultdict(list), defaultdict(list)
-        for name, size in self._private_files():
-            by_size[size].append(name)
-            by_name[name.rpartition("/")[2]].append(name)
-        return by_size, by_name
-
-    def _private_files(self) -> Iterator[tuple[str, int]]:
-        starts = [(name.rstrip("/"), f"{self._notebook.project}/{name}".rstrip("/")) for name in self._ignored.listed()]
-        starts += [(ROOT_MARK + name, folder) for name, folder in self._places.roots.items()]
-        return files_below(starts, [str(self._notebook.project), *self._places.roots.values()])
 
     def _follow_steps(self, records: set[str]) -> None:
         """What a step made from private data is private too, unless it is a picture or goes as evidence.
@@ -552,10 +445,6 @@ class PrivateData:
                 yield from ((digest, held.source) for digest in made if digest)
 
 
-def _is_credential(path: str) -> bool:
-    return bool(is_credential_name(path.rpartition("/")[2]))
-
-
 def _has_no_place(use: Cited) -> bool:
     return use.role == OWN and use.path.startswith("records/")
 
@@ -568,8 +457,3 @@ def _is_named(use: Cited) -> bool:
 def _may_be_a_copy(use: Cited) -> bool:
     """Whether a person gave it, as evidence, cases or a dataset. No step then says where it came from."""
     return not use.folder and (use.role is None or _is_named(use))
-
-
-def _folders_of(path: str) -> Iterator[str]:
-    """Outermost first."""
-    return (path[:place] for place, character in enumerate(path) if character == "/")

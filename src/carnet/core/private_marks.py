@@ -26,7 +26,7 @@ def marked(notebook: Notebook, records: Sequence[Record]) -> list[Record]:
             return file.model_copy(update={"private": source} | ({"repeats": [source]} if quotes else {}))
         name = record.data.get(quotes.source or "") if quotes and not record.citations else None
         is_unseen = getattr(file, "inputs_unseen", False)
-        held = data.named_like(name) if isinstance(name, str) else data.any_present if is_unseen else None
+        held = data.paths.named_like(name) if isinstance(name, str) else data.paths.any_present if is_unseen else None
         return file.model_copy(update={"repeats": [*getattr(file, "repeats", ()), held.source]}) if held else file
 
     def marks(record: Record) -> dict[str, object]:
@@ -53,12 +53,12 @@ def _with_verdict(record: Record, data: PrivateData) -> dict[str, Any]:
         rows = [["" if cell is None else str(cell) for cell in row] for row in card["rows"]]
         tables = [repeats.Table([column["key"] for column in card["columns"]], rows)]
     if tables or not (record.files or record.kind == kinds.CARD or kinds.kind_named(record.kind).is_job):
-        verdict = repeats.judge("\n".join(kinds.given_texts(record).values()), tables, data.present_files())
+        verdict = repeats.judge("\n".join(kinds.given_texts(record).values()), tables, data.paths.present_files())
     if not any(verdict):
         if not tables:
             return {name: value for name, value in record.data.items() if name != kinds.UNSEEN}
         source = source | {"aggregate": True}
-    private = verdict.source or (data.any_present and data.any_present.source)
+    private = verdict.source or (data.paths.any_present and data.paths.any_present.source)
     return record.data | {kinds.UNSEEN: source | ({"private": private} if private else {})}
 
 

@@ -1,7 +1,7 @@
 """Rows of private data that were pasted into a text. Only a text with the shape of a row costs a search."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,6 +10,7 @@ from carnet.store.record import OUTCOME, Record, stored_name
 
 if TYPE_CHECKING:
     from carnet.core.notebook import Notebook
+    from carnet.core.private_paths import PrivatePaths
 
 Key = TypeVar("Key", bound=Hashable)
 SHORTEST_ROW = 8
@@ -19,7 +20,7 @@ _is_delimited = re.compile(
     r"""[,;|\t:0-9](?:
         (?<=[|\t])                                             # A table's cells
         | (?<=[,;])(?!\s|$|\d{3}\b|[”’*_)]|["'](?:\s|$))       # No space after it, unlike in 1,000 or "Odd," she said
-        | (?<=\D,)\d
+        | (?<=\D,)\d | (?<=\d{4},)\d | (?<=,)\d{3}-
         | (?<=[,;])\ [^\s,;=]+(?:\ [^\s,;=]+)?[,;]\ -?\d       # Short values, and then a number
         | (?<=\d),?\ -?\d[\d.]*+(?![)\]%])                     # Numbers side by side, other than an interval
         | (?<=["']:)\ ?["'\d-]                                 # A record of JSON or Python
@@ -30,22 +31,33 @@ _is_aligned = re.compile(r"  (?<=[^\s.?!:]  ) *\S").search
 
 
 def with_rows_marked(notebook: "Notebook", records: Sequence[Record]) -> Sequence[Record]:
-    """About to be written. Each says which of its texts have a whole row of a private table, wherever they lie."""
-    texts = {(one.id, place): text for one in records if _is_written(one) for place, text in _texts(_content(one))}
-    found: dict[str, dict[str, str]] = {}
-    for (id, place), source in with_rows(notebook, texts).items():
-        found.setdefault(id, {})[place] = source
+    """About to be written. Each says which of its texts have a row of a private table, wherever they lie."""
+    found = rows_in(notebook, records, guess=True)
     return [_marked(one, found[one.id]) if one.id in found else one for one in records]
 
 
-def with_rows(notebook: "Notebook", texts: Mapping[Key, str]) -> dict[Key, str]:
+def rows_in(
+    notebook: "Notebook", records: Iterable[Record], paths: "PrivatePaths | None" = None, *, guess: bool = False
+) -> dict[str, dict[str, str]]:
+    """By record, as `pasted_rows` gives them, but among what is private now."""
+    texts = {(one.id, place): text for one in records if _is_written(one) for place, text in _texts(_content(one))}
+    found: dict[str, dict[str, str]] = {}
+    for (id, place), source in with_rows(notebook, texts, paths, guess=guess).items():
+        found.setdefault(id, {})[place] = source
+    return found
+
+
+def with_rows(
+    notebook: "Notebook", texts: Mapping[Key, str], paths: "PrivatePaths | None" = None, *, guess: bool = False
+) -> dict[Key, str]:
     """Those that have such a row, each with the name of its table."""
     shaped = {key: lines for key, text in texts.items() if (lines := _lines_with_fields(text))}
     if not shaped:
         return {}
-    from carnet.core.repeats import sources_of_rows
+    from carnet.core.private_paths import PrivatePaths
+    from carnet.core.row_search import sources_of_rows
 
-    return sources_of_rows(shaped, _private_files(notebook))
+    return sources_of_rows(shaped, _private_files(notebook, paths or PrivatePaths(notebook)), guess=guess)
 
 
 def pasted_rows(record: Record) -> dict[str, str]:
@@ -103,12 +115,10 @@ def _is_passed_on(record: Record) -> bool:
     return record.kind in kinds.WITH_ATTACHMENTS or bool(quotes and (quotes.given or quotes.asks_first))
 
 
-def _private_files(notebook: "Notebook") -> Iterator[tuple[str, Path | None]]:
+def _private_files(notebook: "Notebook", paths: "PrivatePaths") -> Iterator[tuple[str, Path | None]]:
     """As they are, and then as they were cited, since a bad row may be pasted after it was corrected."""
-    from carnet.core.private_data import PrivateData
-
     names = []
-    for name, place in PrivateData(notebook, ()).present_files():
+    for name, place in paths.present_files():
         names.append(name)
         yield name, place
     for name in names:

@@ -8,11 +8,10 @@ from carnet.core.kinds import asks_first
 from carnet.core.notebook import Study
 from carnet.core.privacy import Held, Judged, JudgedFile, Privacy, own_name, why
 from carnet.core.privacy_listing import Listing
-from carnet.core.private_data import is_under
+from carnet.core.private_paths import is_under
 from carnet.core.shared.commit_hook import CommitHook
 from carnet.core.shared.kept_out import SHARING, is_aggregate
 from carnet.core.shared.watching import watch_rules_for
-from carnet.core.typed_rows import pasted_rows
 from carnet.store import held_back
 from carnet.store.record import Citation, Record
 from carnet.store.selection import Selection
@@ -104,7 +103,7 @@ class Decision:
         record, line, files = judged
         if asks_first(record.kind) and own_name(record) not in privacy.include:
             line = line or privacy.read_by(record)
-        is_as_its_whole = bool(line and line.reason == "quotes" and not (line.detail or pasted_rows(record)))
+        is_as_its_whole = bool(line and line.reason == "quotes" and not (line.detail or privacy.pasted(record)))
         if line and not self._afresh and self._is_acknowledged(record, with_its_whole=is_as_its_whole):
             line = None
         released = (file.held and file.file.stored_as in self._let_go for file in files)

@@ -20,7 +20,7 @@ from carnet.core.items import CheckedCitation, Item, Related
 from carnet.core.notebook import Notebook
 from carnet.core.privacy import Privacy
 from carnet.core.privacy_listing import grouped
-from carnet.core.private_data import is_under
+from carnet.core.private_paths import is_under
 from carnet.features.comparisons.batches import BATCH
 from carnet.features.export.outgoing import Outgoing
 from carnet.features.export.rendering.reading import ExportReader, RenderOptions

@@ -18,7 +18,8 @@ from carnet.core.files.paths import FoundPath, Places
 from carnet.core.notebook import Notebook
 from carnet.core.privacy import Held, Judged, Privacy, caution, name_of, why
 from carnet.core.privacy_listing import FROM_OUTSIDE
-from carnet.core.private_data import Derived, is_under
+from carnet.core.private_data import Derived
+from carnet.core.private_paths import is_under
 from carnet.features.export.archive import safe_name
 from carnet.features.package.limits import PACKAGE_FOLDER_FILES
 from carnet.features.steps.step import INPUT, OUTPUT

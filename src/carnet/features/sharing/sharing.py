@@ -19,7 +19,7 @@ from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import OneOrMany, Ref, operation
 from carnet.core.privacy import Held, Privacy, included_as, own_name, why
 from carnet.core.privacy_listing import Listing
-from carnet.core.private_data import is_under
+from carnet.core.private_paths import is_under
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
 from carnet.core.shared.checking import committed_files, exposed_files, waiting_journals
 from carnet.core.shared.commit_hook import COMMAND, CommitHook

@@ -1,0 +1,93 @@
+"""Which typed texts have a row of a private table, however it is delimited and rounded."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, partial
+
+from carnet.core import shapes
+from carnet.core.searched_data import Data, Searched, searched
+from carnet.core.typed_rows import SHORTEST_ROW, Key
+
+Words = tuple[bytes, ...]
+_ENOUGH_VALUES = 5
+"""Of a wide table, since a data frame prints only its outer columns."""
+_LONGEST_LINE = 2_000
+_BESIDE_VALUES = re.compile(r"""['"][\w .-]{1,60}['"] ?:|[“”‘’«»—…]""")
+"""A record's keys, and typographic marks, which are not ASCII and so would stick to the first and last values."""
+_AS_PRINTED = re.compile(rb"\.(\d\d)\d+"), re.compile(rb"[ t]00:00:00[.0z]*")
+_DELIMITED_FIELDS = re.compile(
+    r"(?<![^\s,;])[^\s,;]*+(?:[,;\t](?:[^\s,;]++(?: [^\s,;]++){0,3})?(?=[,;\t]))+[,;\t][^\s,;]+"
+)
+
+
+def sources_of_rows(texts: Mapping[Key, str], files: Data, *, guess: bool) -> dict[Key, str]:
+    """For each text that has a row, the name of its table.
+
+    With `guess`, a text that has the shape of a row is taken for one if some table's rows cannot all be read.
+    """
+    spelt = {key: f"{text}\n{_BESIDE_VALUES.sub(' ', text)}".replace("−", "-") for key, text in texts.items()}
+    lines = defaultdict[bytes, list[tuple[Key, Words]]](list)
+    for key, text in spelt.items():
+        for line in dict.fromkeys(_rounded(text.encode(errors="replace").lower()).splitlines()):
+            for word in set(words := tuple(line.split())):
+                lines[word].append((key, words))
+    found, likely, guessed = dict[Key, str](), dict[Key, str](), dict[Key, str]()
+    for file in searched(files):
+        found = dict.fromkeys(_with_rows_of(file, lines), file.name) | found
+        if len(found) == len(texts):
+            break
+        for key in texts.keys() - found if file.is_named_as_a_table and not file.is_whole else ():
+            if not file.is_text and any(word.lower().encode() in file.data for word in _identifiers(texts[key])):
+                likely.setdefault(key, file.name)
+            elif guess and _has_the_shape(texts[key], file):
+                guessed.setdefault(key, file.name)
+    return guessed | likely | found
+
+
+def _with_rows_of(file: Searched, lines: Mapping[bytes, list[tuple[Key, Words]]]) -> Iterator[Key]:
+    """Those with a line that has a whole row, or a row's identifier and half of its values. `lines` is by word."""
+    data, first, is_table = shapes.in_lines(file)
+    header = frozenset(word for word in shapes.header_of(first) if not word[:1].isdigit())
+    known = set(lines) - header
+    identifiers = {word for word in known if shapes.is_identifier(word.decode(errors="replace"))}
+    is_of_results, joined = shapes.heads_statistics(first), cache(partial(_joined, header=header))
+    for line in dict.fromkeys(_rounded(data).splitlines()) if is_table else ():
+        if len(shared := known.intersection(row := line.split())) < 2:
+            continue
+        values = set(row) - header
+        if shared == values and not is_of_results and _is_telling(whole := _joined(row, header)):
+            yield from (key for key, words in min(map(lines.__getitem__, shared), key=len) if whole in joined(words))
+        needed = max(2, min(len(values) / 2, _ENOUGH_VALUES))
+        for identifier in shared & identifiers if len(shared) >= needed else ():
+            yield from (key for key, words in lines[identifier] if len(values.intersection(words)) >= needed)
+
+
+def _rounded(data: bytes) -> bytes:
+    """To two decimals, and with no midnight after a date, since each program prints those its own way."""
+    decimals, midnight = _AS_PRINTED
+    return shapes.spaced(decimals.sub(rb".\1", midnight.sub(b"", data)))
+
+
+def _is_telling(row: bytes) -> bool:
+    return len(row.translate(None, shapes.MARKS)) >= SHORTEST_ROW
+
+
+def _joined(words: Iterable[bytes], header: frozenset[bytes]) -> bytes:
+    """Without the names of columns, which a record puts between its values."""
+    return b" %b " % b" ".join(word for word in words if word not in header)
+
+
+def _has_the_shape(text: str, unread: Searched) -> bool:
+    """Fields with only a delimiter between them, or an identifier among values, unless they are headed as results."""
+    lines = [line.strip(" |") for line in text.replace("`", " ").splitlines()]
+    if shapes.heads_statistics(lines[0]):
+        lines = [line for line in lines[1:] if shapes.is_identifier(re.split(r"[,;|\s]", line)[0])]
+    runs = (run for line in lines for run in _DELIMITED_FIELDS.findall(shapes.ASIDE.sub("", line)[:_LONGEST_LINE]))
+    if any(re.search(r"\d", run) and sum(map(str.isalnum, run)) >= SHORTEST_ROW for run in runs):
+        return True
+    return unread.is_cut and any(_identifiers(line) for line in lines if not shapes.is_sentence(line))
+
+
+def _identifiers(text: str) -> list[str]:
+    return list(filter(shapes.is_identifier, re.findall(r"[\w.-]*\w", text)))
