@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
-# Tests often wait for a server or a browser, so three keep two cores busy.
-PYTEST := $(BIN)/pytest -n 3 --dist worksteal
+# Tests often wait for a server or a browser, so four keep two cores busy.
+PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 # Without cached bytecode, every process of the tests would compile what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-outside test-fresh test-no-strace pytest lint docs install install-dev
+.PHONY: demo test test-faults test-outside test-fresh test-no-strace pytest lint docs install install-dev
 
 demo: install
 	$(BIN)/carnet demo $(ARGS)
@@ -22,10 +22,14 @@ test-fresh:
 test-no-strace: install-analyze
 	@links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && \
 	(IFS=:; for folder in $$PATH; do ln -s "$$folder"/* "$$links" 2>/dev/null; done; rm -f "$$links/strace") && \
-	PATH="$$links" $(MAKE) --no-print-directory --old-file install-analyze pytest test-outside
+	PATH="$$links" $(MAKE) --no-print-directory --old-file install-analyze pytest test-faults test-outside
 
 pytest: install-analyze
-	$(PYTEST) -m "not slow and not outside" $(ARGS)
+	$(PYTEST) -m "not slow and not outside and not fault_run" $(ARGS)
+
+# The short versions of `faults`, `limits` and `trust`.
+test-faults: install-analyze
+	$(PYTEST) -m "fault_run and not slow" tests/faults tests/trust $(ARGS)
 
 # Against Jupyter, Dask, TeX, roc-validator and Schemathesis. Naming the files spares importing all the others.
 test-outside: install-analyze

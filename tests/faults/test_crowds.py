@@ -63,6 +63,7 @@ def keep_reading(read, finished):
 
 
 @pytest.mark.parametrize(("by_each_face", "entries", "works"), [(1, 3, []), long_run(4, scaled(50), ACROSS_FEATURES)])
+@pytest.mark.fault_run
 def test_writers_through_every_face_at_once_are_all_seen_by_readers_and_live_pages(
     study, project, carnet, served, visit, context, model_server, by_each_face, entries, works
 ):

@@ -32,6 +32,7 @@ def output_of(process):
     ],
     ids=lambda value: "+".join(value) if isinstance(value, list) else None,
 )
+@pytest.mark.fault_run
 def test_whichever_call_to_the_disk_goes_wrong_nothing_is_lost_and_the_cause_is_named(
     tmp_path, model_server, works, stride
 ):

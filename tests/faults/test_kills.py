@@ -30,6 +30,7 @@ def one_round(killer, seed, study):
 
 
 @pytest.mark.parametrize(("kills", "chosen"), [(12, WORKS), long_run(AT_ONCE * scaled(334), WORKS + ACROSS_FEATURES)])
+@pytest.mark.fault_run
 def test_writers_killed_at_random_points_lose_nothing_that_was_acknowledged(tmp_path, model_server, kills, chosen):
     killed_in, total = Counter(), 0
     with start_module("killing", tmp_path / "first", model_server.url, *chosen, stdin=subprocess.PIPE) as killer:

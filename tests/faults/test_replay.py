@@ -139,6 +139,7 @@ class TwoClones(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize(("examples", "steps"), [(6, 15), long_run(scaled(100), 25)])
+@pytest.mark.fault_run
 def test_an_index_that_was_caught_up_equals_a_fresh_replay(examples, steps):
     chosen = settings(max_examples=examples, stateful_step_count=steps, suppress_health_check=list(HealthCheck))
     run_state_machine_as_test(TwoClones, settings=chosen)

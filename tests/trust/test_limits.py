@@ -55,6 +55,7 @@ def test_every_limit_has_a_case():
 
 
 @pytest.mark.parametrize("options", [pytest.param([], id="quick"), pytest.param(["--slow"], marks=pytest.mark.slow)])
+@pytest.mark.fault_run
 def test_input_past_a_limit_is_refused_or_cut_under_caps_on_memory_and_time(project, options):
     command = [sys.executable, "-m", "trust.excesses", *options]
 

@@ -38,6 +38,7 @@ def traced(project, tmp_path):
 
 
 @pytest.mark.parametrize("options", [pytest.param([], id="light"), pytest.param(["--heavy"], marks=pytest.mark.slow)])
+@pytest.mark.fault_run
 def test_no_key_is_kept_and_nothing_is_reached_but_the_endpoint_that_was_named(traced, project, tmp_path, options):
     git(project, "init")
 
