@@ -27,6 +27,11 @@ ROWS = [
     '[{"id": "MRN770007", "age": 37}]',
     "MRN770007",
 ]
+QUOTATIONS = [
+    f"As the file has it: {' '.join(NOTE.split())}",
+    'One of them says "the pain came back after her brother moved out", so tell the nurse.',
+    "We were told that the pain came back after her brother moved out, and that she has a cat.",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +46,7 @@ def goes(study, body):
 
 
 @pytest.mark.parametrize("is_searchable", [True, False])
-@pytest.mark.parametrize("body", [*SENTENCES, *ROWS, NOTE, f"As the file has it: {' '.join(NOTE.split())}"])
+@pytest.mark.parametrize("body", [*SENTENCES, *ROWS, NOTE, *QUOTATIONS])
 def test_sentences_go_and_rows_and_passages_stay(study, project, body, is_searchable):
     if not is_searchable:
         (project / "data/patients.csv").write_bytes(b"PAR1\0\1")
@@ -58,6 +63,7 @@ def test_sentences_go_and_rows_and_passages_stay(study, project, body, is_search
         ([{"age": 37.0, "bp": 117.5, "residual": 80.4321}], True, False),
         ([{"age": 37, "n": 117.5}, {"age": 38, "n": 118.5}], True, False),
         ([{"age": 37, "bp": 80.4321}], False, False),
+        ([{"": name, "age": 80.4321} for name in ("count", "mean", "std")], False, True),
         ([{"dose": n, "response": 80.4321} for n in range(6)], True, True),
         ([{"residual": 80.4321} for _ in range(38)], True, False),
         ([{"patient": n, "slope": 80.4321} for n in range(6)], True, False),

@@ -291,6 +291,14 @@ def test_any_command_notices_that_a_file_was_ignored_since(shared, project):
     assert not staged(project, PATIENT)
 
 
+def test_the_preview_warns_of_a_whole_copy_that_git_does_not_ignore(study, project):
+    cite_data(study, project, ignored=True)
+    for copy in ("clean.csv", "data/again.csv"):
+        library.execute(study, ["cp", "data/p.csv", copy], inputs=["data/p.csv"], outputs=[copy])
+
+    assert "Made from held-back data: clean.csv. " in library.share(study.notebook).preview.model_dump_json()
+
+
 def own_hook(project, path, text="exit 0"):
     (project / path).parent.mkdir(exist_ok=True, parents=True)
     (project / path).write_text(f"#!/bin/sh\n{text}\n")

@@ -101,6 +101,7 @@ def test_results_go_whatever_format_the_data_has(study):
         "habitat,n,mean\nWood,316,0.61\nScrub,211,0.40",
         "| habitat | edge_m |\n| --- | --- |\n| Wood | 316.0 |",
         "In 2024 300 nests failed: F(1,38) = 4.5, 95% CI [0.31,0.53], of 1,204,500 visits.",
+        "Reverse-scored items: Q1,Q4,Q7,Q9",
         'We sent {"temperature": 0.7, "seed": 1}',
     ]
     for text in results:
@@ -217,6 +218,7 @@ def test_an_export_names_the_records_that_it_holds_back(study, carnet, tmp_path)
     ("row", "typed"),
     [
         ("Zqmarkdson,1953-07-23,27.59875359854124", "0  Zqmarkdson 1953-07-23 00:00:00  27.598754"),
+        ("P1001,Ann Zqmarkdson,Hill,2011-03-04,9,7.5,41", "61  Ann Zqmarkdson  2011-03-04   41"),
         ("Zqmarkdson1001,555-0101", "Zqmarkdson1001,555-0101"),
         ("Zqmarkdson12,4,Wood,316,0,far", "Odd: 2 Zqmarkdson12 Wood  316, so ask her"),
     ],

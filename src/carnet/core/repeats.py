@@ -11,7 +11,8 @@ from carnet.core.searched_data import Data, Searched, searched
 _FEW = 5
 """A value in fewer rows than this points to individuals, and one in more to a group."""
 AGGREGATE_ROWS = 200
-_SHORTEST_PASSAGE, _PIECE, _PIECES = 16, 48, 200
+_SHORTEST_PASSAGE, _PIECE, _STEP, _PIECES = 16, 40, 8, 400
+_QUOTATION = re.compile(r'["“«]([^"“”«»]{30,400})["”»]')
 _INDEX = ("", "index")
 
 _is_markup = re.compile(r"#+ |```|[-=*_|: ]*$").match
@@ -38,7 +39,9 @@ def judge(text: str, tables: Sequence[Table], files: Data) -> Verdict:
     lines = [line for line in lines if not (line.startswith("|") or _is_markup(line))]
     fragments = [line for line in lines if not shapes.is_sentence(line)]
     cells = [cell for table in tables for row in table.rows for cell in row if cell.count(" ") > 3]
-    pieces = list(dict.fromkeys(piece for line in (*lines, *cells) for piece in _pieces(line)))
+    pieces = list(
+        dict.fromkeys(piece for line in (*lines, *cells, *_QUOTATION.findall(text)) for piece in _pieces(line))
+    )
     pieces = pieces[:: len(pieces) // _PIECES + 1]
     values = [*fragments, *(word for line in fragments for word in line.split() if shapes.is_identifier(word))]
     are_whole, lengths = [], []
@@ -57,7 +60,7 @@ def judge(text: str, tables: Sequence[Table], files: Data) -> Verdict:
 def _pieces(line: str) -> list[bytes]:
     """Only letters and digits, so that quoting, delimiters and wrapping make no difference."""
     letters = line.encode(errors="replace").lower().translate(None, shapes.MARKS)
-    starts = [*range(0, len(letters) - _PIECE, _PIECE), max(len(letters) - _PIECE, 0)]
+    starts = [*range(0, len(letters) - _PIECE, _STEP), max(len(letters) - _PIECE, 0)]
     return [letters[start : start + _PIECE] for start in starts] if len(letters) >= _SHORTEST_PASSAGE else []
 
 
@@ -98,7 +101,10 @@ def _is_name(cell: str) -> bool:
 
 
 def looks_aggregated(table: Table) -> bool:
-    return shapes.is_of_statistics(table.columns) and not any(shapes.is_identifier(row[0]) for row in table.rows)
+    """Its columns are named as statistics, or its rows are, as in a data frame's `describe()`."""
+    labels = [row[0] for row in table.rows]
+    is_named = shapes.is_of_statistics(table.columns) or shapes.is_of_statistics(["", *labels])
+    return is_named and not any(map(shapes.is_identifier, labels))
 
 
 def names_its_rows(table: Table) -> bool:

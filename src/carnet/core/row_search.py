@@ -1,7 +1,7 @@
 """Which typed texts have a row of a private table, however it is delimited and rounded."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 
@@ -12,10 +12,13 @@ from carnet.core.typed_rows import SHORTEST_ROW, Key
 Words = tuple[bytes, ...]
 _ENOUGH_VALUES = 5
 """Of a wide table, since a data frame prints only its outer columns."""
+_RARE = 0.02
+"""The share of a table's rows up to which a word is taken for a name, and not for a group."""
 _LONGEST_LINE = 2_000
 _BESIDE_VALUES = re.compile(r"""['"][\w .-]{1,60}['"] ?:|[“”‘’«»—…]""")
 """A record's keys, and typographic marks, which are not ASCII and so would stick to the first and last values."""
 _AS_PRINTED = re.compile(rb"\.(\d\d)\d+"), re.compile(rb"[ t]00:00:00[.0z]*")
+_has_a_number = re.compile(r"(?<![^,;\t])-?\d[\d.]*(?![^,;\t])").search
 _DELIMITED_FIELDS = re.compile(
     r"(?<![^\s,;])[^\s,;]*+(?:[,;\t](?:[^\s,;]++(?: [^\s,;]++){0,3})?(?=[,;\t]))+[,;\t][^\s,;]+"
 )
@@ -46,21 +49,33 @@ def sources_of_rows(texts: Mapping[Key, str], files: Data, *, guess: bool) -> di
 
 
 def _with_rows_of(file: Searched, lines: Mapping[bytes, list[tuple[Key, Words]]]) -> Iterator[Key]:
-    """Those with a line that has a whole row, or a row's identifier and half of its values. `lines` is by word."""
+    """Those with a line that has a whole row, or enough of one that says whose it is. `lines` is by word."""
     data, first, is_table = shapes.in_lines(file)
     header = frozenset(word for word in shapes.header_of(first) if not word[:1].isdigit())
-    known = set(lines) - header
+    known, rows = set(lines) - header, dict.fromkeys(_rounded(data).splitlines() if is_table else ())
+    near = [(row, shared) for row in rows if len(shared := known.intersection(row.split())) > 1]
     identifiers = {word for word in known if shapes.is_identifier(word.decode(errors="replace"))}
     is_of_results, joined = shapes.heads_statistics(first), cache(partial(_joined, header=header))
-    for line in dict.fromkeys(_rounded(data).splitlines()) if is_table else ():
-        if len(shared := known.intersection(row := line.split())) < 2:
-            continue
-        values = set(row) - header
-        if shared == values and not is_of_results and _is_telling(whole := _joined(row, header)):
+    counts = Counter(word for _, shared in near for word in shared if not is_of_results)
+    names = {word for word, count in counts.items() if count <= max(4, _RARE * len(rows)) and _is_word(word)}
+    for row, shared in near:
+        values = set(row.split()) - header
+        if shared == values and not is_of_results and _is_telling(whole := _joined(row.split(), header)):
             yield from (key for key, words in min(map(lines.__getitem__, shared), key=len) if whole in joined(words))
         needed = max(2, min(len(values) / 2, _ENOUGH_VALUES))
         for identifier in shared & identifiers if len(shared) >= needed else ():
             yield from (key for key, words in lines[identifier] if len(values.intersection(words)) >= needed)
+        for name in shared & names if len(shared) > 3 else ():
+            yield from (key for key, words in lines[name] if _is_mostly(values, set(words) - header))
+
+
+def _is_word(word: bytes) -> bool:
+    return len(word) > 2 and not word[:1].isdigit()
+
+
+def _is_mostly(row: set[bytes], line: set[bytes]) -> bool:
+    """As when only some columns are printed."""
+    return len(common := row & line) > 3 and 3 * len(common) >= 2 * len(line) and _is_telling(b"".join(common))
 
 
 def _rounded(data: bytes) -> bytes:
@@ -84,7 +99,7 @@ def _has_the_shape(text: str, unread: Searched) -> bool:
     if shapes.heads_statistics(lines[0]):
         lines = [line for line in lines[1:] if shapes.is_identifier(re.split(r"[,;|\s]", line)[0])]
     runs = (run for line in lines for run in _DELIMITED_FIELDS.findall(shapes.ASIDE.sub("", line)[:_LONGEST_LINE]))
-    if any(re.search(r"\d", run) and sum(map(str.isalnum, run)) >= SHORTEST_ROW for run in runs):
+    if any(_has_a_number(run) and sum(map(str.isalnum, run)) >= SHORTEST_ROW for run in runs):
         return True
     return unread.is_cut and any(_identifiers(line) for line in lines if not shapes.is_sentence(line))
 

@@ -14,6 +14,7 @@ from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.base.secrets import find_secrets, scrubbed
 from carnet.base.wording import clipped, counted, first_few
 from carnet.core.files.paths import Places
+from carnet.core.ignored import Ignored
 from carnet.core.items import Item, title_of
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import OneOrMany, Ref, operation
@@ -324,8 +325,10 @@ def _listing(decisions: list[Decision]) -> Listing:
 
 
 def _made_from_private_data(notebook: Notebook, listing: Listing) -> list[Block]:
-    paths = {file.path for file in listing.held_back if file.reason == "made-from"}
-    made = sorted(path for path in paths if (notebook.project / path).exists())
+    """Or copied from it."""
+    paths = {file.path for file in listing.held_back if file.source != file.path and file.reason != "untracked"}
+    present = {path for path in paths if not path.startswith("../") and (notebook.project / path).is_file()}
+    made = sorted(present - Ignored(notebook.project).among(present))
     text = (
         f"Made from held-back data: {first_few(made, 5)}. Carnet's copies stay unless you include them, but git does "
         "not ignore the files themselves, so `git add` would take them."
