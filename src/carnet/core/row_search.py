@@ -14,7 +14,7 @@ _ENOUGH_VALUES = 5
 """Of a wide table, since a data frame prints only its outer columns."""
 _RARE = 0.02
 """The share of a table's rows up to which a word is taken for a name, and not for a group."""
-_LONGEST_LINE = 2_000
+_LONGEST_LINE, _BLOCK = 2_000, 1_000
 _BESIDE_VALUES = re.compile(r"""['"][\w .-]{1,60}['"] ?:|[“”‘’«»—…]""")
 """A record's keys, and typographic marks, which are not ASCII and so would stick to the first and last values."""
 _AS_PRINTED = re.compile(rb"\.(\d\d)\d+"), re.compile(rb"[ t]00:00:00[.0z]*")
@@ -52,14 +52,14 @@ def _with_rows_of(file: Searched, lines: Mapping[bytes, list[tuple[Key, Words]]]
     """Those with a line that has a whole row, or enough of one that says whose it is. `lines` is by word."""
     data, first, is_table = shapes.in_lines(file)
     header = frozenset(word for word in shapes.header_of(first) if not word[:1].isdigit())
-    known, rows = set(lines) - header, dict.fromkeys(_rounded(data).splitlines() if is_table else ())
-    near = [(row, shared) for row in rows if len(shared := known.intersection(row.split())) > 1]
-    identifiers = {word for word in known if shapes.is_identifier(word.decode(errors="replace"))}
+    known, rows = set(lines) - header, data.splitlines() if is_table else []
     is_of_results, joined = shapes.heads_statistics(first), cache(partial(_joined, header=header))
-    counts = Counter(word for _, shared in near for word in shared if not is_of_results)
-    names = {word for word, count in counts.items() if count <= max(4, _RARE * len(rows)) and _is_word(word)}
-    for row, shared in near:
+    identifiers = {word for word in known if shapes.is_identifier(word.decode(errors="replace"))}
+    names = set() if is_of_results else _rare(set(filter(_is_word, known)), rows)
+    for row in _rounded(b"\n".join(_near(rows, known | header, identifiers | names))).splitlines():
         values = set(row.split()) - header
+        if len(shared := values & known) < 2:
+            continue
         if shared == values and not is_of_results and _is_telling(whole := _joined(row.split(), header)):
             yield from (key for key, words in min(map(lines.__getitem__, shared), key=len) if whole in joined(words))
         needed = max(2, min(len(values) / 2, _ENOUGH_VALUES))
@@ -67,6 +67,19 @@ def _with_rows_of(file: Searched, lines: Mapping[bytes, list[tuple[Key, Words]]]
             yield from (key for key, words in lines[identifier] if len(values.intersection(words)) >= needed)
         for name in shared & names if len(shared) > 3 else ():
             yield from (key for key, words in lines[name] if _is_mostly(values, set(words) - header))
+
+
+def _rare(words: set[bytes], rows: list[bytes]) -> set[bytes]:
+    blocks = (b" ".join(rows[at : at + _BLOCK]).translate(shapes.SPACED) for at in range(0, len(rows), _BLOCK))
+    counts = Counter(word for block in blocks for word in filter(words.__contains__, block.split()))
+    return {word for word, count in counts.items() if count <= max(4, _RARE * len(rows))}
+
+
+def _near(rows: list[bytes], known: set[bytes], telling: set[bytes]) -> Iterable[bytes]:
+    """Those worth rounding, which is slow: they begin with a known word, decimals apart, or have a telling one."""
+    starts = {word.partition(b".")[0] for word in known}
+    split = ((row, words) for row in rows if (words := row.translate(shapes.SPACED).split()))
+    return {row for row, words in split if words[0].partition(b".")[0] in starts or not telling.isdisjoint(words)}
 
 
 def _is_word(word: bytes) -> bool:

@@ -8,7 +8,7 @@ from carnet.core.searched_data import Searched
 
 MARKS = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _BETWEEN_WORDS = MARKS.translate(None, b".\n")
-_SPACED = bytes.maketrans(_BETWEEN_WORDS, b" " * len(_BETWEEN_WORDS))
+SPACED = bytes.maketrans(_BETWEEN_WORDS, b" " * len(_BETWEEN_WORDS))
 _LAST_ZEROS = re.compile(rb"\.0*(?=\s|\Z)|(\.\d*[1-9])0+\b")
 ASIDE = re.compile(r"`[^`]{0,200}`|[(\[][-−\d.,; %]{1,60}[)\]]|(?<=\d),(?=\d{3}\b)")
 _TIGHT_DELIMITER = re.compile(r"[,;|](?=\S)")
@@ -29,7 +29,7 @@ def words_of(*cells: str) -> frozenset[bytes]:
 
 
 def spaced(data: bytes) -> bytes:
-    return _LAST_ZEROS.sub(rb"\1", data.translate(_SPACED))
+    return _LAST_ZEROS.sub(rb"\1", data.translate(SPACED))
 
 
 def in_lines(file: Searched) -> tuple[bytes, str, bool]:
