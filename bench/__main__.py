@@ -16,7 +16,6 @@ AREAS = sorted(
     for path in Path(__file__).parent.glob("*.py")
     if re.search(r"^def measure\(bench", path.read_text(), re.M)
 )
-_GROWTH = "`status`, the briefing, writes and pages at 1,000,000 records beside 100,000 are in `make bench-growth`."
 
 
 def rows_of(area: str, quick: bool) -> Iterator[Row]:
@@ -33,7 +32,7 @@ def main(areas: tuple[str, ...], quick: bool) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     click.echo(f"The table so far is in {file}", err=True)
     rows, seconds = [], {}
-    for area in areas or [area for area in AREAS if area != "growth"]:
+    for area in areas or AREAS:
         began = time.monotonic()
         for row in attempted("the rest of this area", rows_of(area, quick)):
             click.echo(f"{area}: {row.work}: {row.carnet} ({row.peer}) {row.result} {row.verdict}", err=True)
@@ -41,7 +40,7 @@ def main(areas: tuple[str, ...], quick: bool) -> None:
             file.write_text(f"{table(rows)}\n")
         seconds[area] = time.monotonic() - began
     took = ", ".join(f"{area} {count:.0f}" for area, count in seconds.items())
-    report = "\n\n".join([table(rows), f"Seconds taken: {took}.", *[_GROWTH] * (not areas)])
+    report = "\n\n".join([table(rows), f"Seconds taken: {took}."])
     file.write_text(f"{report}\n")
     click.echo(report)
     sys.exit(0 if all(row.met is not None if quick else row.met for _, row in rows) else 1)

@@ -4,7 +4,7 @@
 bench: install-analyze
 	env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m bench $(ARGS)
 
-# Makes notebooks of 1,000,000 records: about 5 GB, and ten minutes the first time.
+# One area of `bench`. It makes notebooks of 1,000,000 records, which take about 5 GB.
 bench-growth: install-dev
 	env -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m bench growth
 
