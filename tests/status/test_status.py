@@ -84,3 +84,14 @@ def test_an_interrupted_job_is_on_the_status_page_until_archived(advice, stress,
     assert advice in page.get("/status").text
     library.archive(library.open(study.notebook.project), job.id)
     assert advice not in page.get("/status").text
+
+
+def test_what_is_open_is_not_called_nothing(study, carnet, client):
+    study.add("observation", "It holds", supports=study.hypothesis.id)
+    assert all("Nothing needs attention" in text for text in (carnet("status").stdout, client.get("/status").text))
+    study.add("observation", "It fails", challenges=study.hypothesis.id)
+
+    for text in (carnet("status", "--check").stdout, client.get("/status").text):
+        assert "No claim needs review" in text
+        assert "points both ways" in text
+        assert "Nothing needs attention" not in text

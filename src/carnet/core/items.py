@@ -15,6 +15,7 @@ from carnet.core import kinds
 from carnet.core.files.citations import has_copy
 from carnet.core.files.freshness import Checker, Freshness
 from carnet.core.hypotheses import counts_as
+from carnet.core.shared.traces import SHARING, Traces
 from carnet.core.standing import Reason, Standing, accepts, may_have_reasons
 from carnet.store.held_back import is_held_back
 from carnet.store.index import Incoming
@@ -260,7 +261,7 @@ def _envelope(record: Record, around: Surroundings) -> dict[str, Any]:
             for citing in (record, *around.parts(OUTCOME)[:1])
             for cited in citing.citations
         ],
-        **_standing(around.standing.reasons(record.id) if may_have_reasons(record, around.incoming) else []),
+        **_standing(_reasons(record, around)),
         **({"needs_review": False} if corrections else {}),
         "links": [
             _related(record, link.rel, link.to, target := around.records.get(link.to))
@@ -277,6 +278,11 @@ def _envelope(record: Record, around: Surroundings) -> dict[str, Any]:
         "archived": bool(around.parts(kinds.ARCHIVE)),
         "redacted": next(map(_remark, around.parts(REDACTION)), None),
     }
+
+
+def _reasons(record: Record, around: Surroundings) -> list[Reason]:
+    found = around.standing.reasons(record.id) if may_have_reasons(record, around.incoming) else []
+    return found + around.standing.shared(Traces).reasons.get(record.id, []) if around.parts(SHARING) else found
 
 
 def _standing(found: list[Reason]) -> dict[str, Any]:

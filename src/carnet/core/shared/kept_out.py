@@ -4,16 +4,14 @@ A colleague who has only the earlier version of a record would take it for the c
 version, which gives the id of the newer one and nothing of its content.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from carnet.core import kinds
 from carnet.core.notebook import Notebook
 from carnet.core.privacy import Privacy, is_marked_aggregate
-from carnet.store.index import Index
+from carnet.core.shared.traces import SHARING as SHARING
 from carnet.store.record import PART_OF, SUPERSEDES, Link, Record
 
-SHARING = "sharing"
-"""Its data names the `released` files and the `acknowledged` records, which go although Privacy would hold them."""
 _TITLE = "A newer version was kept out of git"
 
 
@@ -33,13 +31,6 @@ def _sources(notebook: Notebook, version: Record) -> list[str]:
     privacy.read_by(version)
     digests = (cited.sha256 for cited in version.citations if cited.sha256 not in privacy.guessable)
     return [*filter(None, digests), *(link.to for link in version.links if link.rel != PART_OF)]
-
-
-def lacking(index: Index, ids: Collection[str]) -> list[Record]:
-    """The traces on these records of newer versions that this clone does not have."""
-    parts = [link.source for link in index.incoming(ids, PART_OF) if link.kind == SHARING]
-    traces = index.records(parts).values() if parts else ()
-    return [one for one in traces if isinstance(newer := one.data.get("newer"), str) and not index.heads([newer])]
 
 
 def is_aggregate(

@@ -8,7 +8,7 @@ from carnet.base.errors import CarnetError, NotFound
 from carnet.base.model import strings_in
 from carnet.core.files.freshness import Version as FileVersion
 from carnet.core.kinds import kind_named
-from carnet.core.shared.kept_out import lacking
+from carnet.core.shared.traces import lacking
 from carnet.features.paper.sources import TAKEN_FROM, Sources
 from carnet.store.held_back import is_listed
 from carnet.store.record import Record

@@ -20,6 +20,7 @@ from carnet.core.jobs import running_job_ids
 from carnet.core.notebook import Notebook, Scope
 from carnet.core.operations import operation
 from carnet.core.out_of_date import OutOfDate, out_of_date, still_to_do
+from carnet.core.shared.traces import Traces
 from carnet.core.standing import (
     CHALLENGED,
     CONFLICT,
@@ -104,6 +105,13 @@ class Status(Model):
     def flagged(self) -> dict[str, Flagged]:
         return {claim.id: claim for claim in (*self.unverified, *self.needs_review)}
 
+    @property
+    def verdict(self) -> str:
+        """To head what is left when nothing presses."""
+        if not self.ok or self.reviews or self.kept_out_of_git:
+            return ""
+        return "No claim needs review" if self.open or self.not_checked else "Nothing needs attention"
+
 
 @operation("GET", "/status", "/studies/{study}/status")
 def status(scope: Scope, *, wait: bool = True, watch: Watcher = unwatched) -> Status:
@@ -116,6 +124,9 @@ def status(scope: Scope, *, wait: bool = True, watch: Watcher = unwatched) -> St
 def status_from(standing: Standing, scope: Scope, *, secrets: bool = False) -> Status:
     index, notebook = scope.index, scope.notebook
     claims = {head.id: standing.reasons(head.id) for head in standing.claims(scope.study_id)}
+    for id, reasons in standing.shared(Traces).reasons.items():
+        if (head := standing.head(id)).kind and scope.study_id in (None, head.study) and not head.superseded:
+            claims[id] = [*claims.get(id, ()), *reasons]
 
     def having(is_wanted: Callable[[Reason], bool]) -> dict[str, list[Reason]]:
         return {id: kept for id, reasons in claims.items() if (kept := list(filter(is_wanted, reasons)))}

@@ -40,7 +40,7 @@ def status(call: Call, check: bool, strict: bool, as_map: bool) -> None:
 
 
 def _as_text(found: Status) -> str:
-    pressing = {
+    sections = {
         "In git, and should not be": [styled(text, "yellow") for text in found.in_git],
         "Needs review": list(_causes(found, [group for group in found.causes if group.cause != UNVERIFIED])),
         "Unverified": list(_causes(found, [group for group in found.causes if group.cause == UNVERIFIED])),
@@ -51,8 +51,6 @@ def _as_text(found: Status) -> str:
             + styled(f"  `carnet approve {review.id[:8]}` or `carnet reviews --dismiss {review.id[:8]}`", "dim")
             for review in found.reviews
         ],
-    }
-    others = {
         "Not checked here": _first([styled(group.summary) for group in found.not_checked]),
         "Open": [
             line
@@ -60,9 +58,9 @@ def _as_text(found: Status) -> str:
             for line in (_line(one.id, f"{one.kind}  {one.title} [{one.state}]"), styled(f"    {one.next_step}", "dim"))
         ],
     }
-    shown = ["\n  ".join([styled(title, "bold"), *lines]) for title, lines in (pressing | others).items() if lines]
-    calm = styled(f"Nothing needs attention. Citations checked: {found.checked:,}.", "green")
-    return "\n\n".join(shown if any(pressing.values()) else [calm, *shown])
+    shown = ["\n  ".join([styled(title, "bold"), *lines]) for title, lines in sections.items() if lines]
+    calm = styled(f"{found.verdict}. Citations checked: {found.checked:,}.", "green")
+    return "\n\n".join([calm, *shown] if found.verdict else shown)
 
 
 def _causes(found: Status, groups: list[CauseGroup]) -> Iterator[str]:
