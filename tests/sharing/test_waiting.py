@@ -248,3 +248,43 @@ def test_a_value_that_went_as_an_aggregate_waits_once_its_file_has_rows(study, n
 
     git(project, "add", ".carnet")
     assert subprocess.run(["git", "grep", "--cached", "MRN77"], cwd=project, check=False).returncode == 1
+
+
+def test_status_and_show_tell_of_a_newer_card_that_waits(study, notebook, pull):
+    analyse(study, TO_CARD)
+    [card] = notebook.refreshed().select(Selection(kinds=["card"]))
+    finding = study.add("observation", "It is above two", results=card.id)
+    share(notebook)
+    assert "newer version" not in command(pull().project, "status").stdout
+    correct_the_data(notebook)
+
+    bob, told = pull(), f"The card {card.id[:8]} has a newer version"
+
+    for words in (["status"], ["show", card.id], ["show", finding.id]):
+        assert told in command(bob.project, *words).stdout
+        assert told not in command(notebook.project, *words).stdout
+    share(notebook)
+    assert told not in command(pull().project, "status").stdout
+
+
+def test_status_and_show_tell_of_a_correction_that_waits(study, notebook, pull):
+    share(notebook)
+    note = study.add("note", "One stands out")
+    notebook.ask = lambda question: False
+    study.add("note", "One stands out", body=DATA.format(4), supersedes=note.id)
+
+    bob = pull()
+
+    for words in (["status"], ["show", note.id]):
+        assert f"The note {note.id[:8]} has a newer version" in command(bob.project, *words).stdout
+
+
+def test_a_clones_backup_is_not_said_to_hold_back_what_the_clone_never_had(study, notebook, pull, tmp_path):
+    analyse(study, TO_FILE)
+    share(notebook)
+    library.export(bob := pull(), tmp_path / "backup")
+    library.export(bob, tmp_path / "bobs.eln")
+    (fresh := tmp_path / "fresh").mkdir()
+
+    assert "that was backed up never had" in command(fresh, "import", "--dry-run", str(tmp_path / "backup")).stderr
+    assert "held back from it" in command(fresh, "import", "--dry-run", str(tmp_path / "bobs.eln")).stderr

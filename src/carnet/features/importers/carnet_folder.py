@@ -51,7 +51,9 @@ def _read(studies: dict[str, Source], local: Source | None, export: Source | Non
             if study not in studies:
                 intake.damaged(f"studies/{study}", "The export lists this study, and holds no journal of it.")
                 continue
-            arriving = StudyImport(intake, study, studies[study], local, redacted)
+            arriving = StudyImport(
+                intake, study, studies[study], local, redacted, is_backup=bool(manifest and manifest.private)
+            )
             arriving.run()
             if local and manifest:
                 _compare_heads(manifest, arriving, intake)

@@ -35,12 +35,16 @@ from carnet.store.store import NOTICE
 
 _BATCH = 2_000
 _BATCH_BYTES = 4 * limits.MIB
+_NEVER_HAD = "The notebook that was backed up never had some files or texts, such as a colleague’s that git left out."
+_NOT_IN_THE_SOURCE = "Some files or texts are not in the source: they were held back from it, or never reached it."
 
 
 class StudyImport:
     """One study's folder. It is read twice: first for what decides about other lines, then line by line."""
 
-    def __init__(self, intake: Intake, study: str, folder: Source, local: Source | None, redacted: set[str]) -> None:
+    def __init__(
+        self, intake: Intake, study: str, folder: Source, local: Source | None, redacted: set[str], *, is_backup: bool
+    ) -> None:
         """`local` is the `local/` of the notebook that the study is in."""
         self.study = study
         self.digests: set[str] = set()
@@ -50,6 +54,7 @@ class StudyImport:
         self.hid_some = False
         """Whether the source holds content that is redacted here."""
         self._intake = intake
+        self._is_backup = is_backup
         self._folder = folder
         self._copies = [folder / "files", *([local / "files" / study] if local else [])]
         self._store = intake.notebook.store
@@ -87,7 +92,7 @@ class StudyImport:
             if private := self._names_listed_in(once_private.FOLDER):
                 once_private.add(self._store.layout, self.study, private)
         if self._lacking:
-            self._intake.note("Some files or texts were held back from the source. Their digests are on record.")
+            self._intake.note(f"{_NEVER_HAD if self._is_backup else _NOT_IN_THE_SOURCE} Their digests are on record.")
         if any(self._incomplete_excerpts()):
             self._intake.note("Some journals are here only in part. Importing their whole study completes them.")
 
