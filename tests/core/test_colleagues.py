@@ -76,3 +76,18 @@ def test_a_filter_that_fits_nothing_is_named_as_the_cause(study, carnet):
         told = carnet(*words, "--author", "nobody").stderr
         assert "those filters" in told
         assert f"Nothing here is by nobody. The authors are {author}." in told
+
+
+def test_a_new_comment_has_a_line_that_says_what_it_is_on(carnet, study, bens):
+    ours = study.add("note", "Kestrels hover")
+    library.comment(bens.notebook, ours.id, "Seen already")
+    carnet("seen")
+    library.comment(bens.notebook, ours.id, "In still air\ntoo?")
+    library.comment(study.notebook, ours.id, "My own answer")
+    his = bens.add("note", "Kestrels dive")
+
+    entry, comment = (line.split() for line in carnet("log", "--new").stdout.splitlines())
+
+    assert (entry[0], entry[3:]) == (his.id[:8], ["Ben", "note", "Kestrels", "dive"])
+    assert " ".join(comment[3:]) == f"Ben comment In still air too? (on the note {ours.id[:8]}, “Kestrels hover”)"
+    assert comment[0] in carnet("show", ours.id).stdout

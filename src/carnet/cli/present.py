@@ -1,12 +1,12 @@
 """Items as text: one line for a list, and in full."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from carnet.base.wording import abridged
 from carnet.cli.terminal import styled, table
-from carnet.core.items import Item
+from carnet.core.items import Item, Remark
 from carnet.views.labels import Badge, badges
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from carnet.views.blocks import Cell
     from carnet.views.plots import Block
 
-_NAME_CHARACTERS = 20
+_NAME_CHARACTERS, _ON_CHARACTERS, _COMMENT_CHARACTERS = 20, 60, 200
 _DIFF_COLOURS = {"+": "green", "-": "red"}
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red", "accent": "blue", "plain": "dim"}
 
@@ -33,9 +33,22 @@ def flags(item: Any) -> str:
 
 
 def listing(items: Sequence[Item]) -> str:
-    return table(
-        [[short(one.id), styled(when(one.at), "dim"), byline(one), styled(one.kind), _headline(one)] for one in items]
-    )
+    return table([_listed(one, one.kind, _headline(one)) for one in items])
+
+
+def news_listing(items: Sequence[Item], new: Container[str]) -> str:
+    """Only what is new of them: an item itself, its comments, or both."""
+    rows = []
+    for item in items:
+        rows += [_listed(item, item.kind, _headline(item))] * (item.id in new)
+        on = styled(f"(on the {item.kind} {item.id[:8]}, “{abridged(item.title, _ON_CHARACTERS)}”)", "dim")
+        for comment in (comment for comment in item.comments if comment.id in new):
+            rows.append(_listed(comment, "comment", f"{styled(abridged(comment.body, _COMMENT_CHARACTERS))} {on}"))
+    return table(rows)
+
+
+def _listed(record: Item | Remark, kind: str, text: str) -> list[str]:
+    return [short(record.id), styled(when(record.at), "dim"), byline(record), styled(kind), text]
 
 
 def byline(item: Any) -> str:

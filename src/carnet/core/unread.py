@@ -4,6 +4,7 @@ A pull brings records that were written before that look, so it is remembered as
 and not as a time.
 """
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +14,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from carnet.base import disk
 from carnet.core.operations import operation
 from carnet.store.index import AuthorActivity
-from carnet.store.record import LAST_IN_ORDER
+from carnet.store.record import LAST_IN_ORDER, Record
 
 if TYPE_CHECKING:
     from carnet.core.notebook import Notebook, Scope, Study
@@ -29,6 +30,13 @@ def news(scope: "Scope") -> list[AuthorActivity]:
 def new_items(scope: "Scope") -> set[str]:
     """The ids of what is new, or has a new comment."""
     return scope.index.items_since(_marks(scope))
+
+
+def new_records(scope: "Scope", ids: Collection[str]) -> dict[str, Record]:
+    """Those of these that are themselves new."""
+    marks = {(study, name): order for study, name, order in _marks(scope)}
+    records = scope.index.records(ids)
+    return {id: one for id, one in records.items() if one.order > marks.get((one.study, one.by.name), LAST_IN_ORDER)}
 
 
 @operation("PUT", "/studies/{study}/seen", people_only=True)

@@ -10,7 +10,7 @@ from carnet.base.errors import NotFound
 from carnet.base.wording import and_more
 from carnet.cli.command import Call, all_option, command, given
 from carnet.cli.generated import options_of
-from carnet.cli.present import byline, flags, in_full, listing, short
+from carnet.cli.present import byline, flags, in_full, listing, news_listing, short
 from carnet.cli.terminal import say, styled
 from carnet.core.entries import Entry
 from carnet.core.features import provided
@@ -19,7 +19,7 @@ from carnet.core.items import Item
 from carnet.core.notebook import Notebook, Scope
 from carnet.core.search import Hit
 from carnet.core.timeline import pages, timeline
-from carnet.core.unread import mark_seen, news
+from carnet.core.unread import mark_seen, new_records, news
 from carnet.views.labels import label
 
 _LOG_LIMIT = 50
@@ -59,6 +59,9 @@ def log(call: Call, /, everywhere: bool, limit: int | None, **filters: Any) -> N
         elif not limit and len(items) > _LOG_LIMIT:
             items = items[:_LOG_LIMIT]
             say(f"The newest {_LOG_LIMIT}. Read on with --before {items[-1].id[:8]}, or raise --limit.", tone="dim")
+        if filters["new"]:
+            ids = [*(item.id for item in items), *(comment.id for item in items for comment in item.comments)]
+            return news_listing(items, new_records(scope, ids))
         return listing(items)
 
     scope = call.notebook if everywhere else call.scope
