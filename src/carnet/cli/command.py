@@ -2,10 +2,13 @@
 
 import io
 import logging
+import os
 import signal
+import stat
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property, reduce, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -22,7 +25,7 @@ from carnet.core.notebook import Notebook, Scope, Study
 P = ParamSpec("P")
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
-_PIPED = "carnet.piped"
+_PIPED, _READ_BY = "carnet.piped", "carnet.read_by"
 
 on_option = click.option("--on", metavar="ID", help="The entry or run that it is about.")
 tag_option = click.option("--tag", "tags", multiple=True, help="A tag. Repeat for more.")
@@ -105,7 +108,34 @@ class ClickCommand(click.Command):
         for option, count in Counter(() if ctx.resilient_parsing else typed).items():
             if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
                 ctx.fail(f"{option.opts[0]} takes one value, and is given {count} times.")
-        return super().parse_args(ctx, args)
+        rest = super().parse_args(ctx, args)
+        if not ctx.resilient_parsing:
+            self._place_piped_text(ctx)
+        return rest
+
+    def _place_piped_text(self, ctx: click.Context) -> None:
+        """A title's later lines are the body. A `-` that reads nothing is refused, as the text would be lost."""
+        if (reader := ctx.meta.get(_READ_BY)) == "title":
+            title, _, body = ctx.params["title"].lstrip().partition("\n")
+            if body.strip() and ctx.params.get("body", "") is not None:
+                ctx.fail("A title is one line, and the piped text has more. Leave out --body, and those are the body.")
+            ctx.params |= {"title": title} | ({"body": body.lstrip("\r\n")} if body.strip() else {})
+        dashes = [one for one in self.params if one.type is click.STRING and ctx.params.get(one.name or "") == "-"]
+        if dashes and not reader and _is_redirected():
+            readers = ", ".join(_name(one) for one in self.params if one.callback is text_or_stdin)
+            advice = f"These do: {readers}." if readers else 'Give the text as "$(cat)".'
+            ctx.fail(f"{_name(dashes[0])} does not read standard input. {advice} For a dash itself, add </dev/null.")
+
+
+def _name(parameter: click.Parameter) -> str:
+    return parameter.opts[0] if isinstance(parameter, click.Option) else parameter.human_readable_name
+
+
+def _is_redirected() -> bool:
+    """Whether standard input is a pipe or a file, and not a terminal, /dev/null or closed."""
+    with suppress(OSError):
+        return not stat.S_ISCHR(os.fstat(0).st_mode)
+    return False
 
 
 def command(
@@ -159,6 +189,8 @@ def text_or_stdin(ctx: click.Context, parameter: click.Parameter, value: str | N
     """A callback for a text that may be given as `-`."""
     if value != "-":
         return value
+    if ctx.meta.setdefault(_READ_BY, parameter.name) != parameter.name:
+        ctx.fail("Standard input can be read only once, and two values are given as -.")
     ctx.meta[_PIPED] = not sys.stdin.isatty()
     try:
         # One character more than any text may have, so that an endless input is refused and not awaited.

@@ -56,9 +56,10 @@ FEATURE = Feature(
                 "carnet.core.entries:add_entry",
                 then=".commands.entries:advise",
                 help="Write an entry.\n\nKIND is hypothesis, plan, method, observation, interpretation, alternative, "
-                "decision, next-step or note.",
+                "decision, next-step or note. A TITLE of - reads standard input, whose later lines are the body.",
                 spelling={
                     "kind": "KIND",
+                    "title": "TITLE|-",
                     "body": "--body TEXT|-",
                     "code": "--code TEXT|-",
                     "tags": "--tag",
