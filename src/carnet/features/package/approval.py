@@ -1,6 +1,7 @@
 """The review of a package: every record and file that would leave, and every gap."""
 
 import hashlib
+import shlex
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,18 +11,19 @@ from pydantic_core import to_json
 
 from carnet.base import disk
 from carnet.base.progress import Watcher
-from carnet.base.wording import first_few
+from carnet.base.wording import and_more, first_few
 from carnet.core.entries import ABOUT
 from carnet.core.files.digests import shortened
 from carnet.core.files.paths import ROOT_MARK
 from carnet.core.items import Item
 from carnet.core.jobs import Job, Result
 from carnet.core.notebook import Study
+from carnet.core.privacy import own_name
 from carnet.core.reviews import Action, Approval, Preview
 from carnet.features.export.archive import refuse_taken
 from carnet.features.package.contents import Contents
 from carnet.features.package.gaps import Gap, gaps_of
-from carnet.features.package.packing import WORDS, Packed, Standing
+from carnet.features.package.packing import WORDS, Packed, Standing, shown_as
 from carnet.features.package.record import PACKAGE, PACKAGES, Package, kept_at
 from carnet.features.steps.step import headline
 from carnet.store.record import Id, Link
@@ -30,6 +32,7 @@ from carnet.views.labels import TONES, Tone, label
 from carnet.views.plots import Block
 
 _TONES: dict[Standing, Tone] = {"as-cited": "good", "current": "warn", "unavailable": "bad", "excluded": "plain"}
+_NAMED = 5
 _STRONGEST_FIRST = ("challenges", "supports", "inconclusive")
 _WHAT_IT_DOES = (
     "Building runs no analysis and uploads nothing. The scan for secrets knows keys by their shapes and names. "
@@ -106,6 +109,7 @@ class PackageAction(Action):
             ]
         )
         yield from _secrets(contents)
+        yield from _ways_to_include(contents)
         yield Table.of({"Gap": gap.topic, "What the reviewer is told": gap.text} for gap in gaps)
         yield Table.of(_file(name, files) for name, files in contents.by_folder())
         yield Table.of(self._records(contents))
@@ -157,6 +161,28 @@ def _secrets(contents: Contents) -> Iterator[Note]:
     held += [f"{contents.withholding.name(record)} ({why.detail})" for record, why in contents.withheld if why.detail]
     if held:
         yield Note(text=f"Likely secrets are held back: {'; '.join(held)}.", warns=True)
+
+
+def _ways_to_include(contents: Contents) -> Iterator[Note]:
+    """For the author alone. Each names the least that lets it go, and not the data that it came from."""
+    stay = [one.version for one in contents.files if one.version.held and one.is_optional and not one.secret]
+    for record in (edition.record for edition in contents.gathered.editions.values()):
+        printed = {(cited.path, cited.sha256) for cited in record.citations}
+        if paths := sorted(one.path for one in stay if (one.path, one.sha256) in printed):
+            held = f"{and_more(paths, _NAMED)}, which {'are' if paths[1:] else 'is'} held back"
+            text = f"{record.title} prints from {held}, so a reviewer cannot check that. {_how_to_include(paths)}"
+            yield Note(text=text, warns=True)
+    if losing := {own_name(record): shown_as(record) for record, held in contents.withheld if not held.detail}:
+        stored = contents.notebook.index.records(losing.values())  # The package may have no title for them.
+        named = [f"the {one.kind} “{headline(one.title)}”" for id in losing.values() if (one := stored.get(id))]
+        text = f"Text is held back from {contents.withholding.of(and_more(named, _NAMED))}."
+        yield Note(text=f"{text} {_how_to_include(list(losing))}", warns=True)
+
+
+def _how_to_include(names: list[str]) -> str:
+    options = " ".join(f"--include {shlex.quote(name)}" for name in names[:_NAMED])
+    rest = f", and likewise the other {len(names) - _NAMED:,}" * (len(names) > _NAMED)
+    return f"If nothing there is private, a person lets it go with `{options}`{rest}."
 
 
 def _acknowledgements(contents: Contents, gaps: list[Gap]) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from carnet.base.wording import counted
+from carnet.base.wording import and_more, counted
 from carnet.core import kinds
 from carnet.core.entries import Entry, Hypothesis
 from carnet.core.items import Item, a
@@ -23,6 +23,7 @@ from carnet.views.labels import label
 
 TOPICS = ("Private data", "Left out", "Evidence", "Files", "Withheld", "Provenance", "Unreadable", "Bounds reached")
 PRIVATE, EXCLUDED, EVIDENCE, FILES, WITHHELD, WORK, RECORDS, BOUNDS = TOPICS
+_NAMED = 5
 _BEARS = {"supports": "supports", "challenges": "challenges", "inconclusive": "is inconclusive on"}
 
 
@@ -78,7 +79,7 @@ def _files(contents: Contents) -> Iterator[Gap]:
 
 def _withheld(contents: Contents) -> Iterator[Gap]:
     name = contents.withholding.name
-    quoting: dict[str, dict[str, None]] = {}
+    quoting: dict[str, dict[str, str]] = {}
     private: dict[str, None] = {}
     for record, held in contents.withheld:
         if held.reason == "secret":
@@ -86,13 +87,14 @@ def _withheld(contents: Contents) -> Iterator[Gap]:
         elif held.reason == "private-study":
             private[shown_as(record)] = None
         else:
-            quoting.setdefault(held.source, {})[shown_as(record)] = None
+            whole = contents.records.get(shown_as(record), record)
+            quoting.setdefault(held.source, {})[whole.id] = f"{name(whole)} ({whole.id[:8]})"
     if private:
-        text = f"The text of {counted(len(private), 'record')} in other, private studies is held back."
-        yield Gap(WITHHELD, text, next(iter(private)))
+        text = f"The text of {counted(len(private), 'record')} in other, private studies is held back"
+        yield Gap(WITHHELD, f"{text}: {and_more([id[:8] for id in private], _NAMED)}.", next(iter(private)))
     for source, ids in quoting.items():
         text = f"Text that repeats {source}, such as a prompt or a command’s output, is held back"
-        yield Gap(WITHHELD, f"{text} from {counted(len(ids), 'record')}.", next(iter(ids)))
+        yield Gap(WITHHELD, f"{text} from {and_more(list(ids.values()), _NAMED)}.", next(iter(ids)))
     if count := len(contents.withholding.commands):
         commands = f"{count:,} commands" if count > 1 else "one command"
         yield Gap(WITHHELD, f"The arguments of {commands} are left out, also where an output repeats them.")
