@@ -7,8 +7,6 @@ from carnet.core.notebook import Study
 from carnet.core.reviews import Review
 from carnet.features.update.updating import Ids, prepare_update
 
-_AS_TOOLS = "`carnet update ID` is draft_update with `ids`, `carnet card` is save_result, and `carnet add` is notebook."
-
 
 def draft_update(study: Study, ids: Ids = (), *, watch: Watcher = unwatched) -> Review | dict[str, Any]:
     """Prepare to run again the stale steps that claims rest on. Nothing runs until a person approves it."""
@@ -19,4 +17,4 @@ def draft_update(study: Study, ids: Ids = (), *, watch: Watcher = unwatched) -> 
         "note": "There is no step that an update could run.",
         "held": [step.model_dump(include={"id", "title", "why"}) for step in found.steps if step.is_held],
         "needs_review": [claim.model_dump(include={"id", "title"}) for claim in found.claims],
-    } | ({"first": found.notices, "tools": _AS_TOOLS} if found.notices or found.steps else {})
+    } | ({"first": found.notices} if found.notices else {})

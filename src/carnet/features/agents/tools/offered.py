@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Any
 
@@ -26,9 +27,9 @@ def _as_tool(function: Callable[..., dict[str, Any] | Review], *, writes: bool) 
         reply = function(conversation.study, **given)
         if isinstance(reply, Review):
             return waiting(conversation, reply)
-        return _bounded(reply if writes else {"note": RECALLED} | reply)
+        return reply if writes else {"note": RECALLED} | reply
 
-    return tool(fields_of(function), writes=writes)(act)
+    return replace(tool(fields_of(function), writes=writes)(act), fit=_bounded)
 
 
 def _bounded(whole: dict[str, Any]) -> dict[str, Any]:

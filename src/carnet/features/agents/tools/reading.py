@@ -19,6 +19,7 @@ from carnet.core.timeline import show
 from carnet.core.versions import versions_before
 from carnet.features.agents.conversation import AgentSession
 from carnet.features.agents.limits import TOOL_REPLY_CHARACTERS
+from carnet.features.agents.tools.remedies import reworded
 from carnet.features.agents.tools.tool import RECALLED, as_json, fields_of, fitting, shortened, stated, tool
 from carnet.features.briefing.assembly import briefing as brief
 from carnet.features.steps.step import CommandItem
@@ -87,6 +88,7 @@ def read(conversation: AgentSession, id: str, path: str | None = None, offset: i
         raise
     marks = [badge.text for badge in badges(item)]
     fields = ({"marks": marks} if marks else {}) | stated(item)
+    fields |= {name: reworded(fields[name], "read") for name in ("reasons", "not_checked") if name in fields}
     index = conversation.notebook.store.index
     earlier = read_items(conversation.notebook, list(index.records(versions_before(index, item.id)[1:]).values()))
     if comments := [stated(comment) | {"on": one.id} for one in earlier for comment in one.comments]:

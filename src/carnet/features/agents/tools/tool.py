@@ -12,12 +12,13 @@ from typing import Any
 from pydantic import BaseModel, create_model
 from pydantic_core import to_json
 
-from carnet.base.errors import BadInput
+from carnet.base.errors import BadInput, CarnetError
 from carnet.base.model import Input, validated
 from carnet.base.wording import clipped_with_count
 from carnet.core.operations import Operation
 from carnet.features.agents.conversation import AgentSession
 from carnet.features.agents.limits import TOOL_REPLY_CHARACTERS
+from carnet.features.agents.tools.remedies import for_an_agent, reworded
 
 Fields = dict[str, Any]
 Act = Callable[..., str | dict[str, Any]]
@@ -35,6 +36,8 @@ class AgentTool:
     fields: Fields
     act: Act
     writes: bool
+    fit: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    """Cuts a reply to size, unless `act` does."""
 
     @cached_property
     def arguments(self) -> type[Input]:
@@ -58,8 +61,13 @@ class AgentTool:
             takes = f" `{self.name}` takes: {', '.join(self.fields)}." if meant.keys() - self.fields.keys() else ""
             raise BadInput(error.cause, f"Nothing was done. Fix that and call again.{takes}") from None
         conversation.notebook.store.index.expire()
-        reply = self.act(conversation, **{name: getattr(checked, name) for name in checked.model_fields_set})
-        return reply if isinstance(reply, str) else as_json(reply)
+        try:
+            reply = self.act(conversation, **{name: getattr(checked, name) for name in checked.model_fields_set})
+        except CarnetError as error:
+            error.cause, error.next_step = (for_an_agent(text, self.name) for text in (error.cause, error.next_step))
+            error.args = (f"{error.cause} {error.next_step}".strip(),)
+            raise
+        return reply if isinstance(reply, str) else as_json(self.fit(reworded(reply, self.name)))
 
 
 def tool(fields: Fields | None = None, *, writes: bool = False) -> Callable[[Act], AgentTool]:
