@@ -1,7 +1,8 @@
 """The evidence map: the graph, with each stage folded to what can be read at a glance."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -77,8 +78,14 @@ def map_from(
     standing: Standing, study: Study, marked: Sequence[str], claim: str | None, unfold: Sequence[Stage]
 ) -> EvidenceMap:
     graph = EvidenceGraph(standing, study.id, claim=claim and study.notebook.record(claim).id, marked=marked)
+    return map_of(graph, unfold, partial(_titles, standing))
+
+
+def map_of(
+    graph: EvidenceGraph, unfold: Sequence[Stage], titles_of: Callable[[list[str]], dict[str, str]]
+) -> EvidenceMap:
     shown, folds = _folded(graph, unfold)
-    titles = _titles(standing, [one.key for one in shown if one.kind != FILE])
+    titles = titles_of([one.key for one in shown if one.kind != FILE])
     nodes = [_node(one, one.path or titles.get(one.key, "A record that cannot be read")) for one in shown]
     nodes += [_fold(key, members) for key, members in folds.items()]
     drawn_as = {one.key: one.key for one in shown} | {one.key: key for key, members in folds.items() for one in members}
@@ -121,10 +128,14 @@ def _folded(graph: EvidenceGraph, unfold: Sequence[Stage]) -> tuple[list[Vertex]
 
 
 def _titles(standing: Standing, ids: list[str]) -> dict[str, str]:
-    """A job's card has the job's title, so it is named by what it found."""
     records = standing.index.records(ids)
-    cards = items_of(standing, [id for id, record in records.items() if record.kind == kinds.CARD and record.parent])
+    cards = items_of(standing, [id for id in records if is_named_by_gist(standing, id)])
     return {id: title_of(record) for id, record in records.items()} | {one.id: one.gist for one in cards if one.gist}
+
+
+def is_named_by_gist(standing: Standing, id: str) -> bool:
+    """A job's card has the job's title, so it is named by what it found."""
+    return (head := standing.head(id)).kind == kinds.CARD and bool(head.parent)
 
 
 def _node(vertex: Vertex, title: str) -> MapNode:

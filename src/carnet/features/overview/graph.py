@@ -1,7 +1,7 @@
 """Standing's walk as a graph of whole records and files, each in its stage between the data and the manuscript."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -75,6 +75,10 @@ class EvidenceGraph:
         joined = {key for edge in self.edges for key in edge} | {claim}
         self.vertices = {key: one for key, one in self.vertices.items() if key in joined or one.stage != "findings"}
         self._judge()
+
+    def keep(self, keys: Container[str]) -> None:
+        self.vertices = {key: one for key, one in self.vertices.items() if key in keys}
+        self.edges = {(a, b): rel for (a, b), rel in self.edges.items() if a in self.vertices and b in self.vertices}
 
     def _newest(self) -> Iterator[str]:
         for kind in ("hypothesis", "observation", "interpretation", kinds.CARD, "value", *_jobs_with_cards()):

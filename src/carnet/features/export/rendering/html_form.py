@@ -15,8 +15,9 @@ from markupsafe import Markup, escape
 from carnet.base import disk
 from carnet.base.errors import CarnetError
 from carnet.core.description import Passage, Row
+from carnet.core.features import provided
 from carnet.features.export.limits import EXPORTED_PICTURE_BYTES
-from carnet.features.export.rendering.outline import Outline, Shown
+from carnet.features.export.rendering.outline import Outline, Shown, Slot
 from carnet.features.export.rendering.reading import (
     ExportReader,
     RenderOptions,
@@ -38,8 +39,11 @@ def as_html(selected: Selected, options: RenderOptions | None = None) -> Iterato
     nowhere = _Files(reader, None)
     yield _templates().get_template("opening.html").render(title=selected.title, style=_style(), policy=policy())
     for part in Outline(reader):
-        draw = getattr(macros, type(part).__name__.lower())
-        yield draw(part, _Files(reader, part) if isinstance(part, Shown) else nowhere)
+        if isinstance(part, Slot):
+            yield from (section(reader, part.study) for section in provided("export_sections"))
+        else:
+            draw = getattr(macros, type(part).__name__.lower())
+            yield draw(part, _Files(reader, part) if isinstance(part, Shown) else nowhere)
     yield "</main>\n</body>\n</html>\n"
 
 
@@ -92,7 +96,8 @@ class _Files:
 
 @cache
 def _style() -> str:
-    return (files(__package__) / "templates" / "document.css").read_text("utf-8")
+    own = (files(__package__) / "templates" / "document.css").read_text("utf-8")
+    return own + "".join(style() for style in provided("export_styles"))
 
 
 @cache

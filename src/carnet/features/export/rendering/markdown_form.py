@@ -5,7 +5,7 @@ from typing import assert_never
 
 from carnet.core.description import Row, Section
 from carnet.core.markdown import record_markdown, row_markdown, section_markdown
-from carnet.features.export.rendering.outline import Heading, Outline, Remark, Rows, Shown
+from carnet.features.export.rendering.outline import Heading, Outline, Remark, Rows, Shown, Slot
 from carnet.features.export.rendering.reading import (
     ExportReader,
     RenderOptions,
@@ -56,8 +56,10 @@ def record_as_markdown(shown: Shown, options: RenderOptions, draw: Draw = lambda
     return record_markdown(described, level, lambda part: section_markdown(part, locate, pictures), linked, unplaced)
 
 
-def _part(part: Heading | Remark | Section | Rows) -> str:
+def _part(part: Heading | Remark | Section | Rows | Slot) -> str:
     match part:
+        case Slot():
+            return ""
         case Heading():
             return f"{'#' * part.level} {escaped(part.text)}"
         case Remark():

@@ -47,7 +47,13 @@ class Shown(NamedTuple):
     described: Description
 
 
-Part = Heading | Remark | Section | Rows | Shown
+class Slot(NamedTuple):
+    """Where the HTML of one study has the sections that features provide."""
+
+    study: str
+
+
+Part = Heading | Remark | Section | Rows | Shown | Slot
 
 
 class Outline:
@@ -111,7 +117,7 @@ class Outline:
             if not is_only and ids:
                 yield Heading(3, "The record")
         if is_only:
-            yield Heading(2, "The record", study)
+            yield from (Slot(study), Heading(2, "The record", study))
         yield from self._records(ids, marked=not is_elsewhere and self._selected.extent != "records")
         if not self._unfolded[study]:
             yield Remark("Nothing is recorded in this study.")

@@ -1,6 +1,7 @@
 """Reading the selected records and their files as they stand at the time of the export."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -85,6 +86,12 @@ class ExportReader:
         self.included = frozenset(selected.ids())
         self._unedited = options.outgoing.privacy.notebook if options.outgoing else selected.notebook
         self._checker = Checker(self._unedited, to_the_end=True, watch=options.watch)
+
+    @contextmanager
+    def standing(self) -> Iterator[Standing]:
+        """Of the notebook as it is. What it names may be held back, so show only what `items` gives."""
+        with self._checker:
+            yield Standing(self._unedited, self._checker)
 
     def read(self, ids: Iterable[str], progress: Progress | None = None) -> Iterator[tuple[Record, Item]]:
         with self._checker:
