@@ -55,8 +55,8 @@ from carnet.features.models.servers import Log, Server
 from carnet.features.models.settings import NamedEndpoint
 from carnet.features.overview.evidence_map import EvidenceMap
 from carnet.features.package.record import Package
-from carnet.features.paper.checking import Check
 from carnet.features.paper.proposals import Proposal
+from carnet.features.paper.report import Check
 from carnet.features.paper.sync import Synced
 from carnet.features.paper.value_history import Version
 from carnet.features.paper.values import Value

@@ -12,8 +12,9 @@ from carnet.core.files.paths import Places
 from carnet.core.notebook import Notebook
 from carnet.core.operations import Filled, OneOrMany, Tag, operation
 from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing, fully_checked
-from carnet.features.paper.checking import Check, Manuscript
+from carnet.features.paper.checking import Manuscript
 from carnet.features.paper.manuscripts import DISMISSAL, IN_MANUSCRIPT, Dismissed, ManuscriptRecords
+from carnet.features.paper.report import Check
 from carnet.features.paper.value_history import RETIREMENT, UNREADABLE
 from carnet.store.record import SUPERSEDES, Link
 

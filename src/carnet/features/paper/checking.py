@@ -2,23 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
-from typing import Literal, NamedTuple
 
-from pydantic import Field
-
-from carnet.base.errors import CarnetError
-from carnet.base.model import Model, strings_in
-from carnet.base.progress import unwatched
+from carnet.base.model import strings_in
 from carnet.base.typed_numbers import TELLING_DIGITS, Typed, as_typed, is_within, rounds_to
-from carnet.core import kinds
 from carnet.core.features import provided
-from carnet.core.files.digests import Digests
-from carnet.core.files.freshness import Version as FileVersion
-from carnet.core.hypotheses import counts_as, statuses
-from carnet.core.standing import Node, Standing, bears_on, versions_from
-from carnet.features.paper.manuscripts import MANUSCRIPT, SYNC, ManuscriptRecords, Tie
+from carnet.core.hypotheses import statuses
+from carnet.core.standing import Node, Standing, bears_on
+from carnet.features.paper.assessments import Assessment, Assessor, Fault
+from carnet.features.paper.manuscripts import SYNC, ManuscriptRecords, Tie
 from carnet.features.paper.matching import (
     NumberIndex,
     Words,
@@ -29,99 +21,15 @@ from carnet.features.paper.matching import (
     words_around,
 )
 from carnet.features.paper.printing import TableValue, changed_cells
-from carnet.features.paper.reading import Form, form_of, read_manuscript
-from carnet.features.paper.reading.prose import Paragraph, Spot, SpotKind
+from carnet.features.paper.reading import form_of, read_manuscript
+from carnet.features.paper.reading.prose import Spot
+from carnet.features.paper.report import Check, CheckedPlace, Problem
 from carnet.features.paper.value_history import Values
 from carnet.features.paper.values_file import values_file
-from carnet.store.record import SUPERSEDES, Record
+from carnet.store.record import Record
 
-ProblemKind = Literal["changed", "earlier-version", "needs-review", "out-of-date", "claim", "undefined", "in-maths"]
 _SAME_PLACE, _SAME_PROBLEM = 0.25, 0.5
 """How alike the words around two places must be."""
-
-
-class Located(Model):
-    key: str = Field(description="Names it to `dismiss` and `tie`, for as long as its sentence stays the same.")
-    file: str
-    line: int = Field(description="In Word, the number of the paragraph or the table's row.")
-    column: int
-    sentence: str
-    name: str = Field(description="Of the value, the file or the claim. Empty for a number that is not tied.")
-
-
-class Problem(Located):
-    kind: ProblemKind
-    old: str | None = Field(None, description="As the paper prints it.")
-    new: str | None = Field(None, description="As it should.")
-    text: str
-    remedy: str
-    dismissed: str | None = Field(None, description="The reason, if it was.")
-
-
-class CheckedPlace(Located):
-    kind: SpotKind
-    span: tuple[int, int] = Field(description="In the file's text, with each line ending as one character.")
-    paragraph: int = Field(description="Its position in `paragraphs`.")
-    at: tuple[int, int] = Field(description="In that paragraph's text.")
-    sentence_at: tuple[int, int]
-    text: str = Field(description="As printed. Empty for a figure, an included file or a mark.")
-    tie: str | None = Field(description="The id of the value, the claim or the step that it rests on.")
-    standing: Literal["current", "untied", "dismissed", "not-checked"] | ProblemKind
-
-
-class Check(Model):
-    ok: bool
-    manuscript: str
-    id: str | None = Field(description="Of its record, once it has been checked.")
-    form: Form
-    files: list[str]
-    problems: list[Problem]
-    dismissed: list[Problem]
-    numbers: int = Field(description="Typed numbers and printed values, without years, sections and citations.")
-    tied: int
-    places: list[CheckedPlace] = Field(description="In reading order.")
-    paragraphs: list[Paragraph]
-    unread: list[str] = Field(description="Included files that are not in the project. They fail no check.")
-    not_checked: list[str] = Field(description="Why, for each value whose newest version is not in this clone.")
-    lost: list[str] = Field(description="A sentence for each tie whose number is no longer found. They fail no check.")
-    contested: list[str] = Field(description="Mixed hypotheses that a marked claim supports. They fail no check.")
-
-    @property
-    def notices(self) -> list[str]:
-        return [*self.not_checked, *self.unread, *self.lost, *self.contested]
-
-    @property
-    def untied(self) -> list[CheckedPlace]:
-        """Numbers, and figures that no recorded step made."""
-        return [place for place in self.places if not place.tie and place.kind in ("number", "figure")]
-
-
-class Fault(NamedTuple):
-    kind: ProblemKind
-    text: str
-    remedy: str
-    old: str | None = None
-    new: str | None = None
-    causes: Sequence[object] = ()
-    """With `old` and `new`, what a dismissal is about."""
-    path: str | None = None
-    """The file beneath it that is not as it was."""
-    state: str = "needs review"
-    """Of a marked claim, in words that name nothing."""
-
-
-class Assessment(NamedTuple):
-    name: str = ""
-    nodes: Sequence[Node] = ()
-    """What it rests on."""
-    fault: Fault | None = None
-    not_checked: str = ""
-    """Why this clone cannot tell."""
-
-    @property
-    def about(self) -> str:
-        assert self.fault
-        return digest(self.name, self.fault.kind, self.fault.old, self.fault.new, self.fault.causes)
 
 
 class Manuscript:
@@ -136,7 +44,7 @@ class Manuscript:
         self.spots = [spot for spot in self.prose.spots if not self._is_authors_own(spot)]
         self._histories: dict[str, list[dict[str, float]]] = {}
         self._parts: dict[str, dict[str, str]] = {}
-        self._files: dict[tuple[str, str | None], Assessment] = {}
+        self._assessor = Assessor(standing)
 
     def _is_authors_own(self, spot: Spot) -> bool:
         own = self.file.authors_own if self.file else {}
@@ -258,12 +166,12 @@ class Manuscript:
                 return found._replace(fault=Fault("in-maths", text, "Close the maths before it."))
             return found
         if spot.kind == "claim":
-            return self._claim(spot.name)
+            return self._assessor.claim(spot.name)
         if not spot.number:
-            return self._file(spot.name, spot.sha256)
+            return self._assessor.file(spot.name, spot.sha256)
         if tie := self.ties.get(position):
             return self._tied(spot.number, tie)
-        if spot.span.source.name != self.name and (made := self._file(spot.span.source.name, None)).nodes:
+        if spot.span.source.name != self.name and (made := self._assessor.file(spot.span.source.name, None)).nodes:
             return made._replace(fault=None)  # A table that a step wrote is out of date as a whole.
         return self._untied(spot.number)
 
@@ -322,17 +230,8 @@ class Manuscript:
         nodes = [Node(value.id)]
         if (now := self.values.now(value)).is_behind:
             return Assessment(value.title, nodes, not_checked=str(now.error))
-        fault = self._marked(nodes, "needs-review", f"{value.title} needs review", value.id)
+        fault = self._assessor.marked(nodes, "needs-review", f"{value.title} needs review", value.id)
         return Assessment(value.title, nodes, fault and fault._replace(old=printed, new=printed))
-
-    def _marked(self, nodes: Sequence[Node], kind: ProblemKind, says: str, claim: str = "") -> Fault | None:
-        if not (marks := [reason for node in nodes for reason in self.standing.reasons(node) if reason.is_mark]):
-            return None
-        remedy = (
-            f"Run `{marks[0].remedy}`." if marks[0].remedy else f"See `carnet show {claim[:8] or nodes[0].id[:8]}`."
-        )
-        causes = sorted({(mark.subject, (mark.path and self._sha256(mark.path)) or "") for mark in marks})
-        return Fault(kind, f"{says}: {marks[0].text}", remedy, causes=causes, path=marks[0].path)
 
     # Typed numbers
 
@@ -454,62 +353,3 @@ class Manuscript:
             for part, number in version.items()
             if part in versions[-1]
         )
-
-    # Figures and included files
-
-    def _sha256(self, name: str) -> str | None:
-        with suppress(CarnetError):
-            if not (found := self.places.find(name)).is_folder:
-                return Digests.of(self.standing.notebook).current(name, found, unwatched)
-        return None
-
-    def _file(self, name: str, embedded: str | None) -> Assessment:
-        if (name, embedded) not in self._files:
-            nodes, fault = next(self._origins(name, embedded), ([], None))
-            fault = fault or self._marked(nodes, "out-of-date", f"{name} is out of date")
-            self._files[name, embedded] = Assessment(name, nodes, fault)
-        return self._files[name, embedded]
-
-    def _origins(self, name: str, embedded: str | None) -> Iterator[tuple[list[Node], Fault | None]]:
-        """The work that wrote it there, or else the work that wrote the file that it is a copy of."""
-        index, sha256 = self.standing.index, embedded or self._sha256(name)
-        if not embedded:
-            size = self.places.find(name).stamp.size if sha256 else None
-            if makers := self.values.made(FileVersion(name, size, sha256, False))[0]:
-                missing = Fault("out-of-date", f"{name} is missing", "Run `carnet update`.", path=name)
-                yield makers, None if sha256 else missing
-        for cited in reversed(index.citing(sha256=sha256, role="output", of_any_date=True) if sha256 else []):
-            if cited.size and self.standing.checker.check(cited).freshness == "changed":
-                text, causes = f"{name} is a copy of an earlier {cited.path}", [self._sha256(cited.path)]
-                fault = Fault("out-of-date", text, "Copy it again.", causes=causes)
-                yield self.standing.makers(FileVersion.of(cited)), fault
-            elif cited.size:
-                yield self.standing.makers(FileVersion.of(cited)), None
-
-    # Marked sentences
-
-    def _claim(self, typed: str) -> Assessment:
-        index = self.standing.index
-        ids = index.ids_starting(typed, 2) if typed.isalnum() and len(typed) >= 4 else []
-        head = self.standing.head(ids[0]) if len(ids) == 1 else None
-        if not head or head.kind == MANUSCRIPT or not kinds.can_need_review(head.kind):
-            remedy = "Give the id of an entry or a card, as `carnet log` lists it."
-            return Assessment(typed, fault=Fault("undefined", f"{typed} is not the id of one claim", remedy))
-        nodes, says = [Node(head.id)], f"It rests on the {head.kind} {head.id[:8]}, which"
-        links = index.incoming([head.id], SUPERSEDES, "challenges")
-        against = [
-            link.source
-            for link in links
-            if counts_as(link.rel, link.kind, link.outcome) == "challenges" and not link.superseded
-        ]
-        if newer := [link.source for link in links if link.rel == SUPERSEDES]:
-            now = versions_from(index, head.id)[-1]
-            remedy = f"Read `carnet show {now[:8]}`, and correct the sentence and its mark."
-            causes = [*dict.fromkeys([*newer, now])]
-            fault = Fault("claim", f"{says} was corrected by {now[:8]}", remedy, causes=causes, state="was corrected")
-        elif against:
-            text, remedy = f"{says} is challenged by {against[-1][:8]}", f"Read `carnet show {against[-1][:8]}`."
-            fault = Fault("claim", text, remedy, causes=against, state="is challenged")
-        else:
-            return Assessment(typed, nodes, self._marked(nodes, "claim", f"{says} needs review"))
-        return Assessment(typed, nodes, fault)

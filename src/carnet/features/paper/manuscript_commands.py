@@ -12,7 +12,7 @@ from carnet.cli.command import Call, command, yes_option
 from carnet.cli.terminal import say, styled
 from carnet.core.files.paths import Places
 from carnet.features.paper.check import check_manuscript
-from carnet.features.paper.checking import Check, Located
+from carnet.features.paper.report import Check, Located
 
 if TYPE_CHECKING:
     from carnet.core.items import Item

@@ -11,8 +11,9 @@ from carnet.base.errors import CarnetError
 from carnet.core.files.freshness import Version as FileVersion
 from carnet.core.kinds import kind_named
 from carnet.core.standing import Node
-from carnet.features.paper.checking import CheckedPlace, Manuscript, Problem
+from carnet.features.paper.checking import Manuscript
 from carnet.features.paper.printing import FigureValue, TableValue
+from carnet.features.paper.report import CheckedPlace, Problem
 from carnet.features.paper.value_history import VALUE, Definition
 from carnet.features.steps.ancestry import Ancestry
 from carnet.features.steps.scripts import language_of

@@ -21,11 +21,12 @@ from carnet.core.notebook import Notebook
 from carnet.core.operations import operation
 from carnet.core.privacy import Privacy
 from carnet.features.paper.check import MainFile, opened
-from carnet.features.paper.checking import Located, Manuscript
+from carnet.features.paper.checking import Manuscript
 from carnet.features.paper.manuscripts import Untied
 from carnet.features.paper.matching import NumberIndex, digest, likeness, numbers_in, paired
 from carnet.features.paper.picks import Document, Place, spelt
 from carnet.features.paper.printing import TableValue
+from carnet.features.paper.report import Located
 from carnet.features.paper.value_history import VALUE, Definition
 from carnet.store.selection import Selection
 
