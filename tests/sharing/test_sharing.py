@@ -8,6 +8,7 @@ from support.on_disk import commit, files_holding, git, journal_of, reopened, sh
 from support.quiz import Quiz
 
 import carnet as library
+from carnet.base.errors import Conflict
 
 KEY = "sk-test-0123456789abcdefABCDEF"
 PATIENT = "Patient 4471,positive"
@@ -229,7 +230,7 @@ def test_what_is_imported_into_a_pulled_study_is_checked_before_it_is_committed(
 
 
 def test_including_what_no_record_names_is_refused(study):
-    with pytest.raises(library.CarnetError, match=r"names dta/p\.csv"):
+    with pytest.raises(library.CarnetError, match=r"'dta/p\.csv' names no file"):
         library.share(study.notebook, include="dta/p.csv")
 
 
@@ -297,6 +298,15 @@ def test_the_preview_warns_of_a_whole_copy_that_git_does_not_ignore(study, proje
         library.execute(study, ["cp", "data/p.csv", copy], inputs=["data/p.csv"], outputs=[copy])
 
     assert "Made from held-back data: clean.csv. " in library.share(study.notebook).preview.model_dump_json()
+
+
+def test_a_comparison_cannot_be_included_without_its_runs(shared, project, model_server):
+    cite_data(shared, project, ignored=True)
+    (project / "data/cases.csv").write_text(f"question,expected\n{PATIENT}\n")
+    made = library.comparisons.run(shared, "data/cases.csv", {"asked": "{question}"}, url=model_server.url)
+
+    with pytest.raises(Conflict, match="they go as one"):
+        library.share(shared.notebook, include=[f"records/{made.id}"], aggregates_only=True)
 
 
 def own_hook(project, path, text="exit 0"):

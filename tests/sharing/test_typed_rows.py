@@ -24,6 +24,9 @@ from carnet.store.record import Author
 pytestmark = pytest.mark.usefixtures("private")
 HEADER = "nest_id,lat,landowner,habitat,edge_m,fledged"
 ROW = "NST7030,52.774828,Max Zqmarkdson,Wood,316.0,1"
+TICKET = (
+    "TKT90007,Zelda Zqmarkdson,zelda@example.org,I was charged twice at the Zqmarkdson store and that is bad,billing"
+)
 OTHER = "NST7029,52.776683,Ida Zqmarkrson,Scrub,211.6,0"
 
 
@@ -219,6 +222,9 @@ def test_an_export_names_the_records_that_it_holds_back(study, carnet, tmp_path)
     [
         ("Zqmarkdson,1953-07-23,27.59875359854124", "0  Zqmarkdson 1953-07-23 00:00:00  27.598754"),
         ("P1001,Ann Zqmarkdson,Hill,2011-03-04,9,7.5,41", "61  Ann Zqmarkdson  2011-03-04   41"),
+        (TICKET, TICKET.replace(",", ", ")),
+        (TICKET, "Ticket TKT90007 from Zelda Zqmarkdson (zelda@example.org) is about billing."),
+        (TICKET, "It failed on “charged twice at the Zqmarkdson store”, oddly."),
         ("Zqmarkdson1001,555-0101", "Zqmarkdson1001,555-0101"),
         ("Zqmarkdson12,4,Wood,316,0,far", "Odd: 2 Zqmarkdson12 Wood  316, so ask her"),
     ],
@@ -265,6 +271,13 @@ def test_a_row_stays_that_was_corrected_before_it_was_pasted(study, project):
 )
 def test_a_table_that_repeats_no_row_goes(study, text):
     study.add("note", "Counts", body=f"{text}\n\nKept-Whole")
+    assert "Kept-Whole" in exported(study)
+
+
+def test_a_sentence_goes_that_names_a_case_and_quotes_something_else(study, project):
+    write(project, {"data/more.csv": f"id,who,mail,How was your visit to the store today,kind\n{TICKET}\n"})
+    body = 'I think that TKT90007 is the one, and it was asked "How was your visit to the store today". Kept-Whole'
+    study.add("note", "Odd", body=body)
     assert "Kept-Whole" in exported(study)
 
 

@@ -8,6 +8,7 @@
 Whoever leaves a retained file out of a study that goes as it is stored says so with `store.held_back.declare`.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
@@ -39,6 +40,7 @@ __all__ = ["Destination", "Held", "Judged", "JudgedFile", "Privacy", "own_name",
 
 Destination = Literal["git", "export", "package"]
 _BATCH = 5_000
+_LONG_ID = re.compile(r"(?<=^records/\w{8})\w+")
 _SHORT_ID = 8
 _WHY: dict[Reason, str] = {
     "ignored": "Git ignores it.",
@@ -90,7 +92,7 @@ def recorded_names(notebook: Notebook, typed: Iterable[str | Path]) -> list[str]
     """What a person typed to include, as `Privacy` takes it: paths, `records/…`, or the ids of records."""
     places, names = Places(notebook), []
     for one in map(str, typed):
-        name = one.rstrip("/") if one.startswith("records/") else included_as(places, one)
+        name = _LONG_ID.sub("", one.rstrip("/")) if one.startswith("records/") else included_as(places, one)
         is_known = name.startswith(("records/", "../")) or notebook.index.citing(path=name)
         if not (is_known or notebook.store.index.citing(under=name)):
             try:

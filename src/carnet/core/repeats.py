@@ -12,7 +12,6 @@ _FEW = 5
 """A value in fewer rows than this points to individuals, and one in more to a group."""
 AGGREGATE_ROWS = 200
 _SHORTEST_PASSAGE, _PIECE, _STEP, _PIECES = 16, 40, 8, 400
-_QUOTATION = re.compile(r'["“«]([^"“”«»]{30,400})["”»]')
 _INDEX = ("", "index")
 
 _is_markup = re.compile(r"#+ |```|[-=*_|: ]*$").match
@@ -40,7 +39,7 @@ def judge(text: str, tables: Sequence[Table], files: Data) -> Verdict:
     fragments = [line for line in lines if not shapes.is_sentence(line)]
     cells = [cell for table in tables for row in table.rows for cell in row if cell.count(" ") > 3]
     pieces = list(
-        dict.fromkeys(piece for line in (*lines, *cells, *_QUOTATION.findall(text)) for piece in _pieces(line))
+        dict.fromkeys(piece for line in (*lines, *cells, *shapes.QUOTATION.findall(text)) for piece in _pieces(line))
     )
     pieces = pieces[:: len(pieces) // _PIECES + 1]
     values = [*fragments, *(word for line in fragments for word in line.split() if shapes.is_identifier(word))]

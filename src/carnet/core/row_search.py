@@ -35,13 +35,14 @@ def sources_of_rows(texts: Mapping[Key, str], files: Data, *, guess: bool) -> di
         for line in dict.fromkeys(_rounded(text.encode(errors="replace").lower()).splitlines()):
             for word in set(words := tuple(line.split())):
                 lines[word].append((key, words))
+    quotations = {key: list(map(_normal, shapes.QUOTATION.findall(text))) for key, text in texts.items()}
     found, likely, guessed = dict[Key, str](), dict[Key, str](), dict[Key, str]()
     for file in searched(files):
-        found = dict.fromkeys(_with_rows_of(file, lines), file.name) | found
+        found = dict.fromkeys([*_with_rows_of(file, lines), *_quoting(file, quotations)], file.name) | found
         if len(found) == len(texts):
             break
         for key in texts.keys() - found if file.is_named_as_a_table and not file.is_whole else ():
-            if not file.is_text and any(word.lower().encode() in file.data for word in _identifiers(texts[key])):
+            if not file.is_text and any(word.lower().encode() in file.data for word in _among_values(texts[key])):
                 likely.setdefault(key, file.name)
             elif guess and _has_the_shape(texts[key], file):
                 guessed.setdefault(key, file.name)
@@ -62,17 +63,37 @@ def _with_rows_of(file: Searched, lines: Mapping[bytes, list[tuple[Key, Words]]]
             continue
         if shared == values and not is_of_results and _is_telling(whole := _joined(row.split(), header)):
             yield from (key for key, words in min(map(lines.__getitem__, shared), key=len) if whole in joined(words))
-        needed = max(2, min(len(values) / 2, _ENOUGH_VALUES))
+        marked = {word for word in values if len(word) > 3 or not word.isalpha()}  # "the" says nothing of a row.
+        needed = max(2, min(len(marked) / 2, _ENOUGH_VALUES))
         for identifier in shared & identifiers if len(shared) >= needed else ():
-            yield from (key for key, words in lines[identifier] if len(values.intersection(words)) >= needed)
+            yield from (key for key, words in lines[identifier] if len(marked.intersection(words)) >= needed)
         for name in shared & names if len(shared) > 3 else ():
             yield from (key for key, words in lines[name] if _is_mostly(values, set(words) - header))
 
 
-def _rare(words: set[bytes], rows: list[bytes]) -> set[bytes]:
+def _quoting(file: Searched, quotations: Mapping[Key, list[list[bytes]]]) -> Iterator[Key]:
+    """Those that quote a passage from below a table's header, such as someone's answer."""
+    wanted = {word for own in quotations.values() for words in own for word in words}
+    if wanted and file.is_named_as_a_table:
+        below = file.data.partition(b"\n")[2] if shapes.header_of(shapes.in_lines(file)[1]) else file.data
+        present = _counts(wanted, below.replace(b".", b" ").splitlines()).keys()
+        letters = below.translate(None, shapes.MARKS)
+        for key, own in quotations.items():
+            if any(words[3:] and present >= set(words) and b"".join(words) in letters for words in own):
+                yield key
+
+
+def _normal(quotation: str) -> list[bytes]:
+    return quotation.encode(errors="replace").lower().replace(b".", b" ").translate(shapes.SPACED).split()
+
+
+def _counts(words: set[bytes], rows: list[bytes]) -> Counter[bytes]:
     blocks = (b" ".join(rows[at : at + _BLOCK]).translate(shapes.SPACED) for at in range(0, len(rows), _BLOCK))
-    counts = Counter(word for block in blocks for word in filter(words.__contains__, block.split()))
-    return {word for word, count in counts.items() if count <= max(4, _RARE * len(rows))}
+    return Counter(word for block in blocks for word in filter(words.__contains__, block.split()))
+
+
+def _rare(words: set[bytes], rows: list[bytes]) -> set[bytes]:
+    return {word for word, count in _counts(words, rows).items() if count <= max(4, _RARE * len(rows))}
 
 
 def _near(rows: list[bytes], known: set[bytes], telling: set[bytes]) -> Iterable[bytes]:
@@ -114,7 +135,12 @@ def _has_the_shape(text: str, unread: Searched) -> bool:
     runs = (run for line in lines for run in _DELIMITED_FIELDS.findall(shapes.ASIDE.sub("", line)[:_LONGEST_LINE]))
     if any(_has_a_number(run) and sum(map(str.isalnum, run)) >= SHORTEST_ROW for run in runs):
         return True
-    return unread.is_cut and any(_identifiers(line) for line in lines if not shapes.is_sentence(line))
+    return unread.is_cut and any(_among_values(line) for line in lines if not shapes.is_sentence(line))
+
+
+def _among_values(text: str) -> list[str]:
+    """The identifiers on lines that have another number too."""
+    return [word for line in text.splitlines() if re.findall(r"\d[\d.]*", line)[1:] for word in _identifiers(line)]
 
 
 def _identifiers(text: str) -> list[str]:

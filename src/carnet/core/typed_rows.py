@@ -1,4 +1,4 @@
-"""Rows of private data that were pasted into a text. Only a text with the shape of a row costs a search."""
+"""Rows of private data that were pasted into a text. Only a text that could have one costs a search."""
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -17,12 +17,14 @@ SHORTEST_ROW = 8
 """In letters and digits. A shorter row turns up in a text by chance."""
 # It begins with one set of characters, so that the engine skips all others quickly.
 _is_delimited = re.compile(
-    r"""[,;|\t:0-9](?:
+    r"""[,;|\t:0-9@"“«](?:
         (?<=[|\t])                                             # A table's cells
         | (?<=[,;])(?!\s|$|\d{3}\b|[”’*_)]|["'](?:\s|$))       # No space after it, unlike in 1,000 or "Odd," she said
         | (?<=\D,)\d | (?<=\d{4},)\d | (?<=,)\d{3}-
         | (?<=[,;])\ [^\s,;=]+(?:\ [^\s,;=]+)?[,;]\ -?\d       # Short values, and then a number
         | (?<=\d),?\ -?\d[\d.]*+(?![)\]%])                     # Numbers side by side, other than an interval
+        | (?<=[A-Za-z]\d)\d\d++\b | (?<=\ \d)\d{4,}+[\ ,] | (?<=\w@)\w  # An identifier or an address
+        | (?<=["“«])[^"“”«»]{30,400}+["”»]                    # A quotation
         | (?<=["']:)\ ?["'\d-]                                 # A record of JSON or Python
     )""",
     re.VERBOSE,

@@ -13,12 +13,11 @@ from carnet.base.errors import Conflict, NotFound
 from carnet.base.progress import Progress, Watcher, unwatched
 from carnet.base.secrets import find_secrets, scrubbed
 from carnet.base.wording import clipped, counted, first_few
-from carnet.core.files.paths import Places
 from carnet.core.ignored import Ignored
 from carnet.core.items import Item, title_of
 from carnet.core.notebook import Notebook, Study
 from carnet.core.operations import OneOrMany, Ref, operation
-from carnet.core.privacy import Held, Privacy, included_as, own_name, why
+from carnet.core.privacy import Held, Privacy, own_name, recorded_names, why
 from carnet.core.privacy_listing import Listing
 from carnet.core.private_paths import is_under
 from carnet.core.reviews import Action, Approval, Preview, Review, prepare
@@ -62,11 +61,9 @@ def share(
     chosen = [notebook.study(ref).id for ref in studies] or [listed.id for listed in notebook.studies()]
     if not chosen:
         raise Conflict("This notebook has no study to share.", "Start one with `carnet new`.")
-    places = Places(notebook)
-    names = {str(path) if str(path).startswith(("records/", "@")) else included_as(places, path) for path in include}
     action = ShareAction(
         studies=list(dict.fromkeys(chosen)),
-        include=sorted(name.rstrip("/") for name in names),
+        include=sorted(set(recorded_names(notebook, include))),
         aggregates_only=aggregates_only,
         despite_secrets=despite_secrets,
     )
@@ -154,6 +151,12 @@ class ShareAction(Action):
             decide = partial(Decision, study, records, afresh=not layout.tracking.is_shared(id))
             first = decide(by_default)
             outcomes.append(_Outcome(first, decide(as_asked) if self.include else first, staying))
+        waiting = {own_name(one) for outcome in outcomes for records in outcome.staying.values() for one in records}
+        if tied := sorted(waiting.intersection(self.include)):
+            raise Conflict(
+                f"{tied[0]} waits with other records that are no aggregates, such as its runs, and they go as one.",
+                "Share without --aggregates-only. For a result alone, export its table, cite that and include it.",
+            )
         judged = [one for outcome in outcomes for one in outcome.by_default.judged] if self.include else []
         names = {name for one in judged for name in (own_name(one.record), *(file.name for file in one.files))}
         reasons = (held for one in judged for held in (one.line, *(file.held for file in one.files)))
