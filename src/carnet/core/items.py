@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from carnet.core.notebook import Notebook
 
 BACKLINKS_PER_RELATION = 20
+ABSENT = "A record that its author has not shared, or that cannot be read"
 
 
 class Related(Model):
@@ -319,7 +320,7 @@ def _related(source: Record, rel: str, target: str, shown: Record | None, supers
         "rel": rel,
         "counts_as": counts_as(rel, source.kind, source.outcome),
         "kind": shown.kind if shown else None,
-        "title": title_of(shown) if shown else "A record that cannot be read",
+        "title": title_of(shown) if shown else ABSENT,
         "rationale": source.texts.get(rationale_key(rel, target), ""),
         "superseded": superseded,
     }

@@ -12,7 +12,7 @@ from carnet.base.progress import Watcher, unwatched
 from carnet.base.wording import counted
 from carnet.core import kinds
 from carnet.core.hypotheses import Status
-from carnet.core.items import title_of
+from carnet.core.items import ABSENT, title_of
 from carnet.core.notebook import Study
 from carnet.core.operations import OneOrMany, Ref, operation
 from carnet.core.standing import Standing, fully_checked
@@ -86,7 +86,7 @@ def map_of(
 ) -> EvidenceMap:
     shown, folds = _folded(graph, unfold)
     titles = titles_of([one.key for one in shown if one.kind != FILE])
-    nodes = [_node(one, one.path or titles.get(one.key, "A record that cannot be read")) for one in shown]
+    nodes = [_node(one, one.path or titles.get(one.key, ABSENT)) for one in shown]
     nodes += [_fold(key, members) for key, members in folds.items()]
     drawn_as = {one.key: one.key for one in shown} | {one.key: key for key, members in folds.items() for one in members}
     marks: defaultdict[tuple[str, str, str], bool] = defaultdict(bool)

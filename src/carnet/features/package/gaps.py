@@ -182,7 +182,7 @@ def _records(contents: Contents) -> Iterator[Gap]:
     corrected = {link.to for link in links if link.rel == SUPERSEDES}
     only_corrected = corrected - {link.to for link in links if link.rel != SUPERSEDES}
     for id in sorted(contents.gathered.unreadable - only_corrected):
-        yield Gap(RECORDS, f"The record {id} is linked to, and is not in the notebook or cannot be read.")
+        yield Gap(RECORDS, f"The record {id} is linked to, and was not shared by its author or cannot be read.")
     if absent := contents.gathered.unreadable & only_corrected:
         text = f"Of {counted(len(absent), 'correction')}, the earlier version is not in this notebook"
         yield Gap(WITHHELD, f"{text}, as when it was written in its author’s private study.")
