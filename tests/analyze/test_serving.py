@@ -130,7 +130,7 @@ def test_hanging_up_ends_the_generation(serve):
     eventually(is_idle)
 
 
-def test_runs_and_comparisons_name_a_folder_and_record_its_weights(tiny_model, study, carnet, stops_services):
+def test_runs_and_comparisons_name_a_folder_and_record_its_weights(tiny_model, study, carnet, client, stops_services):
     name = f"hf:{tiny_model}"
     expected = [plainly(tiny_models.tiny(), prompt, 5)[0] for prompt in PROMPTS]
 
@@ -145,7 +145,10 @@ def test_runs_and_comparisons_name_a_folder_and_record_its_weights(tiny_model, s
     rows = library.comparisons.rows(study.notebook, compared.id)
     assert [row["answer"].split() for row in rows] == expected
     assert study.notebook.get(rows[0]["run"]).identity.batched == 4
+    assert carnet("models", "list").stdout.split() == [name, "running"]
+    assert f"<h3>{name}</h3>" in client.get("/models").text
     assert len(carnet.json("models stop", name)) == 1
+    assert carnet.json("models list") == []
 
 
 def test_an_agent_can_neither_download_nor_start_a_model(tiny_model, study):

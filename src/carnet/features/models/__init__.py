@@ -8,7 +8,7 @@ _MODELS = Group(
         "list": Command(
             ".models:list_models",
             ".terminal:models",
-            help="List the library, with sizes and what is running.",
+            help="List the library, with sizes and what is running, and any hf: model that is running.",
             if_empty="The library is empty. `carnet models start` fetches a small model; "
             "`carnet models suggest` lists more.",
         ),

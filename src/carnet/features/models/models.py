@@ -69,15 +69,15 @@ def suggestions_for(free_memory: int) -> list[Suggestion]:
 
 class ListedModel(Model):
     name: str
-    path: Path
-    format: Format
-    size: int
+    path: Path | None = Field(None, description="Null for an hf: model, which is served from outside the library.")
+    format: Format | None = None
+    size: int | None = None
     sha256: str
     revision: str | None
-    quantisation: str | None
-    context: int | None = Field(description="At its next start.")
-    trained_context: int | None
-    memory_needed: int = Field(description="An estimate, in bytes.")
+    quantisation: str | None = None
+    context: int | None = Field(None, description="At its next start.")
+    trained_context: int | None = None
+    memory_needed: int | None = Field(None, description="An estimate, in bytes.")
     fits: bool = Field(description="In the memory that is free now, a graphics card's aside. True if it is running.")
     missing: bool = Field(description="Its files are no longer there.")
     server: Server | None = Field(description="Its last start.")
@@ -85,8 +85,12 @@ class ListedModel(Model):
 
 @operation("GET", "/models")
 def list_models(notebook: Notebook) -> list[ListedModel]:
-    """The library, with each model's size, whether it fits in free memory, and whether it is running."""
-    return [_listed(model) for model in library.all_models()]
+    """The library, with each model's size, whether it fits in free memory, and whether it is running.
+
+    Then each hf: model that is running, or has failed.
+    """
+    others = (one for one in all_services([MODEL]) if prefix_of(one.name) and one.state() != "stopped")
+    return [*map(_listed, library.all_models()), *map(_served, others)]
 
 
 @operation("GET", "/models/suggestions")
@@ -265,6 +269,12 @@ def _is_running_as_asked(name: str, context: int | None, port: int) -> bool:
     if context not in (None, Server.of(service).context) or port not in (0, service.parts[-1].port):
         raise Conflict(f"{name} is running with another context size or port.", "Stop it first: `carnet models stop`.")
     return True
+
+
+def _served(service: Service) -> ListedModel:
+    server, identity = Server.of(service), service.facts["identity"]
+    weights = {"sha256": identity["weights_sha256"], "revision": identity.get("revision")}
+    return ListedModel(name=server.model, **weights, fits=True, missing=False, server=server)
 
 
 def _listed(model: LocalModel) -> ListedModel:

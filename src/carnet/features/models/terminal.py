@@ -59,12 +59,14 @@ def endpoint(one: "Readiness") -> str:
 def _model_row(one: "ListedModel") -> list[str]:
     if one.missing:
         fit = styled("files missing", "red")
+    elif one.memory_needed is None:
+        fit = ""
     else:
         fit = styled("fits", "dim") if one.fits else styled(f"needs {_size(one.memory_needed)} free", "yellow")
     return [
         styled(one.name, "bold"),
-        _size(one.size),
-        styled(f"{one.format.upper()} {one.quantisation or ''}".strip()),
+        "" if one.size is None else _size(one.size),
+        styled(f"{(one.format or '').upper()} {one.quantisation or ''}".strip()),
         f"context {one.context:,}" if one.context else "",
         fit,
         _state(one.server.state) if one.server else "",
