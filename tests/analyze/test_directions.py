@@ -132,6 +132,15 @@ def test_a_probes_direction_is_scikit_learns(study):
     assert found.arrays["directions"][3] == pytest.approx(weights / np.linalg.norm(weights), abs=2e-3)
 
 
+def test_held_out_cases_are_counted_apart_from_their_groups(study):
+    rows = [row | {"topic": at // 2} for at, row in enumerate(pairs())]
+    request, sets = gathered(study, rows, group_column="topic")
+
+    found = find_direction(tiny_models.tiny(), request, unwatched, sets)
+
+    assert "on 4 held-out cases, in 2 groups, is" in found.summary
+
+
 def test_held_out_cases_change_neither_the_direction_nor_its_layer(study):
     model, (request, sets) = tiny_models.tiny(), gathered(study, pairs())
     turned = [label != (fold == -1) for label, fold in zip(sets["labels"], sets["folds"], strict=True)]

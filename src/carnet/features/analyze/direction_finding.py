@@ -70,14 +70,17 @@ def find_direction(model: Loaded, request: DirectionRequest, watch: Watcher, set
     area, where = fitted.layers[fitted.layer].auroc, Site("residual", fitted.layer).in_words(model.depth)
     rival = max(fitted.controls, key=lambda name: fitted.controls[name].auroc.value)
     best = fitted.controls[rival].auroc
+    held_out = len(set(arrays["cases"][~train]))
+    is_grouped = len(set(sets["cases"])) > len(set(sets["units"]))
+    unit, groups = ("group", f", in {area.cases:,} groups,") if is_grouped else ("case", "")
     summary = (
-        f"On {where}, its AUROC on {area.cases:,} held-out cases is {probing.spelled(area)}. "
+        f"On {where}, its AUROC on {held_out:,} held-out cases{groups} is {probing.spelled(area)}. "
         f"The best control, {CONTROLS[rival].lower()}, reaches {probing.spelled(best)}.{left_out(sets['unclear'])}"
     )
 
     def extent(side: Array) -> str:
         return " and ".join(
-            counted(len(set(units[side & (labels == label)])), f"{name} case")
+            counted(len(set(units[side & (labels == label)])), f"{name} {unit}")
             for label, name in ((True, "positive"), (False, "negative"))
         )
 
@@ -95,7 +98,7 @@ def find_direction(model: Loaded, request: DirectionRequest, watch: Watcher, set
         *probing.results(fitted, _FITS[request.fit], "auroc"),
         Facts.of(about.items()),
         Note(
-            text="Neither the direction nor its layer has seen the held-out cases, and each of those counts once. "
+            text=f"Neither the direction nor its layer has seen the held-out cases, and each {unit} counts once. "
             "The best layer in the figure would flatter it. That it parts the sets does not show that the model "
             "uses it: test it with an intervention."
         ),
