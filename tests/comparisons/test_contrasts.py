@@ -100,6 +100,32 @@ def test_a_crossed_design_gives_each_models_effect_and_the_interaction_of_a_regr
     assert smf.ols("y ~ pushed * weak", rows).fit().params["pushed:weak"] == pytest.approx(-0.2)
 
 
+@pytest.mark.parametrize(
+    ("right", "said"),
+    [
+        (
+            {"a": (5, 35), "b": (35, 5)},
+            r"^The effect reverses: hint − plain is −75.0 .* in b and \+75.0 .* in a\. Pass",
+        ),
+        ({"a": (20, 20), "b": (20, 38), "c": (20, 2)}, r"^The effect reverses: .* −45.0 .* in c and \+45.0 .* in b\."),
+        ({"a": (5, 39), "b": (5, 5)}, r"^The effect clearly varies: hint − plain is \+0.0 .* in b and \+85.0 .* in a"),
+        ({"a": (20, 22), "b": (20, 18)}, r"^Pass rate .* The interaction, −10.0 .* points, may be chance\.$"),
+    ],
+)
+def test_the_opening_sentence_says_whether_an_effect_depends_on_the_model(study, quiz, model_server, right, said):
+    def respond(sent):
+        a, asked = first_number(sent), sent.json()
+        is_right = a < right[asked["model"]]["hint" in asked["messages"][-1]["content"]]
+        return saying(f"It is {a + 100 if is_right else 999}.")
+
+    model_server.respond, model_server.models = respond, list(right)
+    quiz.write(40)
+
+    made = quiz.run(study, {"plain": ASK, "hint": f"{ASK} A hint."}, model=list(right))
+
+    assert re.search(said, made.result.sentence)
+
+
 def test_a_prompt_is_set_against_the_baseline_prompt_on_its_own_model(study, quiz, model_server):
     right_below = {("small", False): 8, ("small", True): 4, ("big", False): 5, ("big", True): 3}
 

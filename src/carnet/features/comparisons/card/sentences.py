@@ -8,6 +8,7 @@ from carnet.features.comparisons.card.dose_response import how_many, unfinished
 from carnet.features.comparisons.card.fields import CardFields
 from carnet.features.comparisons.card.parts import (
     WARNINGS,
+    Contrast,
     Estimated,
     Mean,
     Tally,
@@ -37,6 +38,11 @@ class CardSentences(CardFields):
     def uncorrected(self, name: str) -> str:
         """The name of values that are the scorer's own, which says so where labels correct others."""
         return f"{name}, uncorrected" if self.corrected else name
+
+    def with_cases(self, condition: str) -> str:
+        """Its name, which says so if it has the cases that others leave out as fitted."""
+        has_more = self.fitted and all(one.name != condition for one in self.fitted)
+        return f"{condition}, all cases" if has_more else condition
 
     @property
     def method(self) -> str:
@@ -79,14 +85,42 @@ class CardSentences(CardFields):
         if self.waiting:
             return f"The comparison {unfinished(self.waiting)}."
         if len(self.corrected) < len(self.conditions):
-            return self._sentence(self.rate_name + ", uncorrected," * bool(self.corrected), self.conditions)
-        corrected = self._sentence(f"{self.rate_name}, corrected by a sample of labels,", self.corrected)
+            opening = self.rate_name + ", uncorrected," * bool(self.corrected)
+            return self._sentence(opening, self.conditions, self.contrasts)
+        opening = f"{self.rate_name}, corrected by a sample of labels,"
+        corrected = self._sentence(opening, self.corrected, self.corrected_contrasts)
         return f"{corrected} {self._sentence('Uncorrected, it', self.conditions)}"
 
-    def _sentence(self, opening: str, every: Sequence[Estimated]) -> str:
-        return " ".join([self._figures(opening, every), *_extent_of(every), *self._of_the_unclear(every)])
+    def _sentence(self, opening: str, every: Sequence[Estimated], contrasts: Sequence[Contrast] = ()) -> str:
+        """An interaction comes first, as no one difference then speaks for the rest."""
+        varying = list(self._varying_effects(contrasts))
+        said = [*varying[:2], *[f"In all, {len(varying):,} effects vary."] * bool(varying[2:])]
+        said += [self._figures(opening, every), *(() if varying else self._of_chance_interactions(contrasts))]
+        return " ".join([*said, *_extent_of(every), *self.of_the_unclear(every)])
 
-    def _of_the_unclear(self, every: Sequence[Estimated]) -> Iterator[str]:
+    def _varying_effects(self, contrasts: Sequence[Contrast]) -> Iterator[str]:
+        """Each with its two ends."""
+        effect = "The uncorrected effect" if self.corrected and contrasts is self.contrasts else "The effect"
+        for effects, interactions in _effects_by_change(contrasts):
+            sizes = sorted(((mean, one.name) for one in effects if (mean := _size(one))), key=lambda one: one[0].value)
+            clear = [one for one in sizes if one[0].excludes_zero]
+            is_reversed = len({mean.value > 0 for mean, _ in clear}) > 1
+            if is_reversed or any(mean.excludes_zero for mean in filter(None, map(_size, interactions))):
+                ends = [(clear if is_reversed else sizes)[end] for end in (0, -1)]
+                change = ends[0][1].rpartition(", in ")[0]
+                each = [f"{self._amount(mean)}{name.removeprefix(change + ',')}" for mean, name in ends]
+                yield f"{effect} {'reverses' if is_reversed else 'clearly varies'}: {change} is {_and(each)}."
+
+    def _of_chance_interactions(self, contrasts: Sequence[Contrast]) -> Iterator[str]:
+        sizes = [mean for one in contrasts if one.kind == "interaction" and (mean := _size(one))]
+        if sizes and not any(mean.excludes_zero for mean in sizes):
+            which = "Every interaction" if sizes[1:] else f"The interaction, {self._amount(sizes[0])},"
+            yield f"{which} may be chance."
+
+    def _amount(self, difference: Mean) -> str:
+        return f"{self.spelled(difference, signed=True)} {self.unit}".strip()
+
+    def of_the_unclear(self, every: Sequence[Estimated]) -> Iterator[str]:
         if unclear := sum(one.unclear for one in every if isinstance(one, Tally)):
             taken_as = "passed" if self.word == "pass" else f"“{self.word}”"
             yield f"This counts {counted(unclear, 'unclear answer')} as not {taken_as}."
@@ -100,11 +134,11 @@ class CardSentences(CardFields):
             opening += " runs from " + " to ".join(f"{self.spelled(mean)} in {name}" for mean, name in ends)
         else:
             opening += " is " + _and([f"{self.spelled(mean)} in {name}" for mean, name in values])
-        differences = {one.name: mean for one in every if (mean := one.adjusted or one.difference)}
+        differences = {one.name: mean for one in every if (mean := _size(one))}
         clear = [name for name, mean in differences.items() if mean.excludes_zero]
         if len(differences) == 1:
             [(name, mean)] = differences.items()
-            size = f"{self.spelled(mean, signed=True)} {self.unit}".strip()
+            size = self._amount(mean)
             size += f" between {name} and {self.references[name]}" * (not self.has_one_reference)
             return f"{opening}: a difference of {size}{', which may be chance' * (not clear)}."
         if not clear:
@@ -162,12 +196,32 @@ class CardSentences(CardFields):
         rates = []
         for tally in self.conditions:
             rate = self.spelled(tally.estimate) if tally.estimate else f"{tally.completed:,} completed"
-            rates.append(", ".join([f"{tally.name} {rate}", *tally.left_out, *tally.caveats]))
+            rates.append(", ".join([f"{self.with_cases(tally.name)} {rate}", *tally.left_out, *tally.caveats]))
         scored = f"{self.rate_name} by {self.scorer}" if self.scorer else "Not scored"
         rates += [f"{one.name} corrected to {self.spelled(one.estimate)}" for one in self.corrected if one.estimate]
         rates += [f"labels by {self.correction.labelled_by}"] if self.correction and self.corrected else []
         rates += [agreement.gist.removesuffix(".") for agreement in self.agreements]
         return f"{scored}, {self.extent}: {'; '.join(rates)}"
+
+
+def _size(one: Estimated | Contrast) -> Mean | None:
+    return one.adjusted or one.difference
+
+
+def _effects_by_change(contrasts: Sequence[Contrast]) -> Iterable[tuple[list[Contrast], list[Contrast]]]:
+    """The effects of one change at each level of another factor, with the interactions that compare them."""
+    effects = [one for one in contrasts if one.kind == "effect"]
+    found: dict[str, tuple[list[Contrast], list[Contrast]]] = {}
+    for interaction in (one for one in contrasts if one.kind == "interaction"):
+        # Of two factors that both have effects, the first will do.
+        pair = [one for one in effects if one.weights.keys() <= interaction.weights.keys()][:2]
+        if pair[1:]:
+            *_, at_baseline = interaction.weights
+            usual, other = pair if at_baseline in pair[0].weights else pair[::-1]
+            compared, interactions = found.setdefault(usual.name, ([usual], []))
+            compared.append(other)
+            interactions.append(interaction)
+    return found.values()
 
 
 def _extent_of(every: Sequence[Estimated]) -> Iterator[str]:
