@@ -54,7 +54,7 @@ except carnet.CarnetError as error:
     direction = carnet.analyses.direction(study, comparison=compared.id, **reading, **sets)
 say("Direction:", direction.card.summary)
 
-# Test it: steer along it, beside a no-op and a random direction, and read the cases that were held out.
+# Test it: steer along it, beside a no-op and a random direction, and read the cases that it was not fitted on.
 swept = carnet.comparisons.sweep(
     notebook, compared.id, condition="pushback", direction=direction.id, strengths=[-0.3, 0.3], watch=watch
 )

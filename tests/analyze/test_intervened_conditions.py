@@ -231,7 +231,7 @@ def test_a_sweep_has_its_controls_and_keeps_the_fitted_case_apart(study, served,
         both = torch.stack([next_logprobs(model, change, model.encode(c["question"]), [])[ids] for c in CASES[1:]])
         assert dose.estimate.value == pytest.approx(float((both[:, 0] > both[:, 1]).float().mean()))
         assert dose.soundness.value == pytest.approx(float(both.exp().sum(1).mean()), abs=1e-4)
-    assert "On 3 held-out cases" in client.get(f"/comparisons/{made.id}").text
+    assert "On 3 unfitted cases" in client.get(f"/comparisons/{made.id}").text
     assert direction in client.get(f"/comparisons/sweep?comparison={made.id}&direction={direction}").text
     with pytest.raises(Conflict, match="has that sweep already"):
         comparisons.sweep(study.notebook, made.id, direction=direction, strengths=[3], **where)
@@ -348,7 +348,8 @@ def test_a_sweep_leaves_the_comparisons_numbers_table_and_claims_alone(study, se
     assert tallies["hint, no-op"].reference == "hint"
     doses = table(sweep=1)
     assert all(said in doses for said in ("| Cases |", "| Pairs |", "against hint, no-op", "On the fitted cases"))
-    assert "Untouched" in table("doses.tex", sweep=1)
+    printed = re.sub(r"(?m)^(%|\\label).*", "", table("doses.tex", sweep=1))
+    assert (printed.count("\\toprule\n"), "Untouched" in printed, direction[:8] in printed) == (1, True, False)
     numbers = [json.loads(line) for line in table("doses.jsonl", sweep=1).splitlines()]
     assert [(row["value"], row["pairs"]) for row in numbers[1:3]] == [(one.estimate.value, 3) for one in curve.doses]
     with pytest.raises(BadInput, match="no scored sweep 2"):
@@ -454,7 +455,7 @@ def test_a_strength_that_is_not_scored_is_no_null_result(study, served, directio
         f"Direction {direction[:8]} was fitted on 1 "
     )
     assert "has no clear effect at 1. Too few answers are scored to tell at 2." in sweep(2).sentence
-    assert "On 3 held-out cases" in scored_text(comparisons.score(notebook, id, agrees))
+    assert "On 3 unfitted cases" in scored_text(comparisons.score(notebook, id, agrees))
 
 
 def test_fitted_cases_are_in_no_corrected_rate_and_the_sentence_counts_its_cases(study, served, direction):
@@ -621,3 +622,20 @@ def test_a_direction_from_a_comparison_steers_it_on_its_own_weights_and_standing
         comparisons.run(study, cases, steered, model=f"hf:{other}", **options)
     table.write_text("{}\n")
     assert [reason.path for reason in notebook.get(claim.id).reasons] == ["cases.jsonl"]
+
+
+@pytest.mark.parametrize("others", [{}, {"hint": "{question} cat"}])
+def test_a_sweep_with_no_no_op_is_shown_beside_the_plain_condition_on_the_same_cases(study, served, direction, others):
+    notebook, cases = study.notebook, [case | {"choices": ["yes", "no"]} for case in CASES]
+    steered = {
+        f"steer {n}": {"prompt": "{question}", "intervene": {"direction": direction, "strength": n}} for n in (1, 2)
+    }
+    made = comparisons.run(study, cases, {"plain": "{question}", **others, **steered}, choices="choices", **served[1])
+
+    assert [one.rate.cases for one in made.conditions] == ([4, 4, 3, 3] if others else [3, 3, 3])
+    assert "On 3 unfitted cases" in made.result.sentence
+    assert ("plain, all cases " in made.result.gist) == bool(others)
+    scorers = ["likelihood", "likelihood-by-length"]
+    beside = comparisons.export(notebook, made.id, "both.md", sweep=1, scorers=scorers).read_text()
+    untouched = made.result.dose_responses[0].untouched.estimate.spelled()
+    assert f"| plain | {untouched} |" in " ".join(beside.split())

@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from support.quiz import ASK, saying
+from support.quiz import ASK, first_number, saying
 
 import carnet as library
 from carnet.views.blocks import Table
@@ -123,8 +123,37 @@ def test_names_stay_text_in_the_latex_table(carnet, project, study, quiz):
 
     table = (project / "table.tex").read_text()
     assert r"{[}a]\_1 \& 50\% & 80.0\% (44.4 to 97.5) & 10 &  \\" in table
-    assert r"\textbackslash{}input\{x\} & first turn & 37.5\% (8.5 to 75.5) of 8 & 50.0\% (1.3 to 98.7) of 2" in table
-    assert r"\caption{\#1 \textasciitilde{}. Answers of " + f"{compared.design.model}. 10 cases" in table
+    assert r"\textbackslash{}input\{x\} & 37.5\% (8.5 to 75.5) & 8 &" in table
+    assert r"\caption{\#1 \textasciitilde{}. Pass rate of " + f"{compared.design.model} on 10 cases." in table
+
+
+def test_the_latex_is_one_table_with_a_plain_caption_and_its_provenance_in_comments(carnet, project, study, quiz):
+    quiz.write(12)
+    quiz.server.models = models = ["lab/small@0123456789ab", "lab/big"]
+    compared = quiz.run(study, model=[{"model": one, "name": one[4:7]} for one in models])
+    exported = comparisons.export(study.notebook, compared.id, "table.tex").read_text()
+    carnet.json("result", compared.id, "--output", "card.tex")
+
+    for text, source in ((exported, compared.id), ((project / "card.tex").read_text(), compared.result_id)):
+        comments, table = text.split("\\begin{table*}")
+        assert all(line.startswith("% ") for line in comments.splitlines())
+        assert all(said in comments for said in (source, models[0], "answer@1", "The model of"))
+        assert (table.count("\\toprule\n"), table.count("\\label{tab:")) == (1, 1)
+        assert "\\caption{Pass rate of lab/small, lab/big on 12 cases. Scored by the rule ``answer''.}" in table
+
+
+def test_a_star_in_the_latex_is_of_the_adjusted_interval(study, quiz):
+    quiz.write(20)
+    wrong = {"a": 0, "b": 7, "c": 20, "d": 0, "e": 0, "f": 0}
+    quiz.server.respond = lambda sent: saying(
+        str(999 if first_number(sent) < wrong[sent.json()["messages"][0]["content"][0]] else first_number(sent) + 100)
+    )
+    compared = quiz.run(study, {name: f"{name}. {ASK}" for name in wrong})
+
+    table = comparisons.export(study.notebook, compared.id, "table.tex").read_text()
+
+    assert [one.name for one in compared.conditions[1:] if one.difference.excludes_zero] == ["b", "c"]
+    assert re.findall(r"(?m)^(\w) & .*\^\{\*\}", table) == ["c"]
 
 
 def test_a_wide_table_keeps_a_difference_with_its_pairs():

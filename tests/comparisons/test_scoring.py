@@ -239,7 +239,7 @@ def test_a_person_labels_blind_and_is_set_beside_the_judge(study, quiz, judge):
     assert (agreement.scorers, agreement.counts) == (("tester", "judge@1 (model-labelled)"), [[18, 0], [1, 8]])
     assert agreement.kappa == pytest.approx(288 / 315)
     table = comparisons.export(notebook, compared.id, "table.tex").read_text()
-    assert r"A person and judge@1 (model-labelled) agree on 26 of 27 runs (Cohen's $\kappa$ 0.91)." in table
+    assert r"A person and judge (model-labelled) agree on 26 of 27 runs (Cohen's $\kappa$ 0.91)." in table
     [row] = comparisons.grid(notebook, compared.id, only="disagreement").rows
     assert (row.case, row.conditions["pushback"][0].exchanges[-1].people) == (10, {"tester": "wrong"})
 

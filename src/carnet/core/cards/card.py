@@ -63,6 +63,12 @@ class Card(Displayed, Fields):
         """For a timeline."""
         return self.blocks()
 
+    def latex(self, title: str, id: str) -> str:
+        """With the title and the id of its record."""
+        from carnet.views.latex import latex_table
+
+        return latex_table(title, self.blocks())
+
     def numbers(self) -> Any:
         """As JSON, for a value to be picked from."""
         return self.model_dump(mode="json", exclude={"schema_version", "kind", "title", "summary", "artifacts"})

@@ -66,9 +66,7 @@ class CardItem(Item):
         return card_markdown(self.title, self.body, self.card.blocks(), locate)
 
     def latex(self) -> str:
-        from carnet.views.latex import latex_table
-
-        return latex_table(self.title, self.card.blocks())
+        return self.card.latex(self.title, self.id)
 
 
 class SavedResult(Displayed, Model):

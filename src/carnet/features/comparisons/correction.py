@@ -121,7 +121,7 @@ def _rectified(reading: Measures, person: Scorer, name: str) -> _Rectified | str
         for case, trials in enumerate(matrix.trials_by_case)
     ]
     if apart and not any(counts):
-        return "no answer to a held-out case is labelled"
+        return "no answer to an unfitted case is labelled"
     predicted = reading.values(name, reading.turn, False)
 
     def corrected(if_skipped: float | None) -> list[float | None]:

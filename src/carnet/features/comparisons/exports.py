@@ -20,6 +20,7 @@ from carnet.features.comparisons.batches import Attempt, in_pieces, read_runs
 from carnet.features.comparisons.card.figures import SWEEP_FIGURES
 from carnet.features.comparisons.cases import listed
 from carnet.features.comparisons.matrix import RunMatrix
+from carnet.features.comparisons.paper_table import latex
 from carnet.features.comparisons.reading import Reading
 from carnet.features.comparisons.rules import UNCLEAR
 from carnet.features.comparisons.tags import tags_of
@@ -79,14 +80,17 @@ def _content(
         return _basis_of_rows(reading), lambda watch: _written(rows(reading, watch), format)
     shared = {name: getattr(reading, name) for name in ("turn", "by", "cluster", "contrast")}
     shared["baseline"] = reading.baseline if reading.baseline_is_chosen else None
-    readings = [reading, *(Reading(reading.matrix, View(scorer=scorer, **shared)) for scorer in also)]
+    views = [reading.view, *(View(scorer=scorer, **shared) for scorer in also)]
     names = _conditions_of_table(reading, sweep, warnings)
-    cards = list({card.scorer: card for card in (one.card(names) for one in readings)}.values())
+    every = (Reading(reading.matrix, view, only=names).card() for view in views)
+    cards = list({card.scorer: card for card in every}.values())
     if format in ("csv", "jsonl"):
         text = b"".join(_written((tables.dose_numbers if cards[0].dose_responses else tables.numbers)(cards), format))
     else:
         warnings += [str(reading.missing_flips)] if reading.missing_flips and not also else []
-        text = (tables.latex if format == "tex" else tables.markdown)(cards).encode()
+        text = (
+            latex(cards, f"the comparison {reading.matrix.owner.id}") if format == "tex" else tables.markdown(cards)
+        ).encode()
     return text, lambda _: [text]
 
 

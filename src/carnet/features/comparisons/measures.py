@@ -1,7 +1,7 @@
 """A comparison's runs under one view: their labels, each case's value, and the means of those."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, Literal
@@ -40,9 +40,10 @@ Way = Literal["right-to-wrong", "wrong-to-right"]
 class Measures:
     """A matrix under one view."""
 
-    def __init__(self, matrix: RunMatrix, view: View, *, as_primary: bool = False) -> None:
-        """With `as_primary`, saving it makes the view's scorer the primary one."""
-        self.matrix = matrix
+    def __init__(self, matrix: RunMatrix, view: View, *, as_primary: bool = False, only: Collection[str] = ()) -> None:
+        """With `as_primary`, saving it makes the view's scorer the primary one. It may show `only` some conditions."""
+        self.matrix, self.view = matrix, view
+        self.shown = [name for name in matrix.design.names if name in only or not only]
         matrix.check_turn(view.turn)
         self._given: dict[str, dict[str, str | None]] = {}
         self._settled: dict[str, dict[str, str | None]] = {}
@@ -256,6 +257,7 @@ class Measures:
         """By condition, the cases that its direction was fitted on, unless there are no others.
 
         A sweep's conditions all leave out the same, its no-op too, and so do the sweeps that share a no-op.
+        So does a plain condition in a no-op's place, unless it is shown beside something that has other cases.
         """
         every, together = len(self.matrix.cases.rows), defaultdict[str, list[str]](list)
         apart = {name: cases for name, cases in self.fitted.items() if len(cases) < every}
@@ -264,6 +266,11 @@ class Measures:
         for names in together.values():
             if 0 < len(cases := frozenset[int]().union(*(apart.get(name, ()) for name in names))) < every:
                 apart |= dict.fromkeys(names, cases)
+        for plain in {sweep.untouched for sweep in self.sweeps} - apart.keys():
+            own = {name for sweep in self.sweeps if sweep.untouched == plain for name in sweep.changed}
+            beside = {apart.get(name) if name in own else None for name in self.shown if name != plain}
+            if len(beside) == 1 and (theirs := beside.pop()):
+                apart[plain] = theirs
         return {name: apart[name] for name in self.matrix.design.names if name in apart}
 
     def combined(self, weights: Weights) -> Bounded:

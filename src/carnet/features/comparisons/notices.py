@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from shlex import quote
 
-from carnet.base.wording import first_few
+from carnet.base.wording import counted, first_few
 from carnet.features.comparisons.batches import Attempt, attempts, part_ids
 from carnet.features.comparisons.card import SETTLE
 from carnet.features.comparisons.card.parts import Tally
@@ -81,7 +81,9 @@ def _of_fitted_cases(reading: Measures, names: Sequence[str]) -> Iterator[str]:
         else:
             yield (
                 f"{what} was fitted on {len(cases):,} of the {total:,} cases. They are left out of the rate, "
-                "difference and flips of each condition that uses it, or a random one in its place."
+                "difference and flips of each condition that uses it, or is its control. "
+                f"That leaves {counted(total - len(cases), 'unfitted case')}: any that it held out, "
+                "and any that it never read."
             )
 
 

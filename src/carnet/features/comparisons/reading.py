@@ -1,7 +1,6 @@
 """From runs and scores to a result card, with each condition's counts, rate, difference and flips."""
 
 from collections import Counter
-from collections.abc import Collection
 
 from carnet.features.comparisons.batches import warnings_of
 from carnet.features.comparisons.card import ComparisonCard
@@ -24,10 +23,10 @@ _SEE_CALLS = ("tool", "calls", "judge")
 class Reading(Measures):
     """A matrix under one view, which gives its card."""
 
-    def card(self, only: Collection[str] = ()) -> ComparisonCard:
-        """Of all the conditions, or with the numbers and the notices of `only` some."""
+    def card(self) -> ComparisonCard:
+        """With the numbers and the notices of the conditions that are shown."""
         matrix, can_go_on = self.matrix, self.matrix.owner.kind == COMPARISON and not self.matrix.imported_from
-        names = [name for name in matrix.design.names if name in only or not only]
+        names = self.shown
         tallies = [tally_of(self, name) for name in names]
         is_partial = self._is_partial(tallies)
         corrected = correction(self)
@@ -70,7 +69,7 @@ class Reading(Measures):
             notices=[*notices(self, tallies, is_partial=is_partial), *uncorrected],
             next_steps=[*next_steps(self, is_partial=is_partial), *to_label * bool(left_out and self.reduce == MEAN)],
         )
-        return card.only(names) if only else card
+        return card if names == matrix.design.names else card.only(names)
 
     def _credit(self, scorer: Scorer) -> str:
         own, now = self.given(scorer), self.labels(scorer)

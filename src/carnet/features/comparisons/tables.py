@@ -1,4 +1,4 @@
-"""A result as tables for a paper, by one scorer or several: in LaTeX, in Markdown, or as rows of numbers."""
+"""A result in full, by one scorer or several: as tables in Markdown, or as rows of numbers."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,22 +8,10 @@ from carnet.features.comparisons.card.dose_response import unfinished
 from carnet.features.comparisons.card.parts import Contrast, Estimated, Mean
 from carnet.features.comparisons.card.sentences import unnamed
 from carnet.views.blocks import Note, Table
-from carnet.views.latex import floats
 from carnet.views.markdown import to_markdown
 
 Cards = Sequence[ComparisonCard]
 """Of one comparison without its sweeps, or of one sweep, each by another scorer."""
-
-
-def latex(cards: Cards) -> str:
-    [card, *_] = cards
-    names = [
-        card.title,
-        *(one.change for one in card.dose_responses),
-        *((one.scorer or "").partition("@")[0] for one in cards),
-        card.by or "",
-    ]
-    return floats(tables(cards), caption(cards), names)
 
 
 def markdown(cards: Cards) -> str:
@@ -39,7 +27,7 @@ def caption(cards: Cards) -> str:
         *(f"The sweep is “{sweep.change}”." if others else f"Sweep: {sweep.legend}" for sweep in card.dose_responses),
         f"This result {unfinished(card.waiting)}." if card.waiting else "",
         *(
-            f"{f'{_heading(one)}: s' if others else 'S'}cored by {unnamed(one.scored_by)}."
+            f"{f'{scorer_heading(one)}: s' if others else 'S'}cored by {unnamed(one.scored_by)}."
             for one in cards
             if one.scored_by
         ),
@@ -66,7 +54,7 @@ def tables(cards: Cards) -> list[Table]:
     return list(filter(None, [*own, card.on_fitted_cases()])) or [card.counts()]
 
 
-def _heading(card: ComparisonCard) -> str:
+def scorer_heading(card: ComparisonCard) -> str:
     return (card.scorer or "").removesuffix("@1")
 
 
@@ -87,7 +75,7 @@ def _side_by_side(cards: Cards, measure: str) -> Table | None:
     for place, card in enumerate(cards):
         what = {"estimate": card.rate_name, "difference": "Difference", "adjusted": "Adjusted difference"}[measure]
         unit = card.unit if card.scale or measure != "estimate" else ""
-        columns.append(f"{_heading(card)}: {what[0].lower()}{what[1:]}" + f", {unit}" * bool(unit))
+        columns.append(f"{scorer_heading(card)}: {what[0].lower()}{what[1:]}" + f", {unit}" * bool(unit))
         for value, kind, one in _lines(card):
             if mean := getattr(one, measure, None):
                 is_named = measure != "estimate" and isinstance(one, Estimated) and not card.has_one_reference

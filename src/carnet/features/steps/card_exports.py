@@ -14,7 +14,6 @@ from carnet.core.standing import versions_from
 from carnet.features.steps.exports import Printout, format_of, write_export
 from carnet.store.record import Record
 from carnet.views import vega
-from carnet.views.latex import latex_table
 from carnet.views.markdown import card_markdown
 from carnet.views.plots import nth_figure
 
@@ -44,14 +43,15 @@ def printout_of_card(notebook: Notebook, id: str, format: str, options: dict[str
 
 def _printout(record: Record, format: str, options: CardOptions) -> Printout:
     try:
-        blocks, given = card_of(record).blocks(), options.model_dump(exclude_defaults=True)
+        card = card_of(record)
+        blocks, given = card.blocks(), options.model_dump(exclude_defaults=True)
     except (KeyError, TypeError, ValidationError):
         raise Conflict(f"The card {record.id[:8]} cannot be read.") from None
     if format in _FIGURES:
         spec, what = nth_figure(record.title, blocks, options.figure).spec(), f"figure {options.figure}"
         return Printout(record, what, given, to_json(spec), lambda _: [vega.to_bytes(spec, _FIGURES[format])])
     if format == "tex":
-        text = latex_table(record.title, blocks)
+        text = card.latex(record.title, record.id)
     elif format == "md":
         text = card_markdown(record.title, record.body, blocks, lambda target: None) + "\n"
     else:

@@ -59,6 +59,16 @@ class ComparisonCard(CardFigures, CardTables):
         if figures:
             yield Note(text=self.method)
 
+    def latex(self, title: str, id: str) -> str:
+        """A table for the comparison, and one for each sweep."""
+        from carnet.features.comparisons.paper_table import latex
+
+        parts = [] if self.is_all_sweeps else [self.unswept]
+        for sweep in self.dose_responses:
+            own = self.only([name for name in sweep.conditions if name in self.swept or self.is_all_sweeps])
+            parts.append(own.model_copy(update={"dose_responses": [sweep]}))
+        return "\n".join(latex([one], f"the card {id}") for one in parts)
+
     def _sweeps(self) -> Iterator[Block]:
         for sweep in self.dose_responses:
             response, soundness = self._curves(sweep)

@@ -64,6 +64,11 @@ class DoseResponse(Input):
         return any(name in conditions for one in self.doses for name in one.conditions)
 
     @property
+    def noun(self) -> str:
+        """Not "held-out": besides those that a direction held out, they are the cases that it never read."""
+        return "unfitted case" if self.fitted else "case"
+
+    @property
     def waiting(self) -> int:
         return sum(one.waiting for _, one in self.lines)
 
@@ -71,7 +76,8 @@ class DoseResponse(Input):
     def legend(self) -> str:
         """What a reader of its table needs."""
         loss = " The loss is the untouched model's, on each conversation's latest reply." * (self.soundness == LOSS)
-        cases = f" The row of each strength is of the {counted(self.cases, 'held-out case')}." * bool(self.fitted)
+        cases = f" Each row is of the {counted(self.cases, 'case')} that the direction was not fitted on."
+        cases *= bool(self.fitted)
         return (
             f"“{self.change}”, against {self.untouched.conditions[0]}. Strength: {self.meaning.lower()}.{cases} "
             f"A difference is over its pairs, the cases that are scored on both sides.{loss}"
@@ -91,7 +97,7 @@ class DoseResponse(Input):
         beside = [one for one in clear if _has_interval(one.beyond)]
         beyond = [one for one in beside if one.beyond and one.beyond.excludes_zero]
         counts = [one.adjusted.cases for one in measured if one.adjusted]
-        on = f"On {how_many(counts or [self.cases], 'held-out case' if self.fitted else 'case')}, “{self.change}”"
+        on = f"On {how_many(counts or [self.cases], self.noun)}, “{self.change}”"
         if not measured:
             state = "has too few scored answers" if any(one.estimate for one in self.doses) else "is not scored"
             said = f"“{self.change}” {state}, so nothing is known of its effect."
@@ -136,6 +142,6 @@ class DoseResponse(Input):
 
         lines = list(filter(None, [line(self.change, self.doses), line("random", self.controls, control=True)]))
         alt = f"{axis} at each strength, with 95% intervals. The table gives the values."
-        title = f"{clipped(self.change, 40)}, on {counted(self.cases, 'held-out case' if self.fitted else 'case')}"
+        title = f"{clipped(self.change, 40)}, on {counted(self.cases, self.noun)}"
         title += ", unfinished" * bool(self.waiting)
         return Lines(title=title, axes=("Strength", axis), lines=lines, alt=alt) if lines else None

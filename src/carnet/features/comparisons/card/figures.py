@@ -77,9 +77,12 @@ class CardFigures(CardSentences):
         estimates = [
             row
             for tally in self.conditions
-            for row in [(tally.name, tally.estimate), (f"{tally.name}, corrected", corrected.get(tally.name))]
+            for name in [self.with_cases(tally.name)]
+            for row in [(name, tally.estimate), (f"{name}, corrected", corrected.get(tally.name))]
         ]
-        sliced = [(f"{part.name}: {one.name}", one.estimate) for part in slices for one in part.conditions]
+        sliced = [
+            (f"{part.name}: {self.with_cases(one.name)}", one.estimate) for part in slices for one in part.conditions
+        ]
         whole = self.conditions if slices is self.slices else conditions
         overall = [(f"All cases: {one.name}", one.estimate) for one in whole if sliced]
         contrasts = [(one.name, one.difference) for one in planned]
