@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import carnet as library
+
 LOAD_EACH = """
 import gc, os
 gc.disable()
@@ -26,3 +28,27 @@ def test_each_command_loads_when_no_other_has():
 
     statuses = dict(map(str.split, done.stdout.splitlines()))
     assert set(statuses.values()) == {"0"}, done.stderr
+
+
+def imported_by(project, *arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "carnet", *arguments]
+    done = subprocess.run(command, cwd=project, capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_a_step_that_connects_to_nothing_loads_no_http_client(study, project):
+    loaded = imported_by(project, "exec", "--study", study.id, "--", "true")
+
+    assert "sqlite3" in loaded
+    assert "httpx2" not in loaded
+
+
+def test_the_status_of_a_comparison_loads_no_http_client(study, project, model_server):
+    (project / "cases.csv").write_text("question,expected\nWhy,so\n")
+    made = library.comparisons.run(study, "cases.csv", {"plain": "{question}"}, url=model_server.url, score="contains")
+    study.add("observation", "It held", results=[made.id])
+
+    loaded = imported_by(project, "status")
+
+    assert "carnet.core.standing" in loaded
+    assert "httpx2" not in loaded

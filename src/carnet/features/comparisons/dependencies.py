@@ -6,7 +6,6 @@ from contextlib import suppress
 from carnet.core.files.freshness import Version
 from carnet.core.kinds import CARD
 from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing
-from carnet.features.comparisons.scorers import scorers_of
 from carnet.store.record import Record
 from carnet.store.selection import Selection
 
@@ -56,6 +55,11 @@ def _has_a_function(designed: Record) -> bool:
 
 
 def _scored_by_a_function(standing: Standing, comparison: str, cards: Iterable[str]) -> bool:
+    scorers = standing.index.select(Selection(kinds=["scorer"], linked_to=comparison, parts=True))
+    if not any(record.data.get("method") == "python" for record in scorers):
+        return False
+    from carnet.features.comparisons.scorers import scorers_of  # Slow to import, and every `status` comes here.
+
     functions = [one.reference for one in scorers_of(standing.notebook, comparison) if one.method == "python"]
-    scored = standing.index.records(list(cards)).values() if functions else ()
+    scored = standing.index.records(list(cards)).values()
     return any(card.data.get("card", {}).get("scorer") in functions for card in scored)

@@ -192,8 +192,8 @@ class Edges(Footprint):
     def _may_call_a_model(self) -> bool:
         """Any address may be a model's or a proxy's. A server that the command itself started is mostly a kernel."""
         own = {(host, port) for host, port in self.connections if host.startswith(_LOOPBACK) and port in self.own_ports}
-        known = (is_endpoint(*place) for is_endpoint in provided("is_model_endpoint") for place in own)
-        return self._names_a_web_client or own != self.connections or (bool(own) and any(known))
+        known = (is_endpoint(*place) for place in own for is_endpoint in provided("is_model_endpoint"))
+        return self._names_a_web_client or own != self.connections or any(known)
 
     def _one_of_many(self, path: str) -> ManifestEntry | None:
         """It takes a short way, which holds for a plain file in a folder that Carnet may read."""
