@@ -45,6 +45,12 @@ def _prepare_streams() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal whose encoding lacks a character.
 
 
-def _collect_sooner(*_: object) -> None:
-    """A command that comes to its first collection is a long one, such as the server, and must not hoard garbage."""
-    gc.set_threshold(10_000)
+def _collect_sooner(phase: str, _: object) -> None:
+    """A command that comes to its first collection is a long one, such as the server, and must not hoard garbage.
+
+    What outlives that collection is mostly modules, which the later ones need not look through again.
+    """
+    if phase == "stop":
+        gc.callbacks.remove(_collect_sooner)
+        gc.freeze()
+        gc.set_threshold(10_000)
