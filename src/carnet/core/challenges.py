@@ -27,14 +27,15 @@ def is_challenge(link: Incoming) -> bool:
 def earlier_challenges(index: Index, correction: str) -> Iterator[EarlierChallenge]:
     """Those that stand against what it corrects, however long ago, and take no side on a later version."""
     line = versions_before(index, correction)
-    evidence = [link for link in index.incoming(line, *DECIDING) if link.source not in line]
-    latest = {link.source: link.target for link in sorted(evidence, key=lambda link: -line.index(link.target))}
+    place = {id: place for place, id in enumerate(line)}
+    evidence = [link for link in index.incoming(line, *DECIDING) if link.source not in place]
+    latest = {link.source: link.target for link in sorted(evidence, key=lambda link: -place[link.target])}
     links = [link for link in evidence if correction != link.target == latest[link.source] and _stands(index, link)]
     records = index.records({correction, *(id for link in links for id in (link.source, link.target))}) if links else {}
     for link in links:
         new, old, entry = map(records.get, (correction, link.target, link.source))
         if new and old and entry and not _withdraws(new, old):
-            yield EarlierChallenge(entry, old.id, line[: line.index(old.id)])
+            yield EarlierChallenge(entry, old.id, line[: place[old.id]])
 
 
 def _stands(index: Index, link: Incoming) -> bool:

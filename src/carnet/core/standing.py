@@ -178,7 +178,8 @@ class Standing:
         return [ground for ground in self._making(version) if isinstance(ground, Node)]
 
     def _making(self, version: Version) -> list[Ground]:
-        self._find_makers([version])
+        if version not in self._made:
+            self._find_makers([version])
         return self._made[version]
 
     def _find_makers(self, versions: Iterable[Version]) -> None:
@@ -189,7 +190,8 @@ class Standing:
 
     def head(self, id: str) -> Head:
         """One that cannot be read has no kind."""
-        self.learn([id])
+        if id not in self.heads:
+            self.learn([id])
         return self.heads[id]
 
     @cached_property
@@ -216,7 +218,8 @@ class Standing:
         self._grounds |= {node: [] for node in nodes}
         claims = [node.id for node in nodes if not node.part and self._is_claim(node.id)]
         citing = [id for id in claims if not kinds.kind_named(self.heads[id].kind).follows]
-        files = [(cited, self.moved(cited)) for cited in self.index.citations(citing)] if citing else []
+        self.checker.check_all(citations := self.index.citations(citing) if citing else [])
+        files = [(cited, self.moved(cited)) for cited in citations]
         self.checked += len(files)
         self._find_makers(Version.of(cited) for cited, _ in files)
         self._find_acceptances(cited.record for cited, reason in files if reason)
@@ -383,6 +386,7 @@ class Standing:
         versions = [Version(*row[:4]) for row in self._cited_versions]
         self._find_makers(versions)
         self.walk(node for version in versions for node in self.makers(version))
+        self.checker.check_all(versions)
         ids = [
             cited.record
             for version in versions

@@ -6,15 +6,19 @@ from carnet.store.record import SUPERSEDES
 
 def versions_from(index: Index, id: str) -> list[str]:
     """A record, and each that took its place in turn. The last is the current one."""
-    line = [id]
-    while (newer := index.incoming(line[-1:], SUPERSEDES)) and newer[-1].source not in line:
-        line.append(newer[-1].source)
-    return line
+    newest = {old: new for new, old in index.links_back(id, SUPERSEDES)}
+    line = {id: None}
+    while (id := newest.get(id, id)) not in line:
+        line[id] = None
+    return list(line)
 
 
 def versions_before(index: Index, id: str) -> list[str]:
     """A record, and each whose place it took, newest first."""
-    line = [id]
-    while earlier := [old for _, old in index.outgoing(line[-1:], SUPERSEDES) if old not in line]:
-        line.append(earlier[0])
-    return line
+    replaced: dict[str, list[str]] = {}
+    for new, old in index.links_onward(id, SUPERSEDES):
+        replaced.setdefault(new, []).append(old)
+    line = {id: None}
+    while earlier := [old for old in replaced.get(id, ()) if old not in line]:
+        line[id := earlier[0]] = None
+    return list(line)

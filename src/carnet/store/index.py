@@ -253,6 +253,24 @@ class Index:
         """The source and target of each link of that relation from these records, oldest first."""
         return [(link.source, link.target) for link in self.links_from(ids, rel)]
 
+    def links_onward(self, id: str, rel: str) -> list[tuple[str, str]]:
+        """As `outgoing`, from that record and from all that the relation leads on to."""
+        sql = """WITH RECURSIVE reached (id) AS (
+                   SELECT ?1 UNION SELECT target FROM reached CROSS JOIN records r USING (id)
+                   CROSS JOIN links INDEXED BY by_source ON source = r.n WHERE rel = ?2)
+                 SELECT r.id, target FROM reached CROSS JOIN records r USING (id)
+                 CROSS JOIN links INDEXED BY by_source ON source = r.n WHERE rel = ?2 ORDER BY r.seq, r.id, target"""
+        return self.rows(sql, id, rel)
+
+    def links_back(self, id: str, rel: str) -> list[tuple[str, str]]:
+        """Likewise, those to that record and to all that the relation leads back to."""
+        sql = """WITH RECURSIVE reached (id) AS (
+                   SELECT ?1 UNION SELECT r.id FROM reached CROSS JOIN links ON target = reached.id AND rel = ?2
+                   CROSS JOIN records r ON r.n = source)
+                 SELECT r.id, target FROM reached CROSS JOIN links ON target = reached.id AND rel = ?2
+                 CROSS JOIN records r ON r.n = source ORDER BY r.seq, r.id"""
+        return self.rows(sql, id, rel)
+
     def chain(self, id: str, rel: str, *, parts: Collection[str]) -> list[tuple[str, ...]]:
         """That record and those that the relation leads on to. Each is its id, and then its parts of those kinds.
 

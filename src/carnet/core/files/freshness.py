@@ -43,6 +43,7 @@ _NEVER_HERE = "It is private, and this clone has neither the file nor a copy."
 _ONLY_A_COPY = "It is private, and this clone has only the notebook's copy."
 _ANOTHERS = "It is a credential file, and each person has their own."
 _HASHED_BYTES_A_SECOND = 300 * limits.MIB
+_AT_ONCE = 1000
 
 
 class Version(NamedTuple):
@@ -104,10 +105,20 @@ class Checker:
         """Fetch at once what is known of the files that will be checked next."""
         self._digests.expect(paths)
 
+    def check_all(self, cited: Iterable[Citation | Cited | Version]) -> None:
+        """Quicker than one by one, for those whose checks will all be asked for."""
+        versions = [version for version in dict.fromkeys(map(Version.of, cited)) if version not in self._checked]
+        for start in range(0, len(versions), _AT_ONCE):
+            with own_work():
+                self.expect(version.path for version in versions[start : start + _AT_ONCE])
+                for version in versions[start : start + _AT_ONCE]:
+                    self._checked[version] = self._attempt(version)
+
     def check(self, cited: Citation | Cited | Version) -> FreshnessCheck:
         version = Version.of(cited)
         if version not in self._checked:
-            self._checked[version] = self._attempt(version)
+            with own_work():
+                self._checked[version] = self._attempt(version)
         return self._checked[version]
 
     def check_cited(self, cited: Citation | Cited, study: str) -> FreshnessCheck:
@@ -146,7 +157,6 @@ class Checker:
             return isinstance(error, NotFound)
         return False
 
-    @own_work()
     def _attempt(self, version: Version) -> FreshnessCheck:
         self._deadline = time.monotonic() + self._seconds_left
         try:

@@ -4,7 +4,7 @@ That is a regular file or a folder, in the project or in one of the data roots t
 """
 
 # Strings, not Paths: this runs for every cited file of every read.
-# ruff: noqa: PTH111, PTH112, PTH114, PTH116, PTH118, PTH208
+# ruff: noqa: PTH111, PTH112, PTH116, PTH118, PTH208
 
 import os
 import stat
@@ -91,11 +91,12 @@ class Places:
         folder, leaf = os.path.split(self._place_of(name))
         try:
             path = os.path.normpath(os.path.join(self._real(folder), leaf))
-            if os.path.islink(path):
-                path = os.path.realpath(path)
+            status = _lstat(path)
+            if status and stat.S_ISLNK(status.st_mode):
+                path, status = os.path.realpath(path), None
             if not self._name_inside(path):
                 raise self._out_of_reach(name, path)
-            status = os.stat(path)
+            status = status or os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
             self._check_root_is_there(path)
             raise NotFound(f"There is no file {name}.", f"The project is {self._project}.") from None
@@ -163,6 +164,14 @@ class Places:
 
 def is_utf8(name: str) -> bool:
     return name == name.encode(errors="replace").decode()
+
+
+def _lstat(path: str) -> os.stat_result | None:
+    """It raises nothing, so that a path out of reach is refused in one way, whatever is there."""
+    try:
+        return os.lstat(path)
+    except (OSError, ValueError):
+        return None
 
 
 def _composed(name: str) -> str:

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain
 from typing import Any, NamedTuple
 
 from carnet.base.credentials import is_credential_name
@@ -313,11 +312,12 @@ def _obstacle(notebook: Notebook, work: Work) -> str:
 
 def _was_run_here(notebook: Notebook, recipes: Recipes, work: Work) -> bool:
     """Whether this writer has run the same command, in the same folder and with the same redirections."""
+    if work.intent.data.get("writer") == notebook.store.writer:
+        return True
     invocation = Invocation.of(work)
     runs = filter(None, map(Ancestry(notebook.store.index).work_of_step, recipes.runs_of(invocation)))
     return any(
-        run.intent.data.get("writer") == notebook.store.writer and Invocation.of(run) == invocation
-        for run in chain([work], runs)
+        run.intent.data.get("writer") == notebook.store.writer and Invocation.of(run) == invocation for run in runs
     )
 
 
