@@ -9,11 +9,9 @@ import click
 from carnet.base.errors import Conflict
 from carnet.cli.command import Call, command, yes_option
 from carnet.cli.present import one_line
-from carnet.cli.reviews import decide
 from carnet.cli.terminal import say
 from carnet.core.shared.checking import check_commit
 from carnet.core.shared.commit_hook import STOP
-from carnet.features.sharing import sharing
 
 
 @command()
@@ -35,6 +33,10 @@ def share(
     """Let git track studies, by default all that are present."""
     if check:
         return _check(call)
+    # Not above, as --check runs at every commit and needs neither.
+    from carnet.cli.reviews import decide
+    from carnet.features.sharing import sharing
+
     chosen = [*studies, *filter(None, [call.named_study])]
     choices = {"aggregates_only": aggregates_only, "despite_secrets": despite_secrets}
     review = sharing.share(call.notebook, chosen, include=include, watch=call.watch, **choices)
