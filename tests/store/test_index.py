@@ -1,6 +1,7 @@
 import os
 import shutil
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,17 @@ def test_an_append_is_read_from_its_offset_and_not_by_a_rebuild(study, carnet):
 
         assert titles(study, kind="note") == ["From another process"]
         assert Path(f"/dev/fd/{held.fileno()}").stat().st_nlink == 1
+
+
+def test_a_write_is_not_indexed_for_a_word_that_could_be_an_id(study, notebook):
+    earlier = study.add("note", "Earlier")
+    study.entries()
+
+    entry = study.add("note", "Later", body=f"More research on {earlier.id[:8]}")
+
+    with closing(sqlite3.connect(index_of(notebook))) as index:
+        assert not index.execute("SELECT 1 FROM records WHERE id = ?", [entry.id]).fetchall()
+    assert notebook.get(entry.id).mentioned == {earlier.id[:8]: earlier.id}
 
 
 def test_the_cache_can_be_deleted_under_an_open_notebook(study, notebook):

@@ -124,7 +124,7 @@ class Entry(Item):
         if report := report_of(record, around):
             fields.pop("execution_evidence", None)
             fields["execution"] = report
-        starting = around.notebook.store.index.ids_starting
+        starting = around.notebook.store.index.known_ids_starting
         words = islice(dict.fromkeys(_ID.findall(record.body)), limits.LINKS)
         return fields | {"mentioned": {word: ids[0] for word in words if len(ids := starting(word, 2)) == 1}}
 

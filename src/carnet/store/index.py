@@ -95,7 +95,8 @@ class AuthorActivity(NamedTuple):
 class Index:
     """The first query after `expire` catches up. Safe to share between threads.
 
-    What a write asks does not: `latest`, `problems`, `studies_of_later_format`, and `records` that are already known.
+    What a write asks does not: `latest`, `problems`, `studies_of_later_format`, `known_ids_starting`, and `records`
+    that are already known.
     """
 
     def __init__(self, layout: Layout, write_log: WriteLog) -> None:
@@ -147,8 +148,12 @@ class Index:
         return self._generation
 
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
+        self.catch_up()
+        return self.known_ids_starting(prefix, limit)
+
+    def known_ids_starting(self, prefix: str, limit: int) -> list[str]:
         sql = "SELECT id FROM records WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT ?2"
-        return [row[0] for row in self.rows(sql, prefix, limit)]
+        return [row[0] for row in self._known(sql, prefix, limit)]
 
     def records(self, ids: Collection[str]) -> dict[str, Record]:
         """Of a study that holds a later format, only its own record: any other might be read wrongly."""
