@@ -17,6 +17,7 @@ NOTE = "She said that the pain came back after her brother moved out, and that\n
 COEFFICIENTS = [{"term": "Intercept", "estimate": 80.4321, "se": 1.2}, {"term": "age", "estimate": 0.98, "se": 0.03}]
 SENTENCES = [
     "The slope is 0.42",
+    "To do\n1. winsorise at 1%, 99%\n2. rerun",
     "b = 0.42, 95% CI [0.31,0.53], F(1,38) = 4.5",
     "## Result\n\nOf 1,204, those on placebo did worse.  Age matters too.\n\n- drug: 12 of 20\n- placebo: 7 of 20",
     "It held in both arms.\n\n| arm | n | mean |\n|---|---|---|\n| drug | 20 | 129.5 |",

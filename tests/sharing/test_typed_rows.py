@@ -1,6 +1,7 @@
 """Rows of a private table that are pasted into what someone writes."""
 
 import copy
+import json
 import sqlite3
 import subprocess
 import zipfile
@@ -27,6 +28,7 @@ ROW = "NST7030,52.774828,Max Zqmarkdson,Wood,316.0,1"
 TICKET = (
     "TKT90007,Zelda Zqmarkdson,zelda@example.org,I was charged twice at the Zqmarkdson store and that is bad,billing"
 )
+PAY = "EMP7701,Elke Zqmarkdson,Sales,F,12,58132.54,1999,none"
 OTHER = "NST7029,52.776683,Ida Zqmarkrson,Scrub,211.6,0"
 
 
@@ -84,6 +86,8 @@ def test_a_pasted_row_stays_however_it_is_laid_out(study):
     layouts = [
         f"{OTHER}\n{ROW}",
         f"It is `{ROW}`",
+        json.dumps(dict(zip(HEADER.split(","), ROW.split(","), strict=True)), indent=2),
+        "\n".join(map("{:12}{}".format, HEADER.split(","), ROW.split(","))),
         "1  NST7030  52.77483  Max Zqmarkdson  ...  1",
         f"The bad row was {ROW}. I dropped it.",
         f"It read “{ROW}”, which cannot be.",
@@ -104,6 +108,9 @@ def test_results_go_whatever_format_the_data_has(study):
         "habitat,n,mean\nWood,316,0.61\nScrub,211,0.40",
         "| habitat | edge_m |\n| --- | --- |\n| Wood | 316.0 |",
         "In 2024 300 nests failed: F(1,38) = 4.5, 95% CI [0.31,0.53], of 1,204,500 visits.",
+        "habitat,season,n\nWood,spring,31\nScrub,spring,21",
+        "Residuals:\n    Min      1Q  Median\n-9521.3 -3012.1   118.4\nedge  1.2e-03 < 2e-16 ***\n"
+        "F-statistic: 12.3 on 3 and 116 DF,  p-value: 4.1e-07",
         "Reverse-scored items: Q1,Q4,Q7,Q9",
         'We sent {"temperature": 0.7, "seed": 1}',
     ]
@@ -225,6 +232,9 @@ def test_an_export_names_the_records_that_it_holds_back(study, carnet, tmp_path)
         (TICKET, TICKET.replace(",", ", ")),
         (TICKET, "Ticket TKT90007 from Zelda Zqmarkdson (zelda@example.org) is about billing."),
         (TICKET, "It failed on “charged twice at the Zqmarkdson store”, oddly."),
+        (PAY, "name,salary\nElke Zqmarkdson,58132.54"),
+        (PAY, "| Elke Zqmarkdson | 58,132.54 |"),
+        (f"Zqmarkdson{PAY}", "ZqmarkdsonEMP7701,58132.54"),
         ("Zqmarkdson1001,555-0101", "Zqmarkdson1001,555-0101"),
         ("Zqmarkdson12,4,Wood,316,0,far", "Odd: 2 Zqmarkdson12 Wood  316, so ask her"),
     ],

@@ -52,8 +52,13 @@ def judge(text: str, tables: Sequence[Table], files: Data) -> Verdict:
         lengths += [shapes.in_lines(file)[0].strip().count(b"\n")] if tables and file.is_named_as_a_table else []
     if shapes.looks_like_rows(lines) or any(_is_by_person(table, lengths) for table in tables):
         return Verdict(is_doubtful=True)
-    is_plain = (len(fragments) < len(lines) or not lines) and all(map(looks_aggregated, tables))
+    is_plain = (any(map(_is_prose, lines)) or not lines) and all(map(looks_aggregated, tables))
     return Verdict(is_doubtful=not (is_plain or (are_whole and all(are_whole))))
+
+
+def _is_prose(line: str) -> bool:
+    """A sentence, or a phrase that is no name."""
+    return bool(shapes.is_sentence(line) or re.search(r"[^\W\d] [a-z]{2}", line))
 
 
 def _pieces(line: str) -> list[bytes]:

@@ -3,13 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache, partial
+from typing import Generic
 
 from carnet.core import shapes
 from carnet.core.searched_data import Data, Searched, searched
 from carnet.core.typed_rows import SHORTEST_ROW, Key
 
-Words = tuple[bytes, ...]
 _ENOUGH_VALUES = 5
 """Of a wide table, since a data frame prints only its outer columns."""
 _RARE = 0.02
@@ -17,11 +18,26 @@ _RARE = 0.02
 _LONGEST_LINE, _BLOCK = 2_000, 1_000
 _BESIDE_VALUES = re.compile(r"""['"][\w .-]{1,60}['"] ?:|[“”‘’«»—…]""")
 """A record's keys, and typographic marks, which are not ASCII and so would stick to the first and last values."""
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_is_figure = re.compile(rb"(?!(19|20)\d\d$)(\d\.?){4,}").fullmatch
+"""A number that few rows share: of four digits or more, and no year."""
 _AS_PRINTED = re.compile(rb"\.(\d\d)\d+"), re.compile(rb"[ t]00:00:00[.0z]*")
+_has_numbers = re.compile(r"\d[\d.]*+\D++\d").search
 _has_a_number = re.compile(r"(?<![^,;\t])-?\d[\d.]*(?![^,;\t])").search
 _DELIMITED_FIELDS = re.compile(
     r"(?<![^\s,;])[^\s,;]*+(?:[,;\t](?:[^\s,;]++(?: [^\s,;]++){0,3})?(?=[,;\t]))+[,;\t][^\s,;]+"
 )
+
+
+@dataclass(eq=False, slots=True)
+class _Line(Generic[Key]):
+    key: Key
+    words: list[bytes]
+    distinct: frozenset[bytes]
+    is_single: bool
+
+    def joined(self, header: frozenset[bytes]) -> bytes:
+        return _joined(self.words, header)
 
 
 def sources_of_rows(texts: Mapping[Key, str], files: Data, *, guess: bool) -> dict[Key, str]:
@@ -29,12 +45,10 @@ def sources_of_rows(texts: Mapping[Key, str], files: Data, *, guess: bool) -> di
 
     With `guess`, a text that has the shape of a row is taken for one if some table's rows cannot all be read.
     """
-    spelt = {key: f"{text}\n{_BESIDE_VALUES.sub(' ', text)}".replace("−", "-") for key, text in texts.items()}
-    lines = defaultdict[bytes, list[tuple[Key, Words]]](list)
-    for key, text in spelt.items():
-        for line in dict.fromkeys(_rounded(text.encode(errors="replace").lower()).splitlines()):
-            for word in set(words := tuple(line.split())):
-                lines[word].append((key, words))
+    lines = defaultdict[bytes, list[_Line[Key]]](list)
+    for line in (line for key, text in texts.items() for line in _lines_of(key, text)):
+        for word in line.distinct:
+            lines[word].append(line)
     quotations = {key: list(map(_normal, shapes.QUOTATION.findall(text))) for key, text in texts.items()}
     found, likely, guessed = dict[Key, str](), dict[Key, str](), dict[Key, str]()
     for file in searched(files):
@@ -49,26 +63,52 @@ def sources_of_rows(texts: Mapping[Key, str], files: Data, *, guess: bool) -> di
     return guessed | likely | found
 
 
-def _with_rows_of(file: Searched, lines: Mapping[bytes, list[tuple[Key, Words]]]) -> Iterator[Key]:
+def _lines_of(key: Key, text: str) -> Iterator[_Line[Key]]:
+    """In each spelling, and with all of them as one more, for a record that has a field to a line."""
+    for spelt in {text, _BESIDE_VALUES.sub(" ", _THOUSANDS.sub("", text))}:
+        words = _rounded(spelt.replace("−", "-").encode(errors="replace").lower())
+        for line in {*words.splitlines(), words}:
+            yield _Line(key, line.split(), frozenset(line.split()), is_single=b"\n" not in line)
+
+
+def _with_rows_of(file: Searched, lines: Mapping[bytes, list[_Line[Key]]]) -> set[Key]:
     """Those with a line that has a whole row, or enough of one that says whose it is. `lines` is by word."""
     data, first, is_table = shapes.in_lines(file)
     header = frozenset(word for word in shapes.header_of(first) if not word[:1].isdigit())
-    known, rows = set(lines) - header, data.splitlines() if is_table else []
-    is_of_results, joined = shapes.heads_statistics(first), cache(partial(_joined, header=header))
+    known, rows, found = set(lines) - header, data.splitlines() if is_table else [], set[Key]()
+    is_of_results, joined = shapes.heads_statistics(first), cache(partial(_Line.joined, header=header))
     identifiers = {word for word in known if shapes.is_identifier(word.decode(errors="replace"))}
     names = set() if is_of_results else _rare(set(filter(_is_word, known)), rows)
-    for row in _rounded(b"\n".join(_near(rows, known | header, identifiers | names))).splitlines():
+    figures = set() if is_of_results else set(filter(_is_figure, known))
+    telling = identifiers | names | figures
+
+    def having(words: Iterable[bytes]) -> Iterator[_Line[Key]]:
+        return (line for word in words for line in lines[word] if line.key not in found)
+
+    for row in _rounded(b"\n".join(_near(rows, known | header, telling))).splitlines():
         values = set(row.split()) - header
         if len(shared := values & known) < 2:
             continue
         if shared == values and not is_of_results and _is_telling(whole := _joined(row.split(), header)):
-            yield from (key for key, words in min(map(lines.__getitem__, shared), key=len) if whole in joined(words))
+            found.update(
+                one.key for one in having([min(shared, key=lambda word: len(lines[word]))]) if whole in joined(one)
+            )
         marked = {word for word in values if len(word) > 3 or not word.isalpha()}  # "the" says nothing of a row.
-        needed = max(2, min(len(marked) / 2, _ENOUGH_VALUES))
-        for identifier in shared & identifiers if len(shared) >= needed else ():
-            yield from (key for key, words in lines[identifier] if len(marked.intersection(words)) >= needed)
-        for name in shared & names if len(shared) > 3 else ():
-            yield from (key for key, words in lines[name] if _is_mostly(values, set(words) - header))
+        for line in having(shared & telling):
+            common = line.distinct & values
+            needed = max(2 if line.is_single else 3, min(len(marked) / 2, _ENOUGH_VALUES))
+            is_of_the_row = not common.isdisjoint(identifiers) and len(common & marked) >= needed
+            if is_of_the_row or (line.is_single and _says_whose(common, line.distinct - header, names, identifiers)):
+                found.add(line.key)
+    return found
+
+
+def _says_whose(common: frozenset[bytes], line: frozenset[bytes], names: set[bytes], identifiers: set[bytes]) -> bool:
+    """As when only some columns are printed: a name in a line that is mostly of the row, or a person and a figure."""
+    if len(common) > 3 and common & names and 3 * len(common) >= 2 * len(line) and _is_telling(b"".join(common)):
+        return True
+    others = (common - {figure} for figure in filter(_is_figure, common))
+    return any(rest & names or rest & identifiers or sum(map(_is_word, rest)) > 1 for rest in others)
 
 
 def _quoting(file: Searched, quotations: Mapping[Key, list[list[bytes]]]) -> Iterator[Key]:
@@ -107,11 +147,6 @@ def _is_word(word: bytes) -> bool:
     return len(word) > 2 and not word[:1].isdigit()
 
 
-def _is_mostly(row: set[bytes], line: set[bytes]) -> bool:
-    """As when only some columns are printed."""
-    return len(common := row & line) > 3 and 3 * len(common) >= 2 * len(line) and _is_telling(b"".join(common))
-
-
 def _rounded(data: bytes) -> bytes:
     """To two decimals, and with no midnight after a date, since each program prints those its own way."""
     decimals, midnight = _AS_PRINTED
@@ -130,17 +165,18 @@ def _joined(words: Iterable[bytes], header: frozenset[bytes]) -> bytes:
 def _has_the_shape(text: str, unread: Searched) -> bool:
     """Fields with only a delimiter between them, or an identifier among values, unless they are headed as results."""
     lines = [line.strip(" |") for line in text.replace("`", " ").splitlines()]
-    if shapes.heads_statistics(lines[0]):
+    if shapes.heads_statistics(lines[0]) or re.search(r"(?i)[,;|\t] ?(n|count|freq)$", lines[0]):
         lines = [line for line in lines[1:] if shapes.is_identifier(re.split(r"[,;|\s]", line)[0])]
     runs = (run for line in lines for run in _DELIMITED_FIELDS.findall(shapes.ASIDE.sub("", line)[:_LONGEST_LINE]))
     if any(_has_a_number(run) and sum(map(str.isalnum, run)) >= SHORTEST_ROW for run in runs):
         return True
-    return unread.is_cut and any(_among_values(line) for line in lines if not shapes.is_sentence(line))
+    return unread.is_cut and bool(_among_values("\n".join(line for line in lines if not shapes.is_sentence(line))))
 
 
 def _among_values(text: str) -> list[str]:
-    """The identifiers on lines that have another number too."""
-    return [word for line in text.splitlines() if re.findall(r"\d[\d.]*", line)[1:] for word in _identifiers(line)]
+    """The identifiers that have another number on their line, or are one field of a record that has."""
+    lines = (line for line in text.splitlines() if _has_numbers(text if len(line.split()) < 4 else line))
+    return [word for line in lines for word in _identifiers(line)]
 
 
 def _identifiers(text: str) -> list[str]:
