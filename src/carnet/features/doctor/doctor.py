@@ -7,6 +7,7 @@ import sqlite3
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from importlib import metadata
@@ -102,15 +103,18 @@ def doctor(
 ) -> DoctorReport:
     """Check the runtime, the extras and the store. With an endpoint or a model, try it in a scratch notebook."""
     findings = []
-    with tempfile.TemporaryDirectory(prefix="carnet-doctor-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="carnet-doctor-") as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         trial = ScratchNotebook(Path(scratch), url=url, model=model, key_env=key_env)
-        for name, check in _checks(notebook, trial if url or model else None):
+        for name, check in _checks(notebook, trial if url or model else None, pool):
             watch(Progress(f"Checking {name}", 0, 1))
             findings.append(finding(name, check))
     return DoctorReport(ok=all(found.state != "failed" for found in findings), findings=findings)
 
 
-def _checks(notebook: Notebook, trial: ScratchNotebook | None) -> Iterator[tuple[str, Callable[[], str]]]:
+def _checks(
+    notebook: Notebook, trial: ScratchNotebook | None, pool: Executor
+) -> Iterator[tuple[str, Callable[[], str]]]:
+    imports = {extra: pool.submit(_extra, extra) for extra in extras.MODULES}  # The slowest, so they start first.
     yield "Carnet", lambda: f"{metadata.version('carnet')} on Python {platform.python_version()}, {platform.platform()}"
     yield "settings", _settings
     yield "SQLite", _sqlite
@@ -122,8 +126,8 @@ def _checks(notebook: Notebook, trial: ScratchNotebook | None) -> Iterator[tuple
     yield "models", partial(_models, notebook)
     yield "endpoints", partial(_endpoints, notebook)
     yield "strace", _strace
-    for extra in extras.MODULES:
-        yield f"{extra} extra", partial(_extra, extra)
+    for extra, imported in imports.items():
+        yield f"{extra} extra", imported.result
     if trial:
         yield "prompt", trial.prompt
         if trial.runs:
