@@ -346,3 +346,15 @@ def test_a_failure_that_an_entry_records_is_run_again_only_when_named(study, not
     assert library.update(notebook, yes=True).steps == []
     assert "carnet update" not in library.status(notebook).causes[0].action
     assert states(library.update(notebook, [failed.id], yes=True)) == {"raw.txt": "completed"}
+
+
+def test_a_step_after_one_that_was_left_out_says_so(study, notebook, project):
+    write(project, CHAIN)
+    first = library.execute(study, ["sh", "sort.sh", "--token", "sk-test-0123456789abcdefABCDEF"], streams=QUIET)
+    run(study, "sh", "top.sh")
+    study.add("observation", "The top", cite="top.txt")
+    write(project, {"raw.txt": "9\n"})
+
+    reasons = {step.command[-1]: step.why for step in library.update(notebook, yes=True).steps}
+
+    assert reasons["top.sh"] == f"Step {first.id[:8]}, which comes before it, was not run."

@@ -212,6 +212,8 @@ class _Updating:
         self._steps = {step.id: step for step in survey.report.steps}
         self._stopped: dict[Invocation, str] = {}
         """Each command that failed or waits on one that did, with the step that failed."""
+        self._not_run = {task.invocation: task.work.id for task in self._plan.tasks if task.held}
+        """Likewise for those that are left out."""
         self._written: set[str] = set()
         self._notices: list[str] = []
         job.salvage = partial(self._result, claims={})
@@ -253,6 +255,11 @@ class _Updating:
         with fully_checked(self._notebook) as standing:
             recipes = Recipes(standing)
             if not is_due(self._notebook, task, recipes, self._written):
+                if left := next(filter(None, map(self._not_run.get, task.after)), None):
+                    self._not_run[task.invocation] = left
+                    return self._end(
+                        id, "skipped", f"Step {left[:8]}, which comes before it, was not run.", is_held=True
+                    )
                 return self._end(id, "skipped", "Its inputs came out the same.")
             paths = paths_written(self._notebook, self._plan.recipes.runs_of(task.invocation))
             outputs = outputs_of(self._notebook, task, paths, recipes)
