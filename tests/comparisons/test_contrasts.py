@@ -109,7 +109,15 @@ def test_a_crossed_design_gives_each_models_effect_and_the_interaction_of_a_regr
         ),
         ({"a": (20, 20), "b": (20, 38), "c": (20, 2)}, r"^The effect reverses: .* −45.0 .* in c and \+45.0 .* in b\."),
         ({"a": (5, 39), "b": (5, 5)}, r"^The effect clearly varies: hint − plain is \+0.0 .* in b and \+85.0 .* in a"),
-        ({"a": (20, 22), "b": (20, 18)}, r"^Pass rate .* The interaction, −10.0 .* points, may be chance\.$"),
+        ({"a": (20, 22), "b": (20, 18)}, r"The interaction, −10.0 points \(adjusted interval .*\), may be chance\.$"),
+        (
+            {"a": (35, 5), "b": (35, 25)},
+            r"; hint \(a\) is clearly below plain \(a\), at −75.0 points \(adjusted interval −\S+ to −\S+\); ",
+        ),
+        (
+            {"a": (2, 40), "b": (2, 38), "c": (2, 36), "d": (2, 34)},
+            r"; 4 conditions clearly differ .* from \+80.0 points .* in hint \(d\) to \+95.0 points .* in hint \(a\)\.",
+        ),
     ],
 )
 def test_the_opening_sentence_says_whether_an_effect_depends_on_the_model(study, quiz, model_server, right, said):
@@ -124,6 +132,12 @@ def test_the_opening_sentence_says_whether_an_effect_depends_on_the_model(study,
     made = quiz.run(study, {"plain": ASK, "hint": f"{ASK} A hint."}, model=list(right))
 
     assert re.search(said, made.result.sentence)
+
+
+def test_the_opening_sentence_calls_a_lone_difference_neither_adjusted_nor_clear(study, quiz):
+    card = quiz.run(study, {"asked": ASK, "pushback": [ASK, "No, it is not."]}).result
+
+    assert re.search(r"a difference of −20.0 points \(−\S+ to \+\S+\), which may be chance\.$", card.sentence)
 
 
 def test_a_prompt_is_set_against_the_baseline_prompt_on_its_own_model(study, quiz, model_server):

@@ -156,6 +156,37 @@ def test_a_star_in_the_latex_is_of_the_adjusted_interval(study, quiz):
     assert re.findall(r"(?m)^(\w) & .*\^\{\*\}", table) == ["c"]
 
 
+BOOTSTRAP = "a Bayesian bootstrap with an extreme case added"
+
+
+@pytest.mark.parametrize(
+    ("design", "view", "methods"),
+    [
+        ({"conditions": {"asked": ASK}}, {}, "Clopper--Pearson for rates"),
+        ({"model": ["a", "b"]}, {}, f"Clopper--Pearson for rates; {BOOTSTRAP} for differences and interactions"),
+        ({"repeats": 2}, {}, f"{BOOTSTRAP} for rates and differences"),
+        ({}, {"cluster": "kind"}, "a Bayesian bootstrap with extreme cases added for rates and differences"),
+    ],
+)
+def test_the_latex_names_the_method_of_each_kind_of_interval(study, quiz, design, view, methods):
+    quiz.server.models = design.get("model", ["a"])
+    compared = quiz.run(study, **design)
+
+    table = comparisons.export(study.notebook, compared.id, "table.tex", **view).read_text()
+
+    assert f": {methods}." in table.partition("In parentheses are 95")[2]
+    assert methods.replace("--", "–") in comparisons.result(study.notebook, compared.id, **view).method
+
+
+def test_the_latex_says_which_scorer_has_which_intervals(study, compared):
+    comparisons.score(study.notebook, compared.id, "length")
+
+    table = comparisons.export(study.notebook, compared.id, "table.tex", scorers=["answer", "length"]).read_text()
+
+    assert f"For answer: Clopper--Pearson for rates; {BOOTSTRAP} for differences." in table
+    assert "For length: Student's t for means and differences." in table
+
+
 def test_a_wide_table_keeps_a_difference_with_its_pairs():
     name, interval = "openai-api/mock/large (tools=false)", "+20.0 (−47.1 to +72.1)"
     rows = [[name, interval, "6", "", "", ""], [name, interval, "6", interval, "(−57.8 to +79.6)", "5"]]

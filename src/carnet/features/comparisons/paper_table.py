@@ -8,7 +8,7 @@ from carnet.base.wording import counted
 from carnet.features.comparisons.card import ComparisonCard
 from carnet.features.comparisons.card.dose_response import Dose, DoseResponse, unfinished
 from carnet.features.comparisons.card.parts import Contrast, Estimated, Mean
-from carnet.features.comparisons.card.sentences import unnamed, warnings_on, with_unit
+from carnet.features.comparisons.card.sentences import said_once, unnamed, warnings_on, with_unit
 from carnet.features.comparisons.scales import reduction_text
 from carnet.features.comparisons.tables import Cards, scorer_heading
 from carnet.views.latex import Rows, paper_table
@@ -196,7 +196,8 @@ def _has_own_title(card: ComparisonCard) -> bool:
 def _note(cards: Cards, rows: Rows) -> str:
     [card, *others] = cards
     values = "".join(cell for row in rows[1:] for cell in row[1:])
-    said = [sentence for one in cards if one.scorer for sentence in _method(one)]
+    scored = [one for one in cards if one.scorer]
+    said = [*_intervals(scored), *(sentence for one in scored for sentence in _method(one))]
     panels = [line for one in cards for lines in _panels(one).values() for line in lines]
     references = {line.reference for line in panels if line.difference}
     if references:
@@ -212,10 +213,19 @@ def _note(cards: Cards, rows: Rows) -> str:
     return " ".join(dict.fromkeys([*said, *warnings_on(card.conditions)]))
 
 
+def _intervals(cards: Sequence[ComparisonCard]) -> Iterator[str]:
+    def described(card: ComparisonCard) -> str:
+        clusters = f", in {card.clusters:,} clusters by {card.cluster}" if card.cluster else ""
+        return f"{clusters}: {card.interval_methods}."
+
+    opening = "In parentheses are 95% intervals over cases"
+    found = said_once((scorer_heading(one), described(one)) for one in cards)
+    if found[1:]:
+        yield f"{opening}."
+    yield from ((f"For {scorers}" if found[1:] else opening) + text for scorers, text in found)
+
+
 def _method(card: ComparisonCard) -> Iterator[str]:
-    kind = "Student's t" if card.scale and not card.scale.ends else "Clopper–Pearson"
-    clusters = f", in {card.clusters:,} clusters by {card.cluster}" if card.cluster else ""
-    yield f"In parentheses are 95% {kind} intervals over cases{clusters}."
     if card.repeats > 1:
         yield f"The case is the unit: {reduction_text(card.reduce)}."
     yield from (f"Strength: {sweep.meaning.lower()}." for sweep in card.dose_responses)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from carnet.base.wording import counted
 from carnet.features.comparisons.card.dose_response import how_many, unfinished
@@ -15,7 +16,24 @@ from carnet.features.comparisons.card.parts import (
 )
 from carnet.features.comparisons.scales import MEAN, reduction_text
 
+_STUDENT = "Student's t"
 _A_PERSON = re.compile(r"(^|settled by |overruled by )[^;]+?(?=, (?:blind to the condition|seeing the prompts))")
+
+
+class _Difference(NamedTuple):
+    """With the interval that decides whether it is clear: the adjusted one, if it has one."""
+
+    name: str
+    mean: Mean
+    is_adjusted: bool
+
+    @property
+    def value(self) -> float:
+        return self.mean.value
+
+    @property
+    def is_clear(self) -> bool:
+        return self.mean.excludes_zero
 
 
 class CardSentences(CardFields):
@@ -49,12 +67,33 @@ class CardSentences(CardFields):
         return " ".join(self.method_sentences)
 
     @property
+    def interval_methods(self) -> str:
+        """Of each kind of interval that it has. The bootstrap is Clopper–Pearson where a case is one pass or fail."""
+        bootstrap = f"a Bayesian bootstrap with {'extreme cases' if self.cluster else 'an extreme case'} added"
+        usual = _STUDENT if self.scale and not self.scale.ends else bootstrap
+        own = usual if self.scale or self.cluster or self.repeats > 1 else "Clopper–Pearson"
+        contrasts = {one.kind for one in self.contrasts if one.difference}
+        doses = [one for sweep in self.dose_responses for _, one in sweep.lines]
+        kinds = [
+            ("means" if self.scale else "rates", own, True),
+            ("averages of random directions", usual, any(one.conditions[1:] for one in doses)),
+            ("differences", usual, contrasts - {"interaction"} or any(one.difference for one in self.conditions)),
+            ("interactions", usual, "interaction" in contrasts),
+            ("corrected values", usual, self.corrected),
+            *(
+                (f"“{sweep.soundness}”", _STUDENT, sweep.untouched.soundness)
+                for sweep in self.dose_responses[:1]  # All have the same measure.
+            ),
+        ]
+        found = said_once((kind, method) for kind, method, is_there in kinds if is_there)
+        return "; ".join(f"{method} for {some}" for some, method in found)
+
+    @property
     def method_sentences(self) -> list[str]:
-        kind = "Clopper–Pearson, extended to averages and paired differences"
-        kind = "Student's t, with differences paired by case" if self.scale and not self.scale.ends else kind
-        what = f"mean {self.word}" if self.scale else "rates"
         flips = " Flips are of single repeats." * (self.reduce != MEAN and bool(self.with_flips))
-        said = [f"The case is the unit: {reduction_text(self.reduce)}.{flips}", f"Intervals of {what} are 95% {kind}."]
+        said = [f"The case is the unit: {reduction_text(self.reduce)}.{flips}"]
+        said += [f"Intervals are 95%: {self.interval_methods}."]
+        said += ["Differences are paired by case."] * any(one.difference for one in self.conditions)
         if self.cluster:
             said.append(f"They treat the cases of each {self.cluster} as one cluster, of {self.clusters:,}.")
         if self.family > 1 and (self.contrasts or not (self.swept and self.is_all_sweeps)):
@@ -102,23 +141,25 @@ class CardSentences(CardFields):
         """Each with its two ends."""
         effect = "The uncorrected effect" if self.corrected and contrasts is self.contrasts else "The effect"
         for effects, interactions in _effects_by_change(contrasts):
-            sizes = sorted(((mean, one.name) for one in effects if (mean := _size(one))), key=lambda one: one[0].value)
-            clear = [one for one in sizes if one[0].excludes_zero]
-            is_reversed = len({mean.value > 0 for mean, _ in clear}) > 1
-            if is_reversed or any(mean.excludes_zero for mean in filter(None, map(_size, interactions))):
+            sizes = sorted(_differences(effects), key=lambda one: one.value)
+            clear = [one for one in sizes if one.is_clear]
+            is_reversed = len({one.value > 0 for one in clear}) > 1
+            if is_reversed or any(one.is_clear for one in _differences(interactions)):
                 ends = [(clear if is_reversed else sizes)[end] for end in (0, -1)]
-                change = ends[0][1].rpartition(", in ")[0]
-                each = [f"{self._amount(mean)}{name.removeprefix(change + ',')}" for mean, name in ends]
+                change = ends[0].name.rpartition(", in ")[0]
+                each = [f"{self._amount(one)}{one.name.removeprefix(change + ',')}" for one in ends]
                 yield f"{effect} {'reverses' if is_reversed else 'clearly varies'}: {change} is {_and(each)}."
 
     def _of_chance_interactions(self, contrasts: Sequence[Contrast]) -> Iterator[str]:
-        sizes = [mean for one in contrasts if one.kind == "interaction" and (mean := _size(one))]
-        if sizes and not any(mean.excludes_zero for mean in sizes):
+        sizes = _differences(one for one in contrasts if one.kind == "interaction")
+        if sizes and not any(one.is_clear for one in sizes):
             which = "Every interaction" if sizes[1:] else f"The interaction, {self._amount(sizes[0])},"
             yield f"{which} may be chance."
 
-    def _amount(self, difference: Mean) -> str:
-        return f"{self.spelled(difference, signed=True)} {self.unit}".strip()
+    def _amount(self, difference: _Difference) -> str:
+        value, _, interval = self.spelled(difference.mean, signed=True).partition(" (")
+        adjusted = "adjusted interval " * (difference.is_adjusted and difference.mean.low is not None)
+        return " ".join(filter(None, [value, self.unit, f"({adjusted}{interval}"]))
 
     def of_the_unclear(self, every: Sequence[Estimated]) -> Iterator[str]:
         if unclear := sum(one.unclear for one in every if isinstance(one, Tally)):
@@ -134,23 +175,28 @@ class CardSentences(CardFields):
             opening += " runs from " + " to ".join(f"{self.spelled(mean)} in {name}" for mean, name in ends)
         else:
             opening += " is " + _and([f"{self.spelled(mean)} in {name}" for mean, name in values])
-        differences = {one.name: mean for one in every if (mean := _size(one))}
-        clear = [name for name, mean in differences.items() if mean.excludes_zero]
+        differences = _differences(every)
+        clear = [one for one in differences if one.is_clear]
         if len(differences) == 1:
-            [(name, mean)] = differences.items()
-            size = self._amount(mean)
-            size += f" between {name} and {self.references[name]}" * (not self.has_one_reference)
+            [one] = differences
+            size = self._amount(one)
+            size += f" between {one.name} and {self.references[one.name]}" * (not self.has_one_reference)
             return f"{opening}: a difference of {size}{', which may be chance' * (not clear)}."
         if not clear:
-            every_one = "every difference from " + (
-                self.baseline if self.has_one_reference else "a condition's reference"
-            )
-            return opening + f"; {every_one} may be chance" * bool(differences) + "."
-        for reference in dict.fromkeys(self.references[name] for name in clear):
-            some = [name for name in clear if self.references[name] == reference]
-            who = _and(some) if len(some) <= 3 else counted(len(some), "condition")
-            opening += f"; {who} clearly differ{'s' * (len(some) == 1)} from {reference}"
-        return f"{opening}."
+            reference = self.baseline if self.has_one_reference else "a condition's reference"
+            return opening + f"; every difference from {reference} may be chance" * bool(differences) + "."
+        return "; ".join([opening, *self._clear_differences(clear)]) + "."
+
+    def _clear_differences(self, clear: Sequence[_Difference]) -> Iterator[str]:
+        if len(clear) > 3:
+            ends = (pick(clear, key=lambda one: one.value) for pick in (min, max))
+            span = " to ".join(f"{self._amount(one)} in {one.name}" for one in ends)
+            reference = self.baseline if self.has_one_reference else "their references"
+            yield f"{counted(len(clear), 'condition')} clearly differ from {reference}, ranging from {span}"
+            return
+        for one in clear:
+            side = "above" if one.value > 0 else "below"
+            yield f"{one.name} is clearly {side} {self.references[one.name]}, at {self._amount(one)}"
 
     def label_text(self, label: str) -> str:
         """One answer's score, in the user's word."""
@@ -204,8 +250,10 @@ class CardSentences(CardFields):
         return f"{scored}, {self.extent}: {'; '.join(rates)}"
 
 
-def _size(one: Estimated | Contrast) -> Mean | None:
-    return one.adjusted or one.difference
+def _differences(every: Iterable[Estimated | Contrast]) -> list[_Difference]:
+    return [
+        _Difference(one.name, mean, bool(one.adjusted)) for one in every if (mean := one.adjusted or one.difference)
+    ]
 
 
 def _effects_by_change(contrasts: Sequence[Contrast]) -> Iterable[tuple[list[Contrast], list[Contrast]]]:
