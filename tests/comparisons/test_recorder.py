@@ -43,6 +43,16 @@ def record(carnet, project, model_server, notebook):
     return record
 
 
+def test_an_export_of_recorded_calls_says_that_their_files_are_not_followed(record, model_server, notebook):
+    model_server.answer("Paris.")
+    _, step, _ = record(CLIENT + "list(ask('Hi', stream=True))")
+    library.comparisons.export(notebook, step.id, "rows.csv")
+    claim = notebook.study(step.study).add("observation", "It answers", cite="rows.csv")
+
+    [reason] = notebook.get(claim.id).not_checked
+    assert f"What step {step.id[:8]} read to make these calls is not followed" in reason.text
+
+
 def test_the_official_client_works_through_it_and_its_calls_are_scored_as_runs(record, model_server, carnet, project):
     whole = {"choices": [{"index": 0, "message": {"role": "assistant", "content": "Paris."}, "finish_reason": "stop"}]}
     model_server.send(json.dumps(whole).encode(), content_type="application/json")

@@ -1,6 +1,7 @@
 """A file that Carnet exported rests on the result that it shows."""
 
 import pytest
+from support.quiz import saying
 
 import carnet as library
 from carnet.core.files.citations import Citer
@@ -65,6 +66,30 @@ def test_one_update_scores_a_corrected_key_and_then_exports(notebook, project, i
     library.update(notebook, yes=True)
     assert problems(notebook) == {}
     assert "100.0" in table.read_text()
+
+
+def test_an_export_leaves_nothing_unchecked_that_its_result_does_not(notebook, study, project, model_server):
+    (project / "cases.csv").write_text(CASES)
+    model_server.respond = lambda _: saying("Paris")
+    compared = library.comparisons.run(study, "cases.csv", {"plain": "{question}"}, url=model_server.url)
+    table = library.comparisons.export(notebook, compared.id, "table.tex")
+    claim = study.add("observation", "Some are right", cite="table.tex")
+    assert notebook.get(claim.id).not_checked == []
+
+    (project / "cases.csv").write_text(CASES.replace("Rome", "Paris"))
+    library.update(notebook, yes=True)
+
+    [step] = library.why(notebook, table).steps
+    assert notebook.get(step.id).inputs_complete
+    assert notebook.get(study.add("observation", "All are right", cite="table.tex").id).not_checked == []
+
+
+def test_an_export_of_a_functions_answers_is_unchecked_for_that_reason_alone(notebook, study, id):
+    library.comparisons.export(notebook, id, "table.tex")
+    claim = study.add("observation", "Half are right", cite="table.tex")
+
+    [reason] = notebook.get(claim.id).not_checked
+    assert "What a function in comparison" in reason.text
 
 
 def test_an_export_waits_for_a_comparison_that_no_update_can_settle(notebook, project, id):

@@ -15,10 +15,10 @@ from carnet.core.notebook import Notebook
 from carnet.core.privacy import as_cited
 from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing
 from carnet.features.steps.ancestry import Ancestry, Making, Work
-from carnet.features.steps.exports import grounds_of_export
+from carnet.features.steps.exports import grounds_of_export, shown_by
 from carnet.features.steps.inner_entries import read_only_after
 from carnet.features.steps.listings import FolderListing, listings_in, with_folders
-from carnet.features.steps.step import INPUT, OUTPUT, STEP
+from carnet.features.steps.step import INPUT, OUTPUT, STEP, saw_every_input
 from carnet.store.index import Cited
 from carnet.store.record import Citation, is_id
 
@@ -170,7 +170,7 @@ class _Step:
         yield from self._perhaps_counted()
         yield from grounds_of_export(self._standing, work)
         told = work.intent.data | work.outcome.data
-        if told.get("observer") != "strace" or told.get("gaps"):
+        if not (shown_by(work) or saw_every_input(told.get("observer"), told.get("gaps"))):
             yield Reason(cause=NOT_CHECKED, text=_INCOMPLETE, record=node.id)
 
     def _perhaps_counted(self) -> Iterator[Reason]:

@@ -73,7 +73,8 @@ def write_export(notebook: Notebook, printout: Printout, target: Path, watch: Wa
         with Citer(study, retain=False) as citer:
             output = citer.cite(citer.places.typed(target), role=OUTPUT).model_copy(update={"how": "observed"})
         inputs = [cited.model_copy(update={"role": INPUT, "how": "declared"}) for cited in source.citations]
-        content = {"citations": [*inputs, output], "data": {"environment": describe_environment({}).model_dump()}}
+        data = {"observer": "carnet", "environment": describe_environment({}).model_dump()}
+        content = {"citations": [*inputs, output], "data": data}
         intent = study.compose(
             STEP,
             title=f"Export from the {source.kind} {source.id[:8]}: {printout.what}",
@@ -137,7 +138,10 @@ def grounds_of_export(standing: Standing, work: Work) -> Iterator[Ground]:
         text = f"The result of the {kind} {source[:8]} has changed since {path} was exported"
         text, remedy = (text, "carnet update") if recorded else (f"{text}, so export it again", None)
         yield Reason(cause=OUTDATED, text=text, record=work.id, about=work.id, state=state, remedy=remedy)
-    if kind != STEP:  # No update gives a step's recorded calls a successor.
+    if kind == STEP:  # No update gives a step's recorded calls a successor.
+        text = f"{path}: What step {source[:8]} read to make these calls is not followed"
+        yield Reason(cause=NOT_CHECKED, text=text, record=work.id)
+    else:
         yield Node(current)
 
 

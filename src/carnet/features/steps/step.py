@@ -26,6 +26,10 @@ _TITLE_CHARACTERS = 160
 How = Literal["observed", "inferred", "declared"]
 
 
+def saw_every_input(observer: object, gaps: object) -> bool:
+    return observer in ("strace", "carnet") and not gaps
+
+
 def ran_a_command(command: Sequence[str], observer: str | None, exit_code: int | None) -> bool:
     """An export has none, and an agent's edit has the name of a tool in its place."""
     if observer == "host":
@@ -53,7 +57,9 @@ class CommandItem(JobItem):
     exit_code: int | None = Field(None, description="As the shell gives it: after a signal, 128 more than its number.")
     signal: str | None = None
     output: str = Field("", description="The start and the end of all that it printed, without keys.")
-    observer: str | None = Field(None, description="`strace`, or `audit-hook`, which sees only Python's own reads.")
+    observer: str | None = Field(
+        None, description="`strace`; `audit-hook`, which sees only Python's own reads; or `carnet`, for its own export."
+    )
     environment: Environment | None = None
 
     @property
@@ -121,7 +127,7 @@ class Step(CommandItem):
     @computed_field(description="Whether Carnet saw every file that it read.")  # type: ignore[prop-decorator]
     @property
     def inputs_complete(self) -> bool:
-        return self.observer == "strace" and not self.gaps
+        return saw_every_input(self.observer, self.gaps)
 
     def shown(self) -> dict[str, Shown]:
         said_elsewhere = ["inputs", "outputs", "lock_files", "folder", "git", "slurm_job"]
