@@ -140,7 +140,7 @@ def _start_a_model(call: Call, request: RunRequest, lack: NoEndpoint) -> dict[st
     name = lack.model or library.SMALL_MODEL
     if not (request.model and models.can_be_started(name)):
         is_here = library.find(name) is not None
-        fetching = "" if is_here else " It is downloaded first, with its runtime: 0.3 GB, or more with a GPU."
+        fetching = "" if is_here else " It is downloaded first (0.3 GB), along with llama.cpp."
         can_offer = call.can_ask and (is_here or name == library.SMALL_MODEL)
         if not (can_offer and call.confirm(f"No endpoint is ready. Start {name}?{fetching}", default=True)):
             raise lack
