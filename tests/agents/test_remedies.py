@@ -46,6 +46,18 @@ def test_a_reply_names_tools_and_leaves_what_people_wrote(call, study, project):
     assert call("mark_done", id=step.id)["done"]
 
 
+def test_no_tool_names_an_update_that_has_nothing_to_run(call, study, notebook, project):
+    pipeline(study)
+    claim = study.add("observation", "It rises", cite="figure.svg")
+    (project / "raw.csv").write_text(RAW + RAW.splitlines()[-1] + "\n")
+    library.update(notebook, yes=True)
+
+    replies = [call("read", id=claim.id), call("search", query="rises"), call("status")]
+
+    assert replies[0]["needs_review"]
+    assert ["draft_update" in str(reply) for reply in replies] == [False] * 3
+
+
 @pytest.mark.parametrize(
     ("said", "told"),
     [

@@ -30,6 +30,18 @@ def events(notebook, claim):
     return library.plan_history(notebook, claim).events
 
 
+def test_a_plan_whose_dataset_changed_is_told_what_can_be_done(notebook, project, freeze):
+    plan = freeze()
+    (project / "cases.csv").write_text("case\nb\n")
+
+    [cause] = library.status(notebook).causes
+
+    assert "correct it" not in cause.action
+    assert all(way in cause.action for way in ("carnet accept", "plan freeze", f"plan deviate {plan.id[:8]}"))
+    freeze("The data was corrected")
+    assert library.status(notebook).ok
+
+
 def test_freezing_pins_the_plan_and_its_data_and_is_no_evidence(carnet, study, claim):
     frozen = carnet.json("plan freeze", claim, "--file", "plan.json", "--yes")
 

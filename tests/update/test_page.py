@@ -59,3 +59,13 @@ def test_on_a_phone_the_tally_is_beside_the_button_that_records_it(visit, study,
         page.set_viewport_size({"width": width, "height": 800})
         tally, button = (page.locator(part).bounding_box() for part in ("#tally", "#verdicts > .primary"))
         assert button["y"] <= tally["y"] <= button["y"] + button["height"] - tally["height"], width
+
+
+def test_the_page_does_not_call_up_to_date_what_it_could_not_check(visit, study):
+    card = library.save_result(study, "Fit", [{"term": "x", "estimate": 1}])
+    study.add("observation", "It is one", results=card.id)
+
+    page = visit("/update")
+
+    expect(page.locator("#calm")).to_contain_text("2 claims cannot be fully checked here")
+    expect(page.get_by_text("All is up to date")).to_have_count(0)

@@ -42,7 +42,7 @@ from carnet.core.kinds import ABOUT as ABOUT
 from carnet.core.kinds import CARD, DONE, ENTRY_KINDS, RESULT, EntryKind, card_kinds, declared, kind_named
 from carnet.core.operations import OneOrMany, Prose, Ref, Tag, Title, operation
 from carnet.core.placing import study_for, warn_if_unseen
-from carnet.core.standing import Standing, may_have_reasons, versions_from
+from carnet.core.standing import Standing, versions_from
 from carnet.store.record import PINS, STUDY, SUPERSEDES, File, Link, Record
 
 if TYPE_CHECKING:
@@ -270,7 +270,7 @@ def _read_back(notebook: "Notebook", saved: Record, linked: dict[str, Record]) -
     """Nothing can link to a record this new, so reading it needs the index only for what it rests on."""
     with Checker(notebook) as checker:
         standing = Standing(notebook, checker)
-        if linked and not may_have_reasons(saved, ()):
+        if linked and not standing.may_have_reasons(saved, ()):
             # Whoever supersedes a record reads the result back, and so has indexed it.
             standing.heads |= notebook.store.index.heads(linked, recent_will_do=True)
         return expect(Entry, read_item(saved, Surroundings(notebook, (), linked, standing)))

@@ -74,6 +74,8 @@ class Kind(NamedTuple):
     """What `status` tells to do about a job that was cut short, if it is to list one. `{id}` is its id."""
     if_out_of_date: str = ""
     """Likewise, about a job whose own card needs review."""
+    if_wrong: str = "correct it"
+    """What follows “Otherwise”, for a claim that needs review and no longer stands. `{id}` is its id."""
     is_card: bool = False
     """It holds a result card itself, so an entry may pin it and a value be taken from it."""
     has_card: bool = False

@@ -15,8 +15,7 @@ from carnet.core import kinds
 from carnet.core.files.citations import has_copy
 from carnet.core.files.freshness import Checker, Freshness
 from carnet.core.hypotheses import counts_as
-from carnet.core.shared.traces import SHARING, Traces
-from carnet.core.standing import Reason, Standing, accepts, may_have_reasons
+from carnet.core.standing import Reason, Standing, accepts
 from carnet.store.held_back import is_held_back
 from carnet.store.index import Incoming
 from carnet.store.record import OUTCOME, PART_OF, REDACTION, STUDY, SUPERSEDES, Author, Citation, File, Record
@@ -193,7 +192,7 @@ def read_items(
     with Checker(notebook) as checker:
         standing = standing or Standing(notebook, checker)
         standing.learn(link.to for record in records for link in record.links if link.to in known)
-        standing.walk(r.id for r in records if may_have_reasons(r, incoming.get(r.id, ())))
+        standing.walk(r.id for r in records if standing.may_have_reasons(r, incoming.get(r.id, ())))
         return [read_item(r, Surroundings(notebook, incoming.get(r.id, ()), known, standing)) for r in records]
 
 
@@ -282,8 +281,9 @@ def _envelope(record: Record, around: Surroundings) -> dict[str, Any]:
 
 
 def _reasons(record: Record, around: Surroundings) -> list[Reason]:
-    found = around.standing.reasons(record.id) if may_have_reasons(record, around.incoming) else []
-    return found + around.standing.shared(Traces).reasons.get(record.id, []) if around.parts(SHARING) else found
+    standing = around.standing
+    found = standing.reasons(record.id) if standing.may_have_reasons(record, around.incoming) else []
+    return list(map(standing.as_told, found))
 
 
 def _standing(found: list[Reason]) -> dict[str, Any]:

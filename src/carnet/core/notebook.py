@@ -21,6 +21,7 @@ from carnet.core.kinds import UNSEEN
 from carnet.core.placing import only_study
 from carnet.core.search import search
 from carnet.core.settings import Settings
+from carnet.core.shared.traces import warn_of_forks
 from carnet.core.shared.watching import is_outdated
 from carnet.core.studies import create_study, inbox_id, list_studies, read_study
 from carnet.core.timeline import show, timeline
@@ -314,9 +315,11 @@ class Study:
         if tracking.is_shared(self.id):
             from carnet.core.shared.writing import write
 
-            return write(self, records)
-        written = self.notebook.store.append(records)
-        tracking.spare_if_pulled(self.id)
+            written = write(self, records)
+        else:
+            written = self.notebook.store.append(records)
+            tracking.spare_if_pulled(self.id)
+        warn_of_forks(self.notebook.store, written)
         return written
 
     def retain(self, name: str, chunks: Iterable[bytes], local: bool = False) -> File:

@@ -4,7 +4,7 @@ A claim is any record that is not a job. It rests on the files that it cites, on
 records that it links to by one of `Feature.resting_relations`, and on its evidence. An interpretation or a decision
 also rests on the claim that it is about. A job rests only on what its `Kind.rests_on` gives, which any other kind may
 have too. One walk follows all of that, and brings each reason down. A correction also has a reason in each challenge
-to what it corrects.
+to what it corrects. A record that this clone lacks, or has only an earlier version of, is not checked.
 """
 
 from collections import defaultdict, deque
@@ -25,6 +25,7 @@ from carnet.core.features import features, provided
 from carnet.core.files.freshness import Checker, Version
 from carnet.core.hypotheses import DECIDING, PLANNING_KINDS, counts_as, rival_corrections
 from carnet.core.rewording import says_the_same
+from carnet.core.shared.traces import SHARING, Newer, newer_elsewhere
 from carnet.core.versions import versions_from as versions_from
 from carnet.store.index import Cited, Head, Incoming
 from carnet.store.record import PART_OF, SUPERSEDES, Citation, Record
@@ -40,7 +41,8 @@ UNVERIFIED = "unverified"
 """A claim's own citation that cannot be compared. It is no mark either, but a person has to settle it."""
 SUPERSEDED, CONFLICT, CHALLENGED = "superseded", "conflict", "challenged"
 _CONCLUSIONS = ("interpretation", "decision")
-_PREMISES = {*kinds.ENTRY_KINDS, kinds.CARD} - PLANNING_KINDS
+_PREMISES = {*kinds.ENTRY_KINDS, kinds.CARD, ""} - PLANNING_KINDS
+"""A record that is not here has no kind, and may be one."""
 
 
 class Acceptance(Model):
@@ -123,6 +125,27 @@ class Standing:
     def needs_review(self, of: str | Node) -> bool:
         return any(reason.is_mark for reason in self.reasons(of))
 
+    def may_have_reasons(self, record: Record, incoming: Iterable[Incoming]) -> bool:
+        """Most records have none, and this tells so without a walk."""
+        if not kinds.can_need_review(record.kind):
+            return False
+        leads_on = (PART_OF, SUPERSEDES, *resting_relations(), *[kinds.ABOUT] * (record.kind in _CONCLUSIONS))
+        return bool(
+            record.citations
+            or kinds.kind_named(record.kind).rests_on
+            or any(link.rel in leads_on for link in record.links)
+            or any(link.kind == SHARING or self._is_worth_following(link) for link in incoming)
+        )
+
+    def _is_worth_following(self, evidence: Incoming) -> bool:
+        return bears_on(evidence) and (evidence.leads_further or evidence.source in self.newer_elsewhere)
+
+    def as_told(self, reason: Reason) -> Reason:
+        """Without a remedy that may be wrong. Only an update's plan knows whether a file leaves a step to run."""
+        if reason.remedy and reason.path and kinds.kind_named(self.head(reason.record).kind).makes_files:
+            return reason.model_copy(update={"remedy": None})
+        return reason
+
     def grounds(self, of: str | Node) -> list[Ground]:
         """What it rests on directly, and the reasons that it has itself."""
         self.walk([of])
@@ -199,6 +222,14 @@ class Standing:
         return rival_corrections(self.index)
 
     @cached_property
+    def newer_elsewhere(self) -> dict[str, Newer]:
+        return newer_elsewhere(self.index)
+
+    def not_the_newest(self, id: str) -> Reason:
+        text = f"{self.newer_elsewhere[id].text} until `carnet share` is run there"
+        return Reason(cause=NOT_CHECKED, text=text, record=id)
+
+    @cached_property
     def _makers(self) -> list[Maker]:
         """A feature is loaded only if the notebook uses it."""
         named = {name: kind.makes_files for name, kind in kinds.declared().items() if kind.makes_files}
@@ -233,6 +264,19 @@ class Standing:
         for node in nodes:
             if rule := _rule_of(self.heads[node.id].kind):
                 self._grounds[node] += [(ground, None) for ground in rule(self, node)]
+        for node, reason in self._kept_elsewhere(nodes):
+            self._grounds[node].append((reason, None))
+
+    def _kept_elsewhere(self, nodes: list[Node]) -> list[tuple[Node, Reason]]:
+        """What these rest on that this clone lacks, and which of them have a newer version in another."""
+        pairs = [(node, ground.id) for node in nodes for ground, _ in self._grounds[node] if isinstance(ground, Node)]
+        self.learn(id for _, id in pairs)
+        absent = [
+            (node, Reason(cause=NOT_CHECKED, text=f"The record {id[:8]} is not in this clone", record=node.id))
+            for node, id in pairs
+            if not self.heads[id].kind
+        ]
+        return absent + [(node, self.not_the_newest(node.id)) for node in nodes if node.id in self.newer_elsewhere]
 
     def _linked(self, claims: list[str]) -> Iterator[tuple[str, Ground]]:
         links = self.index.links_from(claims, PART_OF, SUPERSEDES, *resting_relations())
@@ -251,7 +295,7 @@ class Standing:
         for link in self._to_premises(self.index.links_from(conclusions, kinds.ABOUT)):
             yield from ((link.source, ground) for ground in self.current(link.source, self.heads[link.target]))
         for link in self.index.incoming(claims, *DECIDING):
-            if bears_on(link) and link.leads_further:
+            if self._is_worth_following(link):
                 yield link.target, Node(link.source)
         for id in filter(self.rivals.__contains__, claims):
             corrected = self.rivals[id]
@@ -374,7 +418,9 @@ class Standing:
         )
         with_rules = [name for name, kind in kinds.declared().items() if kind.rests_on and not kind.is_job]
         suspects += self.index.ids(Selection(study=study, kinds=with_rules, current=True)) if with_rules else []
-        self.learn(suspects := [*suspects, *self.rivals, *self.reach(self._challenged_before())])
+        self.learn(
+            suspects := [*suspects, *self.rivals, *self.reach([*self._challenged_before(), *self.newer_elsewhere])]
+        )
         heads = [head for head in map(self.heads.__getitem__, set(suspects)) if study in (None, head.study)]
         heads = [head for head in heads if self._is_claim(head.id) and not (head.superseded or head.parent)]
         self.walk(head.id for head in heads)
@@ -415,19 +461,6 @@ def accepts(checker: Checker, accepted: Citation | Cited) -> bool:
 def bears_on(link: Incoming) -> bool:
     """Whether a link's target rests on its source."""
     return not link.superseded and counts_as(link.rel, link.kind, link.outcome) in DECIDING
-
-
-def may_have_reasons(record: Record, incoming: Iterable[Incoming]) -> bool:
-    """Most records have none, and this tells so without a query."""
-    if not kinds.can_need_review(record.kind):
-        return False
-    leads_on = (PART_OF, SUPERSEDES, *resting_relations(), *[kinds.ABOUT] * (record.kind in _CONCLUSIONS))
-    return bool(
-        record.citations
-        or kinds.kind_named(record.kind).rests_on
-        or any(link.rel in leads_on for link in record.links)
-        or any(link.leads_further and bears_on(link) for link in incoming)
-    )
 
 
 @cache

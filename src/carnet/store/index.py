@@ -228,11 +228,12 @@ class Index:
         return [row[0] for row in self.rows(sql, study, *rels, *evidence)]
 
     def resting_on_work(self, rels: Collection[str], kinds: Collection[str]) -> list[str]:
-        """The sources of such links to a record that is of one of these kinds, is a part, or is superseded."""
+        """The sources of such links to a record that is of one of these kinds, is a part, superseded or absent."""
         sql = f"""SELECT (SELECT id FROM records WHERE n = source)
-                  FROM links INDEXED BY by_relation CROSS JOIN records t ON t.id = target
+                  FROM links INDEXED BY by_relation LEFT JOIN records t ON t.id = target
                   WHERE rel IN (SELECT value FROM json_each(?)) AND {NOT_A_PART}
-                    AND (t.parent IS NOT NULL OR t.kind IN (SELECT value FROM json_each(?)) OR {is_superseded("t")})"""
+                    AND (t.id IS NULL OR t.parent IS NOT NULL OR t.kind IN (SELECT value FROM json_each(?))
+                         OR {is_superseded("t")})"""
         return [row[0] for row in self.rows(sql, json.dumps(list(rels)), json.dumps(list(kinds)))]
 
     def cited_versions(self, kinds: Collection[str]) -> list[tuple[str, int | None, str | None, bool, int]]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from carnet.core.entries import EXECUTED
 from carnet.core.kinds import CARD, ENTRY_KINDS, RESULT, UNSEEN
-from carnet.core.shared.traces import Traces
 from carnet.core.standing import NOT_CHECKED, Ground, Node, Reason, Standing, resting_relations
 from carnet.store.record import SUPERSEDES, Record
 
@@ -13,11 +12,7 @@ _COMPUTED = ("table", "statistical-test", "qc-report", "dataset-schema")
 
 
 def rests_on(standing: Standing, node: Node) -> Iterator[Ground]:
-    """Nothing shows when it goes out of date, until an entry that cited it is corrected to rest on other files.
-
-    Any card also says if a colleague has a newer one.
-    """
-    yield from standing.shared(Traces).reasons.get(node.id, ())
+    """Nothing shows when it goes out of date, until an entry that cited it is corrected to rest on other files."""
     if standing.head(node.id).parent or not standing.shared(_Unsourced).has(node.id):
         return
     card, index = f"The card {node.id[:8]}", standing.index

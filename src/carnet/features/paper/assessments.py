@@ -59,9 +59,8 @@ class Assessor:
     def marked(self, nodes: Sequence[Node], kind: ProblemKind, says: str, claim: str = "") -> Fault | None:
         if not (marks := [reason for node in nodes for reason in self.standing.reasons(node) if reason.is_mark]):
             return None
-        remedy = (
-            f"Run `{marks[0].remedy}`." if marks[0].remedy else f"See `carnet show {claim[:8] or nodes[0].id[:8]}`."
-        )
+        command = self.standing.as_told(marks[0]).remedy
+        remedy = f"Run `{command}`." if command else f"See `carnet show {claim[:8] or nodes[0].id[:8]}`."
         causes = sorted({(mark.subject, (mark.path and self._sha256(mark.path)) or "") for mark in marks})
         return Fault(kind, f"{says}: {marks[0].text}", remedy, causes=causes, path=marks[0].path)
 

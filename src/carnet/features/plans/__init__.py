@@ -4,7 +4,12 @@ from carnet.core.features import Command, Feature, Group, Kind
 
 FEATURE = Feature(
     kinds={
-        "analysis-plan": Kind(".plan:FrozenPlan", template="analysis_plan"),
+        "analysis-plan": Kind(
+            ".plan:FrozenPlan",
+            template="analysis_plan",
+            if_wrong="freeze a revision, with `carnet plan freeze HYPOTHESIS --file PLAN --reason …`. "
+            "Or record a deviation, with `carnet plan deviate {id}`, and then accept the change",
+        ),
         "deviation": Kind(".plan:Deviation", template="deviation"),
     },
     relations={"concerns": "Plan history", "departs-from": "Deviation", "after": "Next"},

@@ -26,6 +26,7 @@ def status(study: Study, *, watch: Watcher = unwatched) -> dict[str, Any]:
         ],
         "faults": [*found.plan_errors, *map(str, found.problems), *found.in_git],
         "waits_for_a_person": [review.model_dump() for review in found.reviews],
+        "kept_out_of_git": found.kept_out_of_git,
         "open": [one.model_dump() for one in found.open],
         "not_checked": [group.summary for group in found.not_checked],
     }

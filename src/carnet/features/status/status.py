@@ -20,7 +20,6 @@ from carnet.core.jobs import running_job_ids
 from carnet.core.notebook import Notebook, Scope
 from carnet.core.operations import operation
 from carnet.core.out_of_date import OutOfDate, out_of_date, still_to_do
-from carnet.core.shared.traces import Traces
 from carnet.core.standing import (
     CHALLENGED,
     CONFLICT,
@@ -124,9 +123,9 @@ def status(scope: Scope, *, wait: bool = True, watch: Watcher = unwatched) -> St
 def status_from(standing: Standing, scope: Scope, *, secrets: bool = False) -> Status:
     index, notebook = scope.index, scope.notebook
     claims = {head.id: standing.reasons(head.id) for head in standing.claims(scope.study_id)}
-    for id, reasons in standing.shared(Traces).reasons.items():
-        if (head := standing.head(id)).kind and scope.study_id in (None, head.study) and not head.superseded:
-            claims[id] = [*claims.get(id, ()), *reasons]
+    for head in map(standing.head, standing.newer_elsewhere):
+        if head.parent and scope.study_id in (None, head.study) and not head.superseded:  # A job's own card.
+            claims[head.id] = [standing.not_the_newest(head.id)]
 
     def having(is_wanted: Callable[[Reason], bool]) -> dict[str, list[Reason]]:
         return {id: kept for id, reasons in claims.items() if (kept := list(filter(is_wanted, reasons)))}
@@ -178,7 +177,7 @@ def _flagged(standing: Standing, claims: dict[str, list[Reason]]) -> list[Flagge
             kind=records[id].kind,
             title=title_of(records[id]),
             causes=[_as_cause(reason, reason.path) for reason in reasons if reason.path],
-            reasons=list({reason.subject: reason for reason in reasons}.values())[:_REASONS_LISTED],
+            reasons=[*map(standing.as_told, {one.subject: one for one in reasons}.values())][:_REASONS_LISTED],
         )
         for id, reasons in claims.items()
         if id in records
@@ -194,14 +193,20 @@ def _groups(standing: Standing, claims: dict[str, list[Reason]]) -> list[CauseGr
     told: dict[str, Reason] = {}
     reached: defaultdict[str, dict[str, None]] = defaultdict(dict)
     own: defaultdict[str, list[Reason]] = defaultdict(list)
+    to_ask: defaultdict[str, dict[str, None]] = defaultdict(dict)
+
+    def use(reason: Reason) -> tuple[bool, bool]:
+        return not _ask_its_author(standing, reason), bool(reason.remedy)
+
     for claim, reasons in claims.items():
         for reason in reasons:
             if reason.is_mark and reason.record == claim and kinds.kind_named(standing.head(claim).kind).settled_by:
                 own[claim].append(reason)
                 continue
             reached[reason.subject][claim] = None
-            if reason.subject not in told or (reason.remedy and not told[reason.subject].remedy):
-                told[reason.subject] = reason
+            told[reason.subject] = max(told.get(reason.subject, reason), reason, key=use)
+            if advice := _ask_its_author(standing, reason):
+                to_ask[reason.subject][advice] = None
     jobs: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for node in standing.beneath(claims):
         if kinds.kind_named(standing.head(node.id).kind).is_job:
@@ -226,7 +231,7 @@ def _groups(standing: Standing, claims: dict[str, list[Reason]]) -> list[CauseGr
                 steps=list(jobs[subject]),
                 claims=ids,
                 listed=[id for id in ids if id not in listed and (id not in own or reason.path in next_steps)],
-                action=_action(standing, reason, next_steps),
+                action=" ".join(to_ask[subject] | {_action(standing, reason, next_steps): None}),
             )
         )
         listed.update(groups[-1].listed)
@@ -248,19 +253,26 @@ def _settled_apart(claim: str, reasons: list[Reason]) -> CauseGroup:
     )
 
 
+def _ask_its_author(standing: Standing, reason: Reason) -> str:
+    """What settles it, if its claim was already replaced in another clone."""
+    newer = standing.newer_elsewhere.get(reason.claim or "") if reason.is_mark and reason.cause != CONFLICT else None
+    return newer.advice if newer else ""
+
+
 def _action(standing: Standing, reason: Reason, next_steps: dict[str, str]) -> str:
     if reason.cause == NOT_CHECKED:
         return ""
-    if next_step := next_steps.get(reason.path or ""):
+    if next_step := _ask_its_author(standing, reason) or next_steps.get(reason.path or ""):
         return next_step
     is_of_a_step = standing.head(reason.record).kind == "step"
-    if reason.remedy and not (is_of_a_step and reason.path):
-        return f"Run `{reason.remedy}`."
+    if remedy := standing.as_told(reason).remedy:
+        return f"Run `{remedy}`."
     if reason.cause == CHALLENGED:
         return f"Read the challenge. If the claim still stands, say why with `{_ACCEPT}`. Otherwise withdraw it."
     if reason.cause == CONFLICT:
         return f"Keep one correction with `{_ACCEPT}`, which retires the other."
-    nearest, otherwise = standing.head(reason.claim or reason.record), "correct it"
+    nearest = standing.head(reason.claim or reason.record)
+    otherwise = kinds.kind_named(nearest.kind).if_wrong.format(id=nearest.id[:8])
     job = standing.head(nearest.parent or nearest.id)
     found = out_of_date(standing, [job.id]).get(job.id)
     if found and (found.run_again_as or (reason.cause == "changed" and not is_of_a_step)):

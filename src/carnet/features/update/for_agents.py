@@ -14,7 +14,7 @@ def draft_update(study: Study, ids: Ids = (), *, watch: Watcher = unwatched) -> 
     if isinstance(found, Review):
         return found
     return {
-        "note": "There is no step that an update could run.",
+        "note": f"There is no step that an update could run. {found.caveat}".strip(),
         "held": [step.model_dump(include={"id", "title", "why"}) for step in found.steps if step.is_held],
         "needs_review": [claim.model_dump(include={"id", "title"}) for claim in found.claims],
     } | ({"first": found.notices} if found.notices else {})

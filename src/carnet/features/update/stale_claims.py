@@ -27,18 +27,27 @@ def marks_of(standing: Standing, id: str) -> list[Reason]:
 
 def marked_claims(standing: Standing, ids: Sequence[str] = ()) -> list[StaleClaim]:
     """All, or those beneath these. An entry follows one that it rests on, and a card the entry that cites it."""
-    named = [id for id in ids if kinds.can_need_review(standing.head(id).kind)]
-    heads = [standing.head(node.id) for node in standing.beneath(named)] if named else standing.claims()
     marked = {
         head.id: head
-        for head in heads
-        if kinds.can_need_review(head.kind) and not (head.superseded or head.parent)
+        for head in _claims(standing, ids)
         for marks in [marks_of(standing, head.id)]
         if any(_is_own(standing, head, reason) for reason in marks)
     }
     shown_by_entries = {link.target for link in standing.index.links_from(marked, kinds.RESULT)}
     records = sorted(standing.index.records(marked.keys() - shown_by_entries).values(), key=lambda one: one.order)
     return [StaleClaim(id=record.id, kind=record.kind, title=title_of(record)) for record in records]
+
+
+def unchecked_claims(standing: Standing, ids: Sequence[str]) -> list[str]:
+    """All, or those beneath these, that rest on something which cannot be checked here."""
+    claims = dict.fromkeys(head.id for head in _claims(standing, ids))
+    return [id for id in claims if any(not (one.is_mark or one.accepted) for one in standing.reasons(id))]
+
+
+def _claims(standing: Standing, ids: Sequence[str]) -> list[Head]:
+    named = [id for id in ids if kinds.can_need_review(standing.head(id).kind)]
+    heads = [standing.head(node.id) for node in standing.beneath(named)] if named else standing.shared(Standing.claims)
+    return [head for head in heads if kinds.can_need_review(head.kind) and not (head.superseded or head.parent)]
 
 
 def _is_own(standing: Standing, claim: Head, reason: Reason) -> bool:
@@ -58,6 +67,8 @@ def cards_to_replace(standing: Standing, claim: str) -> str:
 
 
 def _replacing(standing: Standing, claim: str, card: str) -> str:
+    if newer := standing.newer_elsewhere.get(card):
+        return newer.advice
     job = standing.head(card).parent
     if job and (found := out_of_date(standing, [job]).get(job)) and found.run_again_as:
         how = f'{standing.head(claim).kind} "…" --supersedes {claim[:8]} --keep-links --result {found.run_again_as[:8]}'

@@ -27,7 +27,7 @@ from carnet.features.status.status import settling
 from carnet.features.update import backups
 from carnet.features.update.plan import Task, UpdatePlan, after_results, plan_for, updaters
 from carnet.features.update.recipes import Invocation, Recipes
-from carnet.features.update.stale_claims import StaleClaim, first_steps, marked_claims, stamps_of
+from carnet.features.update.stale_claims import StaleClaim, first_steps, marked_claims, stamps_of, unchecked_claims
 from carnet.store.record import Id, Record
 from carnet.views.blocks import Cell, Note, Scalar, Table
 from carnet.views.labels import Tone, label
@@ -63,6 +63,13 @@ class Report(Displayed, Model):
     claims: list[StaleClaim] = Field(description="Those that need review.")
     cleared: list[str] = Field(default_factory=list)
     notices: list[str] = Field(default_factory=list)
+    not_checked: list[str] = Field(default_factory=list, description="The claims that cannot be fully checked here.")
+
+    @property
+    def caveat(self) -> str:
+        """Why it cannot say that all is up to date, although it found nothing to do."""
+        claims = counted(len(self.not_checked), "claim")
+        return f"{claims} cannot be fully checked here. `carnet status` says why." if self.not_checked else ""
 
     @property
     def planned(self) -> list[UpdateStep]:
@@ -98,11 +105,13 @@ class Update(JobItem):
 def blocks_of(done: Report | Update) -> list[Block]:
     cleared = f"{counted(len(done.cleared), 'claim')} cleared: the evidence came out the same."
     claims = Table.of({"Needs review": one.id[:8], "Kind": one.kind, "Title": one.title} for one in done.claims)
+    caveat = done.caveat if isinstance(done, Report) else ""
+    calm = Note(text=f"Nothing is known to be out of date. {caveat}" if caveat else "All is up to date.")
     return [
         *([table_of(done.steps)] if done.steps else []),
         *(Note(text=notice, warns=True) for notice in done.notices),
         *([Note(text=cleared)] if done.cleared else []),
-        *([claims] if done.claims else [] if done.steps else [Note(text="All is up to date.")]),
+        *([claims] if done.claims else [] if done.steps else [calm]),
     ]
 
 
@@ -130,8 +139,12 @@ class _Survey:
             self.plan = plan_for(standing, ids)
             steps, claims = {step.id: step for step in _steps(notebook, self.plan)}, marked_claims(standing, ids)
             self.left = {job.id: job for job in _jobs_left(standing, ids, self.plan.marked) if job.id not in steps}
-            notices = first_steps(standing, claims)
-            self.report = Report(steps=[*steps.values(), *self.left.values()], claims=claims, notices=notices)
+            self.report = Report(
+                steps=[*steps.values(), *self.left.values()],
+                claims=claims,
+                notices=first_steps(standing, claims),
+                not_checked=unchecked_claims(standing, ids),
+            )
 
 
 def _jobs_left(standing: Standing, ids: Sequence[str], marked: Sequence[str]) -> Iterator[UpdateStep]:

@@ -4,6 +4,8 @@ Replies are JSON, so that recalled text stays inside its quotes.
 """
 
 import inspect
+import logging
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +22,7 @@ from carnet.features.agents.conversation import AgentSession
 from carnet.features.agents.limits import TOOL_REPLY_CHARACTERS
 from carnet.features.agents.tools.remedies import for_an_agent, reworded
 
+log = logging.getLogger("carnet")
 Fields = dict[str, Any]
 Act = Callable[..., str | dict[str, Any]]
 # Validation still holds these, and its error states the one that was broken.
@@ -61,13 +64,36 @@ class AgentTool:
             takes = f" `{self.name}` takes: {', '.join(self.fields)}." if meant.keys() - self.fields.keys() else ""
             raise BadInput(error.cause, f"Nothing was done. Fix that and call again.{takes}") from None
         conversation.notebook.store.index.expire()
+        heard = _Warnings()
+        if self.writes:
+            log.addHandler(heard)
         try:
             reply = self.act(conversation, **{name: getattr(checked, name) for name in checked.model_fields_set})
         except CarnetError as error:
             error.cause, error.next_step = (for_an_agent(text, self.name) for text in (error.cause, error.next_step))
             error.args = (f"{error.cause} {error.next_step}".strip(),)
             raise
-        return reply if isinstance(reply, str) else as_json(self.fit(reworded(reply, self.name)))
+        finally:
+            log.removeHandler(heard)
+        return reply if isinstance(reply, str) else as_json(self.fit(reworded(heard.added_to(reply), self.name)))
+
+
+class _Warnings(logging.Handler):
+    """What a terminal would print beside the result of this thread's call. Other chats call from other threads."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._thread, self._texts = threading.get_ident(), list[str]()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self._texts.append(record.getMessage())
+
+    def added_to(self, reply: dict[str, Any]) -> dict[str, Any]:
+        """Those that it does not already give."""
+        said = as_json(reply)
+        new = [text for text in dict.fromkeys(self._texts) if as_json(text) not in said]
+        return reply | {"warnings": [*reply.get("warnings", ()), *shortened(new, 500)]} if new else reply
 
 
 def tool(fields: Fields | None = None, *, writes: bool = False) -> Callable[[Act], AgentTool]:
