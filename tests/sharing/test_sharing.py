@@ -309,6 +309,18 @@ def test_a_comparison_cannot_be_included_without_its_runs(shared, project, model
         library.share(shared.notebook, include=[f"records/{made.id}"], aggregates_only=True)
 
 
+def test_what_was_staged_before_its_redaction_is_not_committed(shared, project):
+    note = shared.add("note", "Call failed", body=PATIENT)
+    git(project, "add", "--all")
+    shared.notebook.redact(note.id)
+
+    with pytest.raises(AssertionError, match="before its redaction"):
+        git(project, "commit", "-m", "Work")
+    commit(project)
+
+    assert not committed(project, PATIENT)
+
+
 def own_hook(project, path, text="exit 0"):
     (project / path).parent.mkdir(exist_ok=True, parents=True)
     (project / path).write_text(f"#!/bin/sh\n{text}\n")

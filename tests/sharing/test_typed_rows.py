@@ -233,6 +233,8 @@ def test_an_export_names_the_records_that_it_holds_back(study, carnet, tmp_path)
         (TICKET, "Ticket TKT90007 from Zelda Zqmarkdson (zelda@example.org) is about billing."),
         (TICKET, "It failed on “charged twice at the Zqmarkdson store”, oddly."),
         (PAY, "name,salary\nElke Zqmarkdson,58132.54"),
+        (PAY, "Elke Zqmarkdson: 58132.54"),
+        (PAY, "Elke Zqmarkdson 12 Sales F none"),
         (PAY, "| Elke Zqmarkdson | 58,132.54 |"),
         (f"Zqmarkdson{PAY}", "ZqmarkdsonEMP7701,58132.54"),
         ("Zqmarkdson1001,555-0101", "Zqmarkdson1001,555-0101"),
@@ -261,6 +263,24 @@ def test_a_row_stays_whose_file_is_ignored_later(study, project):
 def test_a_row_in_a_prompt_stays(study, model_server):
     library.run(study, f"What is wrong with {ROW}?", title="Asked", url=model_server.url)
     assert "Zqmarkdson" not in exported(study)
+
+
+def test_a_row_stays_whose_file_is_gone(study, project):
+    study.add("observation", "Nests", cite="data/nests.csv")
+    (project / "data/nests.csv").unlink()
+    study.add("note", "Dropped", body=ROW)
+    assert "Zqmarkdson" not in exported(study)
+
+
+def test_a_typed_password_stays_masked_once_it_has_left_its_file(study, project):
+    write(project, {".env": "DB_PASSWORD=Tr0ubZqmarkpw9x\n"})
+    study.add("note", "Access", body="I logged in with Tr0ubZqmarkpw9x today")
+    (project / ".env").unlink()
+
+    assert not leaks(leaving(study, study.add("observation", "Found")))
+    assert "I logged in with [key removed] today" in exported(study)
+    with pytest.raises(library.CarnetError, match="Likely secrets"):
+        library.share(study.notebook)
 
 
 def test_a_row_stays_that_was_corrected_before_it_was_pasted(study, project):

@@ -235,7 +235,9 @@ def _read(model: type[Item], record: Record, around: Surroundings) -> Item:
         stored.pop(rationale_key(link.rel, link.to), None)
     fields = own | _envelope(record, around) | model.derived_fields(record, around)
     fields["files"] = tuple(_as_found(file, record, around) for file in fields["files"])
-    other = {name: value for name, value in stored.items() if name not in (kinds.UNSEEN, kinds.PASTED)}
+    other = {
+        name: value for name, value in stored.items() if name not in (kinds.UNSEEN, kinds.PASTED, kinds.TYPED_KEYS)
+    }
     return model.model_validate(fields | {"other": other | (record.model_extra or {})})
 
 

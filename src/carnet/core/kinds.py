@@ -64,6 +64,8 @@ def _holds_only_results(record: Record) -> bool:
 CARD_QUOTES = Quotes(("body", "card"), files=True, unless=_holds_only_results)
 UNSEEN = "unseen_source"
 """In the data of a record whose content came by no path: the `step` that gave it, and a `private` file of that time."""
+TYPED_KEYS = "typed_keys"
+"""In the data of a record that was written with a known key in it: each one's place, start and end."""
 PASTED = "pasted_rows"
 """In the data of a record that has a row of a private table in some of its texts: see `core/typed_rows.py`."""
 

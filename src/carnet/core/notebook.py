@@ -25,6 +25,7 @@ from carnet.core.shared.traces import warn_of_forks
 from carnet.core.shared.watching import is_outdated
 from carnet.core.studies import create_study, inbox_id, list_studies, read_study
 from carnet.core.timeline import show, timeline
+from carnet.core.typed_keys import with_keys_marked
 from carnet.core.typed_rows import with_rows_marked
 from carnet.store.index import Index
 from carnet.store.layout import Layout
@@ -311,7 +312,7 @@ class Study:
             from carnet.core.private_marks import marked
 
             records = tuple(marked(self.notebook, records))
-        records = tuple(with_rows_marked(self.notebook, records))
+        records = tuple(with_keys_marked(self.notebook.project, with_rows_marked(self.notebook, records)))
         if tracking.is_shared(self.id):
             from carnet.core.shared.writing import write
 

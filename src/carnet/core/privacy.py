@@ -11,7 +11,7 @@ Whoever leaves a retained file out of a study that goes as it is stored says so 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
@@ -28,6 +28,7 @@ from carnet.core.kinds import ENTRY_KINDS, RESULT, UNSEEN, kind_named, quotes_of
 from carnet.core.notebook import Notebook
 from carnet.core.private_data import OWN, Derived, Evidence, PrivateData, is_picture
 from carnet.core.private_paths import Held, Reason, is_under
+from carnet.core.typed_keys import typed_keys
 from carnet.core.typed_rows import pasted_rows, rows_in, with_notices
 from carnet.store.index import Cited
 from carnet.store.journal import Stamp
@@ -307,10 +308,14 @@ class Privacy:
         return scanner(self.keys)
 
     def _learn_typed_keys(self, records: Sequence[Record]) -> dict[int, str]:
-        """By place, those whose command has a key, as format 1 left some unmasked. Its output may repeat the key."""
+        """By place, those whose command has a key, as format 1 left some unmasked. Its output may repeat the key.
+
+        It also learns the keys that were known when they were typed.
+        """
         commands = {place: one.data.get("command") for place, one in enumerate(records) if one.format == 1}
         typed = {place: keys_in_command(list(strings_in(words))) for place, words in commands.items() if words}
-        if new := set(unmistakable(key for keys in typed.values() for key in keys)) - self.keys:
+        once_known = (key for record in records for key in typed_keys(record))
+        if new := set(unmistakable(chain(*typed.values(), once_known))) - self.keys:
             self.keys |= new
             self.scan = scanner(self.keys)
         return {place: "a key in its command" for place, keys in typed.items() if keys}

@@ -13,6 +13,7 @@ from carnet.core.entries import Hypothesis
 from carnet.core.hypotheses import RESEMBLES, already_challenged
 from carnet.core.items import Item, Surroundings, rationale_key, read_as, title_of
 from carnet.core.operations import Limit, Prose, Title, operation
+from carnet.core.typed_keys import with_keys_marked
 from carnet.core.typed_rows import with_rows_marked
 from carnet.store.record import STUDY, Link, Record, new_id
 from carnet.store.selection import Selection
@@ -137,7 +138,7 @@ def write_study(notebook: "Notebook", title: str, question: str, hypothesis: str
         records.append(
             notebook.compose(study_id, "hypothesis", id=claim_id, title=hypothesis, links=links, texts=texts)
         )
-    first, *_ = notebook.store.append(with_rows_marked(notebook, records))
+    first, *_ = notebook.store.append(with_keys_marked(notebook.project, with_rows_marked(notebook, records)))
     remember_notebook(notebook)
     return first
 

@@ -30,6 +30,8 @@ _is_delimited = re.compile(
     re.VERBOSE,
 ).search
 _is_aligned = re.compile(r"  (?<=[^\s.?!:]  ) *\S").search
+_has_a_name = re.compile(r"[A-Z][^\W\d]++ [A-Z][^\W\d][\w'-]*+[,:]? -?\d").search
+"""With a number after it."""
 
 
 def with_rows_marked(notebook: "Notebook", records: Sequence[Record]) -> Sequence[Record]:
@@ -42,7 +44,7 @@ def rows_in(
     notebook: "Notebook", records: Iterable[Record], paths: "PrivatePaths | None" = None, *, guess: bool = False
 ) -> dict[str, dict[str, str]]:
     """By record, as `pasted_rows` gives them, but among what is private now."""
-    texts = {(one.id, place): text for one in records if _is_written(one) for place, text in _texts(_content(one))}
+    texts = {(one.id, place): text for one in records if is_written(one) for place, text in texts_in(content_of(one))}
     found: dict[str, dict[str, str]] = {}
     for (id, place), source in with_rows(notebook, texts, paths, guess=guess).items():
         found.setdefault(id, {})[place] = source
@@ -78,27 +80,29 @@ def with_notices(record: Record, notices: Mapping[str, str]) -> Record:
             return type(value)(replaced(one, f"{place}/{at}") for at, one in enumerate(value))
         return notices.get(place, value)
 
-    return record.model_copy(update=replaced(_content(record), "")) if notices else record
+    return record.model_copy(update=replaced(content_of(record), "")) if notices else record
 
 
-def _content(record: Record) -> dict[str, Any]:
+def content_of(record: Record) -> dict[str, Any]:
     return {name: getattr(record, name) for name in ("title", "body", "texts", "tags", "data")}
 
 
-def _texts(value: dict[str, Any] | Sequence[Any], place: str = "") -> Iterator[tuple[str, str]]:
+def texts_in(value: dict[str, Any] | Sequence[Any], place: str = "") -> Iterator[tuple[str, str]]:
     """Those that are long enough to be a row."""
     for name, one in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(one, str) and len(one) > SHORTEST_ROW:
             yield f"{place}/{name}", one
         elif isinstance(one, dict | list | tuple):
-            yield from _texts(one, f"{place}/{name}")
+            yield from texts_in(one, f"{place}/{name}")
 
 
 def _lines_with_fields(text: str) -> str:
-    return "\n".join(line for line in text.splitlines() if _is_delimited(line) or _is_aligned(line))
+    return "\n".join(
+        line for line in text.splitlines() if _is_delimited(line) or _is_aligned(line) or _has_a_name(line)
+    )
 
 
-def _is_written(record: Record) -> bool:
+def is_written(record: Record) -> bool:
     """By a person or an agent, unlike a reply or the prompts that a comparison makes from its cases."""
     kind = kinds.kind_named(record.kind)
     return not (record.kind == OUTCOME or kind.is_automatic or (record.parent and kinds.asks_first(record.kind)))
@@ -118,12 +122,12 @@ def _is_passed_on(record: Record) -> bool:
 
 
 def _private_files(notebook: "Notebook", paths: "PrivatePaths") -> Iterator[tuple[str, Path | None]]:
-    """As they are, and then as they were cited, since a bad row may be pasted after it was corrected."""
+    """As they are, and then as they were cited, since a row may be pasted after it was corrected or deleted."""
     names = []
     for name, place in paths.present_files():
         names.append(name)
         yield name, place
-    for name in names:
+    for name in dict.fromkeys([*names, *notebook.store.index.paths_once_private()]):
         cited = reversed(notebook.store.index.citing(path=name))
         for study, sha256, local in dict.fromkeys((one.study, one.sha256, one.local) for one in cited if one.sha256):
             if (copy := notebook.store.layout.stored_file(study, stored_name(sha256, name), local)).is_file():

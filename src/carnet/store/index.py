@@ -343,6 +343,12 @@ class Index:
             found[sha256].append(_as_cited(row))
         return found
 
+    def paths_once_private(self) -> list[str]:
+        """Of the files that lay in a private place when they were cited."""
+        return [
+            path for (path,) in self.rows("SELECT DISTINCT path FROM citations WHERE private = path AND NOT folder")
+        ]
+
     def undated(self, sha256: str) -> str | None:
         """The digest of these cited bytes without their date, if they hold one."""
         return next((one for (one,) in self.rows("SELECT undated FROM undated WHERE sha256 = ?", sha256)), None)

@@ -1,6 +1,7 @@
 """Checking privacy again: for uncommitted files, which can still be held back, and for those that git has."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
@@ -18,8 +19,9 @@ from carnet.core.shared.writing import ensure_hook
 from carnet.store import held_back
 from carnet.store.layout import JournalName, Layout
 from carnet.store.reading import every_record, lines_of
-from carnet.store.record import Record
+from carnet.store.record import REDACTION, Record
 from carnet.store.repository import Repository, ever_committed, git, git_paths
+from carnet.store.selection import Selection
 from carnet.store.store import Store
 from carnet.store.tracking import HELD_JOURNAL
 
@@ -81,6 +83,9 @@ def check_commit(notebook: Notebook) -> list[str]:
                 raise Conflict(f"Staged, and held back since: the copy of {and_more(unstaged)}.", again)
         if staged:  # The list that tells a colleague's `verify` why they are absent.
             git(layout.folder, "add", "--", f"studies/{study}/{held_back.FOLDER}")
+        if erased := _staged_before_redaction(decision.study):
+            again = f"Stage the study again, with `git add {_as_typed(notebook, f'studies/{study}')}`, and commit."
+            raise Conflict(f"Staged as it was before its redaction: {and_more(erased)}.", again)
         in_index = _ids_in(decision.study, "--cached") if decision.flagged else set()
         concerns += [concern(*flagged) for id, flagged in decision.flagged.items() if id in in_index]
     if concerns:
@@ -91,6 +96,16 @@ def check_commit(notebook: Notebook) -> list[str]:
             "Acknowledge them with `carnet share`, or remove them with `carnet redact ID`. Then `git add` again.",
         )
     return unstaged
+
+
+def _staged_before_redaction(study: Study) -> list[str]:
+    """The records whose content is staged, and has been erased from the journal since."""
+    index = study.notebook.store.index
+    erased = {one.parent for one in index.select(Selection(study=study.id, kinds=[REDACTION], parts=True))}
+    options = ("--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
+    unstaged = erased and git(study.notebook.folder, "diff", *options, "--", f"studies/{study.id}/journal")
+    whole = re.findall(r'^-\{"id":"(\w+)".*,"salt":"', unstaged or "", re.MULTILINE)
+    return [id[:8] for id in whole if id in erased]
 
 
 def exposures(notebook: Notebook, study: str | None = None, *, secrets: bool = True) -> list[str]:

@@ -344,7 +344,7 @@ def _acknowledgements(decisions: list[Decision], secrets: int) -> dict[str, str]
     if secrets:
         asked["secrets"] = f"Likely secrets will reach everyone who can read the repository: {secrets:,}."
     for key, reason, leak in (
-        ("quotes", "quotes", "Text from {} will reach everyone who can read the repository"),
+        ("quotes", "quotes", "Text that is or may be from {} will reach everyone who can read the repository"),
         ("aggregates", "aggregate", "Aggregates of {} will reach everyone who can read the repository"),
         ("digests", "digest", "Everyone who can read the repository could guess a short secret of {} from its digest"),
     ):
