@@ -235,6 +235,8 @@ def test_an_export_names_the_records_that_it_holds_back(study, carnet, tmp_path)
         (PAY, "name,salary\nElke Zqmarkdson,58132.54"),
         (PAY, "Elke Zqmarkdson: 58132.54"),
         (PAY, "Elke Zqmarkdson 12 Sales F none"),
+        (PAY, "Elke Zqmarkdson earns €58,132.54."),
+        (TICKET, "> I was charged twice at the Zqmarkdson store"),
         (PAY, "| Elke Zqmarkdson | 58,132.54 |"),
         (f"Zqmarkdson{PAY}", "ZqmarkdsonEMP7701,58132.54"),
         ("Zqmarkdson1001,555-0101", "Zqmarkdson1001,555-0101"),

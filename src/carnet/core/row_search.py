@@ -16,7 +16,7 @@ _ENOUGH_VALUES = 5
 _RARE = 0.02
 """The share of a table's rows up to which a word is taken for a name, and not for a group."""
 _LONGEST_LINE, _BLOCK = 2_000, 1_000
-_BESIDE_VALUES = re.compile(r"""['"][\w .-]{1,60}['"] ?:|[“”‘’«»—…]""")
+_BESIDE_VALUES = re.compile(r"""['"][\w .-]{1,60}['"] ?:|[“”‘’«»—…€£¥₹]""")
 """A record's keys, and typographic marks, which are not ASCII and so would stick to the first and last values."""
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _is_figure = re.compile(rb"(?!(19|20)\d\d$)(\d\.?){4,}").fullmatch
@@ -107,8 +107,10 @@ def _says_whose(common: frozenset[bytes], line: frozenset[bytes], names: set[byt
     """As when only some columns are printed: a name in a line that is mostly of the row, or a person and a figure."""
     if len(common) > 3 and common & names and 3 * len(common) >= 2 * len(line) and _is_telling(b"".join(common)):
         return True
-    others = (common - {figure} for figure in filter(_is_figure, common))
-    return any(rest & names or rest & identifiers or sum(map(_is_word, rest)) > 1 for rest in others)
+    figures = set(filter(_is_figure, common))
+    is_named = any((common & names | common & identifiers) - {figure} for figure in figures)
+    is_exact = any(not figure.endswith(b"00") for figure in figures)  # A round one may be a group's median.
+    return is_named or (is_exact and sum(map(_is_word, common)) > 1)
 
 
 def _quoting(file: Searched, quotations: Mapping[Key, list[list[bytes]]]) -> Iterator[Key]:

@@ -11,7 +11,7 @@ _BETWEEN_WORDS = MARKS.translate(None, b".\n")
 SPACED = bytes.maketrans(_BETWEEN_WORDS, b" " * len(_BETWEEN_WORDS))
 _LAST_ZEROS = re.compile(rb"\.0*(?=\s|\Z)|(\.\d*[1-9])0+\b")
 ASIDE = re.compile(r"`[^`]{0,200}`|[(\[][-−\d.,; %]{1,60}[)\]]|(?<=\d),(?=\d{3}\b)")
-QUOTATION = re.compile(r'["“«]([^"“”«»]{30,400})["”»]')
+QUOTATION = re.compile(r'(?m)(?<=["“«])[^"“”«»]{30,400}(?=["”»])|(?<=^>).{30,}')
 _TIGHT_DELIMITER = re.compile(r"[,;|](?=\S)")
 _is_record = re.compile(
     r"""['"][\w .-]{1,60}['"] ?: ?\S|\S\t+\S|^[\[(]+['"\d][^,]*, ?['"\d]|^\[?[A-Z]\w*\(\w+="""

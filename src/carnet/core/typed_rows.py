@@ -17,7 +17,7 @@ SHORTEST_ROW = 8
 """In letters and digits. A shorter row turns up in a text by chance."""
 # It begins with one set of characters, so that the engine skips all others quickly.
 _is_delimited = re.compile(
-    r"""[,;|\t:0-9@"“«](?:
+    r"""[,;|\t:0-9@"“«>](?:
         (?<=[|\t])                                             # A table's cells
         | (?<=[,;])(?!\s|$|\d{3}\b|[”’*_)]|["'](?:\s|$))       # No space after it, unlike in 1,000 or "Odd," she said
         | (?<=\D,)\d | (?<=\d{4},)\d | (?<=,)\d{3}-
@@ -25,13 +25,14 @@ _is_delimited = re.compile(
         | (?<=\d),?\ -?\d[\d.]*+(?![)\]%])                     # Numbers side by side, other than an interval
         | (?<=[A-Za-z]\d)\d\d++\b | (?<=\ \d)\d{4,}+[\ ,] | (?<=\w@)\w  # An identifier or an address
         | (?<=["“«])[^"“”«»]{30,400}+["”»]                    # A quotation
+        | (?<=^>).{30}
         | (?<=["']:)\ ?["'\d-]                                 # A record of JSON or Python
     )""",
     re.VERBOSE,
 ).search
 _is_aligned = re.compile(r"  (?<=[^\s.?!:]  ) *\S").search
-_has_a_name = re.compile(r"[A-Z][^\W\d]++ [A-Z][^\W\d][\w'-]*+[,:]? -?\d").search
-"""With a number after it."""
+_has_a_name = re.compile(r"[A-Z][^\W\d]++ [A-Z][^\W\d][\w'-]*+(?:[,:]? -?\d|.{,80}?\d,?\d{3})").search
+"""With a number just after it, or a figure soon after."""
 
 
 def with_rows_marked(notebook: "Notebook", records: Sequence[Record]) -> Sequence[Record]:
