@@ -12,6 +12,7 @@ from support.steps import write
 
 import carnet as library
 from carnet.base.errors import Conflict
+from carnet.core.redaction import redact_text
 from carnet.features.steps.shell import Streams
 
 pytestmark = pytest.mark.usefixtures("private")
@@ -219,3 +220,28 @@ def test_status_tells_a_record_that_waits_for_a_commit_from_one_that_git_has(stu
 
     assert "A commit would take the record" in said
     assert "Git tracks the record" not in said
+
+
+def test_what_a_step_made_stays_private_once_the_step_is_redacted(study, project):
+    step = library.execute(
+        study, ["sort", "-r", "data/p.csv", "-o", "rows.txt"], inputs=["data/p.csv"], outputs=["rows.txt"]
+    )
+    study.add("observation", "Sorted", cite="rows.txt")
+    (project / "rows.txt").unlink()
+
+    study.notebook.redact(step.id)
+
+    share(study.notebook)
+    assert (exported(study), in_git(project)) == (False, False)
+    assert exported(study, include=["rows.txt"])
+
+
+def test_a_comparisons_other_runs_stay_private_once_one_case_is_redacted(study, project, model_server):
+    write(project, {"data/cases.csv": f"{CASES}Who is Withdrawn99?\n"})
+    library.comparisons.run(study, project / "data/cases.csv", {"a": "{question}"}, url=model_server.url)
+
+    redact_text(study.notebook, ["Withdrawn99"], reason="Consent")
+
+    assert files_holding(CANARY, study.notebook.folder / "studies")
+    assert not exported(study)
+    assert library.share(study.notebook).preview.acknowledgements

@@ -29,6 +29,7 @@ TICKET = (
     "TKT90007,Zelda Zqmarkdson,zelda@example.org,I was charged twice at the Zqmarkdson store and that is bad,billing"
 )
 PAY = "EMP7701,Elke Zqmarkdson,Sales,F,12,58132.54,1999,none"
+NAMES = "\n".join(f"{n},{name} Zqmarkdson,x" for n, name in enumerate(["Ann", "Bea", "Cem", "Dan", "Eva"]))
 OTHER = "NST7029,52.776683,Ida Zqmarkrson,Scrub,211.6,0"
 
 
@@ -237,6 +238,7 @@ def test_an_export_names_the_records_that_it_holds_back(study, carnet, tmp_path)
         (PAY, "Elke Zqmarkdson 12 Sales F none"),
         (PAY, "Elke Zqmarkdson earns €58,132.54."),
         (TICKET, "> I was charged twice at the Zqmarkdson store"),
+        (NAMES, "\n".join(f"- {row.split(',')[1]}" for row in NAMES.splitlines())),
         (PAY, "| Elke Zqmarkdson | 58,132.54 |"),
         (f"Zqmarkdson{PAY}", "ZqmarkdsonEMP7701,58132.54"),
         ("Zqmarkdson1001,555-0101", "Zqmarkdson1001,555-0101"),

@@ -46,7 +46,7 @@ _SHORT_ID = 8
 _WHY: dict[Reason, str] = {
     "ignored": "Git ignores it.",
     "data-root": "It lies in a data root.",
-    "was-private": "Git once ignored it, or it lay in a data root.",
+    "was-private": "It was private once: ignored, in a data root, or made from such data by a step since redacted.",
     "untracked": "Git does not track {source}, and no hook would notice if you ignored it.",
     "private-study": "It is in another study, which is private: {source}.",
     "credential": "It is a credential file.",
@@ -388,6 +388,8 @@ class Privacy:
         return any(link.kind in ENTRY_KINDS for link in self._index.incoming([record.id], RESULT))
 
     def _uncited(self, record: Record, quotes: Quotes) -> Held | None:
+        if record.redacted and self._data.was_private(record.study, record.id):
+            return Held("quotes", own_name(record))
         repeated = (source for file in record.files for source in strings_in(getattr(file, "repeats", None)))
         if source := next((source for source in repeated if not is_under(source, self.include)), None):
             return Held("quotes", source)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from carnet.core.made_files import RowSearch
 
 _READ = (None, "input")
-_WRITTEN = ("output", "remade")
+WRITTEN = ("output", "remade")
 OWN = "own"
 """The role of a record's own file."""
 
@@ -201,9 +201,13 @@ class PrivateData:
                 once_private.add(self._layout, study, names[study])
 
     def _is_listed(self, use: Cited) -> bool:
-        if use.study not in self._listed:
-            self._listed[use.study] = once_private.listed(self._layout, use.study)
-        return bool(listed := self._listed[use.study]) and once_private.name_of(use.path, use.sha256) in listed
+        return self.was_private(use.study, use.path, use.sha256)
+
+    def was_private(self, study: str, name: str, sha256: str | None = None) -> bool:
+        """Of a file's version, or of the work of a record that was redacted."""
+        if study not in self._listed:
+            self._listed[study] = once_private.listed(self._layout, study)
+        return bool(listed := self._listed[study]) and once_private.name_of(name, sha256) in listed
 
     def _marked(self, use: Cited) -> Held | None:
         source = use.private or (use.path if self._is_listed(use) else None)
@@ -230,7 +234,7 @@ class PrivateData:
             if use.sha256:
                 self._uses[use.sha256].append(use)
                 waiting += self._index.citing(sha256=use.sha256) if use.size and self._is_new(use.sha256) else ()
-            if use.role in _WRITTEN and self._is_new(use.record):
+            if use.role in WRITTEN and self._is_new(use.record):
                 waiting += self._index.citations([use.record])
             if use.folder:
                 waiting += self._members.setdefault(use, self._listed_in(use))
@@ -328,7 +332,7 @@ class PrivateData:
 
     def is_result(self, digest: str | None) -> bool:
         """Whether a step made them, from no private data or as an aggregate. Git may still ignore them."""
-        steps = {use.record for use in self._uses.get(digest or "", ()) if use.role in _WRITTEN}
+        steps = {use.record for use in self._uses.get(digest or "", ()) if use.role in WRITTEN}
         return bool(digest and steps) and (not any(map(self.read_by, steps)) or self.is_aggregate(str(digest)))
 
     def _is_small_aggregate(self, digest: str) -> bool:
@@ -358,7 +362,7 @@ class PrivateData:
         reached, steps = [digest], set[str]()
         seen = {digest}
         for made in reached:
-            for step in dict.fromkeys(use.record for use in self._uses[made] if use.role in _WRITTEN):
+            for step in dict.fromkeys(use.record for use in self._uses[made] if use.role in WRITTEN):
                 for use in self._by_record[step] if step not in steps else ():
                     if use.role in _READ and not use.folder and (read := use.sha256 or use.path) not in seen:
                         seen.add(read)
@@ -407,8 +411,8 @@ class PrivateData:
             held = self.read_by(record)
             if not (data := held.source if held else self._behind_evidence(record)):
                 continue
-            read = {use.sha256 for use in self._by_record[record] if use.role not in (*_WRITTEN, OWN)}
-            for made in (use for use in self._by_record[record] if use.role in _WRITTEN):
+            read = {use.sha256 for use in self._by_record[record] if use.role not in (*WRITTEN, OWN)}
+            for made in (use for use in self._by_record[record] if use.role in WRITTEN):
                 if not (digest := made.sha256) or not made.size or digest in read or digest in self._by_digest:
                     continue
                 if reason := self._why_it_stays(made, digest, is_from_evidence=not held):
@@ -437,7 +441,7 @@ class PrivateData:
         No scan knows those values any more. But from format 2 on, a file was copied only if it held none of them.
         """
         uses = self._by_record[record]
-        made = {use.sha256 for use in uses if use.role in _WRITTEN and use.size and not is_picture(use.path)}
+        made = {use.sha256 for use in uses if use.role in WRITTEN and use.size and not is_picture(use.path)}
         if made and (held := self.changed_credentials(record)):
             for step in self._index.records([record]).values():
                 made -= {cited.sha256 for cited in step.citations if cited.retained and step.format > 1}

@@ -1,13 +1,15 @@
 """Recording that data was private, so that the fact outlasts a change of ignore rule, path, branch or clone."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from carnet.core import kinds
 from carnet.core.notebook import Notebook
-from carnet.core.privacy import as_cited
-from carnet.core.private_data import PrivateData
+from carnet.core.privacy import Privacy, as_cited
+from carnet.core.private_data import WRITTEN, PrivateData
 from carnet.core.shared.watching import watch_rules_for
+from carnet.store import once_private
 from carnet.store.record import Citation, File, Record
 from carnet.store.selection import Selection
 
@@ -73,3 +75,16 @@ def remember_what_is_private(notebook: Notebook) -> None:
 def _with_own_bytes(record: Record) -> list[Citation | File]:
     given = (file for file in record.files if record.kind == "attachment" or hasattr(file, "origin"))
     return [*record.citations, *given]
+
+
+def remember_before_erasing(notebook: Notebook, records: Sequence[Record]) -> None:
+    """Only these say that their work read private data. What it wrote, and its other parts, stay private."""
+    privacy, names = Privacy(notebook, "git"), defaultdict(set)
+    for record, _, files in privacy.judge(records, secrets=False):
+        if privacy.read_by(record):
+            names[record.study].add(once_private.name_of(record.id, None))
+        for made in (as_cited(record, one.file) for one in files if one.held):
+            for use in notebook.store.index.citing(sha256=made.sha256) if made.sha256 and made.role in WRITTEN else ():
+                names[use.study].add(once_private.name_of(use.path, use.sha256))
+    for study, own in names.items():
+        once_private.add(notebook.store.layout, study, own)

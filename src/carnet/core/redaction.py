@@ -190,8 +190,12 @@ def _resolved(notebook: Notebook, id: str | None, copies: Sequence[str]) -> tupl
 
 
 def _erase(notebook: Notebook, targets: list[Record], files: list[Path], reason: str) -> None:
+    from carnet.core.private_marks import remember_before_erasing
+
     for target in targets:
         refuse_while_running(notebook, target, "redacted")
+    with disk.explained("note what stays private"):
+        remember_before_erasing(notebook, targets)
     for erase_more in provided("before_redaction"):
         erase_more(notebook, targets)
     already = {link.target for link in notebook.store.index.incoming([t.id for t in targets]) if link.kind == REDACTION}

@@ -13,6 +13,8 @@ from carnet.core.typed_rows import SHORTEST_ROW, Key
 
 _ENOUGH_VALUES = 5
 """Of a wide table, since a data frame prints only its outer columns."""
+_LISTED_CELLS = 5
+"""So many lines with nothing but a row's values are a pasted column."""
 _RARE = 0.02
 """The share of a table's rows up to which a word is taken for a name, and not for a group."""
 _LONGEST_LINE, _BLOCK = 2_000, 1_000
@@ -80,25 +82,33 @@ def _with_rows_of(file: Searched, lines: Mapping[bytes, list[_Line[Key]]]) -> se
     identifiers = {word for word in known if shapes.is_identifier(word.decode(errors="replace"))}
     names = set() if is_of_results else _rare(set(filter(_is_word, known)), rows)
     figures = set() if is_of_results else set(filter(_is_figure, known))
-    telling = identifiers | names | figures
+    telling, cells = identifiers | names | figures, defaultdict[Key, set[frozenset[bytes]]](set)
 
     def having(words: Iterable[bytes]) -> Iterator[_Line[Key]]:
         return (line for word in words for line in lines[word] if line.key not in found)
 
     for row in _rounded(b"\n".join(_near(rows, known | header, telling))).splitlines():
         values = set(row.split()) - header
-        if len(shared := values & known) < 2:
-            continue
-        if shared == values and not is_of_results and _is_telling(whole := _joined(row.split(), header)):
+        shared = values & known
+        if (
+            shared == values
+            and len(values) > 1
+            and not is_of_results
+            and _is_telling(whole := _joined(row.split(), header))
+        ):
             found.update(
                 one.key for one in having([min(shared, key=lambda word: len(lines[word]))]) if whole in joined(one)
             )
         marked = {word for word in values if len(word) > 3 or not word.isalpha()}  # "the" says nothing of a row.
         for line in having(shared & telling):
             common = line.distinct & values
+            if line.is_single and common == line.distinct:
+                cells[line.key].add(common)
             needed = max(2 if line.is_single else 3, min(len(marked) / 2, _ENOUGH_VALUES))
+            is_listed = len(cells[line.key]) >= _LISTED_CELLS
             is_of_the_row = not common.isdisjoint(identifiers) and len(common & marked) >= needed
-            if is_of_the_row or (line.is_single and _says_whose(common, line.distinct - header, names, identifiers)):
+            is_whose = line.is_single and _says_whose(common, line.distinct - header, names, identifiers)
+            if is_listed or is_of_the_row or is_whose:
                 found.add(line.key)
     return found
 

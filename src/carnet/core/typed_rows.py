@@ -31,8 +31,8 @@ _is_delimited = re.compile(
     re.VERBOSE,
 ).search
 _is_aligned = re.compile(r"  (?<=[^\s.?!:]  ) *\S").search
-_has_a_name = re.compile(r"[A-Z][^\W\d]++ [A-Z][^\W\d][\w'-]*+(?:[,:]? -?\d|.{,80}?\d,?\d{3})").search
-"""With a number just after it, or a figure soon after."""
+_has_a_name = re.compile(r"[A-Z][^\W\d]++ [A-Z][^\W\d][\w'-]*+(?:[,:]? -?\d|.{,80}?\d,?\d{3}|$)").search
+"""With a number just after it, a figure soon after, or nothing, as in a list."""
 
 
 def with_rows_marked(notebook: "Notebook", records: Sequence[Record]) -> Sequence[Record]:

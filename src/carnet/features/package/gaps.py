@@ -174,7 +174,7 @@ def _work(contents: Contents, item: Item) -> Iterator[Gap]:
         ]
         for name, (cited, *others) in grouped(unmade, lambda cited: (cited.path, "", cited.folder)):
             named = f"{len(others) + 1:,} files in {name}" if others else name + "/" * cited.folder
-            yield Gap(WORK, f"{named}: no step that Carnet observed wrote {'them' if others else 'it'}.")
+            yield Gap(WORK, f"{named}: no step on record wrote {'them' if others else 'it'}.")
 
 
 def _records(contents: Contents) -> Iterator[Gap]:
