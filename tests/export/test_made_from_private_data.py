@@ -173,3 +173,20 @@ def test_rows_are_told_from_aggregates(tmp_path, name):
     given = name, tmp_path / name, [("data/p.csv", tmp_path / "p.csv")]
     assert is_aggregate(*given) is (expected == "aggregate")
     assert repeated_in(*given) == ("data/p.csv" if expected == "rows" else None)
+
+
+@pytest.mark.usefixtures("fitted")
+def test_citing_a_table_of_rows_lets_nothing_go_that_a_step_printed_from_it(study, tmp_path):
+    library.execute(study, ["cat", "rows.csv"], inputs=["rows.csv"])
+    cite(study, "rows.csv")
+    library.export(study, tmp_path / "a.html")
+    assert CANARY not in (tmp_path / "a.html").read_text()
+
+
+@pytest.mark.usefixtures("fitted")
+def test_a_table_may_repeat_rows_whose_data_is_gone(study, project, tmp_path):
+    cite(study, "rows.csv")
+    library.approve(study.notebook, library.prune(study, paths=["data"]))
+    (project / "data/p.csv").unlink()
+    [table] = [file for file in library.export(study, tmp_path / "a.zip").goes if file.path == "rows.csv"]
+    assert "could be searched" in table.why

@@ -129,7 +129,7 @@ def caution(derived: Derived) -> str:
     """As a sentence about a file that goes."""
     if derived.repeats:
         return f"It repeats rows of {derived.repeats}, which is private."
-    unsearched = " It may repeat its rows: there were too many files to search all." * derived.is_unsearched
+    unsearched = " It may repeat its rows: not all of that data could be searched." * derived.is_unsearched
     return f"It was made from {derived.source}, which is private.{unsearched}"
 
 
@@ -223,9 +223,8 @@ class Privacy:
             if id in self._read:
                 held = self._read[id]
             else:
-                held = self._data.read_by(id) or (
-                    self._data.changed_credentials(id) if self._known[id].is_unmasked else None
-                )
+                held = self._data.read_by(id) or self._data.rows_read_by(id)
+                held = held or (self._data.changed_credentials(id) if self._known[id].is_unmasked else None)
                 further = [one for one in self._known[id].through if one in self._known and one not in seen]
                 reached += further
                 seen.update(further)

@@ -53,7 +53,7 @@ class Listing(Model):
             if line:
                 records.setdefault(own_name(record), listed(own_name(record), line))
             for file, name, copy, held, outside, derived in its_files:
-                if (copy or held or derived) and takes(record, file):
+                if (copy or held) and takes(record, file):
                     one = listed(name, held, file.size, file.sha256, outside=outside)
                     files[name, file.sha256] = _with_origin(one, derived) if derived else one
         return cls.of_files(files.values(), records.values())

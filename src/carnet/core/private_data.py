@@ -39,7 +39,11 @@ class Derived(NamedTuple):
     repeats: str | None = None
     """The private file of which it has rows."""
     is_unsearched: bool = False
-    """Whether the budget of the search was spent on other files."""
+    """Whether some of that data is gone, or the budget of the search was spent on other files."""
+
+    @property
+    def may_repeat(self) -> bool:
+        return bool(self.repeats) or self.is_unsearched
 
 
 class Evidence(NamedTuple):
@@ -143,15 +147,26 @@ class PrivateData:
         return next((held for held in found if held and held.reason != "credential"), self.read_uncited.get(record))
 
     @own_work()
+    def rows_read_by(self, record: str) -> Held | None:
+        """The data behind a table that a step read and that goes as evidence. What the step printed is none."""
+        read = (
+            use.sha256 for use in self._by_record.get(record, ()) if use.role == "input" and not is_picture(use.path)
+        )
+        rows = (
+            digest for digest in read if digest and digest in self._data_of_results and not self.is_aggregate(digest)
+        )
+        return next((Held("made-from", self._data_of_results[digest]) for digest in rows), None)
+
+    @own_work()
     def derived(self, digest: str | None) -> Derived | None:
         """For bytes that go. It searches the data that they were made from."""
         if not (self._evidence and digest and digest in self._data_of_results):
             return None
         if digest not in self._derived:
-            is_spent = self._row_search.is_spent
+            is_unsearched = self._row_search.is_spent or not all(place for _, place in self._data_behind(digest))
             name, place = self._viewable(digest) or ("", None)
             repeats = self._row_search.repeated_in(name, place, self._data_behind(digest)) if place else None
-            self._derived[digest] = Derived(self._data_of_results[digest], repeats, is_spent)
+            self._derived[digest] = Derived(self._data_of_results[digest], repeats, is_unsearched)
         return self._derived[digest]
 
     @cached_property

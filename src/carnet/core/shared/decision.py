@@ -54,8 +54,6 @@ class Decision:
         def shown(file: JudgedFile) -> JudgedFile:
             if file.held or file.file.stored_as in self.goes:
                 return file
-            if not file.copy:
-                return file._replace(derived=None)
             same = self.held.get(file.file.stored_as)
             return file._replace(held=same.held if same else Held("ignored", file.name))
 

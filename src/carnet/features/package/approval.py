@@ -194,8 +194,8 @@ def _acknowledgements(contents: Contents, gaps: list[Gap]) -> dict[str, str]:
         asked["challenges"] = "Evidence against a finding is left out."
     if risky := [one.version.path for one in contents.files if one.secret and one.name]:
         asked["secrets"] = f"These files go in although they hold likely secrets: {', '.join(risky)}."
-    if rows := sorted({one.version.path for one in contents.files if one.derived and one.derived.repeats}):
-        asked["rows"] = f"These files go in although they repeat rows of private data: {first_few(rows, 5)}."
+    if rows := sorted({one.version.path for one in contents.files if one.derived and one.derived.may_repeat}):
+        asked["rows"] = f"These files go in although they repeat rows of private data, or may: {first_few(rows, 5)}."
     if roots := _roots(one for one in contents.files if one.name):
         asked["roots"] = f"Data from outside the project goes in, from {roots}."
     return asked
