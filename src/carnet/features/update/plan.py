@@ -39,6 +39,8 @@ class Task:
     """One command to run again."""
 
     invocation: Invocation
+    work: Work
+    """The latest run among its targets'."""
     targets: list[BuildTarget] = field(default_factory=list)
     """Those of its outputs that are, or may turn out to be, out of date."""
     moved: dict[str, str] = field(default_factory=dict)
@@ -54,9 +56,9 @@ class Task:
     held: str = ""
     """Why it will not run, and what to do."""
 
-    @property
-    def work(self) -> Work:
-        return max((target.work for target in self.targets), key=lambda work: work.outcome.order)
+    def add(self, target: BuildTarget) -> None:
+        self.targets.append(target)
+        self.work = max(self.work, target.work, key=lambda work: work.outcome.order)
 
     def is_idle_export(self, notebook: Notebook) -> bool:
         """Whether it would write the same file as before, from the same result."""
@@ -207,9 +209,9 @@ def _stale(
         is_stale = is_stale or recipes.shows_a_marked_result(target)
         edited = [path] if path and not is_stale and target.key in needed and recipes.is_edited(path) else []
         if is_stale or edited:
-            task = tasks.setdefault(invocation := Invocation.of(target.work), Task(invocation))
+            task = tasks.setdefault(invocation := Invocation.of(target.work), Task(invocation, target.work))
             stale |= {target.key} if is_stale or invocation in chosen else set()
-            task.targets.append(target)
+            task.add(target)
             task.edited |= dict.fromkeys(edited)
             task.moved |= moved
             task.added |= {path for path, cause in moved.items() if cause == ADDED}
