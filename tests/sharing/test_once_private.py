@@ -3,8 +3,10 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
+from notebooks.reading import opened
 from support.findings import KEY
 from support.on_disk import commit, files_holding, git, reopened, share
 from support.private import CANARY, ignore, private, run  # noqa: F401
@@ -12,8 +14,10 @@ from support.steps import write
 
 import carnet as library
 from carnet.base.errors import Conflict
+from carnet.core.privacy import Privacy
 from carnet.core.redaction import redact_text
 from carnet.features.steps.shell import Streams
+from carnet.store.erase import erase
 
 pytestmark = pytest.mark.usefixtures("private")
 CASES = f"question\nWho is {CANARY}?\n"
@@ -245,3 +249,15 @@ def test_a_comparisons_other_runs_stay_private_once_one_case_is_redacted(study, 
     assert files_holding(CANARY, study.notebook.folder / "studies")
     assert not exported(study)
     assert library.share(study.notebook).preview.acknowledgements
+
+
+def test_the_runs_of_a_comparison_that_release_1_redacted_may_have_read_any_private_file(project):
+    notebook = opened(Path(__file__).parents[1] / "notebooks/format-1", project)
+    comparison = notebook.record("drs1fbva")
+    a_run = "vrx629rq19kx10hk"
+    assert not Privacy(notebook, "export").read_by(notebook.record(a_run))
+
+    erase(notebook.store.layout, comparison.study, [comparison.id])
+    notebook = library.open(project)
+
+    assert Privacy(notebook, "export").read_by(notebook.record(a_run))

@@ -389,6 +389,8 @@ class Privacy:
     def _uncited(self, record: Record, quotes: Quotes) -> Held | None:
         if record.redacted and self._data.was_private(record.study, record.id):
             return Held("quotes", own_name(record))
+        if record.redacted and record.format == 1:  # Release 0.1 kept no note of what it had read.
+            return self._data.paths.any_present
         repeated = (source for file in record.files for source in strings_in(getattr(file, "repeats", None)))
         if source := next((source for source in repeated if not is_under(source, self.include)), None):
             return Held("quotes", source)
