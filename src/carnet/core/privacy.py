@@ -151,6 +151,7 @@ class Privacy:
 
         With `studies`, those that were asked for, the records of any other stay unless it is shared or included.
         With `records`, those that leave, only their citations let a file go. `printed` is as in `Evidence`.
+        With `Untracked` as `ignored`, all that git could come to ignore is private.
         """
         self._open_studies = None if studies is None else {*studies, *notebook.store.layout.tracking.shared()}
         self.notebook, self.destination, self.include = notebook, destination, frozenset(include)
@@ -161,8 +162,9 @@ class Privacy:
         self.guessable: dict[str, str] = {}
         """The plain digests of credential files among what it has judged, each with that file's path."""
         self._known: dict[str, _Work] = {}
-        self._rows: dict[str, dict[str, str]] = {}
-        self._is_wary = ignored is not Ignored
+        self._found_rows: dict[str, dict[str, str]] = {}
+        """By record, the pasted rows that a search finds now, which its own mark may lack."""
+        self._counts_more_as_ignored = ignored is not Ignored
         self._read: dict[str, Held | None] = {}
         self._scanned = _scanned.setdefault(notebook.store, {})
 
@@ -178,9 +180,8 @@ class Privacy:
         while batch := list(islice(remaining, _BATCH)):
             self._learn(batch)
             # What is being written has just been searched, and a file may have been ignored since anything else was.
-            self._rows |= rows_in(
-                self.notebook, (one for one in batch if one.digest or self._is_wary), self._data.paths
-            )
+            unsearched = (one for one in batch if one.digest or self._counts_more_as_ignored)
+            self._found_rows |= rows_in(self.notebook, unsearched, self._data.paths)
             typed = self._learn_typed_keys(batch) if secrets else {}
             lines = (legible(record).model_dump_json().encode() + b"\n" for record in batch)
             found = typed | {secret.line - 1: secret.kind for secret in self.scan(lines)} if secrets else {}
@@ -203,7 +204,7 @@ class Privacy:
 
     def pasted(self, record: Record) -> dict[str, Held]:
         """By place, its texts that stay for a row in them."""
-        places = {} if own_name(record) in self.include else self._rows.get(record.id, {}) | pasted_rows(record)
+        places = {} if own_name(record) in self.include else self._found_rows.get(record.id, {}) | pasted_rows(record)
         return {place: Held("quotes", table) for place, table in places.items() if not is_under(table, self.include)}
 
     def _digest_in(self, record: Record) -> Held | None:
@@ -396,11 +397,9 @@ class Privacy:
             return Held("quotes", source)
         if UNSEEN in record.data and not self._was_observed(_unseen(record, "step")):
             then = _unseen(record, "private")
-            if (
-                held := Held("quotes", then)
-                if then and not is_under(then, self.include)
-                else self._data.paths.any_present
-            ):
+            if then and not is_under(then, self.include):
+                return Held("quotes", then)
+            if held := self._data.paths.any_present:
                 return held
         if not record.citations and isinstance(name := record.data.get(quotes.source or ""), str):
             return self._data.paths.named_like(name)

@@ -16,7 +16,7 @@ Key = TypeVar("Key", bound=Hashable)
 SHORTEST_ROW = 8
 """In letters and digits. A shorter row turns up in a text by chance."""
 # It begins with one set of characters, so that the engine skips all others quickly.
-_is_delimited = re.compile(
+_may_have_values = re.compile(
     r"""[,;|\t:0-9@"“«>](?:
         (?<=[|\t])                                             # A table's cells
         | (?<=[,;])(?!\s|$|\d{3}\b|[”’*_)]|["'](?:\s|$))       # No space after it, unlike in 1,000 or "Odd," she said
@@ -56,7 +56,7 @@ def with_rows(
     notebook: "Notebook", texts: Mapping[Key, str], paths: "PrivatePaths | None" = None, *, guess: bool = False
 ) -> dict[Key, str]:
     """Those that have such a row, each with the name of its table."""
-    shaped = {key: lines for key, text in texts.items() if (lines := _lines_with_fields(text))}
+    shaped = {key: lines for key, text in texts.items() if (lines := _lines_worth_a_search(text))}
     if not shaped:
         return {}
     from carnet.core.private_paths import PrivatePaths
@@ -97,9 +97,9 @@ def texts_in(value: dict[str, Any] | Sequence[Any], place: str = "") -> Iterator
             yield from texts_in(one, f"{place}/{name}")
 
 
-def _lines_with_fields(text: str) -> str:
+def _lines_worth_a_search(text: str) -> str:
     return "\n".join(
-        line for line in text.splitlines() if _is_delimited(line) or _is_aligned(line) or _has_a_name(line)
+        line for line in text.splitlines() if _may_have_values(line) or _is_aligned(line) or _has_a_name(line)
     )
 
 
